@@ -1,0 +1,60 @@
+"""The entry point: gathers the commands and turns a user's mistakes into short messages."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+from wherewhat import __version__
+from wherewhat.cli import data, measure, pictures, train
+from wherewhat.errors import WherewhatError
+from wherewhat.progress import console
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for commands in (train, pictures, measure, data):
+    commands.register(app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"wherewhat {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    """Learn understandable controls from unlabelled pictures, and see where and what they change."""
+
+
+class _ConsoleHandler(logging.Handler):
+    """Prints through the progress console, so that a message never tears a live bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        console.print(prefix + record.getMessage())
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    logger = logging.getLogger("wherewhat")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_ConsoleHandler()]
+    try:
+        app(args=arguments, prog_name="wherewhat")
+    except WherewhatError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))

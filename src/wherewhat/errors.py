@@ -1,0 +1,53 @@
+"""The errors a user can cause. Each message names the cause and the cure in a line or two."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class WherewhatError(Exception):
+    """A problem the user can fix. The command prints it without a traceback and exits with 2."""
+
+
+class SettingsError(WherewhatError, ValueError):
+    """A setting or argument is unknown, out of range, or at odds with another."""
+
+
+class DataError(WherewhatError, ValueError):
+    """Pictures, labels or codes cannot be used as they are."""
+
+
+class ModelError(WherewhatError, ValueError):
+    """A model cannot be read, or cannot do what was asked of it."""
+
+
+class MissingDependencyError(WherewhatError):
+    """An optional package or a pretrained network's weights are not available."""
+
+
+class TrainingError(WherewhatError):
+    """A run cannot start or go on."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> SettingsError:
+    """The error for a name outside `known`: it suggests the nearest and lists a short set."""
+    choices = list(known)
+    message = f"Unknown {kind} {name!r}."
+    listed = len(choices) <= 20
+    if nearest := difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.5 * listed):
+        message += f" Did you mean {nearest[0]!r}?"
+    if listed:
+        message += f" Known: {', '.join(choices) or 'none'}."
+    return SettingsError(message)
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional module, or say which extra provides it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingDependencyError(
+            f"{purpose} needs the {extra!r} extra ({error}). "
+            f'Install it from the checkout with: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""A trained or wrapped model, and its file."""
