@@ -1,0 +1,84 @@
+"""ResNet-18 (timm's a1_in1k weights) as a perceptual distance and as an embedding."""
+
+from collections.abc import Iterator
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file
+from torch import Tensor
+
+from wherewhat.features.base import (
+    Distance,
+    Embedding,
+    imagenet_normalized,
+    resized,
+    unit_features,
+)
+from wherewhat.features.weights import HubModel, WeightFile
+
+WEIGHTS = WeightFile(
+    network="resnet18",
+    file_name="resnet18.a1_in1k.safetensors",
+    source=HubModel("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
+    sha256_start="80c49dee3da4822c",
+)
+
+EMBEDDING_SIDE = 64
+
+
+class ResNet18:
+    """The frozen network, with each batch norm folded into the convolution before it."""
+
+    def __init__(self, state: dict[str, Tensor], device: torch.device) -> None:
+        self._convolutions = {}
+        for key, kernel in state.items():
+            if kernel.ndim != 4:
+                continue
+            name = key.removesuffix(".weight")
+            norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
+            gain = state[f"{norm}.weight"] / (state[f"{norm}.running_var"] + 1e-5).sqrt()
+            bias = state[f"{norm}.bias"] - gain * state[f"{norm}.running_mean"]
+            folded = (kernel * gain.view(-1, 1, 1, 1)).contiguous(memory_format=torch.channels_last)
+            self._convolutions[name] = (folded.to(device), bias.to(device))
+
+    def maps(self, images: Tensor, stages: int) -> Iterator[Tensor]:
+        """The output of the stem (before pooling), then of each of the first `stages` stages."""
+        x = self._convolve("conv1", imagenet_normalized(images), stride=2).relu_()
+        yield x
+        x = F.max_pool2d(x, kernel_size=3, stride=2, padding=1)
+        for stage in range(1, stages + 1):
+            x = self._block(f"layer{stage}.0", x, stride=1 if stage == 1 else 2)
+            x = self._block(f"layer{stage}.1", x, stride=1)
+            yield x
+
+    def _block(self, name: str, x: Tensor, stride: int) -> Tensor:
+        shortcut = x if stride == 1 else self._convolve(f"{name}.downsample.0", x, stride)
+        hidden = self._convolve(f"{name}.conv1", x, stride).relu_()
+        return self._convolve(f"{name}.conv2", hidden, stride=1).add_(shortcut).relu_()
+
+    def _convolve(self, name: str, x: Tensor, stride: int) -> Tensor:
+        kernel, bias = self._convolutions[name]
+        return F.conv2d(x, kernel, bias, stride, padding=kernel.shape[-1] // 2)
+
+
+def distance(device: torch.device) -> Distance:
+    """LPIPS without learned heads, over the stem and stages 1 to 3, at the picture's own size."""
+    path, digest = WEIGHTS.fetch()
+    network = ResNet18(load_file(path), device)
+
+    def features(images: Tensor) -> Tensor:
+        return unit_features((maps, 1 / 4) for maps in network.maps(images, stages=3))
+
+    return Distance("resnet18", device, features, digest)
+
+
+def embedding(device: torch.device) -> Embedding:
+    """The last stage's 512 channels, averaged over positions."""
+    path, digest = WEIGHTS.fetch()
+    network = ResNet18(load_file(path), device)
+
+    def pooled(images: Tensor) -> Tensor:
+        *_, last = network.maps(resized(images, EMBEDDING_SIDE), stages=4)
+        return last.mean((2, 3))
+
+    return Embedding("resnet18", device, pooled, digest, EMBEDDING_SIDE)

@@ -1,0 +1,67 @@
+"""What a metric is: its needs, what it is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from wherewhat.features import Distance, Embedding
+from wherewhat.metrics.labelled import LabelledCodes
+from wherewhat.metrics.sizes import Sizes
+from wherewhat.protocols import CodeModel, Pictures
+
+Need = Literal[
+    "generator",
+    "encoder",
+    "masks",
+    "pictures",
+    "labels",
+    "two factors",
+    "distance",
+    "embedding",
+    "inception",
+]
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One metric's result, in plain JSON values."""
+
+    scores: dict[str, float]
+    settings: dict[str, Any]
+    """Everything, beside the seed, that must agree before two results are compared."""
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Job:
+    """What the metrics of one evaluation share. Only what some metric needs is set."""
+
+    sizes: Sizes
+    seed: int
+    batch_size: int | None = None
+    pictures: Pictures | None = None
+    model: CodeModel = field(init=False)
+    labelled: LabelledCodes = field(init=False)
+    distance: Distance = field(init=False)
+    embedding: Embedding = field(init=False)
+    inception: Embedding = field(init=False)
+    _results: dict[str, Any] = field(init=False, default_factory=dict)
+
+    def once(self, key: str, compute: Callable[[], T]) -> T:
+        """A result that several metrics use, computed for the first that asks."""
+        if key not in self._results:
+            self._results[key] = compute()
+        return self._results[key]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    needs: tuple[Need, ...]
+    measure: Callable[[Job], Measurement]
+
+
+def distance_settings(distance: Distance) -> dict[str, Any]:
+    return {"distance": distance.name, "distance_weights": distance.weights}

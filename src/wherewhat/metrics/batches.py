@@ -1,0 +1,58 @@
+"""Running a model over many inputs in bounded memory."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from wherewhat.errors import ModelError, SettingsError
+from wherewhat.protocols import CodeModel
+
+_PIXELS_PER_BATCH = {"cpu": 2**17, "accelerator": 2**21}
+_LARGEST_BATCH = 512
+
+
+def batch_for(side: int, device: torch.device) -> int:
+    """How many pictures of this size to process at once."""
+    pixels = _PIXELS_PER_BATCH["cpu" if device.type == "cpu" else "accelerator"]
+    return max(2, min(pixels // side**2, _LARGEST_BATCH))
+
+
+def generated_side(model: CodeModel) -> int:
+    with torch.no_grad():
+        return max(model.generate(torch.zeros(1, model.latent_dim)).shape[-2:])
+
+
+def slices(count: int, batch_size: int) -> Iterator[slice]:
+    for start in range(0, count, batch_size):
+        yield slice(start, min(start + batch_size, count))
+
+
+@contextmanager
+def measuring() -> Iterator[None]:
+    """No gradients, and full float32 on CUDA, whose default TF32 would drown small steps."""
+    backends = (torch.backends.cudnn.conv, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
+    before = [backend.fp32_precision for backend in backends]
+    try:
+        for backend in backends:
+            backend.fp32_precision = "ieee"
+        with torch.no_grad():
+            yield
+    finally:
+        for backend, precision in zip(backends, before, strict=True):
+            backend.fp32_precision = precision
+
+
+def require_finite(values: torch.Tensor) -> torch.Tensor:
+    """Pass on values computed from generated pictures, unless those held NaN."""
+    if not values.isfinite().all():
+        raise ModelError("The model generates pictures with NaN pixels, so it cannot be measured.")
+    return values
+
+
+def require_count(name: str, value: object, least: int, most: int) -> None:
+    whole = hasattr(value, "__index__") and not isinstance(value, bool)
+    if not (whole and least <= value <= most):  # type: ignore[operator]
+        raise SettingsError(
+            f"{name} must be a whole number from {least} to {most:,}, not {value!r}."
+        )

@@ -1,0 +1,178 @@
+"""Traversal Perceptual Length: how far the picture travels while one code crosses its range."""
+
+import logging
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wherewhat.errors import ModelError, SettingsError
+from wherewhat.features import Distance
+from wherewhat.metrics.base import Job, Measurement, Metric, distance_settings
+from wherewhat.metrics.batches import (
+    batch_for,
+    generated_side,
+    measuring,
+    require_count,
+    require_finite,
+    slices,
+)
+from wherewhat.metrics.typical import typical_distance
+from wherewhat.priors import sample_prior, traversal_limit
+from wherewhat.progress import progress_bar
+from wherewhat.protocols import CodeModel
+
+logger = logging.getLogger(__name__)
+
+SHARE_OF_LARGEST = 0.02
+SHARE_OF_TYPICAL = 0.01
+
+
+@dataclass(frozen=True)
+class TraversalLength:
+    total: float
+    """The sum of `per_code` over the active codes."""
+    per_code: np.ndarray
+    active: np.ndarray
+    spread: np.ndarray
+    """Each code's standard deviation over the draws; zeros with a single draw."""
+    standard_error: float | None
+    """Of `total`; None with a single draw."""
+    threshold: float
+    """The length that a code had to reach to be active."""
+
+
+def traversal_length(
+    model: CodeModel,
+    distance: Distance,
+    *,
+    points: int = 50,
+    draws: int = 10,
+    seed: int = 0,
+    threshold: float | None = None,
+    typical: float | None = None,
+    batch_size: int | None = None,
+) -> TraversalLength:
+    """tpl_i = E_c Σ_n d(G(c with c_i = t_n), G(c with c_i = t_n+1)), over `points` even steps t.
+
+    A code is active above `threshold`. Without one it needs 2% of the largest tpl_i, and
+    (points − 1) · tpl_i, the squared length of its path, needs 1% of the typical distance between
+    real pictures (`typical`, or else what the model has stored).
+    """
+    if not model.can_generate:
+        raise ModelError("TPL needs a generator, and this model has none.")
+    check_settings(points, draws, threshold)
+    batch_size = batch_size or batch_for(generated_side(model), model.device)
+    generator = torch.Generator().manual_seed(seed)
+    dim, limit = model.latent_dim, traversal_limit(model.prior)
+    steps = torch.linspace(-limit, limit, points)
+    mean, squares = np.zeros(dim), np.zeros(dim)
+    with progress_bar("tpl", draws) as bar:
+        for draw in range(1, draws + 1):
+            paths = sample_prior(model.prior, dim, dim, generator)[:, None].repeat(1, points, 1)
+            paths[range(dim), :, range(dim)] = steps
+            lengths = path_lengths(model, distance, paths, batch_size)
+            # Welford's running variance: nothing is kept per draw.
+            change = lengths - mean
+            mean += change / draw
+            squares += change * (lengths - mean)
+            bar.advance()
+
+    variance = squares / max(draws - 1, 1)
+    if threshold is None:
+        typical = model.typical_distance.get(distance.name, 0.0) if typical is None else typical
+        threshold = max(SHARE_OF_LARGEST * mean.max(), SHARE_OF_TYPICAL * typical / (points - 1))
+        active = (mean > 0) & (mean >= threshold)
+    else:
+        active = mean > threshold
+    return TraversalLength(
+        total=float(mean[active].sum()),
+        per_code=mean,
+        active=active,
+        spread=np.sqrt(variance),
+        standard_error=math.sqrt(variance[active].sum() / draws) if draws > 1 else None,
+        threshold=float(threshold),
+    )
+
+
+def path_lengths(
+    model: CodeModel, distance: Distance, paths: Tensor, batch_size: int
+) -> np.ndarray:
+    """For P×N×d codes, each path's summed distance between neighbours (P values).
+
+    Every picture's features are computed once, and serve both of its neighbours.
+    """
+    codes = paths.flatten(0, 1).to(model.device)
+    steps = []
+    previous = None
+    with measuring():
+        for part in slices(len(codes), batch_size):
+            features = distance.features(model.generate(codes[part]))
+            before = features[:1] if previous is None else previous
+            steps.append((features[:1] - before).square_().sum(1))
+            steps.append((features[1:] - features[:-1]).square_().sum(1))
+            previous = features[-1:]
+    # Column 0 is the jump from the end of one path to the start of the next.
+    along = require_finite(torch.cat(steps)).view(paths.shape[:2])[:, 1:]
+    return along.cpu().double().sum(1).numpy()
+
+
+def check_settings(points: int, draws: int, threshold: float | None) -> None:
+    require_count("points", points, 2, 10_000)
+    require_count("draws", draws, 1, 1_000_000)
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold < math.inf):
+        raise SettingsError(f"threshold must be a number, 0 or more, not {threshold!r}.")
+
+
+def job_length(job: Job) -> TraversalLength:
+    """The job's TPL, shared with the metrics that need the active codes."""
+
+    def compute() -> TraversalLength:
+        typical = None
+        if job.pictures is not None and job.distance.name not in job.model.typical_distance:
+            typical = typical_distance(job.pictures, job.distance)
+        return traversal_length(
+            job.model,
+            job.distance,
+            points=job.sizes.tpl_points,
+            draws=job.sizes.tpl_draws,
+            seed=job.seed,
+            threshold=job.sizes.tpl_threshold,
+            typical=typical,
+            batch_size=job.batch_size,
+        )
+
+    return job.once("tpl", compute)
+
+
+def job_settings(job: Job) -> dict[str, object]:
+    return {
+        **distance_settings(job.distance),
+        "resolution": generated_side(job.model),
+        "prior": job.model.prior,
+        "points": job.sizes.tpl_points,
+        "draws": job.sizes.tpl_draws,
+        "threshold": job.sizes.tpl_threshold,
+    }
+
+
+def _measure(job: Job) -> Measurement:
+    length = job_length(job)
+    if not length.active.any():
+        logger.warning("No code is active, so TPL is 0. That is a collapsed model, not a good one.")
+    scores = {"tpl": length.total, "active_codes": int(length.active.sum())}
+    if length.standard_error is not None:
+        scores["tpl_standard_error"] = length.standard_error
+    details = {
+        "per_code": length.per_code.tolist(),
+        "spread": length.spread.tolist(),
+        "active": length.active.tolist(),
+        "threshold": length.threshold,
+    }
+    return Measurement(scores, job_settings(job), details)
+
+
+TPL = Metric("tpl", ("generator", "distance"), _measure)

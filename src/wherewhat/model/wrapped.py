@@ -1,0 +1,218 @@
+"""A user's own functions as a model that every metric accepts."""
+
+import inspect
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, get_args
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wherewhat.devices import choose_device
+from wherewhat.errors import ModelError, SettingsError, WherewhatError, unknown_name
+from wherewhat.priors import Prior, sample_prior
+from wherewhat.protocols import Indices
+
+logger = logging.getLogger(__name__)
+
+_PROBES = 8
+
+
+def wrap(
+    generate: Callable[..., Any] | None = None,
+    encode: Callable[..., Any] | None = None,
+    latent_dim: int | None = None,
+    prior: Prior = "normal",
+    device: str | torch.device = "cpu",
+    *,
+    resolution: int | None = None,
+    channels: int | None = None,
+) -> "WrappedModel":
+    """Make a model of your own functions; either may be missing.
+
+    `generate` maps N×latent_dim codes to N×C×H×W images in [0, 1], and `encode` maps those back.
+    Both get float32 tensors on `device`, and may return tensors or arrays. A `generate` with a
+    `noise_seeds` argument gets None for its fixed noise, or N integers for one noise each.
+    Data is brought to the size of the generated images; without a generator, give `resolution`
+    and `channels` where the data's own will not do.
+    """
+    if generate is None and encode is None:
+        raise SettingsError("wrap needs a generate function, an encode function, or both.")
+    for name, function in (("generate", generate), ("encode", encode)):
+        if function is not None and not callable(function):
+            raise SettingsError(f"{name} must be a function, not {type(function).__name__}.")
+    if not isinstance(latent_dim, int | np.integer) or latent_dim < 1:
+        raise SettingsError(f"latent_dim must be the number of codes, not {latent_dim!r}.")
+    if prior not in get_args(Prior):
+        raise unknown_name("prior", str(prior), get_args(Prior))
+    if resolution is not None and (not isinstance(resolution, int) or resolution < 1):
+        raise SettingsError(f"resolution must be a number of pixels, not {resolution!r}.")
+    if channels not in (None, 1, 3):
+        raise SettingsError(f"channels must be 1 or 3, not {channels!r}.")
+    return WrappedModel(
+        generate, encode, int(latent_dim), prior, choose_device(device), resolution, channels
+    )
+
+
+class WrappedModel:
+    """Satisfies `protocols.CodeModel`, and checks what the user's functions return."""
+
+    def __init__(
+        self,
+        generate: Callable[..., Any] | None,
+        encode: Callable[..., Any] | None,
+        latent_dim: int,
+        prior: Prior,
+        device: torch.device,
+        resolution: int | None,
+        channels: int | None,
+    ) -> None:
+        self._generate, self._encode = generate, encode
+        self._resolution, self._channels = resolution, channels
+        self._takes_seeds = generate is not None and _has_argument(generate, "noise_seeds")
+        self._encoder_checked = False
+        self.latent_dim, self.prior, self.device = latent_dim, prior, device
+        self.can_generate, self.can_encode = generate is not None, encode is not None
+        self.has_mask = torch.zeros(latent_dim, dtype=torch.bool)
+        self.typical_distance: Mapping[str, float] = {}
+        self.code_names: Mapping[str, Sequence[int]] = {}
+
+    @property
+    def resolution(self) -> int | None:
+        return self._image_shape[-1] if self.can_generate else self._resolution
+
+    @property
+    def channels(self) -> int | None:
+        return self._image_shape[0] if self.can_generate else self._channels
+
+    def generate(self, codes: Tensor, noise_seeds: Indices | None = None) -> Tensor:
+        codes = torch.as_tensor(codes)
+        if codes.ndim != 2 or codes.shape[1] != self.latent_dim:
+            raise ModelError(f"Codes must be N×{self.latent_dim}, not {_shape(codes.shape)}.")
+        expected = self._image_shape
+        images = self._images(codes, noise_seeds)
+        if images.shape[1:] != expected:
+            raise ModelError(
+                f"generate returned images of {_shape(expected)}, and now of "
+                f"{_shape(images.shape[1:])}. They must all have one size."
+            )
+        return images.clamp(0, 1).to(codes.device)
+
+    def encode(self, images: Tensor) -> Tensor:
+        images = torch.as_tensor(images)
+        if images.ndim != 4:
+            raise ModelError(f"Images must be N×C×H×W, not {_shape(images.shape)}.")
+        codes = self._codes(images)
+        if not self._encoder_checked and len(images) > 2:
+            self._encoder_checked = True
+            _warn_if_unsteady("encode", codes[:2], self._codes(images[:2]))
+        return codes.to(images.device)
+
+    def masks(self, codes: Tensor) -> Tensor:
+        size = self._image_shape[1:]
+        return torch.ones((), device=codes.device).expand(len(codes), self.latent_dim, *size)
+
+    @cached_property
+    def _image_shape(self) -> tuple[int, ...]:
+        """C×H×W, from a first trial of `generate` that also checks its range."""
+        codes = sample_prior(self.prior, _PROBES, self.latent_dim, torch.Generator().manual_seed(0))
+        with torch.no_grad():
+            images = self._images(codes, None)
+            _check_range(images)
+            _warn_if_unsteady("generate", images[:2], self._images(codes[:2], None))
+        return tuple(images.shape[1:])
+
+    def _images(self, codes: Tensor, noise_seeds: Indices | None) -> Tensor:
+        if self._generate is None:
+            raise ModelError("This model has no generator. Pass generate= to wherewhat.wrap.")
+        seeds = None if noise_seeds is None else torch.as_tensor(noise_seeds).tolist()
+        extra = {"noise_seeds": seeds} if self._takes_seeds else {}
+        images = self._call("generate", self._generate, codes, extra)
+        if images.ndim != 4 or len(images) != len(codes) or images.shape[1] not in (1, 3):
+            hint = ""
+            if images.ndim == 3:
+                hint = " Add the channel axis: images[:, None]."
+            elif images.ndim == 4 and images.shape[3] in (1, 3):
+                hint = " Put the channels first: images.permute(0, 3, 1, 2)."
+            raise ModelError(
+                f"generate returned shape {_shape(images.shape)} for {len(codes)} codes; "
+                f"it must be N×C×H×W with 1 or 3 channels.{hint}"
+            )
+        return images
+
+    def _codes(self, images: Tensor) -> Tensor:
+        if self._encode is None:
+            raise ModelError("This model has no encoder. Pass encode= to wherewhat.wrap.")
+        codes = self._call("encode", self._encode, images, {})
+        if codes.shape != (len(images), self.latent_dim):
+            raise ModelError(
+                f"encode returned shape {_shape(codes.shape)} for {len(images)} images; "
+                f"with latent_dim={self.latent_dim} it must be {len(images)}×{self.latent_dim}."
+            )
+        return codes
+
+    def _call(
+        self, name: str, function: Callable[..., Any], batch: Tensor, extra: dict[str, Any]
+    ) -> Tensor:
+        try:
+            # A copy, since the function may work in place.
+            result = function(batch.to(self.device, torch.float32, copy=True), **extra)
+        except WherewhatError:
+            raise
+        except Exception as error:
+            cause = str(error).partition("\n")[0]
+            raise ModelError(
+                f"{name} failed on a tensor of shape {_shape(batch.shape)} on {self.device} "
+                f"({type(error).__name__}: {cause}). Check what wherewhat.wrap was told."
+            ) from error
+        if isinstance(result, np.ndarray) and result.dtype.kind in "biuf":
+            result = torch.from_numpy(result.astype(np.float32, order="C"))
+        if not isinstance(result, Tensor):
+            raise ModelError(
+                f"{name} returned a {type(result).__name__}; it must return one tensor or array"
+                + (" (of a VAE, the means)." if name == "encode" else ".")
+            )
+        if not result.isfinite().all():
+            raise ModelError(f"{name} returned NaN or infinite values. They must be finite.")
+        return result.float()
+
+
+def _check_range(images: Tensor) -> None:
+    """Refuse another convention, but let an unbounded generator overshoot a little."""
+    low, high = float(images.min()), float(images.max())
+    outside = float(((images < -0.1) | (images > 1.1)).float().mean())
+    if low >= -0.5 and high <= 1.5 and outside <= 0.1:
+        return
+    if low >= 0 and high > 16:
+        cure = "Divide by 255."
+    elif low >= -1.5 and high <= 1.5:
+        cure = "For [-1, 1], return (images + 1) / 2."
+    else:
+        cure = "For logits, return images.sigmoid(); for overshoot, images.clamp(0, 1)."
+    raise ModelError(
+        f"generate returned values from {low:.3g} to {high:.3g}; "
+        f"images must be in the range [0, 1]. {cure}"
+    )
+
+
+def _warn_if_unsteady(name: str, in_batch: Tensor, alone: Tensor) -> None:
+    if in_batch.shape == alone.shape and not torch.allclose(in_batch, alone, rtol=0.01, atol=0.005):
+        logger.warning(
+            "%s gave two results for one input, which distorts the scores. "
+            "Fix its noise, and put its networks in eval() mode.",
+            name,
+        )
+
+
+def _has_argument(function: Callable[..., Any], name: str) -> bool:
+    target = function.forward if isinstance(function, torch.nn.Module) else function
+    try:
+        return name in inspect.signature(target).parameters
+    except (TypeError, ValueError):  # Compiled functions have no signature.
+        return False
+
+
+def _shape(shape: Sequence[int]) -> str:
+    return "×".join(map(str, shape)) or "()"
