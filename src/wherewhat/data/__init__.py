@@ -1,0 +1,7 @@
+"""Pictures from any source, imported once into a memory-mapped cache."""
+
+from wherewhat.data.dataset import Dataset
+from wherewhat.data.opening import open_as, open_dataset
+from wherewhat.data.settings import Preprocessing
+
+__all__ = ["Dataset", "Preprocessing", "open_as", "open_dataset"]

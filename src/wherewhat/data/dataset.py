@@ -1,0 +1,103 @@
+"""Imported pictures, ready for training and scoring."""
+
+import hashlib
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wherewhat.data.store import Store
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from wherewhat.protocols import Indices
+
+
+class Dataset:
+    """Square pictures of one size, mapped from disk, and perhaps their labels.
+
+    `source` and `read_options` open it again. `source` is None for a subset or input from memory.
+    """
+
+    def __init__(self, store: Store, source: str | None, rows: np.ndarray | None = None) -> None:
+        self._store = store
+        self._rows = rows
+        self.source = source
+        self.manifest = store.manifest
+        self.preprocessing = store.manifest.preprocessing
+        self.read_options: dict[str, Any] = dict(store.manifest.read_options)
+
+    def __len__(self) -> int:
+        return len(self._store.pixels if self._rows is None else self._rows)
+
+    def __repr__(self) -> str:
+        shape = f"{self.channels}×{self.resolution}×{self.resolution}"
+        return f"<Dataset of {len(self):,} pictures, {shape}, factors {self.factor_names}>"
+
+    @property
+    def resolution(self) -> int:
+        return self.preprocessing.resolution
+
+    @property
+    def channels(self) -> int:
+        return self.preprocessing.channels
+
+    @property
+    def factor_names(self) -> list[str] | None:
+        return self.manifest.factor_names
+
+    @property
+    def factor_values(self) -> list[list[str]] | None:
+        """For each factor, the label behind each class index."""
+        return self._store.factor_values
+
+    @cached_property
+    def factors(self) -> np.ndarray | None:
+        """N×K class indices, or None without labels. −1 marks a picture without that label."""
+        factors = self._store.factors
+        return factors if factors is None or self._rows is None else factors[self._rows]
+
+    @cached_property
+    def names(self) -> list[str] | None:
+        """Each picture's path inside its folder or zip; None for arrays."""
+        names = self._store.names
+        return names if names is None or self._rows is None else [names[i] for i in self._rows]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the pixels in order; for a subset, of that hash and the chosen rows."""
+        whole = self.manifest.fingerprint
+        if self._rows is None:
+            return whole
+        return hashlib.sha256(whole.encode() + self._rows.astype("<i8").tobytes()).hexdigest()[:32]
+
+    def pixels(self, indices: "Indices") -> np.ndarray:
+        """The pictures as stored: uint8, N×H×W×C."""
+        return self._store.pixels[self._stored_rows(indices)]
+
+    def images(self, indices: "Indices") -> "Tensor":
+        """The pictures as float32, N×C×H×W, in [0, 1]."""
+        return to_images(self.pixels(indices))
+
+    def subset(self, indices: "Indices") -> "Dataset":
+        """A view of the chosen pictures, in the given order."""
+        rows = np.arange(len(self._store.pixels))[self._stored_rows(indices)]
+        if self._rows is None and np.array_equal(rows, np.arange(len(self))):
+            return self
+        return Dataset(self._store, None, rows)
+
+    def _stored_rows(self, indices: "Indices") -> np.ndarray:
+        if isinstance(indices, slice):
+            indices = range(len(self))[indices]
+        rows = np.atleast_1d(np.asarray(indices.cpu() if hasattr(indices, "cpu") else indices))
+        if rows.size == 0:
+            rows = rows.astype(np.int64)
+        return rows if self._rows is None else self._rows[rows]
+
+
+def to_images(pixels: np.ndarray) -> "Tensor":
+    """N×H×W×C uint8 as N×C×H×W float32 in [0, 1]."""
+    import torch  # importing and describing data do without it
+
+    return torch.from_numpy(pixels.transpose(0, 3, 1, 2).astype(np.float32, order="C")).div_(255)

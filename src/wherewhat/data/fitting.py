@@ -1,0 +1,105 @@
+"""Cutting and scaling pictures to a square."""
+
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from wherewhat.data.settings import Preprocessing, parse_colour
+
+Size = tuple[int, int]  # width, height
+Box = tuple[int, int, int, int]  # left, top, right, bottom
+
+_CELEBA_SIZE = (178, 218)
+_CELEBA_BOX = (25, 57, 153, 185)
+_LARGEST_OWN_SQUARE = 1024
+_LARGEST_CHOSEN_SIDE = 256
+
+
+def recipe_boxes(size: Size, recipe: str) -> list[Box]:
+    """The parts of a picture that a recipe keeps. A picture of another shape stays whole."""
+    width, height = size
+    if recipe == "halves" and width == 2 * height:
+        return [(0, 0, height, height), (height, 0, width, height)]
+    scale = width / _CELEBA_SIZE[0]
+    if recipe == "celeba" and abs(height - scale * _CELEBA_SIZE[1]) < 1:
+        left, top, right, bottom = (round(edge * scale) for edge in _CELEBA_BOX)
+        return [(left, top, right, bottom)]
+    return [(0, 0, width, height)]
+
+
+def own_resolution(sizes: Sequence[Size], fit: str, recipe: str) -> int:
+    """The side of squares of one size, up to 1024; else the median side that `fit` keeps, to 256."""
+    boxes = [recipe_boxes(size, recipe)[0] for size in sizes]
+    parts = [(right - left, bottom - top) for left, top, right, bottom in boxes]
+    if len({side for part in parts for side in part}) == 1:
+        return min(parts[0][0], _LARGEST_OWN_SQUARE)
+    side = statistics.median_low(map(max if fit == "pad" else min, parts))
+    return min(side, _LARGEST_CHOSEN_SIDE)
+
+
+def fit_picture(picture: Image.Image, to: Preprocessing) -> np.ndarray:
+    """An L or RGB picture as n×R×R×C, where n is 2 for a pair that is split and otherwise 1."""
+    parts = [_square(picture, box, to) for box in recipe_boxes(picture.size, to.recipe)]
+    return np.stack([np.atleast_3d(np.asarray(part)) for part in parts])
+
+
+def fit_block(block: np.ndarray, to: Preprocessing) -> np.ndarray:
+    """`fit_picture` on each of N×H×W×C uint8 pictures, with the same result."""
+    count, height, width, channels = block.shape
+    side = to.resolution
+    if height == width == side:
+        return block
+    if height == width and height % side == 0:
+        # No box straddles two pictures, so they can be reduced as one tall picture.
+        tall = as_picture(block.reshape(count * height, width, channels))
+        return np.asarray(tall.reduce(height // side)).reshape(count, side, side, channels)
+    return np.concatenate([fit_picture(as_picture(pixels), to) for pixels in block])
+
+
+def with_channels(block: np.ndarray, channels: int) -> np.ndarray:
+    """N×H×W×C uint8 as grey (ITU-R 601 luma) or RGB."""
+    if block.shape[-1] == channels:
+        return block
+    if channels == 3:
+        return block.repeat(3, axis=-1)
+    grey = as_picture(block.reshape(-1, *block.shape[2:])).convert("L")
+    return np.asarray(grey).reshape(*block.shape[:3], 1)
+
+
+def as_picture(pixels: np.ndarray) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+
+
+def backdrop(mode: str, size: Size, colour: str) -> Image.Image:
+    """A plain picture to paste one of `mode` on. It is grey only if that and the colour are."""
+    rgb = parse_colour(colour)
+    if mode in ("L", "LA") and len(set(rgb)) == 1:
+        return Image.new("L", size, rgb[0])
+    return Image.new("RGB", size, rgb)
+
+
+def _square(picture: Image.Image, box: Box, to: Preprocessing) -> Image.Image:
+    left, top, right, bottom = box
+    width, height, side = right - left, bottom - top, to.resolution
+    if to.fit == "crop":
+        kept = min(width, height)
+        left, top = left + (width - kept) // 2, top + (height - kept) // 2
+        box = (left, top, left + kept, top + kept)
+    if box != (0, 0, *picture.size):
+        picture = picture.crop(box)
+    if to.fit != "pad" or width == height:
+        return _resize(picture, (side, side))
+    scale = side / max(width, height)
+    inner = _resize(picture, (max(round(width * scale), 1), max(round(height * scale), 1)))
+    padded = backdrop(picture.mode, (side, side), to.background)
+    padded.paste(inner, ((side - inner.width) // 2, (side - inner.height) // 2))
+    return padded
+
+
+def _resize(picture: Image.Image, size: Size) -> Image.Image:
+    """The mean of each box of pixels where they divide evenly, else anti-aliased bicubic."""
+    if picture.width % size[0] == 0 and picture.height % size[1] == 0:
+        return picture.reduce((picture.width // size[0], picture.height // size[1]))
+    return picture.resize(size, Image.Resampling.BICUBIC, reducing_gap=4)

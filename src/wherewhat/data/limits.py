@@ -1,0 +1,54 @@
+"""Bounds on input, set above the largest that people really bring."""
+
+import shutil
+from pathlib import Path
+
+from wherewhat.errors import DataError
+
+MAX_RESOLUTION = 4096
+MAX_PICTURE_PIXELS = 250_000_000  # the largest phone cameras give 200 million
+MAX_UNPACKED_BYTES = 10**12  # FFHQ at 1024 px unpacks to 220 GB
+MAX_PICTURES = 100_000_000
+MAX_FILE_BYTES = 2 * 10**9  # one picture file, or one record
+MAX_TABLE_BYTES = 10**9
+
+_SPARE_DISK_BYTES = 50 * 10**6
+
+
+def format_bytes(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.1f} TB"
+
+
+def check_picture_size(width: int, height: int, subject: str) -> None:
+    if width * height > MAX_PICTURE_PIXELS:
+        raise DataError(
+            f"{subject} {width}×{height} pixels, past the limit of "
+            f"{MAX_PICTURE_PIXELS // 10**6} million. Scale down first."
+        )
+
+
+def check_unpacked_size(name: str, pictures: int, size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise DataError(
+            f"{name} unpacks to {format_bytes(size)}, past the limit of "
+            f"{format_bytes(MAX_UNPACKED_BYTES)}. Use a part of it."
+        )
+    if pictures > MAX_PICTURES:
+        raise DataError(
+            f"{name} holds {pictures:,} pictures, past the limit of {MAX_PICTURES:,}. "
+            "Use a part of it."
+        )
+
+
+def check_free_space(folder: Path, needed: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if needed + _SPARE_DISK_BYTES > free:
+        raise DataError(
+            f"The pictures need {format_bytes(needed)} of disk space, but {folder} has "
+            f"{format_bytes(free)} free. Make room, lower --resolution, or use another disk "
+            "(WHEREWHAT_CACHE moves the cache)."
+        )

@@ -1,0 +1,187 @@
+"""Opening any source as a Dataset."""
+
+import logging
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from wherewhat.data import builtin, cache
+from wherewhat.data.dataset import Dataset
+from wherewhat.data.importing import write_import
+from wherewhat.data.readers.base import Reader, some
+from wherewhat.data.readers.detect import open_reader, signature
+from wherewhat.data.readers.memory import read_dataset, read_memory
+from wherewhat.data.settings import Preprocessing, Request, ValueRange
+from wherewhat.data.store import Manifest, Store, is_imported
+from wherewhat.errors import DataError, WherewhatError
+
+logger = logging.getLogger(__name__)
+
+# A path, "builtin:NAME", a Dataset, an array or tensor, or a torch Dataset or list of pictures.
+Source = Any
+
+
+def open_dataset(
+    source: Source,
+    resolution: int | None = None,
+    fit: str = "crop",
+    *,
+    channels: int | None = None,
+    background: str = "white",
+    recipe: str = "none",
+    layout: str | None = None,
+    value_range: ValueRange | None = None,
+    strict: bool = False,
+) -> Dataset:
+    """Open pictures as squares of one size. A file or folder is decoded once, then cached.
+
+    source: a path, "builtin:NAME", an array, a torch Dataset, or a Dataset to bring to a new size.
+    resolution: the side in pixels; by default the source's own.
+    fit: "crop", "pad" or "stretch", for pictures that are not square.
+    channels: 1 or 3; by default 1 only if every picture is grey.
+    background: the colour behind transparency and padding.
+    recipe: "celeba" takes the paper's face crop; "halves" splits side-by-side pairs.
+    layout: "nhw", "nhwc" or "nchw", where an array's shape leaves it open.
+    value_range: the values of black and white in an array or a 16-bit picture, such as (0, 4095).
+    strict: stop at an unreadable file instead of skipping it.
+    """
+    request = Request(resolution, channels, fit, background, recipe, layout, value_range, strict)
+    return open_request(source, request)
+
+
+def open_as(
+    source: Source,
+    preprocessing: Preprocessing,
+    *,
+    layout: str | None = None,
+    value_range: ValueRange | None = None,
+    strict: bool = False,
+) -> Dataset:
+    """Open a source the way a model's training pictures were opened."""
+    settings = preprocessing.model_dump()
+    return open_dataset(source, **settings, layout=layout, value_range=value_range, strict=strict)
+
+
+def open_request(source: Source, request: Request) -> Dataset:
+    source = locate(source)
+    if isinstance(source, Dataset):
+        return _reopen(source, request)
+
+    def fill(folder: Path) -> None:
+        import_into(folder, source, request)
+
+    if isinstance(source, Path | str):
+        state = signature(source) if isinstance(source, Path) else builtin.signature(source)
+        dataset = Dataset(cache.cached(str(source), state, request, fill), str(source))
+    else:
+        dataset = Dataset(cache.uncached(fill), None)
+    report_findings(dataset.manifest, request.strict)
+    return dataset
+
+
+def locate(source: Source) -> Source:
+    """A path as an absolute Path, or as a Dataset if it is an imported folder. Others as given."""
+    if not isinstance(source, str | os.PathLike) or str(source).startswith(builtin.PREFIX):
+        return str(source) if isinstance(source, os.PathLike) else source
+    path = Path(source).expanduser().resolve()
+    if not str(source) or not path.exists():
+        raise DataError(
+            f"There is no file or folder {os.fspath(source)!r}. Give the path of your pictures, "
+            f"or one of {', '.join(builtin.PREFIX + name for name in builtin.NAMES)}."
+        )
+    return Dataset(Store(path), str(path)) if is_imported(path) else path
+
+
+def import_into(folder: Path, source: Source, request: Request) -> None:
+    """Decode a located source into an empty folder."""
+    if isinstance(source, Dataset):
+        request = _inherit(source, request)
+    with ExitStack() as cleanup:
+        if isinstance(source, Path):
+            cleanup.enter_context(_explaining_damage(source))
+        write_import(_reader(source, request, cleanup), request, folder)
+
+
+def report_findings(manifest: Manifest, strict: bool) -> None:
+    if manifest.skipped:
+        skipped = some([f"{path} ({reason})" for path, reason in manifest.skipped.items()], 5)
+        if strict:
+            raise DataError(f"Cannot read {skipped}. Remove or replace it, or drop --strict.")
+        logger.warning("Skipped %d unreadable file(s): %s.", len(manifest.skipped), skipped)
+    for warning in manifest.warnings:
+        logger.warning("%s", warning)
+
+
+def _reader(source: Source, request: Request, cleanup: ExitStack) -> Reader:
+    if isinstance(source, Path):
+        return open_reader(source, request, cleanup)
+    if isinstance(source, str):
+        return builtin.open_reader(source)
+    if isinstance(source, Dataset):
+        return read_dataset(source)
+    return read_memory(source, request)
+
+
+def _inherit(dataset: Dataset, request: Request) -> Request:
+    """The request, with whatever it leaves at the default taken from an open Dataset."""
+    had, default = dataset.preprocessing, Request()
+    kept = {
+        key: value
+        for key, value in (had.model_dump() | dataset.read_options).items()
+        if getattr(request, key) == getattr(default, key)
+    }
+    if "resolution" in kept:
+        kept["resolution"] = min(had.resolution, request.largest)
+    return replace(request, **kept)
+
+
+def _reopen(dataset: Dataset, request: Request) -> Dataset:
+    had, source = dataset.preprocessing, dataset.source
+    request = _inherit(dataset, request)
+    if request.resolve(had.resolution, had.channels) == had:
+        return dataset
+    if source and (
+        source.startswith(builtin.PREFIX)
+        or (Path(source).exists() and not is_imported(Path(source)))
+    ):
+        return open_request(source, request)
+
+    # Only the stored squares are left, so cutting them another way is no longer possible.
+    cut = {"fit": had.fit, "background": had.background, "recipe": had.recipe}
+    squares = all(len(set(size.split("x"))) == 1 for size in dataset.manifest.sizes)
+    if not squares and (request.fit, request.recipe) != (had.fit, had.recipe):
+        logger.warning(
+            "These pictures were imported with --fit %s --recipe %s, and stay so. "
+            "Start from the original files to change that.",
+            had.fit,
+            had.recipe,
+        )
+    request = replace(request, **cut)  # type: ignore[arg-type]
+    if request.resolve(had.resolution, had.channels) == had:
+        return dataset
+
+    def fill(folder: Path) -> None:
+        import_into(folder, dataset, request)
+
+    if source and Path(source).exists():
+        return Dataset(cache.cached(source, signature(Path(source)), request, fill), source)
+    return Dataset(cache.uncached(fill), None)
+
+
+@contextmanager
+def _explaining_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except WherewhatError:
+        raise
+    except (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile) as error:
+        if isinstance(error, OSError) and error.errno is not None:
+            raise  # the disk or the permissions, not the content
+        raise DataError(
+            f"{path} is damaged or incomplete ({error}). Copy or download it again."
+        ) from error

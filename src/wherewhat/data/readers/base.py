@@ -1,0 +1,69 @@
+"""What the importer needs from a source."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from wherewhat.data.fitting import Size
+from wherewhat.data.labels import Labels
+from wherewhat.data.settings import Preprocessing
+from wherewhat.errors import DataError
+
+BATCH_BYTES = 4 * 2**20
+
+
+@dataclass
+class Batch:
+    """Fitted pictures, n×R×R×C uint8 with 1 or 3 channels, and each one's row in the source."""
+
+    pixels: np.ndarray
+    rows: np.ndarray
+
+
+@dataclass
+class Findings:
+    """What a reader met. Sizes and modes are those of the source, before any conversion."""
+
+    sizes: Counter[Size] = field(default_factory=Counter)
+    modes: Counter[str] = field(default_factory=Counter)
+    skipped: dict[str, str] = field(default_factory=dict)  # path: reason
+    rows_without_picture: list[str] = field(default_factory=list)
+    pictures_without_row: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+class Reader(ABC):
+    """A source of `count` pictures. `labels` and `names` have a row for each, if there are any."""
+
+    def __init__(self, name: str, kind: str, count: int) -> None:
+        self.name = name
+        self.kind = kind
+        self.count = count
+        self.labels: Labels | None = None
+        self.names: Sequence[str] | None = None
+        self.findings = Findings()
+
+    @abstractmethod
+    def sample(self) -> tuple[list[Size], int]:
+        """The sizes of some pictures, and the most channels among those, without decoding."""
+
+    @abstractmethod
+    def batches(self, to: Preprocessing) -> Iterator[Batch]:
+        """Every usable picture, in order. The importer sees to `to.channels`."""
+
+
+def some(items: Sequence[str], shown: int = 3) -> str:
+    """The first few items, for a message."""
+    more = f" and {len(items) - shown:,} more" if len(items) > shown else ""
+    return ", ".join(items[:shown]) + more
+
+
+def nothing_readable(name: str, skipped: dict[str, str]) -> DataError:
+    reasons = some([f"{path} ({reason})" for path, reason in skipped.items()], 2)
+    return DataError(
+        f"No usable picture in {name}: none of its {len(skipped):,} picture files can be read. "
+        f"Found {reasons}."
+    )

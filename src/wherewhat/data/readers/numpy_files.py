@@ -1,0 +1,72 @@
+"""npy and npz files, read as streams so that none has to fit in memory. Pickles are never read."""
+
+import math
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.lib import format as npy
+
+from wherewhat.data.readers.array import ArrayReader, Stream
+from wherewhat.data.readers.base import BATCH_BYTES, Reader
+from wherewhat.data.readers.named_arrays import read_named_arrays
+from wherewhat.data.settings import Request
+from wherewhat.errors import DataError
+
+Opener = Callable[[], IO[bytes]]
+
+
+def read_npy(path: Path, request: Request) -> Reader:
+    stream = _npy_stream(str(path), partial(path.open, "rb"), path.stat().st_size)
+    return ArrayReader(str(path), "npy", stream, request)
+
+
+def read_npz(path: Path, archive: zipfile.ZipFile, request: Request) -> Reader:
+    arrays = {
+        member.filename.removesuffix(".npy"): _npy_stream(
+            str(path), partial(archive.open, member), member.file_size
+        )
+        for member in archive.infolist()
+        if member.filename.endswith(".npy")
+    }
+    plain = {key: array for key, array in arrays.items() if not array.dtype.hasobject}
+    return read_named_arrays(str(path), "npz", plain, request)
+
+
+def raw_stream(opener: Opener, offset: int, shape: tuple[int, ...], dtype: np.dtype) -> Stream:
+    """An array whose values lie in row order after `offset` bytes of header."""
+    row_bytes = math.prod(shape[1:]) * dtype.itemsize
+
+    def blocks() -> Iterator[np.ndarray]:
+        step = max(BATCH_BYTES // row_bytes, 1)
+        with opener() as file:
+            file.read(offset)
+            for start in range(0, shape[0], step):
+                rows = min(step, shape[0] - start)
+                content = file.read(rows * row_bytes)
+                if len(content) < rows * row_bytes:
+                    raise EOFError("it ends early")
+                yield np.frombuffer(content, dtype).reshape(rows, *shape[1:])
+
+    return Stream(shape, dtype, blocks)
+
+
+def _npy_stream(name: str, opener: Opener, size: int) -> Stream:
+    with opener() as file:
+        first_version = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
+        shape, column_order, dtype = read_header(file)
+        offset = file.tell()
+    if not dtype.hasobject and offset + math.prod(shape) * dtype.itemsize > size:
+        raise DataError(
+            f"{name} is cut short: it is too small for its array of shape {shape}. "
+            "Copy or download it again."
+        )
+    if column_order and len(shape) > 1:
+        # Every row is spread over the whole file, so this one has to be read at once.
+        transposed = raw_stream(opener, offset, shape[::-1], dtype)
+        return Stream(shape, dtype, lambda: iter([transposed.read().T]))
+    return raw_stream(opener, offset, shape, dtype)

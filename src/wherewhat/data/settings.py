@@ -1,0 +1,130 @@
+"""How a source's pictures become squares of one size."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from PIL import ImageColor
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from wherewhat.data.limits import MAX_RESOLUTION
+from wherewhat.errors import SettingsError, unknown_name
+
+Fit = Literal["crop", "pad", "stretch"]
+Recipe = Literal["none", "celeba", "halves"]
+LAYOUTS = ("nhw", "nhwc", "nchw")
+
+ValueRange = str | Sequence[float]
+
+
+class Preprocessing(BaseModel):
+    """What was done to a data set's pictures. A model keeps it, to read new ones the same way."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    resolution: int = Field(ge=1, le=MAX_RESOLUTION)
+    channels: int
+    fit: Fit = "crop"
+    background: str = "white"
+    recipe: Recipe = "none"
+
+    @field_validator("channels")
+    @classmethod
+    def _grey_or_rgb(cls, channels: int) -> int:
+        _check_channels(channels)
+        return channels
+
+    @field_validator("background")
+    @classmethod
+    def _known_colour(cls, background: str) -> str:
+        parse_colour(background)
+        return background
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller asked for. None leaves a choice to the source."""
+
+    resolution: int | None = None
+    channels: int | None = None
+    fit: str = "crop"
+    background: str = "white"
+    recipe: str = "none"
+    layout: str | None = None
+    value_range: ValueRange | None = None
+    strict: bool = False
+    largest: int = MAX_RESOLUTION  # bounds the source's own size
+
+    def __post_init__(self) -> None:
+        if self.resolution is not None and self.resolution not in range(1, MAX_RESOLUTION + 1):
+            raise SettingsError(
+                f"The resolution must be a whole number from 1 to {MAX_RESOLUTION}, "
+                f"not {self.resolution!r}."
+            )
+        if self.channels is not None:
+            _check_channels(self.channels)
+        if self.fit not in get_args(Fit):
+            raise unknown_name("fit", str(self.fit), get_args(Fit))
+        if self.recipe not in get_args(Recipe):
+            raise unknown_name("recipe", str(self.recipe), get_args(Recipe))
+        if self.layout is not None and str(self.layout).lower() not in LAYOUTS:
+            raise unknown_name("layout", str(self.layout), LAYOUTS)
+        parse_colour(self.background)
+        if self.value_range is not None:
+            parse_value_range(self.value_range)
+
+    @property
+    def read_options(self) -> dict[str, Any]:
+        """The options that were given to settle how an array is read, as JSON would hold them."""
+        options: dict[str, Any] = {}
+        if self.layout is not None:
+            options["layout"] = self.layout
+        if isinstance(self.value_range, str):
+            options["value_range"] = self.value_range
+        elif self.value_range is not None:
+            options["value_range"] = list(parse_value_range(self.value_range))
+        return options
+
+    def resolve(self, own_resolution: int, own_channels: int) -> Preprocessing:
+        return Preprocessing.model_validate(
+            {
+                "resolution": self.resolution or min(own_resolution, self.largest),
+                "channels": self.channels or own_channels,
+                "fit": self.fit,
+                "background": self.background,
+                "recipe": self.recipe,
+            }
+        )
+
+
+def parse_colour(colour: str) -> tuple[int, int, int]:
+    try:
+        red, green, blue = ImageColor.getrgb(str(colour))[:3]
+    except ValueError:
+        raise SettingsError(
+            f"Unknown background colour {colour!r}. Give a name such as black, or '#rrggbb'."
+        ) from None
+    return red, green, blue
+
+
+def parse_value_range(value_range: ValueRange) -> tuple[float, float]:
+    """The values of black and white, from "LOW,HIGH", "LOW..HIGH" or a pair."""
+    ends = (
+        value_range.replace("..", ",").split(",") if isinstance(value_range, str) else value_range
+    )
+    try:
+        low, high = (float(end) for end in ends)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not -math.inf < low < high < math.inf:
+        raise SettingsError(
+            f"The value range {value_range!r} is not LOW,HIGH. "
+            "Give the values of black and white, such as 0,255."
+        )
+    return low, high
+
+
+def _check_channels(channels: int) -> None:
+    if channels not in (1, 3):
+        raise SettingsError(f"channels must be 1 (grey) or 3 (RGB), not {channels!r}.")
