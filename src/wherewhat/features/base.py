@@ -46,6 +46,8 @@ class Embedding:
     weights: str
     side: int
     """The size, in pixels, at which the network sees every picture."""
+    classifier: Tensor | None = None
+    """classes×F, on the CPU: the matrix that turns features into logits, where there is one."""
 
     def __call__(self, images: Tensor) -> Tensor:
         """N×C×H×W in [0, 1] → N×F, on the device of `images`."""

@@ -5,8 +5,13 @@ import logging
 import os
 import shutil
 import urllib.request
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import torch
+from torch import Tensor
 
 from wherewhat.errors import MissingDependencyError
 from wherewhat.files import atomic_path, cache_dir
@@ -34,7 +39,7 @@ class WeightFile:
     file_name: str
     """Its name in the user's folder."""
     source: HubModel | str
-    sha256_start: str
+    sha256_start: str = ""
 
     def fetch(self) -> tuple[Path, str]:
         """The file, and the first 16 digits of its SHA-256. Once found it needs no network."""
@@ -42,11 +47,24 @@ class WeightFile:
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         if not digest.startswith(self.sha256_start):
-            raise MissingDependencyError(
-                f"{path} is damaged, or is not the published {self.network} network. "
-                f"Replace it with {self.source}"
-            )
+            raise self._wrong_file(path)
         return path, digest[:16]
+
+    @contextmanager
+    def pytorch_tensors(self) -> Iterator[tuple[dict[str, Tensor], str]]:
+        """A .pth file's tensors and hash, for a block that loads them. No code in the file runs."""
+        path, digest = self.fetch()
+        try:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+            yield {str(key): torch.as_tensor(value) for key, value in state.items()}, digest
+        except Exception as error:  # A foreign or damaged pickle can fail in any way.
+            raise self._wrong_file(path) from error
+
+    def _wrong_file(self, path: Path) -> MissingDependencyError:
+        return MissingDependencyError(
+            f"{path} is damaged, or is not the published {self.network} network. "
+            f"Replace it with {self.source}"
+        )
 
     def _local(self) -> Path | None:
         folders = [cache_dir() / "weights"]

@@ -34,7 +34,7 @@ class Measurement:
     details: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(repr=False, eq=False)
 class Job:
     """What the metrics of one evaluation share. Only what some metric needs is set."""
 

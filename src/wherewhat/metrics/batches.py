@@ -56,3 +56,7 @@ def require_count(name: str, value: object, least: int, most: int) -> None:
         raise SettingsError(
             f"{name} must be a whole number from {least} to {most:,}, not {value!r}."
         )
+
+
+def require_seed(seed: object) -> None:
+    require_count("seed", seed, 0, 2**63 - 1)

@@ -1,0 +1,115 @@
+"""Embeddings of real and generated pictures, for the image-quality scores."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+from torch import Tensor
+
+from wherewhat.errors import DataError
+from wherewhat.features import Embedding
+from wherewhat.files import atomic_path, cache_dir
+from wherewhat.metrics.base import Job
+from wherewhat.metrics.batches import batch_for, generated_side, measuring, require_finite, slices
+from wherewhat.priors import sample_prior
+from wherewhat.progress import progress_bar
+from wherewhat.protocols import Pictures
+
+logger = logging.getLogger(__name__)
+
+_CACHE_VERSION = 1
+
+
+def generated_features(job: Job, embedding: Embedding) -> np.ndarray:
+    """N×F for pictures from the prior, each with its own noise and rounded to 8 bits."""
+
+    def compute() -> np.ndarray:
+        model, count = job.model, job.sizes.quality_images
+        generator = torch.Generator().manual_seed(job.seed)
+        codes = sample_prior(model.prior, count, model.latent_dim, generator).to(model.device)
+        noise_seeds = torch.randint(2**31, (count,), generator=generator)
+
+        def images(part: slice) -> Tensor:
+            return (model.generate(codes[part], noise_seeds[part]).clamp(0, 1) * 255).round() / 255
+
+        side = generated_side(model)
+        return _embed("generated pictures", images, count, side, embedding, job.batch_size)
+
+    return job.once(f"generated {embedding.name}", compute)
+
+
+def real_features(job: Job, embedding: Embedding) -> np.ndarray:
+    """N×F for a subset of the data that the seed does not change. Cached on disk."""
+    pictures = _pictures(job)
+    count = min(len(pictures), job.sizes.quality_images)
+    key = (_CACHE_VERSION, pictures.fingerprint, count, embedding.weights, embedding.side)
+    digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
+    path = cache_dir() / "statistics" / f"{embedding.name}-{digest}.safetensors"
+
+    def compute() -> np.ndarray:
+        try:
+            return load_file(path)["features"]
+        except (OSError, SafetensorError, KeyError):
+            pass
+        rows = np.sort(np.random.default_rng(0).permutation(len(pictures))[:count])
+        features = _embed(
+            "real pictures",
+            lambda part: pictures.images(rows[part]),
+            count,
+            pictures.resolution,
+            embedding,
+            job.batch_size,
+        )
+        try:
+            with atomic_path(path) as partial:
+                save_file({"features": features}, partial)
+        except (OSError, SafetensorError) as error:
+            logger.warning("The features of the real pictures were not cached: %s", error)
+        return features
+
+    return job.once(f"real {embedding.name}", compute)
+
+
+def generated_settings(job: Job, embedding: Embedding) -> dict[str, Any]:
+    return {
+        "embedding": embedding.name,
+        "embedding_weights": embedding.weights,
+        "embedding_side": embedding.side,
+        "resolution": generated_side(job.model),
+        "prior": job.model.prior,
+        "generated": job.sizes.quality_images,
+    }
+
+
+def comparison_settings(job: Job, embedding: Embedding) -> dict[str, Any]:
+    real = min(len(_pictures(job)), job.sizes.quality_images)
+    return generated_settings(job, embedding) | {"real": real}
+
+
+def _pictures(job: Job) -> Pictures:
+    if job.pictures is None or len(job.pictures) < 2:
+        raise DataError("Image quality is measured against at least 2 real pictures.")
+    return job.pictures
+
+
+def _embed(
+    description: str,
+    images: Callable[[slice], Tensor],
+    count: int,
+    side: int,
+    embedding: Embedding,
+    batch_size: int | None,
+) -> np.ndarray:
+    batch_size = batch_size or batch_for(max(side, embedding.side) // 2, embedding.device)
+    features = []
+    with measuring(), progress_bar(f"{embedding.name} on {description}", count) as bar:
+        for part in slices(count, batch_size):
+            # The copy frees whatever larger tensor the features are a view of.
+            features.append(require_finite(embedding(images(part))).numpy(force=True).copy())
+            bar.update(part.stop)
+    return np.concatenate(features)

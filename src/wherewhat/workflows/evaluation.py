@@ -1,0 +1,129 @@
+"""The result of measuring, and its file in a run folder."""
+
+import json
+import logging
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from wherewhat import __version__
+from wherewhat.files import PathLike, write_atomic
+from wherewhat.metrics.base import Job, Metric
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+FOLDER = "evaluations"
+
+_LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
+_NETWORK_LIBRARIES = {"dinov2": "transformers", "lpips-vgg": "lpips", "inception": "torch-fidelity"}
+
+
+@dataclass(frozen=True)
+class MetricResult:
+    scores: dict[str, float | int]
+    settings: dict[str, Any]
+    """Two results of a metric are comparable when these are equal. Holds the data's hash."""
+    details: dict[str, Any]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    metrics: dict[str, MetricResult]
+    skipped: dict[str, str]
+    """Why each other metric did not apply."""
+    seed: int
+    protocol: str | None
+    model: dict[str, Any] | None
+    data: dict[str, Any] | None
+    versions: dict[str, str]
+    created: str
+    path: Path | None = None
+    """Where this result is stored, if it is."""
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return {name: v for result in self.metrics.values() for name, v in result.scores.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        path = self.path and str(self.path)
+        return {
+            "format_version": FORMAT_VERSION,
+            "scores": self.scores,
+            **asdict(self),
+            "path": path,
+        }
+
+
+def run_metrics(
+    job: Job,
+    metrics: Iterable[Metric],
+    *,
+    skipped: Mapping[str, str],
+    protocol: str | None = None,
+    model: dict[str, Any] | None = None,
+    data: dict[str, Any],
+) -> Evaluation:
+    """Measure and time each metric. Work that metrics share counts for the first to need it."""
+    results = {}
+    for metric in metrics:
+        started = time.perf_counter()
+        found = metric.measure(job)
+        settings = found.settings
+        if {"pictures", "labels"} & set(metric.needs) and model is not None:
+            settings = settings | {"data": data["fingerprint"]}
+        seconds = round(time.perf_counter() - started, 3)
+        results[metric.name] = MetricResult(found.scores, settings, found.details, seconds)
+    return Evaluation(
+        metrics=results,
+        skipped=dict(skipped),
+        seed=job.seed,
+        protocol=protocol,
+        model=model,
+        data=data or None,
+        versions=_versions(results.values()),
+        created=datetime.now(UTC).isoformat(timespec="microseconds"),
+    )
+
+
+def _versions(results: Iterable[MetricResult]) -> dict[str, str]:
+    networks = {r.settings.get(kind) for r in results for kind in ("distance", "embedding")}
+    extras = [library for name, library in _NETWORK_LIBRARIES.items() if name in networks]
+    return {"wherewhat": __version__} | {n: metadata.version(n) for n in (*_LIBRARIES, *extras)}
+
+
+def store_evaluation(evaluation: Evaluation, run_folder: Path) -> Evaluation:
+    """Write a new file, so that no earlier result and no other process's is ever replaced."""
+    moment = datetime.fromisoformat(evaluation.created)
+    path = run_folder / FOLDER / f"{moment:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}.json"
+    content = evaluation.to_dict()
+    del content["path"]
+    try:
+        write_atomic(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+    except OSError as error:
+        logger.warning("The result was not stored in %s: %s.", path.parent, error.strerror)
+        return evaluation
+    return replace(evaluation, path=path)
+
+
+def stored_evaluations(run_folder: PathLike) -> list[Evaluation]:
+    """A run's stored results, oldest first. `model["fingerprint"]` tells which weights each saw."""
+    found = []
+    for path in (Path(run_folder) / FOLDER).glob("[!.]*.json"):
+        try:
+            content = json.loads(path.read_bytes())
+            if content["format_version"] > FORMAT_VERSION:
+                logger.warning("Skipped %s: a newer wherewhat wrote it.", path)
+                continue
+            found.append(TypeAdapter(Evaluation).validate_python(content | {"path": path}))
+        except (OSError, ValueError, KeyError, TypeError):
+            logger.warning("Skipped %s: it is damaged, or not an evaluation.", path)
+    return sorted(found, key=lambda evaluation: evaluation.created)
