@@ -1,0 +1,48 @@
+"""Where in the picture each code acts, measured from the pixels alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wherewhat.metrics.batches import batch_for, generated_side, require_finite
+from wherewhat.priors import sample_prior
+from wherewhat.protocols import CodeModel
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What redrawing single codes did to a batch of pictures."""
+
+    starts: Tensor
+    """B×d: the codes before the change."""
+    squared: Tensor
+    """B×n×H×W: the squared pixel change, averaged over channels, for each of the n codes."""
+
+
+@torch.no_grad()
+def pixel_changes(
+    model: CodeModel, codes: Sequence[int], draws: int, seed: int
+) -> Iterator[Changes]:
+    """Draw c from the prior, draw each of `codes` again in turn, and compare the pictures."""
+    generator = torch.Generator().manual_seed(seed)
+    starts = sample_prior(model.prior, draws, model.latent_dim, generator)
+    others = sample_prior(model.prior, draws, model.latent_dim, generator)
+    batch = batch_for(generated_side(model), model.device)
+    for start, other in zip(starts.split(batch), others.split(batch), strict=True):
+        before = model.generate(start)
+        squared = []
+        for code in codes:
+            moved = start.clone()
+            moved[:, code] = other[:, code]
+            squared.append((model.generate(moved) - before).square().mean(dim=1))
+        yield Changes(start, require_finite(torch.stack(squared, dim=1)))
+
+
+def change_maps(model: CodeModel, *, draws: int = 64, seed: int = 0) -> np.ndarray:
+    """d×H×W: E[(G(c′) − G(c))²] at each pixel, where c′ is c with one code drawn again."""
+    batches = pixel_changes(model, range(model.latent_dim), draws, seed)
+    total = sum(changes.squared.sum(dim=0).numpy() for changes in batches)
+    return np.asarray(total) / draws
