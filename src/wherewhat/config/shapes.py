@@ -1,0 +1,80 @@
+"""From a run's settings to the shapes of its networks."""
+
+from dataclasses import replace
+
+from pydantic import ValidationError
+
+from wherewhat.config.schema import Config, GeneratorSettings
+from wherewhat.errors import SettingsError
+from wherewhat.nets.architecture import Architecture, CriticShape
+from wherewhat.nets.rows import Row, parse_rows
+
+_SMALLEST_SIZES = range(4, 8)
+_MAX_ADAPTED_RESOLUTION = 256
+_DEFAULT_RECTANGLES = 2
+
+
+def architecture_of(config: Config) -> Architecture:
+    """The model that these settings train; colour, until the data has settled the channels."""
+    rows = [_with_code_layer(row, config.generator) for row in _rows_at_resolution(config)]
+    try:
+        return Architecture(
+            resolution=config.data.resolution,
+            channels=config.data.channels or 3,
+            prior=config.generator.prior,
+            layers=[str(row) for row in rows],
+            recognizer=None if config.method == "gan" else critic_of(config, "recognizer"),
+        )
+    except ValidationError as error:
+        raise SettingsError(f"generator.layers: {error.errors()[0]['ctx']['error']}") from None
+
+
+def critic_of(config: Config, name: str) -> CriticShape:
+    """The "discriminator" or "recognizer". One that adapts repeats or drops its first width."""
+    shape: CriticShape = getattr(config, name)
+    resolution = config.data.resolution
+    missing = _halvings(resolution) - shape.halvings
+    if missing and config.generator.repeat_line is None:
+        raise SettingsError(
+            f"{name}.widths lists {len(shape.widths)} widths; "
+            f"at {resolution} px it needs {len(shape.widths) + missing}."
+        )
+    widths = shape.widths[:1] * missing + shape.widths[max(-missing, 0) :]
+    return CriticShape(kind=shape.kind, widths=widths)
+
+
+def _halvings(resolution: int) -> int:
+    return (resolution // _SMALLEST_SIZES[0]).bit_length() - 1
+
+
+def _rows_at_resolution(config: Config) -> list[Row]:
+    lines, repeated = config.generator.layers, config.generator.repeat_line
+    resolution = config.data.resolution
+    fixed = [line for index, line in enumerate(lines) if index != repeated]
+    doublings = max(sum(row.doublings for row in parse_rows(fixed)), 0)
+    if repeated is None:
+        if resolution not in [size << doublings for size in _SMALLEST_SIZES]:
+            raise SettingsError(
+                f"These layers make pictures of {_SMALLEST_SIZES[0] << doublings} px, not "
+                f"{resolution}. Change generator.layers, or take the quick preset, which adapts."
+            )
+        return parse_rows(lines)
+    if sum(row.doublings for row in parse_rows(lines[repeated : repeated + 1])) != 1:
+        raise SettingsError("generator.repeat_line must count, from 0, to a line that doubles.")
+    sizes = [size << more for more in range(doublings, 8) for size in _SMALLEST_SIZES]
+    sizes = [size for size in sizes if size <= _MAX_ADAPTED_RESOLUTION]
+    if resolution not in sizes:
+        raise SettingsError(
+            f"This preset cannot make pictures of {resolution} px. "
+            f"Choose a resolution from {', '.join(map(str, sizes))}."
+        )
+    repeats = [lines[repeated]] * (_halvings(resolution) - doublings)
+    return parse_rows(lines[:repeated] + repeats + lines[repeated + 1 :])
+
+
+def _with_code_layer(row: Row, settings: GeneratorSettings) -> Row:
+    if not row.codes:
+        return row
+    kind = {"sc": "SC", "adain": "AdaIN", "softmax": "Softmax"}.get(settings.code_layer, row.kind)
+    listed = row.rectangles if row.kind == "SC" else _DEFAULT_RECTANGLES
+    return replace(row, kind=kind, rectangles=settings.rectangles or listed)

@@ -1,0 +1,87 @@
+"""The adversarial game that every GAN method shares.
+
+G and Q minimise  softplus(−D(fake)) + λ · (the method's code term).
+D minimises       softplus(D(fake)) + softplus(−D(real)),
+and, lazily,      γ/2 · ‖∇ₓD(real)‖².
+"""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from wherewhat.config.schema import Config, TrainingSettings
+from wherewhat.config.shapes import architecture_of, critic_of
+from wherewhat.methods.draws import Draws
+from wherewhat.methods.fakes import Fakes
+from wherewhat.methods.phase import Batch, Method, Phase, Terms
+from wherewhat.nets.build import build_networks, place
+from wherewhat.nets.critic import Critic
+
+CodeTerm = Callable[[Fakes, Batch, Draws], tuple[Tensor, Tensor]]
+
+
+class Game:
+    def __init__(self, fakes: Fakes, discriminator: Critic, code_term: CodeTerm | None) -> None:
+        self.fakes, self.discriminator, self.code_term = fakes, discriminator, code_term
+        self.config = fakes.config
+
+    def generator_loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+        terms = {}
+        if self.code_term:
+            fake, terms["codes"] = self.code_term(self.fakes, batch, draws)
+        else:
+            fake = self.fakes.generator(*self.fakes.draw_inputs(draws))
+        batch.kept["fake"] = fake.detach()
+        terms["generator"] = softplus(-self.discriminator(fake).float()).mean()
+        return terms["generator"] + self.config.loss.code_weight * terms.get("codes", 0.0), terms
+
+    def discriminator_loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+        fake = batch.kept["fake"]
+        if not self.config.runtime.reuse_fakes:
+            fake = self.fakes.generator(*self.fakes.draw_inputs(draws))
+        on_fake, on_real = self.discriminator(torch.cat([fake, batch.real])).float().chunk(2)
+        loss = (softplus(on_fake) + softplus(-on_real)).mean()
+        return loss, {"discriminator": loss}
+
+    def r1_loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+        real = batch.real.detach().requires_grad_()
+        # `forward` bypasses a compiled call, which could not be differentiated twice.
+        scores = self.discriminator.forward(real)
+        (gradient,) = torch.autograd.grad(scores.sum(), real, create_graph=True)
+        penalty = gradient.square().sum((1, 2, 3)).mean()
+        return self.config.loss.r1_gamma / 2 * penalty, {"r1": penalty}
+
+
+def build_discriminator(config: Config) -> Critic:
+    shape, channels = critic_of(config, "discriminator"), architecture_of(config).channels
+    return Critic(shape, channels, config.data.resolution, 1, config.training.group)
+
+
+def adversarial_method(config: Config, device: torch.device, code_term: CodeTerm | None) -> Method:
+    model = place(build_networks(architecture_of(config)), device)
+    discriminator = place(build_discriminator(config), device)
+    game = Game(Fakes(model, config), discriminator, code_term)
+    training, interval = config.training, config.loss.r1_interval
+    with_r1 = config.loss.r1_gamma > 0
+    g_weights, d_weights = list(model.parameters()), list(discriminator.parameters())
+    g_adam = _adam(g_weights, training, training.generator_rate_factor)
+    d_adam = _adam(d_weights, training, interval / (interval + 1) if with_r1 else 1.0)
+    phases = [
+        Phase("generator", g_weights, g_adam, game.generator_loss),
+        Phase("discriminator", d_weights, d_adam, game.discriminator_loss),
+    ]
+    if with_r1:
+        phases.append(
+            Phase("r1", d_weights, d_adam, game.r1_loss, interval, differentiates_twice=True)
+        )
+    return Method(model, nn.ModuleDict({"discriminator": discriminator}), phases)
+
+
+def _adam(
+    weights: Sequence[nn.Parameter], training: TrainingSettings, factor: float
+) -> torch.optim.Adam:
+    """StyleGAN2's correction for lazy steps: the rate times `factor`, each β to that power."""
+    betas = (training.beta1**factor, training.beta2**factor)
+    return torch.optim.Adam(weights, training.learning_rate * factor, betas, fused=True)

@@ -1,0 +1,33 @@
+"""Randomness that depends only on (seed, step, phase), however the batch is split."""
+
+import hashlib
+
+import torch
+from torch import Tensor
+
+from wherewhat.priors import Prior, sample_prior
+
+
+def derive_seed(*parts: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()) >> 1
+
+
+class Draws:
+    """Each call draws for the whole batch and returns the `rows` of this slice."""
+
+    def __init__(self, seed: int, batch: int, rows: slice, device: torch.device) -> None:
+        self._batch, self._rows, self._device = batch, rows, device
+        self._generator = torch.Generator(device).manual_seed(seed)
+        self._host_generator = torch.Generator().manual_seed(derive_seed(seed, "host"))
+
+    def normal(self, *shape: int) -> Tensor:
+        whole = torch.randn(self._batch, *shape, generator=self._generator, device=self._device)
+        return whole[self._rows]
+
+    def codes(self, prior: Prior, latent_dim: int) -> Tensor:
+        return sample_prior(prior, self._batch, latent_dim, self._generator)[self._rows]
+
+    def ascending_integers(self, below: int) -> Tensor:
+        """Uniform integers, sorted over the batch, on the CPU: reading them stalls no GPU."""
+        whole = torch.randint(below, (self._batch,), generator=self._host_generator)
+        return whole.sort().values[self._rows]

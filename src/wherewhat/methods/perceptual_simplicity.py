@@ -1,0 +1,46 @@
+"""The Perceptual Simplicity loss: a change in one code must be readable as that code alone."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from wherewhat.methods.draws import Draws
+from wherewhat.methods.fakes import Fakes
+from wherewhat.methods.phase import Batch
+
+IMAGES_PER_CYCLE_STEP = 1000
+
+
+def perceptual_simplicity_loss(
+    codes: Tensor, perturbed: Tensor, k: Tensor, predicted: Tensor, predicted_perturbed: Tensor
+) -> Tensor:
+    """½ Σ_i loss_i for each of N samples, from N×d codes and the N perturbed indices k.
+
+    loss_k = (q_k − c_k)² + (q′_k − c′_k)², and loss_i = 2 · ((q_i + q′_i)/2 − c_i)² for i ≠ k.
+    """
+    error, error_perturbed = predicted - codes, predicted_perturbed - perturbed
+    apart = error.square() + error_perturbed.square()
+    together = (error + error_perturbed).square() / 2
+    return torch.where(_is_k(k, codes), apart, together).sum(1) / 2
+
+
+def perceptual_simplicity_term(fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Tensor]:
+    """The unperturbed images, and the mean loss."""
+    settings = fakes.config.loss
+    codes, noise = fakes.draw_inputs(draws)
+    if settings.choose_k == "cycle":
+        turn = batch.images_seen // IMAGES_PER_CYCLE_STEP
+        changed = torch.full((len(codes),), turn % fakes.latent_dim)
+    else:
+        # The codes are independent of k, so sorting k over the batch changes no distribution.
+        changed = draws.ascending_integers(fakes.latent_dim)
+    k = changed.to(codes.device, non_blocking=True)
+    perturbed = codes + _is_k(k, codes) * draws.normal(1) * math.sqrt(settings.p_var)
+    images = fakes.generate_pairs(codes, perturbed, changed, noise)
+    predicted = fakes.recognize(images, draws, copies=2).chunk(2)
+    return images[: len(codes)], perceptual_simplicity_loss(codes, perturbed, k, *predicted).mean()
+
+
+def _is_k(k: Tensor, codes: Tensor) -> Tensor:
+    return k[:, None] == torch.arange(codes.shape[1], device=codes.device)

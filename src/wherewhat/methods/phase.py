@@ -1,0 +1,44 @@
+"""What a method hands to the training loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor, nn
+
+from wherewhat.methods.draws import Draws
+
+Terms = dict[str, Tensor]
+
+
+@dataclass
+class Batch:
+    """One slice of a step's batch. `real` is in [−1, 1]; `kept` passes tensors to later phases."""
+
+    real: Tensor
+    images_seen: int
+    kept: dict[str, Tensor] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Phase:
+    """One optimizer step, taken every `interval` steps with its loss weighted by `interval`.
+
+    `loss` returns the mean loss over a slice of the batch, and the terms to log.
+    """
+
+    name: str
+    parameters: Sequence[nn.Parameter]
+    optimizer: torch.optim.Optimizer
+    loss: Callable[[Batch, Draws], tuple[Tensor, Terms]]
+    interval: int = 1
+    differentiates_twice: bool = False
+
+
+@dataclass(frozen=True)
+class Method:
+    """`model` holds the networks that are averaged and saved; `helpers` only serve training."""
+
+    model: nn.ModuleDict
+    helpers: nn.ModuleDict
+    phases: Sequence[Phase]

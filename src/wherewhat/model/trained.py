@@ -1,0 +1,158 @@
+"""A trained model: the averaged generator and recognizer, and all that is needed to use them."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import BaseModel, ConfigDict, ValidationError
+from torch import Tensor, nn
+from torch.nn import functional
+
+from wherewhat.data import Preprocessing
+from wherewhat.errors import ModelError
+from wherewhat.files import PathLike, refuse_overwrite
+from wherewhat.model.arguments import checked_codes, checked_images, checked_seeds
+from wherewhat.model.file import FileFormat, digest
+from wherewhat.nets.architecture import Architecture
+from wherewhat.nets.build import build_networks, place, seeded_weights
+from wherewhat.nets.generator import Generator
+from wherewhat.priors import Prior
+from wherewhat.protocols import Indices
+
+MODEL_FORMAT = FileFormat("model", 1)
+MODEL_FILE_NAME = "model.safetensors"
+
+_FIXED_NOISE_SEED = 0
+_PIXELS_PER_PASS = 2**18
+
+
+class Header(BaseModel):
+    """What a model file says beside its weights."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    architecture: Architecture
+    preprocessing: Preprocessing
+    code_names: dict[str, list[int]] = {}
+    typical_distance: dict[str, float] = {}
+    provenance: dict[str, Any] = {}
+
+
+class Model:
+    """Images are N×C×H×W in [0, 1] and codes N×d; results lie where their argument does."""
+
+    def __init__(
+        self,
+        header: Header,
+        weights: Mapping[str, Tensor],
+        device: torch.device | str = "cpu",
+        path: Path | None = None,
+    ) -> None:
+        self.header, self.path = header, path
+        self.device = torch.device(device)
+        with seeded_weights(0):
+            networks = build_networks(header.architecture)
+        networks.load_state_dict(weights)
+        self.networks: nn.ModuleDict = place(networks, self.device).requires_grad_(False)
+        generator = self.networks["generator"]
+        assert isinstance(generator, Generator)
+        self._generator = generator
+        self.has_mask = torch.tensor(generator.has_mask)
+        self.latent_dim = len(generator.has_mask)
+        self.prior: Prior = header.architecture.prior
+        self.resolution = header.architecture.resolution
+        self.channels: int = header.architecture.channels
+        self.preprocessing = header.preprocessing
+        self.can_generate, self.can_encode = True, "recognizer" in networks
+        self.code_names: Mapping[str, Sequence[int]] = header.code_names
+        self.typical_distance: Mapping[str, float] = header.typical_distance
+        self.provenance = header.provenance
+        self._fixed_noise = self._seeded_noise([_FIXED_NOISE_SEED])
+
+    def __repr__(self) -> str:
+        shape = f"{self.channels}×{self.resolution}×{self.resolution}"
+        return f"<Model of {self.latent_dim} codes, {shape}, on {self.device}>"
+
+    @property
+    def run_folder(self) -> Path | None:
+        """The run that this model is the result of, if its file still lies there."""
+        if self.path and self.path.name == MODEL_FILE_NAME:
+            folder = self.path.parent
+            return folder if (folder / "config.toml").is_file() else None
+        return None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the weights. Naming codes does not change it."""
+        return digest(self.networks.state_dict())[:32]
+
+    def generate(self, codes: Tensor, noise_seeds: Indices | None = None) -> Tensor:
+        """Images for the codes, with one fixed noise, or one noise per seed."""
+        codes = checked_codes(codes, self.latent_dim)
+        seeds = None if noise_seeds is None else checked_seeds(noise_seeds, len(codes))
+        images = [codes.new_empty(0, self.channels, self.resolution, self.resolution)]
+        for rows in self._passes(len(codes)):
+            noise = self._fixed_noise if seeds is None else self._seeded_noise(seeds[rows])
+            raw = self._generator(codes[rows].to(self.device), noise)
+            images.append((raw / 2 + 0.5).clamp(0, 1).to(codes.device))
+        return torch.cat(images).contiguous()
+
+    def encode(self, images: Tensor) -> Tensor:
+        """The codes that the recognizer reads from the images."""
+        if not self.can_encode:
+            raise ModelError("This model has no encoder: the method 'gan' trains none.")
+        images = checked_images(images, self.channels, self.resolution)
+        codes = [images.new_empty(0, self.latent_dim)]
+        for rows in self._passes(len(images)):
+            scaled = images[rows].to(self.device) * 2 - 1
+            codes.append(self.networks["recognizer"](scaled).to(images.device))
+        return torch.cat(codes)
+
+    def masks(self, codes: Tensor) -> Tensor:
+        """N×d×H×W: where each code may act, at the image's size. Ones for unmasked codes."""
+        codes = checked_codes(codes, self.latent_dim)
+        size = (self.resolution, self.resolution)
+        masks = codes.new_ones(len(codes), self.latent_dim, *size)
+        for rows in self._passes(len(codes) if self.has_mask.any() else 0):
+            layers = self._generator.masks(codes[rows].to(self.device), self._fixed_noise)
+            enlarged = [functional.interpolate(mask, size, mode="bilinear") for mask in layers]
+            masks[rows, self.has_mask] = torch.cat(enlarged, dim=1).clamp(0, 1).to(codes.device)
+        return masks
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write a file that stands alone. Only `force` replaces a file other than its own."""
+        refuse_overwrite(path, force or Path(path).resolve() == self.path)
+        MODEL_FORMAT.write(path, self.networks.state_dict(), self.header.model_dump(mode="json"))
+
+    def _passes(self, count: int) -> list[slice]:
+        size = max(_PIXELS_PER_PASS // self.resolution**2, 1)
+        return [slice(start, start + size) for start in range(0, count, size)]
+
+    def _seeded_noise(self, seeds: Sequence[int]) -> list[Tensor]:
+        """Drawn on the CPU, so that a seed means the same picture on every device."""
+        sizes = self._generator.noise_sizes
+        sources = [torch.Generator().manual_seed(seed) for seed in seeds] if sizes else []
+        return [
+            torch.stack([torch.randn(1, size, size, generator=g) for g in sources]).to(self.device)
+            for size in sizes
+        ]
+
+
+def read_model(path: Path, device: torch.device | str = "cpu") -> Model:
+    weights, fields = MODEL_FORMAT.read(path)
+    try:
+        header = Header.model_validate(fields)
+    except ValidationError as error:
+        raise MODEL_FORMAT.damaged(path, "its description is not valid") from error
+    # Shapes are compared before anything is allocated for the networks that the header claims.
+    with torch.device("meta"):
+        expected = build_networks(header.architecture).state_dict()
+    if _shapes(expected) != _shapes(weights):
+        raise MODEL_FORMAT.damaged(path, "its weights do not fit its architecture")
+    return Model(header, weights, device, path.resolve())
+
+
+def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}

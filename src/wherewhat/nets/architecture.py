@@ -1,0 +1,69 @@
+"""The description of a model's networks that its file stores."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from wherewhat.errors import SettingsError
+from wherewhat.nets.rows import MAX_WIDTH, Row, parse_rows
+from wherewhat.priors import Prior
+
+MAX_RESOLUTION = 1024
+
+
+class CriticShape(BaseModel):
+    """The shape of a discriminator or recognizer.
+
+    "residual" is the paper's, with a width for each size from the image's down to the smallest.
+    "strided" is one 4×4 stride-2 convolution per width.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    kind: Literal["residual", "strided"] = "residual"
+    widths: list[Annotated[int, Field(ge=1, le=MAX_WIDTH)]] = Field(min_length=1)
+
+    @property
+    def halvings(self) -> int:
+        return len(self.widths) - (self.kind == "residual")
+
+
+class Architecture(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    resolution: int = Field(ge=4, le=MAX_RESOLUTION)
+    channels: Literal[1, 3]
+    prior: Prior
+    layers: list[str]
+    recognizer: CriticShape | None
+
+    @property
+    def rows(self) -> list[Row]:
+        return parse_rows(self.layers)
+
+    @property
+    def latent_dim(self) -> int:
+        return sum(row.codes for row in self.rows)
+
+    @property
+    def const_size(self) -> int:
+        return self.resolution >> sum(row.doublings for row in self.rows)
+
+    @model_validator(mode="after")
+    def _check_layers(self) -> Self:
+        rows = self.rows
+        if [index for index, row in enumerate(rows) if row.kind == "Const"] != [0]:
+            raise SettingsError("A generator's layers start with its one Const, as in Const:64.")
+        if not self.latent_dim:
+            raise SettingsError("A generator needs a layer that takes codes, such as SC-2-1.")
+        doublings = sum(row.doublings for row in rows)
+        if doublings < 0 or self.resolution % 2**doublings:
+            raise SettingsError(
+                f"Layers that double the size {doublings} times cannot make {self.resolution} px."
+            )
+        size = float(self.const_size)
+        for row in rows:
+            size *= 2.0**row.doublings
+            if size % 1 or not 2 <= size <= MAX_RESOLUTION:
+                raise SettingsError(f"The layer {row} would work at a size of {size:g} px.")
+        return self

@@ -1,0 +1,103 @@
+"""The generator G(c, z), built from a list of rows."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from wherewhat.nets.architecture import Architecture
+from wherewhat.nets.code_layers import (
+    AdaIN,
+    CodeLayer,
+    MaskedLayer,
+    SoftmaxMasks,
+    SpatialConstriction,
+)
+from wherewhat.nets.layers import Conv, NoisyConv, ResConv
+from wherewhat.nets.rows import Row
+from wherewhat.nets.summary import LayerSummary, summarize
+
+
+class Generator(nn.Module):
+    """Maps N×d codes and a noise plane per `noise_sizes` to images around [−1, 1]."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        first, *rows = architecture.rows
+        width, size = first.width or 1, architecture.const_size
+        self.const = nn.Parameter(torch.randn(1, width, size, size))
+        self.layers = nn.ModuleList()
+        self.noise_sizes: list[int] = []
+        self.has_mask: list[bool] = []
+        self.summary = [LayerSummary(str(first), (width, size, size), self.const.numel())]
+        for row in rows:
+            layers = _build(row, width, size)
+            width, size = row.width or width, int(size * 2.0**row.doublings)
+            self.layers.extend(layers)
+            self.noise_sizes += [size for layer in layers if isinstance(layer, NoisyConv)]
+            self.has_mask += [isinstance(layers[-1], MaskedLayer)] * row.codes
+            self.summary.append(summarize(str(row), (width, size, size), *layers))
+        self.to_image = Conv(width, architecture.channels, 1, activate=False)
+        self.summary.append(summarize("Image", (architecture.channels, size, size), self.to_image))
+
+    def forward(
+        self, codes: Tensor, noise: Sequence[Tensor] = (), changed: Sequence[int] = ()
+    ) -> Tensor:
+        """Each noise plane is N×1×R×R, or 1×1×R×R for all.
+
+        `changed`, ascending, promises that row i of the second half of the batch differs from
+        row i of the first in that code alone. The layers before that code then run once for both.
+        """
+        for _, x in self._walk(codes, noise, changed):
+            features = x
+        return self.to_image(features)
+
+    def masks(self, codes: Tensor, noise: Sequence[Tensor] = ()) -> list[Tensor]:
+        """One N×n×R×R tensor per masked layer, in the order of the codes."""
+        inputs = self._walk(codes, noise, ())
+        return [layer.masks(x) for layer, x in inputs if isinstance(layer, MaskedLayer)]
+
+    def _walk(
+        self, codes: Tensor, noise: Sequence[Tensor], changed: Sequence[int]
+    ) -> Iterator[tuple[nn.Module, Tensor]]:
+        """Yield each layer with its input, and last `to_image` with its own."""
+        originals = codes.shape[0] - len(changed)
+        planes = iter(noise)
+        x, same_for_all, codes_used = self.const, True, 0
+        for layer in self.layers:
+            if same_for_all and isinstance(layer, CodeLayer | NoisyConv):
+                x = x.expand(originals, -1, -1, -1).contiguous(memory_format=torch.channels_last)
+                same_for_all = False
+            arguments = []
+            if isinstance(layer, CodeLayer):
+                codes_used += layer.count
+                if changed:
+                    x = _branch(x, originals, twins=bisect_left(changed, codes_used))
+                arguments.append(codes[: x.shape[0], codes_used - layer.count : codes_used])
+            elif isinstance(layer, NoisyConv):
+                arguments.append(next(planes)[: x.shape[0]])
+            yield layer, x
+            x = layer(x, *arguments)
+        yield self.to_image, x
+
+
+def _branch(x: Tensor, originals: int, twins: int) -> Tensor:
+    """Append copies of the original rows until x holds that many twins."""
+    present = x.shape[0] - originals
+    return torch.cat([x, x[present:twins]]) if twins > present else x
+
+
+def _build(row: Row, inputs: int, size: int) -> list[nn.Module]:
+    width = row.width or inputs
+    widths = [inputs] + [width] * (row.count - 1)
+    if row.kind == "Conv":
+        return [Conv(before, width, 3, row.resample) for before in widths]
+    if row.kind == "ResConv":
+        return [ResConv(inputs, width, row.count, row.resample)]
+    if row.kind == "Noise":
+        return [NoisyConv(before, width) for before in widths]
+    widen: list[nn.Module] = [Conv(inputs, width)] if width != inputs else []
+    if row.kind == "SC":
+        return [*widen, SpatialConstriction(width, row.count, row.rectangles, size)]
+    return [*widen, (AdaIN if row.kind == "AdaIN" else SoftmaxMasks)(width, row.count)]

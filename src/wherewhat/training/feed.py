@@ -1,0 +1,65 @@
+"""Real pictures for each step: shuffled anew every epoch, as a function of the images seen."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wherewhat.methods.draws import derive_seed
+from wherewhat.protocols import Pictures
+
+_SHARE_OF_FREE_GPU_MEMORY = 0.25
+_UPLOAD_BYTES = 2**28
+
+
+class Feed:
+    """Sees only pixels: labels cannot reach training."""
+
+    def __init__(self, pictures: Pictures, seed: int, mirror: bool, device: torch.device) -> None:
+        self._pixels, self._count = pictures.pixels, len(pictures)
+        self._seed, self._mirror, self._device = seed, mirror, device
+        self._resident = _upload(pictures, device) if device.type == "cuda" else None
+
+    def images(self, start: int, stop: int) -> Tensor:
+        """Positions start to stop of the endless stream, in [−1, 1], channels last."""
+        epochs, places = np.divmod(np.arange(start, stop), self._count)
+        indices, flips = np.empty((2, stop - start), np.int64)
+        for epoch in np.unique(epochs):
+            here = epochs == epoch
+            plan = _epoch_plan(self._seed, int(epoch), self._count)
+            indices[here], flips[here] = plan[:, places[here]]
+        if self._resident is None:
+            pixels = self._send(self._pixels(indices))
+        else:
+            pixels = self._resident[self._send(indices)]
+        if self._mirror:
+            flipped = self._send(flips.astype(bool)).view(-1, 1, 1, 1)
+            pixels = torch.where(flipped, pixels.flip(2), pixels)
+        return pixels.permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
+
+    def _send(self, array: np.ndarray) -> Tensor:
+        tensor = torch.from_numpy(array)
+        if self._device.type == "cuda":
+            return tensor.pin_memory().to(self._device, non_blocking=True)
+        return tensor.to(self._device)
+
+
+@lru_cache(maxsize=2)
+def _epoch_plan(seed: int, epoch: int, count: int) -> np.ndarray:
+    """2×count: the order of the pictures, and whether each would be mirrored."""
+    generator = torch.Generator().manual_seed(derive_seed(seed, epoch, "data"))
+    order = torch.randperm(count, generator=generator)
+    return torch.stack([order, torch.randint(2, (count,), generator=generator)]).numpy()
+
+
+def _upload(pictures: Pictures, device: torch.device) -> Tensor | None:
+    shape = (pictures.resolution, pictures.resolution, pictures.channels)
+    picture_bytes = int(np.prod(shape))
+    free_bytes, _ = torch.cuda.mem_get_info(device)
+    if len(pictures) * picture_bytes > _SHARE_OF_FREE_GPU_MEMORY * free_bytes:
+        return None
+    resident = torch.empty((len(pictures), *shape), dtype=torch.uint8, device=device)
+    for indices in torch.arange(len(pictures)).split(max(_UPLOAD_BYTES // picture_bytes, 1)):
+        resident[indices] = torch.from_numpy(pictures.pixels(indices)).to(device)
+    return resident

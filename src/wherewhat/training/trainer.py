@@ -1,0 +1,126 @@
+"""One step of any method, and the state that the next step depends on."""
+
+import copy
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from wherewhat.config.schema import Config
+from wherewhat.errors import SettingsError
+from wherewhat.methods import build_method
+from wherewhat.methods.draws import Draws, derive_seed
+from wherewhat.methods.phase import Batch, Phase, Terms
+from wherewhat.protocols import Pictures
+from wherewhat.training.feed import Feed
+from wherewhat.training.team import Team
+
+
+class Trainer:
+    def __init__(self, config: Config, pictures: Pictures, team: Team) -> None:
+        self.config, self.team = config, team
+        self.method = build_method(config, team.device)
+        self.average = copy.deepcopy(self.method.model).requires_grad_(False)
+        self.steps = 0
+        self._slices = batch_slices(config, team.rank, team.size)
+        self._feed = Feed(pictures, config.seed, config.data.mirror, team.device)
+        self._networks = nn.ModuleDict(
+            {"model": self.method.model, "helpers": self.method.helpers, "average": self.average}
+        ).requires_grad_(False)
+        self._averaged = list(self.average.parameters()), list(self.method.model.parameters())
+        self._optimizers: dict[str, torch.optim.Optimizer] = {}
+        for phase in self.method.phases:
+            if phase.optimizer not in self._optimizers.values():
+                self._optimizers[phase.name] = phase.optimizer
+
+    @property
+    def images_seen(self) -> int:
+        return self.steps * self.config.training.batch
+
+    def step(self) -> Terms:
+        """Train on one batch. The terms stay on the device, so nothing here waits for it."""
+        batches = self.next_batches()
+        terms: Terms = {}
+        for phase in self.method.phases:
+            if self.steps % phase.interval == 0:
+                terms |= self.compute_gradients(phase, batches)
+                phase.optimizer.step()
+        self.steps += 1
+        self._update_average()
+        return terms
+
+    def next_batches(self) -> list[Batch]:
+        seen = self.images_seen
+        return [
+            Batch(self._feed.images(seen + rows.start, seen + rows.stop), seen)
+            for rows in self._slices
+        ]
+
+    def compute_gradients(self, phase: Phase, batches: Sequence[Batch]) -> Terms:
+        """Set the gradients of the phase's parameters to those of the whole team's batch."""
+        device, share = self.team.device, 1 / len(batches)
+        seed = derive_seed(self.config.seed, self.steps, phase.name)
+        reduced = self.config.runtime.precision == "bfloat16" and not phase.differentiates_twice
+        for parameter in phase.parameters:
+            parameter.grad, parameter.requires_grad = None, True
+        means: Terms = {}
+        for batch, rows in zip(batches, self._slices, strict=True):
+            draws = Draws(seed, self.config.training.batch, rows, device)
+            with torch.autocast(device.type, torch.bfloat16, enabled=reduced):
+                loss, terms = phase.loss(batch, draws)
+            (loss * (phase.interval * share)).backward()
+            for name, term in terms.items():
+                means[name] = means.get(name, 0.0) + term.detach() * share
+        gradients = []
+        for parameter in phase.parameters:
+            parameter.requires_grad = False
+            if parameter.grad is None:
+                parameter.grad = torch.zeros_like(parameter)
+            gradients.append(parameter.grad)
+        self.team.average_gradients(gradients)
+        return means
+
+    def _update_average(self) -> None:
+        training = self.config.training
+        half_life = training.average_kimg * 1000
+        if training.average_rampup:
+            half_life = min(half_life, training.average_rampup * self.images_seen)
+        kept = 0.5 ** (training.batch / half_life) if half_life else 0.0
+        torch._foreach_lerp_(*self._averaged, 1 - kept)  # type: ignore[call-overload]
+
+    def state(self) -> dict[str, Tensor]:
+        """All weights and optimizer moments by name. With `steps`, that is the whole state."""
+        tensors = dict(self._networks.state_dict())
+        for name, optimizer in self._optimizers.items():
+            for index, moments in optimizer.state_dict()["state"].items():
+                tensors |= {f"optimizer.{name}.{index}.{key}": moments[key] for key in moments}
+        return tensors
+
+    def load_state(self, tensors: Mapping[str, Tensor], steps: int) -> None:
+        self.steps = steps
+        self._networks.load_state_dict({key: tensors[key] for key in self._networks.state_dict()})
+        for name, optimizer in self._optimizers.items():
+            state = optimizer.state_dict()
+            for index, parameter in enumerate(optimizer.param_groups[0]["params"]):
+                prefix = f"optimizer.{name}.{index}."
+                # A fused optimizer walks a weight and its moments in memory order.
+                state["state"][index] = {
+                    key: torch.empty_like(parameter).copy_(tensors[prefix + key])
+                    for key in ("exp_avg", "exp_avg_sq")
+                } | {"step": tensors[prefix + "step"].clone()}
+            optimizer.load_state_dict(state)
+
+
+def batch_slices(config: Config, rank: int, processes: int) -> list[slice]:
+    """The rows of the batch that one process takes, in the pieces it takes them."""
+    batch, group = config.training.batch, config.training.group
+    if batch % (processes * group):
+        raise SettingsError(
+            f"training.batch is {batch}, which {processes} processes cannot share in groups of "
+            f"{group}. Make it a multiple of {processes * group}."
+        )
+    share, limit = batch // processes, config.runtime.micro_batch or batch
+    if limit < group:
+        raise SettingsError(f"runtime.micro_batch must be at least {group}, one whole group.")
+    size = max(size for size in range(group, min(share, limit) + 1, group) if share % size == 0)
+    return [slice(start, start + size) for start in range(rank * share, (rank + 1) * share, size)]
