@@ -30,7 +30,7 @@ def recipe_boxes(size: Size, recipe: str) -> list[Box]:
 
 
 def own_resolution(sizes: Sequence[Size], fit: str, recipe: str) -> int:
-    """The side of squares of one size, up to 1024; else the median side that `fit` keeps, to 256."""
+    """The side of squares of one size, up to 1024; else the median side `fit` keeps, to 256."""
     boxes = [recipe_boxes(size, recipe)[0] for size in sizes]
     parts = [(right - left, bottom - top) for left, top, right, bottom in boxes]
     if len({side for part in parts for side in part}) == 1:

@@ -52,3 +52,11 @@ def check_free_space(folder: Path, needed: int) -> None:
             f"{format_bytes(free)} free. Make room, lower --resolution, or use another disk "
             "(WHEREWHAT_CACHE moves the cache)."
         )
+
+
+def check_table_size(name: str, size: int) -> None:
+    if size > MAX_TABLE_BYTES:
+        raise DataError(
+            f"{name} holds {format_bytes(size)}, past the limit of {format_bytes(MAX_TABLE_BYTES)} "
+            "for a table. Keep only the rows and columns you need."
+        )

@@ -1,0 +1,204 @@
+"""CSV files as spreadsheets and scripts really save them."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from wherewhat.data.limits import check_table_size
+from wherewhat.data.numbers import decimal_mark, is_missing, is_number, parse_number
+from wherewhat.errors import DataError
+from wherewhat.files import PathLike
+
+Row = list[str]
+
+_DELIMITERS = "\t;,|"  # a tie goes to the earlier: decimal commas can pass for delimiters
+_SAMPLE_ROWS = 200
+_MOST_TITLE_ROWS = 30
+_FILE_NAME = re.compile(r".+\.(png|jpe?g|webp|bmp|gif|tiff?|hei[cf]|avif)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Trimmed cells in rows of one length, without title rows, empty rows or empty columns."""
+
+    name: str
+    header: list[str] | None
+    rows: list[list[str]]
+    delimiter: str = ","
+
+    @property
+    def width(self) -> int:
+        return len(self.rows[0])
+
+    def column(self, index: int) -> list[str]:
+        return [row[index] for row in self.rows]
+
+    def numbers(self, index: int) -> np.ndarray | None:
+        """A column as float64, with NaN for an empty cell or NA. None if it holds text."""
+        cells = self.column(index)
+        distinct = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
+        if not all(map(is_number, distinct[:_SAMPLE_ROWS])):
+            return None
+        decimal = self._decimal_mark(distinct)
+        values = {}
+        for cell in distinct:
+            # A sheet that was typed into can hold both 0,5 and 0.5.
+            value = parse_number(cell, decimal)
+            if value is None and (value := parse_number(cell, ".,".strip(decimal))) is None:
+                return None
+            values[cell] = value
+        return np.array([values.get(cell, np.nan) for cell in cells])
+
+    def _decimal_mark(self, cells: list[str]) -> str:
+        marked = [cell for cell in cells if "." in cell or "," in cell]
+        if not marked:
+            return "."
+        elsewhere = chain.from_iterable(self.rows[:_SAMPLE_ROWS])
+        if decimal := decimal_mark(chain(marked, elsewhere)):
+            return decimal
+        mark = "." if "." in marked[0] else ","
+        if len(marked) == len(cells) or (mark, self.delimiter) in ((".", ","), (",", ";")):
+            return mark
+        raise DataError(
+            f"In {self.name}, {marked[0]!r} could be a fraction or a number of thousands. "
+            "Save the numbers without thousands separators, or with more decimals."
+        )
+
+    def texts(self, index: int) -> np.ndarray:
+        """A column as strings, "" where missing. Of Red and red, the first spelling stands."""
+        spellings: dict[str, str] = {}
+        cells = ("" if is_missing(cell) else " ".join(cell.split()) for cell in self.column(index))
+        return np.array([spellings.setdefault(cell.casefold(), cell) for cell in cells])
+
+
+def read_table(path: PathLike) -> Table:
+    """Read a CSV file in any usual encoding and with any usual delimiter."""
+    check_table_size(str(path), Path(path).stat().st_size)
+    return parse_table(Path(path).read_bytes(), str(path))
+
+
+def parse_table(content: bytes, name: str) -> Table:
+    text = _decode(content, name)
+    if declared := re.match(r'"?sep=(.)"?[^\w\r\n]*[\r\n]+', text, re.IGNORECASE):
+        delimiter, text = declared[1], text[declared.end() :]
+    else:
+        delimiter = _find_delimiter(text)
+    try:
+        rows = _split(text, delimiter)
+    except csv.Error as error:
+        raise DataError(f"{name} is not valid CSV ({error}). Look for a stray quote.") from error
+    header, rows = _find_header(rows) if rows else (None, [])
+    if not rows:
+        raise DataError(f"{name} has no rows of data. Give it one row for each picture.")
+    width = max(map(len, [*rows, header or []]))
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    header = header and header + [""] * (width - len(header))
+    used = [k for k in range(width) if (header and header[k]) or any(row[k] for row in rows)]
+    if len(used) < width:
+        rows = [[row[k] for k in used] for row in rows]
+        header = header and [header[k] for k in used]
+    return Table(name, header, rows, delimiter)
+
+
+def _decode(content: bytes, name: str) -> str:
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise DataError(f"{name} is a workbook or an archive, not text. Save the sheet as CSV.")
+    encodings = ["utf-8", "cp1252", "latin-1"]
+    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encodings = ["utf-32"]
+    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    elif 0 in content[:2]:
+        encodings = ["utf-16-le" if content[0] else "utf-16-be"]
+    for encoding in encodings:
+        try:
+            text = content.decode(encoding).rstrip("\0\x1a")
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return text.replace("\ufeff", "").replace("\u200b", "")
+    raise DataError(f"{name} is not a text file. Save the table as CSV.")
+
+
+def _split(text: str, delimiter: str, limit: int | None = None) -> list[Row]:
+    """The rows that hold anything, without their trailing empty cells."""
+    lines = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    rows = []
+    for cells in islice(lines, limit):
+        row = [cell.strip() for cell in cells]
+        while row and not row[-1]:
+            row.pop()
+        if row:
+            rows.append(row)
+    return rows
+
+
+def _find_delimiter(text: str) -> str:
+    def evenness(delimiter: str) -> float:
+        """From 0 to 2: the share of rows it splits, plus the share it splits to one width."""
+        try:
+            rows = _split(text[:1_000_000], delimiter, _SAMPLE_ROWS)
+        except csv.Error:
+            return 0
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        return (widths.total() + max(widths.values(), default=0)) / max(len(rows), 1)
+
+    best = max(_DELIMITERS, key=evenness)
+    if evenness(best) > 0.5:
+        return best
+    return " " if evenness(" ") > 1.5 else best
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or bool(_FILE_NAME.fullmatch(cell))
+
+
+def _find_header(rows: list[Row]) -> tuple[Row | None, list[Row]]:
+    """Tell the header, if there is one, from the titles above it and the data below."""
+    body = rows[len(rows) // 2 :][:_SAMPLE_ROWS]
+    width = Counter(map(len, body)).most_common(1)[0][0]
+    valued = [
+        k
+        for k in range(width)
+        if 2 * sum(_is_value(row[k]) for row in body if k < len(row)) > len(body)
+    ]
+
+    def is_data(row: Row) -> bool:
+        cells = [row[k] for k in valued if k < len(row) and not is_missing(row[k])]
+        return bool(cells) and all(map(_is_value, cells))
+
+    def is_title(row: Row) -> bool:
+        return len(row) < width and not (len(row) > 1 and 2 * len(row) > width and not valued)
+
+    top = rows[:_MOST_TITLE_ROWS]
+    first = next((i for i, row in enumerate(top) if is_data(row) and len(row) >= width), None)
+    if first is None:  # nothing but text, so the first full row is taken for the header
+        first = next((i for i, row in enumerate(top) if not is_title(row)), 0) + 1
+    else:
+        while first and is_data(rows[first - 1]):
+            first -= 1
+        if _counts_columns(rows[first], body):
+            first += 1
+    above, data = rows[:first], rows[first:]
+    while data and width > 1 and len(data[-1]) == 1 and 0 in valued and not is_data(data[-1]):
+        data.pop()  # a note under the table
+    headers = [row for row in above if len(row) >= min(width, 2)]
+    if not headers:
+        return None, data
+    header = headers[-1]
+    data = [row for row in data if row != header or is_data(row)]
+    return [header[0].removeprefix("# "), *header[1:]], data
+
+
+def _counts_columns(row: Row, body: list[Row]) -> bool:
+    """Whether this is the header 0,1,2… that pandas gives columns without names."""
+    cells = row[1:] if not row[0] else row
+    fractions = any("." in cell or "," in cell for other in body for cell in other)
+    return cells == [str(k) for k in range(len(cells))] and (fractions or not row[0])
