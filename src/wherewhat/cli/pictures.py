@@ -1,0 +1,154 @@
+"""The commands that draw: report, sample, traverse and rotate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import wherewhat
+from wherewhat.cli.common import (
+    DeviceOption,
+    ForceOption,
+    JsonOption,
+    ModelArgument,
+    SeedOption,
+    print_json,
+    print_table,
+)
+
+ScaleOption = Annotated[
+    int | None, typer.Option(help="Repeat each pixel this often. Default: up to 64 px a picture.")
+]
+
+
+def register(app: typer.Typer) -> None:
+    for command in (report, sample, traverse, rotate):
+        app.command()(command)
+
+
+def report(
+    model: ModelArgument,
+    data: Annotated[
+        str | None, typer.Option(help="Real pictures and labels. Default: the training data.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="An .html file. Default: report.html in the run folder.")
+    ] = None,
+    distance: Annotated[
+        str | None, typer.Option(help="Default: resnet18, or pixel without its weights.")
+    ] = None,
+    seed: SeedOption = 0,
+    device: DeviceOption = "auto",
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write one page that shows where each code acts and what it changes."""
+    path = wherewhat.report(
+        model, data, out=out, distance=distance, seed=seed, device=device, force=force
+    )
+    _print_path(path, as_json)
+
+
+def sample(
+    model: ModelArgument,
+    out: Annotated[
+        Path | None, typer.Option(help="A .png or .gif. Default: samples.png in the run folder.")
+    ] = None,
+    count: Annotated[int, typer.Option(help="How many pictures.")] = 16,
+    scale: ScaleOption = None,
+    seed: SeedOption = 0,
+    device: DeviceOption = "auto",
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write random pictures as a PNG, or drifting in a loop as a GIF."""
+    path = wherewhat.sample(
+        model, out=out, count=count, scale=scale, seed=seed, device=device, force=force
+    )
+    _print_path(path, as_json)
+
+
+def traverse(
+    model: ModelArgument,
+    out: Annotated[
+        Path | None, typer.Option(help="A .png or .gif. Default: traversal.png in the run folder.")
+    ] = None,
+    codes: Annotated[
+        str | None, typer.Option(help="Numbers or names, such as 0,3,smile. Default: all.")
+    ] = None,
+    count: Annotated[int, typer.Option(help="How many pictures to start from.")] = 1,
+    steps: Annotated[int | None, typer.Option(help="Default: 9 in a PNG, 25 in a GIF.")] = None,
+    limit: Annotated[
+        float, typer.Option(help="Each code runs from minus this to plus this.")
+    ] = 2.0,
+    scale: ScaleOption = None,
+    seed: SeedOption = 0,
+    device: DeviceOption = "auto",
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Move one code at a time, as a PNG or an animated GIF."""
+    path = wherewhat.traverse(
+        model,
+        out=out,
+        codes=codes,
+        count=count,
+        steps=steps,
+        limit=limit,
+        scale=scale,
+        seed=seed,
+        device=device,
+        force=force,
+    )
+    _print_path(path, as_json)
+
+
+def rotate(
+    model: ModelArgument,
+    pair: Annotated[
+        str | None, typer.Option(metavar="I,J", help="Two codes. Default: all active pairs.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A .png, .svg or .pdf. Default: rotation[-I-J].png in the run folder."),
+    ] = None,
+    angle: Annotated[
+        list[float] | None,
+        typer.Option(help="Draw the pair's grid at these degrees; repeatable. Default: 0 and 45."),
+    ] = None,
+    distance: Annotated[str, typer.Option(help="resnet18, pixel or lpips-vgg.")] = "resnet18",
+    points: Annotated[int, typer.Option(help="Points along each side of the grid.")] = 14,
+    step: Annotated[int, typer.Option(help="Degrees between the angles measured.")] = 3,
+    draws: Annotated[int, typer.Option(help="Draws of the other codes to average over.")] = 4,
+    seed: SeedOption = 0,
+    device: DeviceOption = "auto",
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Test whether pairs of codes are separate controls, by rotating them into each other."""
+    result = wherewhat.rotate(
+        model,
+        pair,
+        out=out,
+        angle=angle,
+        distance=distance,
+        points=points,
+        step=step,
+        draws=draws,
+        seed=seed,
+        device=device,
+        force=force,
+    )
+    if as_json:
+        print_json(result.to_dict())
+        return
+    rows = [("{},{}".format(*c.pair), c.verdict, f"{c.lowest_angle}°") for c in result.curves]
+    print_table(("pair", "verdict", "lowest at"), rows)
+    print(result.path)
+
+
+def _print_path(path: Path, as_json: bool) -> None:
+    if as_json:
+        print_json({"path": path})
+    else:
+        print(path)

@@ -1,0 +1,47 @@
+"""The report: one HTML file that holds all its pictures and runs no script."""
+
+import jinja2
+import numpy as np
+
+from wherewhat import __version__
+from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.report import figures, inline, tiles
+from wherewhat.report.cards import code_cards
+from wherewhat.report.findings import Findings
+
+_SAMPLES = 32
+
+
+def render_page(model: CodeModel, data: Pictures | None, findings: Findings) -> str:
+    samples = tiles.sample_tiles(model, _SAMPLES, findings.seed, inline.LARGEST_TILE)
+    cards = code_cards(model, findings, backdrop=samples.mean(axis=0) / 255)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("wherewhat.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number="{:#.3g}".format,
+        percent="{:.0%}".format,
+        rotation_svg=figures.rotation_svg,
+        history_svg=lambda series: figures.history_svg(*series),
+    )
+    return environment.get_template("page.html").render(
+        findings=findings,
+        cards=cards,
+        active=[card for card in cards if card.active],
+        dead=[card for card in cards if not card.active],
+        generated=[inline.still_uri(tile) for tile in samples],
+        real=[] if data is None else _real_uris(data, findings.seed),
+        crisp=max(samples.shape[1:3]) <= inline.LARGEST_EXACT_TILE,
+        limit=f"{tiles.SHOWN_LIMIT:g}",
+        version=__version__,
+    )
+
+
+def _real_uris(data: Pictures, seed: int) -> list[str]:
+    chosen = np.random.default_rng(seed).choice(len(data), min(len(data), _SAMPLES), replace=False)
+    real = tiles.as_tiles(data.images(chosen), inline.LARGEST_TILE)
+    return [inline.still_uri(tile) for tile in real]

@@ -1,0 +1,108 @@
+"""Tiles laid out as one picture, and pictures as the bytes of a file."""
+
+import importlib.util
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+# A mid grey sets off dark and light tiles alike.
+_BACKGROUND = (96, 100, 108)
+_INK = (255, 255, 255)
+_GAP = 2
+_SMALLEST_SHOWN = 64
+_FONT_SIZE = 13
+_LONGEST_LABEL = 24
+
+
+def as_image(tile: np.ndarray) -> Image.Image:
+    return Image.fromarray(tile[..., 0] if tile.shape[-1] == 1 else tile)
+
+
+def readable_scale(tiles: np.ndarray) -> int:
+    """The whole-number enlargement that brings small tiles to at least 64 px."""
+    return -(-_SMALLEST_SHOWN // max(tiles.shape[-3:-1]))
+
+
+def in_rows(tiles: np.ndarray, columns: int) -> list[np.ndarray]:
+    return [tiles[start : start + columns] for start in range(0, len(tiles), columns)]
+
+
+def sheet(
+    rows: Sequence[np.ndarray] | np.ndarray,
+    scale: int,
+    *,
+    row_labels: Sequence[str] = (),
+    column_labels: Sequence[str] = (),
+) -> Image.Image:
+    """Rows of tiles with thin gaps, each pixel repeated `scale` times. The last may be short."""
+    height, width = (side * scale for side in rows[0].shape[1:3])
+    font = _font()
+    row_labels = [_fitted(label, font, _LONGEST_LABEL * _FONT_SIZE / 2) for label in row_labels]
+    left = max((round(font.getlength(label)) + _FONT_SIZE for label in row_labels), default=_GAP)
+    top = _FONT_SIZE * 7 // 4 if column_labels else _GAP
+    size = (left + len(rows[0]) * (width + _GAP), top + len(rows) * (height + _GAP))
+    page = Image.new("RGB", size, _BACKGROUND)
+    for row, tiles in enumerate(rows):
+        for column, tile in enumerate(tiles):
+            enlarged = as_image(tile).resize((width, height), Image.Resampling.NEAREST)
+            page.paste(enlarged, (left + column * (width + _GAP), top + row * (height + _GAP)))
+    draw = ImageDraw.Draw(page)
+    for row, label in enumerate(row_labels):
+        middle = top + row * (height + _GAP) + height / 2
+        draw.text((_FONT_SIZE / 2, middle), label, _INK, font, anchor="lm")
+    for column, label in enumerate(column_labels):
+        middle = left + column * (width + _GAP) + width / 2
+        draw.text((middle, top / 2), _fitted(label, font, width), _INK, font, anchor="mm")
+    return page
+
+
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Matplotlib's font, found without the slow import: Pillow's own lacks most alphabets."""
+    spec = importlib.util.find_spec("matplotlib")
+    if spec and spec.origin:
+        path = Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"
+        if path.is_file():
+            return ImageFont.truetype(path, _FONT_SIZE)
+    return ImageFont.load_default(_FONT_SIZE)
+
+
+def _fitted(label: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, width: float) -> str:
+    """The label on one line, cut short until it is no wider than `width`."""
+    label = " ".join(label.split())[: 4 * _LONGEST_LABEL]
+    while len(label) > 2 and font.getlength(label) > width:
+        label = label[:-2] + "…"
+    return label
+
+
+def there_and_back(frames: Sequence[Image.Image]) -> list[Image.Image]:
+    return [*frames, *frames[-2:0:-1]]
+
+
+def still_bytes(image: Image.Image, kind: str = "png") -> bytes:
+    """The picture as a "png", or as a lossy "webp"."""
+    buffer = io.BytesIO()
+    image.save(buffer, kind, quality=85)
+    return buffer.getvalue()
+
+
+def animation_bytes(frames: Sequence[Image.Image], seconds: float, kind: str = "gif") -> bytes:
+    """An endless loop of about `seconds`, as a "gif" or a lossy "webp"."""
+    if kind == "gif" and frames[0].mode == "RGB":
+        frames = _with_one_palette(frames)
+    # Browsers slow down frames shorter than 20 ms.
+    milliseconds = max(round(100 * seconds / len(frames)), 2) * 10
+    buffer = io.BytesIO()
+    frames[0].save(
+        buffer, kind, save_all=True, append_images=frames[1:], duration=milliseconds, loop=0
+    )
+    return buffer.getvalue()
+
+
+def _with_one_palette(frames: Sequence[Image.Image]) -> list[Image.Image]:
+    """A palette per frame would make still regions flicker, as though the code changed them."""
+    some = frames[:: max(len(frames) // 8, 1)]
+    palette = Image.fromarray(np.concatenate([np.asarray(frame) for frame in some])).quantize()
+    return [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]

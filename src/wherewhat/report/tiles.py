@@ -1,0 +1,84 @@
+"""Tiles: a model's pictures as uint8 arrays, ...×H×W×C, ready to be laid out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wherewhat.metrics.batches import batch_for, generated_side
+from wherewhat.priors import sample_prior
+from wherewhat.protocols import CodeModel
+
+# All of a uniform prior and 95% of a normal one: beyond that, pictures stop being typical.
+SHOWN_LIMIT = 2.0
+
+
+def as_tiles(images: Tensor, largest: int | None = None) -> np.ndarray:
+    """N×C×H×W in [0, 1] to uint8 N×H×W×C, shrunk until no side exceeds `largest`."""
+    height, width = images.shape[-2:]
+    if largest and (longest := max(height, width)) > largest:
+        size = [max(side * largest // longest, 1) for side in (height, width)]
+        images = functional.interpolate(images, size, mode="area")
+    return (images.nan_to_num().clamp(0, 1) * 255).round().byte().movedim(1, -1).cpu().numpy()
+
+
+@torch.no_grad()
+def generate_tiles(
+    model: CodeModel, codes: Tensor, largest: int | None = None, noise_seeds: Tensor | None = None
+) -> np.ndarray:
+    """The tiles of ...×d codes, keeping the leading axes."""
+    flat = codes.reshape(-1, model.latent_dim)
+    parts = []
+    for rows in torch.arange(len(flat)).split(batch_for(generated_side(model), model.device)):
+        seeds = None if noise_seeds is None else noise_seeds[rows]
+        parts.append(as_tiles(model.generate(flat[rows], seeds), largest))
+    tiles = np.concatenate(parts)
+    return tiles.reshape(*codes.shape[:-1], *tiles.shape[1:])
+
+
+def random_codes(model: CodeModel, count: int, seed: int) -> Tensor:
+    """count×d codes from the prior. They are drawn singly, so a larger count only adds rows."""
+    generator = torch.Generator().manual_seed(seed)
+    draws = [sample_prior(model.prior, 1, model.latent_dim, generator) for _ in range(count)]
+    return torch.cat(draws)
+
+
+def typical_codes(model: CodeModel, count: int, seed: int) -> Tensor:
+    """Random codes pulled towards the middle, where pictures have room to change both ways."""
+    return 0.6 * random_codes(model, count, seed)
+
+
+def sample_tiles(model: CodeModel, count: int, seed: int, largest: int | None = None) -> np.ndarray:
+    """count×H×W×C: random codes, each with its own noise."""
+    noise_seeds = torch.randint(2**31, (count,), generator=torch.Generator().manual_seed(seed))
+    return generate_tiles(model, random_codes(model, count, seed), largest, noise_seeds)
+
+
+def walk_codes(model: CodeModel, count: int, frames: int, seed: int) -> Tensor:
+    """frames×count×d: closed loops a·cos t + b·sin t, along which a normal prior stays normal."""
+    first, second = random_codes(model, 2 * count, seed).split(count)
+    turn = torch.arange(frames).reshape(-1, 1, 1) * (2 * torch.pi / frames)
+    codes = first * turn.cos() + second * turn.sin()
+    return codes.clamp(-SHOWN_LIMIT, SHOWN_LIMIT) if model.prior == "uniform" else codes
+
+
+def traversal_codes(
+    starts: Tensor, codes: Sequence[int], steps: int, limit: float = SHOWN_LIMIT
+) -> Tensor:
+    """len(codes)×len(starts)×steps×d: each start with one code moved over [−limit, limit]."""
+    paths = starts[None, :, None].repeat(len(codes), 1, steps, 1)
+    for row, code in enumerate(codes):
+        paths[row, :, :, code] = torch.linspace(-limit, limit, steps)
+    return paths
+
+
+def names_of(model: CodeModel, code: int) -> list[str]:
+    return [name for name, codes in model.code_names.items() if code in codes]
+
+
+def code_label(model: CodeModel, code: int) -> str:
+    """Such as "code 3", or "3 smile" once the user has named it."""
+    names = names_of(model, code)
+    return f"{code} {', '.join(names)}" if names else f"code {code}"

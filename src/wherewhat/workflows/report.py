@@ -1,0 +1,158 @@
+"""`report`: measure a model, and write the page."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wherewhat.errors import DataError, MissingDependencyError
+from wherewhat.features import Distance, load_distance
+from wherewhat.files import PathLike, write_atomic
+from wherewhat.metrics.base import Job
+from wherewhat.metrics.batches import generated_side, require_seed
+from wherewhat.metrics.change_map import change_maps
+from wherewhat.metrics.factor_vae import FACTOR_VAE
+from wherewhat.metrics.labelled import Encodings, LabelledCodes
+from wherewhat.metrics.locality import locality
+from wherewhat.metrics.mig import MIG, job_information
+from wherewhat.metrics.rotation import rotation_curves, strongest_pairs
+from wherewhat.metrics.sizes import protocol_sizes
+from wherewhat.metrics.tpl import job_length
+from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.report.findings import Findings, LabelScores, effort_for
+from wherewhat.report.history import read_history
+from wherewhat.report.page import render_page
+from wherewhat.workflows.load import data_for, training_data
+from wherewhat.workflows.pictures import as_generator, output_path
+
+logger = logging.getLogger(__name__)
+
+
+def report(
+    model: CodeModel | PathLike,
+    data: Any = None,
+    *,
+    out: PathLike | None = None,
+    distance: str | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    force: bool = False,
+) -> Path:
+    """Write one self-contained HTML page that shows where each code acts and what it changes.
+
+    `data` adds real pictures and, if it has labels, scores; it defaults to the training data.
+    `out` defaults to report.html in the run folder, the one file that is replaced without
+    `force`. `distance` defaults to resnet18, or to pixel where its weights cannot be had.
+    """
+    require_seed(seed)
+    model = as_generator(model, device)
+    run_folder = getattr(model, "run_folder", None)
+    own_report = run_folder is not None and (
+        out is None or Path(out).resolve() == Path(run_folder, "report.html").resolve()
+    )
+    path = output_path(model, out, "report.html", (".html", ".htm"), force or own_report)
+    notes: list[str] = []
+    measure = _chosen_distance(distance, model, notes)
+    pictures = training_data(model) if data is None else data_for(model, data)
+    findings = _findings(model, pictures, measure, seed, notes)
+    # A file name that is not valid Unicode must not stop the page.
+    write_atomic(path, render_page(model, pictures, findings).encode(errors="replace"))
+    return path
+
+
+def _chosen_distance(name: str | None, model: CodeModel, notes: list[str]) -> Distance:
+    if name is not None:
+        return load_distance(name, model.device)
+    try:
+        return load_distance("resnet18", model.device)
+    except MissingDependencyError as error:
+        logger.warning("The report uses the pixel distance. %s", error)
+        notes.append(
+            "The resnet18 weights were not available, so this report measures change with the "
+            "pixel distance. Its TPL cannot be compared with a resnet18 TPL."
+        )
+        return load_distance("pixel", model.device)
+
+
+def _findings(
+    model: CodeModel, pictures: Pictures | None, distance: Distance, seed: int, notes: list[str]
+) -> Findings:
+    effort = effort_for(generated_side(model))
+    sizes = replace(
+        protocol_sizes("quick"),
+        tpl_points=effort.tpl_points,
+        tpl_draws=effort.tpl_draws,
+        labelled_rows=effort.labelled_rows,
+    )
+    job = Job(sizes, seed, pictures=pictures)
+    job.model, job.distance = model, distance
+    length = job_length(job)
+    labels = _label_scores(job, notes)
+    curves = rotation_curves(
+        model,
+        distance,
+        strongest_pairs(length.per_code, length.active)[: effort.rotation_pairs],
+        points=effort.rotation_points,
+        step=effort.rotation_step,
+        draws=effort.rotation_draws,
+        seed=seed,
+    )
+    run_folder, file = getattr(model, "run_folder", None), getattr(model, "path", None)
+    return Findings(
+        title=Path(run_folder or file).resolve().name if run_folder or file else "Your model",
+        facts=_facts(model, pictures),
+        notes=notes,
+        distance=distance.name,
+        seed=seed,
+        effort=effort,
+        tpl=length,
+        change_maps=change_maps(model, draws=effort.map_draws, seed=seed),
+        locality=locality(model, length.active, draws=effort.map_draws, seed=seed),
+        curves=curves,
+        labels=labels,
+        history=read_history(Path(run_folder, "log.jsonl")) if run_folder else {},
+    )
+
+
+def _label_scores(job: Job, notes: list[str]) -> LabelScores | None:
+    pictures = job.pictures
+    if pictures is None or pictures.factors is None:
+        return None
+    if not job.model.can_encode:
+        notes.append("The data has labels, but scoring needs an encoder and this model has none.")
+        return None
+    try:
+        job.labelled = LabelledCodes(
+            Encodings(job.model, pictures),
+            pictures.factors,
+            pictures.factor_names,
+            seed=job.seed,
+            limit=job.sizes.labelled_rows,
+        )
+    except DataError as error:
+        notes.append(f"The labels were not used. {error}")
+        return None
+    names = job.labelled.names
+    scores = MIG.measure(job).scores | (FACTOR_VAE.measure(job).scores if len(names) > 1 else {})
+    found = job_information(job)
+    shares = found.mutual / np.maximum(found.entropy, 1e-12)
+    return LabelScores(names, shares, scores, rows=len(job.labelled))
+
+
+def _facts(model: CodeModel, pictures: Pictures | None) -> dict[str, str]:
+    provenance = getattr(model, "provenance", {})
+    kimg = provenance.get("kimg")
+    facts = {
+        "Method": provenance.get("method"),
+        "Preset": provenance.get("preset"),
+        # Only the last part of the path: a report is made to be passed on.
+        "Trained on": Path(str(provenance.get("data") or "")).name or None,
+        "Pictures seen": f"{kimg * 1000:,.0f}" if isinstance(kimg, int | float) else None,
+        "Training seed": provenance.get("seed"),
+        "Codes": f"{model.latent_dim}, from a {model.prior} prior",
+        "Picture size": f"{generated_side(model)} px",
+        "Real pictures": pictures and f"{len(pictures):,}, hash {pictures.fingerprint[:16]}",
+    }
+    return {label: str(value) for label, value in facts.items() if value is not None}
