@@ -3,5 +3,6 @@
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.opening import open_as, open_dataset
 from wherewhat.data.settings import Preprocessing
+from wherewhat.data.single import load_pictures
 
-__all__ = ["Dataset", "Preprocessing", "open_as", "open_dataset"]
+__all__ = ["Dataset", "Preprocessing", "load_pictures", "open_as", "open_dataset"]

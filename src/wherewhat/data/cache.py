@@ -2,8 +2,8 @@
 
 import hashlib
 import logging
+import secrets
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -29,7 +29,7 @@ def cached(source: str, signature: str, request: Request, fill: Fill) -> Store:
     state = _digest(f"{FORMAT_VERSION} {_READERS_VERSION} {signature}")
     if found := _find(home, state, request):
         return found
-    with locked(home / "lock", source):
+    with locked(source):
         if found := _find(home, state, request):
             return found
         for entry in home.iterdir():
@@ -49,8 +49,8 @@ def uncached(fill: Fill) -> Store:
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    parent.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(PARTIAL_SUFFIX, ".", parent))
+    folder = parent / f".{secrets.token_hex(6)}{PARTIAL_SUFFIX}"
+    folder.mkdir(parents=True)
     try:
         yield folder
     finally:
@@ -58,7 +58,8 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def locked(path: Path, source: str) -> Iterator[None]:
+def locked(source: str) -> Iterator[None]:
+    path = cache_dir() / "data" / _digest(source) / "lock"
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     try:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from wherewhat.data import store
+from wherewhat.data.decoding import NEARLY_BLACK
 from wherewhat.data.fitting import own_resolution, recipe_boxes, with_channels
 from wherewhat.data.limits import check_free_space
 from wherewhat.data.pixel_file import PixelFile
@@ -18,7 +19,6 @@ from wherewhat.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-_NEARLY_BLACK = 20  # of 255; 12-bit values in a 16-bit file reach 16
 _RECIPE_SHAPES = {"celeba": "178×218", "halves": "twice as wide as high"}
 
 
@@ -50,7 +50,7 @@ def write_import(reader: Reader, request: Request, folder: Path) -> None:
     findings = reader.findings
     if not kept:
         raise nothing_readable(reader.name, findings.skipped)
-    if written.brightest < _NEARLY_BLACK:
+    if written.brightest < NEARLY_BLACK and reader.names is None:  # files warn one by one
         findings.warnings.append(
             f"The pictures of {reader.name} come out nearly black (at most {written.brightest} of "
             "255). If they use part of their range, say which with --value-range LOW,HIGH."

@@ -13,11 +13,11 @@ from typing import Any
 from wherewhat.data import builtin, cache
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.importing import write_import
-from wherewhat.data.readers.base import Reader, some
+from wherewhat.data.readers.base import Reader, describe_skipped, strict_stop
 from wherewhat.data.readers.detect import open_reader, signature
 from wherewhat.data.readers.memory import read_dataset, read_memory
 from wherewhat.data.settings import Preprocessing, Request, ValueRange
-from wherewhat.data.store import Manifest, Store, is_imported
+from wherewhat.data.store import Store, is_imported
 from wherewhat.errors import DataError, WherewhatError
 
 logger = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ def open_request(source: Source, request: Request) -> Dataset:
         dataset = Dataset(cache.cached(str(source), state, request, fill), str(source))
     else:
         dataset = Dataset(cache.uncached(fill), None)
-    report_findings(dataset.manifest, request.strict)
+    report_findings(dataset, request.strict)
     return dataset
 
 
@@ -107,12 +107,12 @@ def import_into(folder: Path, source: Source, request: Request) -> None:
         write_import(_reader(source, request, cleanup), request, folder)
 
 
-def report_findings(manifest: Manifest, strict: bool) -> None:
-    if manifest.skipped:
-        skipped = some([f"{path} ({reason})" for path, reason in manifest.skipped.items()], 5)
+def report_findings(dataset: Dataset, strict: bool) -> None:
+    manifest = dataset.manifest
+    if skipped := manifest.skipped:
         if strict:
-            raise DataError(f"Cannot read {skipped}. Remove or replace it, or drop --strict.")
-        logger.warning("Skipped %d unreadable file(s): %s.", len(manifest.skipped), skipped)
+            raise strict_stop(dataset.source or "the given files", skipped)
+        logger.warning("Skipped %d file(s): %s.", len(skipped), describe_skipped(skipped, 10))
     for warning in manifest.warnings:
         logger.warning("%s", warning)
 

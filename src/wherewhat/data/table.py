@@ -56,6 +56,13 @@ class Table:
             values[cell] = value
         return np.array([values.get(cell, np.nan) for cell in cells])
 
+    def stray_text(self, index: int) -> str | None:
+        """The first cell that is not a number, in a column where most are."""
+        cells = [cell for cell in self.column(index) if not is_missing(cell)]
+        texts = {cell for cell in set(cells) if not is_number(cell)}
+        strays = [cell for cell in cells if cell in texts]
+        return strays[0] if 0 < 2 * len(strays) < len(cells) else None
+
     def _decimal_mark(self, cells: list[str]) -> str:
         marked = [cell for cell in cells if "." in cell or "," in cell]
         if not marked:
@@ -194,6 +201,8 @@ def _find_header(rows: list[Row]) -> tuple[Row | None, list[Row]]:
         return None, data
     header = headers[-1]
     data = [row for row in data if row != header or is_data(row)]
+    if header[0] == "#" and len(header) > width:  # numpy.savetxt marks its header as a comment
+        return header[1:], data
     return [header[0].removeprefix("# "), *header[1:]], data
 
 

@@ -1,13 +1,18 @@
 """Labelled sets that are rendered here, so that they need no download."""
 
-from wherewhat.data.builtin import sprites
+from wherewhat.data.builtin import objects, rooms, sprites
 from wherewhat.data.readers.base import Reader
 from wherewhat.data.readers.memory import stored_pixels
 from wherewhat.errors import unknown_name
 
 PREFIX = "builtin:"
 
-_SETS = {"sprites": sprites.whole_set}
+_SETS = {
+    "sprites": sprites.whole_set,
+    "rooms": rooms.whole_set,
+    "objects-1": objects.one_object,
+    "objects-2": objects.two_objects,
+}
 NAMES = tuple(_SETS)
 
 # The pixels are pinned by tests. A set that looks different gets a new name, not a new version.

@@ -69,7 +69,7 @@ class ArrayReader(Reader):
             block = _to_bytes(self._finite(block), low, high)
             if self._layout == "nchw":
                 block = block.transpose(0, 2, 3, 1)
-            block = block.reshape(*block.shape[:3], self._channels)
+            block = np.ascontiguousarray(block).reshape(*block.shape[:3], self._channels)
             if self._channels == 4:
                 block = _composite(block, to.background)
             pixels = fit_block(block, to)

@@ -62,8 +62,18 @@ def some(items: Sequence[str], shown: int = 3) -> str:
 
 
 def nothing_readable(name: str, skipped: dict[str, str]) -> DataError:
-    reasons = some([f"{path} ({reason})" for path, reason in skipped.items()], 2)
     return DataError(
         f"No usable picture in {name}: none of its {len(skipped):,} picture files can be read. "
-        f"Found {reasons}."
+        f"Found {describe_skipped(skipped, 2)}."
+    )
+
+
+def describe_skipped(skipped: dict[str, str], shown: int) -> str:
+    return some([f"{path} ({reason})" for path, reason in skipped.items()], shown)
+
+
+def strict_stop(name: str, skipped: dict[str, str]) -> DataError:
+    return DataError(
+        f"In {name}, cannot read {describe_skipped(skipped, 3)}. "
+        "Remove or replace it, or drop --strict to skip it."
     )

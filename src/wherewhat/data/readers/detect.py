@@ -1,20 +1,110 @@
-"""Choosing a reader by what a file holds, not by its name."""
+"""Choosing a reader by what a file or folder holds, not by its name."""
 
+import hashlib
+import importlib.util
 import zipfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from wherewhat.data.readers.base import Reader
+from wherewhat.data.readers.base import Reader, some
+from wherewhat.data.readers.idx import labels_file, read_idx
+from wherewhat.data.readers.label_files import LABEL_FILES
+from wherewhat.data.readers.listing import Listing, file_entry, list_folder, list_zip
 from wherewhat.data.readers.numpy_files import read_npy, read_npz
+from wherewhat.data.readers.pictures import PictureReader
+from wherewhat.data.readers.tfrecords import RecordReader
 from wherewhat.data.settings import Request
+from wherewhat.data.sniff import file_kind
+from wherewhat.errors import DataError
+
+_DATA_FILES = ("npy", "zip", "hdf5", "idx", "tfrecords")
+_MOST_PREVIEWS = 10  # pictures that may lie beside IDX files or TFRecords without being the set
+_REFUSALS = {
+    "pickle": "is a pickle, which is never loaded because it can run code. "
+    "Save the pictures with numpy.save.",
+    "archive": "is an archive other than zip. Unpack it, and give the folder.",
+    "idx labels": "holds only labels. Give the images file beside it.",
+    None: "is in no format that can be read. Give a folder or zip of pictures, or an npy, npz, "
+    "HDF5, IDX or TFRecords file.",
+}
 
 
 def open_reader(path: Path, request: Request, cleanup: ExitStack) -> Reader:
-    if zipfile.is_zipfile(path):
-        return read_npz(path, cleanup.enter_context(zipfile.ZipFile(path)), request)
-    return read_npy(path, request)
+    """`cleanup` closes whatever the reader keeps open."""
+    if path.is_dir():
+        return _read_folder(path, request, cleanup)
+    kind = file_kind(path) if path.is_file() else None
+    if kind == "npy":
+        return read_npy(path, request)
+    if kind == "zip":
+        return _read_zip(path, cleanup.enter_context(zipfile.ZipFile(path)), request)
+    if kind == "hdf5":
+        from wherewhat.data.readers.hdf5 import read_hdf5  # h5py is slow to import
+
+        return read_hdf5(path, request, cleanup)
+    if kind == "idx":
+        return read_idx(path, request)
+    if kind == "tfrecords":
+        return RecordReader([path], request)
+    if kind == "picture":
+        listing = Listing([file_entry(str(path), path.name)])
+        return PictureReader(str(path), "picture", listing, request)
+    if path.name.lower() in LABEL_FILES:
+        raise DataError(f"{path} holds only labels. Give the folder that it lies in.")
+    raise DataError(f"{path} {_REFUSALS[kind]}")
 
 
 def signature(path: Path) -> str:
-    status = path.stat()
-    return f"{status.st_size} {status.st_mtime_ns}"
+    """Changes whenever a file that matters is added, removed, renamed or written."""
+    if path.is_dir():
+        listing = list_folder(path)
+        data_files = _data_files(path, listing)
+        entries = listing.pictures + [e for e in listing.others if e.base_name in LABEL_FILES]
+    else:
+        data_files, entries = {path: ""}, []
+    partners = filter(None, (labels_file(file) for file in data_files if "idx3" in file.name))
+    entries += [file_entry(str(file), file.name) for file in (*data_files, *partners)]
+    state = hashlib.sha256(repr([(e.name, e.size, e.changed) for e in entries]).encode())
+    # Files that were skipped for want of the extra are read once it is there.
+    return f"{state.hexdigest()} {importlib.util.find_spec('pillow_heif') is not None}"
+
+
+def _read_zip(path: Path, archive: zipfile.ZipFile, request: Request) -> Reader:
+    names = archive.namelist()
+    if names and all(name.endswith(".npy") for name in names):
+        return read_npz(path, archive, request)
+    if any(name.endswith("/data.pkl") for name in names):  # torch.save
+        raise DataError(f"{path} {_REFUSALS['pickle']}")
+    return PictureReader(str(path), "zip", list_zip(str(path), archive), request)
+
+
+def _read_folder(folder: Path, request: Request, cleanup: ExitStack) -> Reader:
+    listing = list_folder(folder)
+    files = _data_files(folder, listing)
+    if not files:
+        return PictureReader(str(folder), "folder", listing, request)
+    if records := [file for file, kind in files.items() if kind == "tfrecords"]:
+        return RecordReader(records, request)
+    training = [file for file, kind in files.items() if kind == "idx" and "train" in file.name]
+    choices = training or list(files)
+    if len({str(file).removesuffix(".gz") for file in choices}) > 1:
+        found = some([str(file.relative_to(folder)) for file in choices])
+        raise DataError(f"{folder} holds no pictures, but several data files: {found}. Give one.")
+    reader = open_reader(choices[0], request, cleanup)
+    reader.kind += f" ({choices[0].relative_to(folder)})"
+    return reader
+
+
+def _data_files(folder: Path, listing: Listing) -> dict[Path, str]:
+    """The files to read instead of a folder's pictures, with their kinds."""
+    if len(listing.pictures) > _MOST_PREVIEWS:
+        return {}
+    wanted = ("idx", "tfrecords") if listing.pictures else _DATA_FILES
+    files = {}
+    for entry in listing.others:
+        with suppress(OSError):
+            kind = file_kind(folder / entry.name)
+            # Office documents are zips too.
+            if kind in wanted and (kind != "zip" or entry.suffix in (".zip", ".npz")):
+                files[folder / entry.name] = kind
+    return files

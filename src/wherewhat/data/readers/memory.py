@@ -1,20 +1,45 @@
-"""Pictures that a Python program already holds."""
+"""Pictures that a Python program already holds: arrays, tensors, torch Datasets and lists."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from wherewhat.data.dataset import Dataset
-from wherewhat.data.labels import Labels
+from wherewhat.data.decoding import decode
+from wherewhat.data.fitting import Size
+from wherewhat.data.labels import Labels, rank_columns
 from wherewhat.data.readers.array import ArrayReader, Stream
-from wherewhat.data.readers.base import BATCH_BYTES, Reader
-from wherewhat.data.settings import Request
+from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader
+from wherewhat.data.readers.listing import Listing, file_entry
+from wherewhat.data.readers.pictures import PictureReader
+from wherewhat.data.settings import Preprocessing, Request
+from wherewhat.errors import DataError
+
+_NAME = "the given data"
+_PICTURE_KEYS = ("image", "img", "images", "pixel_values", "x")
+_LABEL_KEYS = ("factors", "label", "labels", "target", "y")
 
 
 def read_memory(source: Any, request: Request) -> Reader:
-    array = source.detach().cpu().numpy() if hasattr(source, "detach") else np.asarray(source)
-    return ArrayReader("the array", "array", Stream.of(array), request)
+    if hasattr(source, "shape") and hasattr(source, "dtype"):
+        return ArrayReader("the array", "array", Stream.of(_as_array(source)), request)
+    if isinstance(source, Mapping | bytes) or not all(
+        hasattr(source, method) for method in ("__len__", "__getitem__")
+    ):
+        raise DataError(
+            f"Cannot read pictures from a {type(source).__name__}. Give a path, builtin:NAME, "
+            "an array, or a torch Dataset or list that has a length."
+        )
+    if len(source) == 0:
+        raise DataError(f"The {type(source).__name__} holds no pictures.")
+    if isinstance(source[0], str | os.PathLike):
+        entries = [file_entry(os.fspath(path), os.fspath(path)) for path in source]
+        return PictureReader("the list of files", "files", Listing(entries), request)
+    return _ItemReader(source, request)
 
 
 def read_dataset(dataset: Dataset) -> Reader:
@@ -27,7 +52,7 @@ def read_dataset(dataset: Dataset) -> Reader:
             yield dataset.pixels(np.arange(start, min(start + step, len(dataset))))
 
     stream = Stream(shape, np.dtype(np.uint8), blocks)
-    reader = stored_pixels(dataset.source or "the data set", dataset.manifest.kind, stream)
+    reader = stored_pixels(dataset.source or _NAME, dataset.manifest.kind, stream)
     reader.names = dataset.names
     if dataset.factors is not None and dataset.factor_names and dataset.factor_values:
         reader.labels = Labels(dataset.factors, dataset.factor_names, dataset.factor_values)
@@ -37,3 +62,89 @@ def read_dataset(dataset: Dataset) -> Reader:
 def stored_pixels(name: str, kind: str, stream: Stream) -> Reader:
     """A reader of N×H×W×C bytes, about which nothing has to be guessed."""
     return ArrayReader(name, kind, stream, Request(layout="nhwc", value_range=(0, 255)))
+
+
+class _ItemReader(Reader):
+    """Items that are a picture, a tuple (picture, label, …), or a dict with such keys."""
+
+    def __init__(self, items: Any, request: Request) -> None:
+        super().__init__(_NAME, type(items).__name__, len(items))
+        self._items = items
+        self._request = request
+        self._item_labels: list[Any] = []
+        self._arrays = None
+        self._first = _split(items[0])[0]
+        if not isinstance(self._first, Image.Image):
+            first = _as_array(self._first)
+            stream = Stream((self.count, *first.shape), first.dtype, self._array_blocks)
+            if request.layout is None and first.ndim == 2:
+                request = replace(request, layout="nhw")
+            self._arrays = ArrayReader(self.name, self.kind, stream, request)
+            self.findings = self._arrays.findings
+
+    def sample(self) -> tuple[list[Size], int]:
+        if self._arrays:
+            return self._arrays.sample()
+        pictures = [_split(self._items[i])[0] for i in range(0, self.count, self.count // 20 + 1)]
+        return [picture.size for picture in pictures], 1 if self._first.mode == "L" else 3
+
+    def batches(self, to: Preprocessing) -> Iterator[Batch]:
+        yield from self._arrays.batches(to) if self._arrays else self._decoded(to)
+        self.labels = _item_labels(self._item_labels)
+
+    def _pictures(self) -> Iterator[Any]:
+        self._item_labels = []
+        for index in range(self.count):
+            picture, label = _split(self._items[index])
+            if type(picture) is not type(self._first) and not isinstance(picture, Image.Image):
+                raise DataError(f"Item {index} is a {type(picture).__name__}, unlike the first.")
+            self._item_labels.append(label)
+            yield picture
+
+    def _array_blocks(self) -> Iterator[np.ndarray]:
+        first = _as_array(self._first)
+        for index, picture in enumerate(map(_as_array, self._pictures())):
+            if (picture.shape, picture.dtype) != (first.shape, first.dtype):
+                raise DataError(
+                    f"Item {index} is {picture.dtype} {picture.shape}, but item 0 is {first.dtype} "
+                    f"{first.shape}. Give arrays of one shape and type, or PIL images of any."
+                )
+            yield picture[None]
+
+    def _decoded(self, to: Preprocessing) -> Iterator[Batch]:
+        for row, picture in enumerate(self._pictures()):
+            decoded = decode(picture.copy(), to, self._request.value_range)
+            self.findings.sizes[decoded.size] += 1
+            self.findings.modes[decoded.mode] += 1
+            yield Batch(decoded.pixels, np.full(len(decoded.pixels), row))
+
+
+def _as_array(value: Any) -> np.ndarray:
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        return (value.float() if value.is_floating_point() else value).numpy()
+    return np.asarray(value)
+
+
+def _split(item: Any) -> tuple[Any, Any]:
+    """An item's picture, and its label if that is one value or a row of them."""
+    if isinstance(item, Mapping):
+        picture = next((item[key] for key in _PICTURE_KEYS if key in item), None)
+        if picture is None:
+            raise DataError(f"The items have the keys {list(item)}. Name the picture 'image'.")
+        label = next((item[key] for key in _LABEL_KEYS if key in item), None)
+    elif isinstance(item, tuple | list) and item and np.ndim(_as_array(item[0])) >= 2:
+        picture, label = item[0], item[1] if len(item) > 1 else None
+    else:
+        return item, None
+    label = _as_array(label)
+    return picture, label.ravel() if label.ndim < 2 and label.dtype.kind in "biufU" else None
+
+
+def _item_labels(labels: list[np.ndarray | None]) -> Labels | None:
+    rows = [label for label in labels if label is not None]
+    if len(rows) < len(labels) or len({len(row) for row in rows}) != 1:
+        return None
+    columns = np.stack(rows).T
+    titles = ["label"] if len(columns) == 1 else [f"label_{k}" for k in range(len(columns))]
+    return rank_columns(dict(zip(titles, columns, strict=True)))

@@ -1,0 +1,154 @@
+"""wherewhat data info, and wherewhat data import."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from wherewhat.cli.common import DataArgument, ForceOption, JsonOption, print_json, print_table
+
+FitOption = Annotated[
+    str, typer.Option(help="For pictures that are not square: crop, pad or stretch.")
+]
+ChannelsOption = Annotated[
+    int | None, typer.Option(help="1 or 3. By default 1 only if every picture is grey.")
+]
+BackgroundOption = Annotated[
+    str, typer.Option(metavar="COLOUR", help="The colour behind transparency and padding.")
+]
+RecipeOption = Annotated[
+    str, typer.Option(help="celeba (the paper's face crop), halves (split pairs) or none.")
+]
+LayoutOption = Annotated[
+    str | None, typer.Option(help="nhw, nhwc or nchw, where an array's shape leaves it open.")
+]
+ValueRangeOption = Annotated[
+    str | None,
+    typer.Option(metavar="LOW,HIGH", help="Black and white in an array or a 16-bit picture."),
+]
+StrictOption = Annotated[
+    bool, typer.Option("--strict", help="Stop at an unreadable file instead of skipping it.")
+]
+
+_SHOWN = 6
+_SHOWN_FILES = 50
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+    group.command("info")(info)
+    group.command("import")(import_)
+    app.add_typer(group, name="data", help="Look over or import a set of pictures.")
+
+
+def info(
+    data: DataArgument,
+    sheet: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Write a contact sheet.")
+    ] = None,
+    resolution: Annotated[
+        int | None, typer.Option(metavar="PX", help="By default the source's own, at most 64.")
+    ] = None,
+    fit: FitOption = "crop",
+    channels: ChannelsOption = None,
+    background: BackgroundOption = "white",
+    recipe: RecipeOption = "none",
+    layout: LayoutOption = None,
+    value_range: ValueRangeOption = None,
+    strict: StrictOption = False,
+    force: ForceOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Print counts, sizes, modes, factors and skipped files."""
+    from wherewhat.workflows.data import data_info
+
+    result = data_info(
+        data,
+        resolution=resolution,
+        fit=fit,
+        channels=channels,
+        background=background,
+        recipe=recipe,
+        layout=layout,
+        value_range=value_range,
+        strict=strict,
+        sheet=sheet,
+        force=force,
+    )
+    (print_json if json else _print_description)(result)
+
+
+def import_(
+    data: DataArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    resolution: Annotated[
+        int | None, typer.Option(metavar="PX", help="By default the source's own.")
+    ] = None,
+    fit: FitOption = "crop",
+    channels: ChannelsOption = None,
+    background: BackgroundOption = "white",
+    recipe: RecipeOption = "none",
+    layout: LayoutOption = None,
+    value_range: ValueRangeOption = None,
+    strict: StrictOption = False,
+    force: ForceOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Decode the pictures into a folder that can be moved, shared and trained on."""
+    from wherewhat.workflows.data import data_import, describe
+
+    dataset = data_import(
+        data,
+        out,
+        resolution=resolution,
+        fit=fit,
+        channels=channels,
+        background=background,
+        recipe=recipe,
+        layout=layout,
+        value_range=value_range,
+        strict=strict,
+        force=force,
+    )
+    (print_json if json else _print_description)(describe(dataset))
+
+
+def _print_description(result: Mapping[str, Any]) -> None:
+    side, colour = result["resolution"], "grey" if result["channels"] == 1 else "RGB"
+    _print(f"{result['source']}: {result['format']}")
+    _print(f"Pictures: {result['count']:,}, read as {side}x{side} {colour}")
+    for title in ("sizes", "modes"):
+        counts = [f"{key} ({count:,})" for key, count in result[title].items()]
+        _print(f"{title.capitalize()}: {_shorten(counts, 2 * _SHOWN)}")
+    if factors := result["factors"]:
+        rows = [
+            (f["name"], len(f["values"]), f["unlabelled"], _shorten(f["values"], _SHOWN))
+            for f in factors
+        ]
+        print()
+        print_table(("factor", "classes", "unlabelled", "values"), rows)
+    else:
+        print("Factors: none")
+    for title, items in (
+        ("Skipped", [f"{file['path']}: {file['reason']}" for file in result["skipped"]]),
+        ("Rows without a picture", result["rows_without_picture"]),
+        ("Pictures without a row", result["pictures_without_row"]),
+    ):
+        if items:
+            print(f"\n{title} ({len(items):,}):")
+            for item in items[:_SHOWN_FILES]:
+                _print(f"  {item}")
+            if len(items) > _SHOWN_FILES:
+                print("  ... (--json lists them all)")
+    if result.get("sheet"):
+        _print(f"\nContact sheet: {result['sheet']}")
+
+
+def _shorten(items: Sequence[str], most: int) -> str:
+    return ", ".join(items if len(items) <= most else [*items[: most - 1], "...", items[-1]])
+
+
+def _print(line: str) -> None:
+    """File names can hold control characters, or bytes that are not text."""
+    print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in line))

@@ -1,0 +1,47 @@
+"""Importing into a folder of the user's choice instead of the cache."""
+
+import shutil
+from pathlib import Path
+
+from wherewhat.data import store
+from wherewhat.data.cache import locked, scratch_folder
+from wherewhat.data.dataset import Dataset
+from wherewhat.data.opening import Source, import_into, locate, report_findings
+from wherewhat.data.settings import Request
+from wherewhat.errors import SettingsError
+from wherewhat.files import PARTIAL_SUFFIX, PathLike, refuse_overwrite
+
+
+def import_to(source: Source, out: PathLike, request: Request, force: bool) -> Dataset:
+    """`out` appears only once it is complete. `force` replaces an import, and nothing else."""
+    source, target = locate(source), Path(out).expanduser().resolve()
+    workshop = target.with_name(f".{target.name}{PARTIAL_SUFFIX}")
+    with locked(str(target)):
+        _check_target(target, force)
+        shutil.rmtree(workshop, ignore_errors=True)  # left by an import that was killed
+        try:
+            with scratch_folder(workshop) as partial:
+                import_into(partial, source, request)
+                _check_target(target, force)
+                if target.exists():
+                    target.rename(workshop / "replaced")
+                partial.rename(target)
+        finally:
+            shutil.rmtree(workshop, ignore_errors=True)
+    dataset = Dataset(store.Store(target), str(target))
+    report_findings(dataset, request.strict)
+    return dataset
+
+
+def _check_target(target: Path, force: bool) -> None:
+    if not target.exists():
+        return
+    ours = {store.MANIFEST, store.PIXELS, store.FACTORS, store.NAMES, store.VALUES, ".DS_Store"}
+    content = {entry.name for entry in target.iterdir()} if target.is_dir() else None
+    if content is None or (content and not (store.is_imported(target) and content <= ours)):
+        raise SettingsError(
+            f"{target} exists and holds something other than an import, which even --force does "
+            "not replace. Choose a new or empty folder."
+        )
+    if content:
+        refuse_overwrite(target, force)

@@ -1,0 +1,107 @@
+"""Describing a source of pictures, and importing it to a chosen folder."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from wherewhat.data import Dataset
+from wherewhat.data.contact_sheet import contact_sheet
+from wherewhat.data.exporting import import_to
+from wherewhat.data.opening import Source, locate, open_request
+from wherewhat.data.settings import Request, ValueRange
+from wherewhat.errors import SettingsError
+from wherewhat.files import PathLike, atomic_path, refuse_overwrite
+
+_LARGEST_FOR_A_LOOK = 64
+_SHEET_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+
+
+def data_info(
+    data: Source,
+    *,
+    resolution: int | None = None,
+    fit: str = "crop",
+    channels: int | None = None,
+    background: str = "white",
+    recipe: str = "none",
+    layout: str | None = None,
+    value_range: ValueRange | None = None,
+    strict: bool = False,
+    sheet: PathLike | None = None,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Read every picture, and return the counts, sizes, modes, factors and skipped files.
+
+    `sheet` names a picture file for a contact sheet. Without a `resolution`, the source is read
+    at its own size but at most 64 px. The other arguments are those of `open_dataset`.
+    """
+    if sheet is not None:
+        if Path(sheet).suffix.lower() not in _SHEET_SUFFIXES:
+            raise SettingsError(f"The contact sheet {sheet} must end in .png, .jpg or .webp.")
+        refuse_overwrite(sheet, force)
+    source = locate(data)
+    largest = source.resolution if isinstance(source, Dataset) else _LARGEST_FOR_A_LOOK
+    request = Request(
+        resolution, channels, fit, background, recipe, layout, value_range, strict, largest
+    )
+    dataset = open_request(source, request)
+    if sheet is not None:
+        with atomic_path(sheet) as partial:
+            kind = Image.registered_extensions()[Path(sheet).suffix.lower()]
+            contact_sheet(dataset).save(partial, kind)
+    return describe(dataset) | {"sheet": None if sheet is None else str(sheet)}
+
+
+def data_import(
+    data: Source,
+    out: PathLike,
+    *,
+    resolution: int | None = None,
+    fit: str = "crop",
+    channels: int | None = None,
+    background: str = "white",
+    recipe: str = "none",
+    layout: str | None = None,
+    value_range: ValueRange | None = None,
+    strict: bool = False,
+    force: bool = False,
+) -> Dataset:
+    """Decode a source into the folder `out`, which then stands alone wherever data is asked for.
+
+    `force` replaces an earlier import. The other arguments are those of `open_dataset`.
+    """
+    request = Request(resolution, channels, fit, background, recipe, layout, value_range, strict)
+    return import_to(data, out, request, force)
+
+
+def describe(dataset: Dataset) -> dict[str, Any]:
+    manifest = dataset.manifest
+    return {
+        "source": dataset.source,
+        "format": manifest.kind,
+        "count": len(dataset),
+        **dataset.preprocessing.model_dump(),
+        "fingerprint": dataset.fingerprint,
+        "sizes": manifest.sizes,
+        "modes": manifest.modes,
+        "factors": _describe_factors(dataset),
+        "skipped": [{"path": path, "reason": why} for path, why in manifest.skipped.items()],
+        "rows_without_picture": manifest.rows_without_picture,
+        "pictures_without_row": manifest.pictures_without_row,
+    }
+
+
+def _describe_factors(dataset: Dataset) -> list[dict[str, Any]]:
+    if dataset.factors is None or not dataset.factor_names or not dataset.factor_values:
+        return []
+    described = []
+    for name, values, classes in zip(
+        dataset.factor_names, dataset.factor_values, dataset.factors.T, strict=True
+    ):
+        unlabelled, *counts = np.bincount(classes + 1, minlength=len(values) + 1).tolist()
+        described.append(
+            {"name": name, "values": values, "counts": counts, "unlabelled": unlabelled}
+        )
+    return described
