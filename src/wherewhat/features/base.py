@@ -44,8 +44,8 @@ class Embedding:
     device: torch.device
     network: Callable[[Tensor], Tensor]
     weights: str
-    side: int
-    """The size, in pixels, at which the network sees every picture."""
+    side: Callable[[int], int]
+    """The size, in pixels, at which the network sees a picture of a given size."""
     classifier: Tensor | None = None
     """classes×F, on the CPU: the matrix that turns features into logits, where there is one."""
 

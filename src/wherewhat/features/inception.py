@@ -35,4 +35,6 @@ def load_inception(device: torch.device) -> Embedding:
     def pooled(images: Tensor) -> Tensor:
         return network(as_rgb(images * 255).round().to(torch.uint8))[0]
 
-    return Embedding("inception", device, pooled, digest, network.INPUT_IMAGE_SIZE, classifier)
+    return Embedding(
+        "inception", device, pooled, digest, lambda _: network.INPUT_IMAGE_SIZE, classifier
+    )

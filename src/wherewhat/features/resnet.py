@@ -23,8 +23,6 @@ WEIGHTS = WeightFile(
     sha256_start="80c49dee3da4822c",
 )
 
-EMBEDDING_SIDE = 64
-
 
 class ResNet18:
     """The frozen network, with each batch norm folded into the convolution before it."""
@@ -78,7 +76,12 @@ def embedding(device: torch.device) -> Embedding:
     network = ResNet18(load_file(path), device)
 
     def pooled(images: Tensor) -> Tensor:
-        *_, last = network.maps(resized(images, EMBEDDING_SIDE), stages=4)
+        *_, last = network.maps(resized(images, _embedding_side(max(images.shape[-2:]))), stages=4)
         return last.mean((2, 3))
 
-    return Embedding("resnet18", device, pooled, digest, EMBEDDING_SIDE)
+    return Embedding("resnet18", device, pooled, digest, _embedding_side)
+
+
+def _embedding_side(picture_side: int) -> int:
+    # Below 64 px the last stage is a single position, and tells shapes apart poorly.
+    return min(max(picture_side, 64), 224)

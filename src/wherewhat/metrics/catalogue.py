@@ -37,9 +37,9 @@ SUPERVISED = (MIG, FACTOR_VAE, BETA_VAE, DCI, DCI_FAST, SAP, MODULARITY)
 ALL = (TPL, LOCALITY, PPL, FD, KD, FID, KID, IS, *SUPERVISED)
 
 
-def named(names: str | Iterable[str] | None, among: Iterable[Metric]) -> list[Metric]:
+def named(names: str | Iterable[str] | None) -> list[Metric]:
     """The metrics in a list or an "a,b" string. None is all but those that need Inception."""
-    known = {metric.name: metric for metric in among}
+    known = {metric.name: metric for metric in ALL}
     if names is None:
         return [metric for metric in known.values() if "inception" not in metric.needs]
     listed = names.split(",") if isinstance(names, str) else names

@@ -18,7 +18,7 @@ from wherewhat.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-_FOREST = {"n_estimators": 10, "max_features": None, "min_samples_leaf": 5}
+_FOREST = {"n_estimators": 10, "max_features": None, "min_samples_leaf": 0.005}
 _SLOW_ROWS = 30_000
 
 

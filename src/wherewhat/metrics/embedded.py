@@ -47,7 +47,7 @@ def real_features(job: Job, embedding: Embedding) -> np.ndarray:
     """N×F for a subset of the data that the seed does not change. Cached on disk."""
     pictures = _pictures(job)
     count = min(len(pictures), job.sizes.quality_images)
-    key = (_CACHE_VERSION, pictures.fingerprint, count, embedding.weights, embedding.side)
+    key = (_CACHE_VERSION, pictures.fingerprint, count, embedding.weights)
     digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
     path = cache_dir() / "statistics" / f"{embedding.name}-{digest}.safetensors"
 
@@ -76,11 +76,12 @@ def real_features(job: Job, embedding: Embedding) -> np.ndarray:
 
 
 def generated_settings(job: Job, embedding: Embedding) -> dict[str, Any]:
+    side = generated_side(job.model)
     return {
         "embedding": embedding.name,
         "embedding_weights": embedding.weights,
-        "embedding_side": embedding.side,
-        "resolution": generated_side(job.model),
+        "embedding_side": embedding.side(side),
+        "resolution": side,
         "prior": job.model.prior,
         "generated": job.sizes.quality_images,
     }
@@ -105,7 +106,7 @@ def _embed(
     embedding: Embedding,
     batch_size: int | None,
 ) -> np.ndarray:
-    batch_size = batch_size or batch_for(max(side, embedding.side) // 2, embedding.device)
+    batch_size = batch_size or batch_for(max(side, embedding.side(side)), embedding.device)
     features = []
     with measuring(), progress_bar(f"{embedding.name} on {description}", count) as bar:
         for part in slices(count, batch_size):

@@ -49,6 +49,8 @@ def wrap(
         raise unknown_name("prior", str(prior), get_args(Prior))
     if resolution is not None and (not isinstance(resolution, int) or resolution < 1):
         raise SettingsError(f"resolution must be a number of pixels, not {resolution!r}.")
+    if generate is not None and (resolution, channels) != (None, None):
+        raise SettingsError("resolution and channels are only for a model without a generator.")
     if channels not in (None, 1, 3):
         raise SettingsError(f"channels must be 1 or 3, not {channels!r}.")
     return WrappedModel(

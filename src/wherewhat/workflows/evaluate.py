@@ -44,7 +44,7 @@ def evaluate(
     sample counts; `points`, `draws` and `threshold` replace its TPL settings, and `samples` its
     counts of generated pictures (ppl, fd, kd, fid, kid, is).
     """
-    wanted = catalogue.named(metrics, catalogue.ALL)
+    wanted = catalogue.named(metrics)
     if distance not in DISTANCES:
         raise unknown_name("distance", str(distance), DISTANCES)
     if embedding not in EMBEDDINGS:
@@ -52,7 +52,7 @@ def evaluate(
     sizes = _sizes(protocol, distance, points, draws, threshold, samples)
     _check_run_settings(seed, batch_size)
 
-    job = Job(sizes, seed, batch_size)
+    job = Job(sizes, int(seed), batch_size)
     job.model = as_model(model, device)
     if data is not None:
         job.pictures = data_for(job.model, data)

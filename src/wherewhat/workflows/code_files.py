@@ -1,0 +1,136 @@
+"""Reading the files that hold codes and factors: npy, npz and CSV."""
+
+import logging
+import zipfile
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from wherewhat.data.table import Table, read_table
+from wherewhat.errors import DataError
+from wherewhat.files import PathLike
+
+logger = logging.getLogger(__name__)
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_ROW_NUMBER_HEADERS = {"unnamed: 0", "index", "id", "row"}
+_ARRAY_KEYS = {"codes": ("codes",), "factors": ("factors", "latents_classes", "labels")}
+
+
+@dataclass(frozen=True)
+class Columns:
+    path: Path
+    values: list[np.ndarray]
+    names: list[str]
+    row_names: np.ndarray | None = None
+    """The pictures' file names, where a column holds them."""
+
+
+def as_text_cell(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    return "'" + text if text.startswith(_FORMULA_STARTS) else text
+
+
+def read_columns(file: PathLike, kind: str) -> Columns:
+    """A file of "codes" or "factors", recognised by its content."""
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise DataError(
+            f"There is no file {str(file)!r}. Give the {kind} as a npy, npz or CSV file."
+        )
+    with path.open("rb") as opened:
+        start = opened.read(6)
+    if start == b"\x93NUMPY" or (start.startswith(b"PK") and path.suffix.lower() != ".xlsx"):
+        array = _read_array(path, kind)
+        columns = list(array.reshape(len(array), -1).T) if array.size else []
+        return Columns(path, columns, [str(k) for k in range(len(columns))])
+    return _table_columns(path, read_table(path), kind)
+
+
+def _read_array(path: Path, kind: str) -> np.ndarray:
+    try:
+        array = np.load(path, allow_pickle=False)
+        if not isinstance(array, np.ndarray):
+            with array as archive:
+                keys = [key for key in _ARRAY_KEYS[kind] if key in archive][:1] or archive.files
+                array = archive[keys[0]] if len(keys) == 1 else None
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise DataError(
+            f"{path} is damaged, or holds Python objects. Save a plain array with numpy.save."
+        ) from error
+    if not isinstance(array, np.ndarray):
+        raise DataError(f"{path} has no array named {kind!r}. Give a npy, npz or CSV file of them.")
+    if array.ndim not in (1, 2) or not array.size:
+        raise DataError(f"{path} has shape {array.shape}. The {kind} must be a row per picture.")
+    return array
+
+
+def _table_columns(path: Path, table: Table, kind: str) -> Columns:
+    values, names, row_names = [], [], None
+    for index in range(table.width):
+        title = table.header[index] if table.header else ""
+        name = title or str(index)
+        numbers = table.numbers(index)
+        if numbers is None and (stray := table.stray_text(index)):
+            raise DataError(f"Column {name!r} of {path} holds {stray!r} among its numbers.")
+        if numbers is not None:
+            if index == 0 and table.width > 1 and _numbers_rows(numbers, title, bool(table.header)):
+                continue
+            values.append(numbers)
+        elif row_names is None and len(set(table.column(index))) == len(table.rows):
+            row_names = np.array([_plain_path(cell) for cell in table.column(index)])
+            continue
+        elif kind == "factors":
+            values.append(table.texts(index))
+        else:
+            raise DataError(f"Column {name!r} of {path} holds text. Codes must be numbers.")
+        names.append(name)
+    if not values:
+        raise DataError(f"{path} has no column of {kind}.")
+    return Columns(path, values, names, row_names)
+
+
+def _numbers_rows(numbers: np.ndarray, title: str, has_header: bool) -> bool:
+    """Whether this is the index that pandas and R write before the columns."""
+    if (numbers % 1 != 0).any() or len(np.unique(numbers)) < len(numbers):
+        return False
+    counting = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
+    return counting or (has_header and (not title or title.lower() in _ROW_NUMBER_HEADERS))
+
+
+def _plain_path(cell: str) -> str:
+    if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS):
+        cell = cell[1:]
+    return cell.replace("\\", "/").removeprefix("./")
+
+
+def matching_rows(codes: Columns, factors: Columns) -> tuple[np.ndarray, np.ndarray] | None:
+    """The rows of each that name the same pictures; None unless both files name them."""
+    if codes.row_names is None or factors.row_names is None:
+        return None
+    spellings = (
+        str,
+        lambda n: PurePosixPath(n).name.lower(),
+        lambda n: PurePosixPath(n).stem.lower(),
+    )
+    best: list[tuple[int, int]] = []
+    for spelling in spellings:
+        ours, theirs = (_unique_rows([*map(spelling, c.row_names)]) for c in (codes, factors))
+        best = max(best, [(ours[name], theirs[name]) for name in ours if name in theirs], key=len)
+    if not best:
+        raise DataError(
+            f"{codes.path} and {factors.path} name different pictures, such as "
+            f"{str(codes.row_names[0])!r} and {str(factors.row_names[0])!r}."
+        )
+    if unmatched := len(codes.row_names) - len(best):
+        logger.warning("%d pictures of %s have no row in %s.", unmatched, codes.path, factors.path)
+    in_codes, in_factors = np.transpose(best)
+    return in_codes, in_factors
+
+
+def _unique_rows(names: list[str]) -> dict[str, int]:
+    counts = Counter(names)
+    return {name: row for row, name in enumerate(names) if counts[name] == 1}
