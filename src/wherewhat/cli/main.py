@@ -13,7 +13,10 @@ from wherewhat.errors import WherewhatError
 from wherewhat.progress import console
 
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 for commands in (train, pictures, measure, data):
     commands.register(app)
@@ -29,10 +32,12 @@ def _print_version(asked: bool) -> None:
 def _options(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version."),
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
     ] = False,
 ) -> None:
-    """Learn understandable controls from unlabelled pictures, and see where and what they change."""
+    """Learn understandable controls from unlabelled pictures: see where and what each changes."""
 
 
 class _ConsoleHandler(logging.Handler):

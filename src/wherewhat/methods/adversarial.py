@@ -19,7 +19,7 @@ from wherewhat.methods.phase import Batch, Method, Phase, Terms
 from wherewhat.nets.build import build_networks, place
 from wherewhat.nets.critic import Critic
 
-CodeTerm = Callable[[Fakes, Batch, Draws], tuple[Tensor, Tensor]]
+CodeTerm = Callable[[Fakes, Batch, Draws], tuple[Tensor, Terms]]
 
 
 class Game:
@@ -28,14 +28,15 @@ class Game:
         self.config = fakes.config
 
     def generator_loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
-        terms = {}
         if self.code_term:
-            fake, terms["codes"] = self.code_term(self.fakes, batch, draws)
+            fake, terms = self.code_term(self.fakes, batch, draws)
         else:
-            fake = self.fakes.generator(*self.fakes.draw_inputs(draws))
+            fake, terms = self.fakes.generator(*self.fakes.draw_inputs(draws)), {}
         batch.kept["fake"] = fake.detach()
-        terms["generator"] = softplus(-self.discriminator(fake).float()).mean()
-        return terms["generator"] + self.config.loss.code_weight * terms.get("codes", 0.0), terms
+        loss = softplus(-self.discriminator(fake).float()).mean()
+        weights = {"codes": self.config.loss.code_weight, "change": self.config.loss.change_weight}
+        total = sum((weights[name] * term for name, term in terms.items()), loss)
+        return total, {"generator": loss, **terms}
 
     def discriminator_loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
         fake = batch.kept["fake"]

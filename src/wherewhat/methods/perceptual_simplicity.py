@@ -7,7 +7,7 @@ from torch import Tensor
 
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.fakes import Fakes
-from wherewhat.methods.phase import Batch
+from wherewhat.methods.phase import Batch, Terms
 
 IMAGES_PER_CYCLE_STEP = 1000
 
@@ -25,8 +25,16 @@ def perceptual_simplicity_loss(
     return torch.where(_is_k(k, codes), apart, together).sum(1) / 2
 
 
-def perceptual_simplicity_term(fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Tensor]:
-    """The unperturbed images, and the mean loss."""
+def change_size(images: Tensor, perturbed_images: Tensor) -> Tensor:
+    """Our addition: the root mean square of what one code changed, for each of N pairs.
+
+    The root makes it cheaper to give a factor to one code than to spread it over several.
+    """
+    return ((images - perturbed_images).float().square().mean((1, 2, 3)) + 1e-6).sqrt()
+
+
+def perceptual_simplicity_term(fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+    """The unperturbed images, and the mean of each term."""
     settings = fakes.config.loss
     codes, noise = fakes.draw_inputs(draws)
     if settings.choose_k == "cycle":
@@ -39,7 +47,11 @@ def perceptual_simplicity_term(fakes: Fakes, batch: Batch, draws: Draws) -> tupl
     perturbed = codes + _is_k(k, codes) * draws.normal(1) * math.sqrt(settings.p_var)
     images = fakes.generate_pairs(codes, perturbed, changed, noise)
     predicted = fakes.recognize(images, draws, copies=2).chunk(2)
-    return images[: len(codes)], perceptual_simplicity_loss(codes, perturbed, k, *predicted).mean()
+    terms = {"codes": perceptual_simplicity_loss(codes, perturbed, k, *predicted).mean()}
+    first, second = images.chunk(2)
+    if settings.change_weight:
+        terms["change"] = change_size(first, second).mean()
+    return first, terms
 
 
 def _is_k(k: Tensor, codes: Tensor) -> Tensor:

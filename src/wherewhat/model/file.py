@@ -43,9 +43,12 @@ class FileFormat:
         }
         write_atomic(path, safetensors.torch.save(plain, metadata))
 
-    def read(self, path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-        """The tensors and the header. A foreign, a newer and a damaged file each say so."""
-        if not _looks_like_ours(path):
+    def read(self, path: Path, is_ours: bool = False) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """The tensors and the header. A foreign, a newer and a damaged file each say so.
+
+        A file that `is_ours` by its place and name counts as damaged when it looks foreign.
+        """
+        if not is_ours and not _looks_like_ours(path):
             raise ModelError(
                 f"{path} is not a wherewhat {self.kind} file. "
                 "Give a run folder, or the model.safetensors in one."
@@ -53,7 +56,7 @@ class FileFormat:
         try:
             with safetensors.safe_open(path, "pt") as file:
                 metadata = file.metadata() or {}
-                self._check_kind_and_version(path, metadata)
+                self._check_kind_and_version(path, metadata, is_ours)
                 # Copies, so that replacing the file later cannot touch them.
                 tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         except safetensors.SafetensorError as error:
@@ -67,8 +70,10 @@ class FileFormat:
             f"The {self.kind} file {path} is damaged: {reason}. Restore it from a copy."
         )
 
-    def _check_kind_and_version(self, path: Path, metadata: Mapping[str, str]) -> None:
-        if (kind := metadata.get(_OUR_KEY)) != self.kind:
+    def _check_kind_and_version(
+        self, path: Path, metadata: Mapping[str, str], is_ours: bool
+    ) -> None:
+        if not is_ours and (kind := metadata.get(_OUR_KEY)) != self.kind:
             raise ModelError(
                 f"{path} is not a wherewhat {self.kind} file"
                 + (f" but a {kind}. Give its run folder instead." if kind else ".")

@@ -13,6 +13,7 @@ from wherewhat.methods.draws import Draws, derive_seed
 from wherewhat.methods.phase import Batch, Phase, Terms
 from wherewhat.protocols import Pictures
 from wherewhat.training.feed import Feed
+from wherewhat.training.machine import uses_bfloat16
 from wherewhat.training.team import Team
 
 
@@ -27,6 +28,7 @@ class Trainer:
         self._networks = nn.ModuleDict(
             {"model": self.method.model, "helpers": self.method.helpers, "average": self.average}
         ).requires_grad_(False)
+        self._bfloat16 = uses_bfloat16(config.runtime, team.device)
         self._averaged = list(self.average.parameters()), list(self.method.model.parameters())
         self._optimizers: dict[str, torch.optim.Optimizer] = {}
         for phase in self.method.phases:
@@ -36,6 +38,10 @@ class Trainer:
     @property
     def images_seen(self) -> int:
         return self.steps * self.config.training.batch
+
+    @property
+    def kimg(self) -> float:
+        return self.images_seen / 1000
 
     def step(self) -> Terms:
         """Train on one batch. The terms stay on the device, so nothing here waits for it."""
@@ -60,7 +66,7 @@ class Trainer:
         """Set the gradients of the phase's parameters to those of the whole team's batch."""
         device, share = self.team.device, 1 / len(batches)
         seed = derive_seed(self.config.seed, self.steps, phase.name)
-        reduced = self.config.runtime.precision == "bfloat16" and not phase.differentiates_twice
+        reduced = self._bfloat16 and not phase.differentiates_twice
         for parameter in phase.parameters:
             parameter.grad, parameter.requires_grad = None, True
         means: Terms = {}
@@ -96,9 +102,13 @@ class Trainer:
                 tensors |= {f"optimizer.{name}.{index}.{key}": moments[key] for key in moments}
         return tensors
 
+    def load_weights(self, tensors: Mapping[str, Tensor]) -> None:
+        """Replace the weights that `tensors` names; the rest stay."""
+        self._networks.load_state_dict(tensors, strict=False)
+
     def load_state(self, tensors: Mapping[str, Tensor], steps: int) -> None:
         self.steps = steps
-        self._networks.load_state_dict({key: tensors[key] for key in self._networks.state_dict()})
+        self.load_weights({key: tensors[key] for key in self._networks.state_dict()})
         for name, optimizer in self._optimizers.items():
             state = optimizer.state_dict()
             for index, parameter in enumerate(optimizer.param_groups[0]["params"]):

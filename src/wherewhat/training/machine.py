@@ -1,0 +1,66 @@
+"""Setting the process and the device up for training, and telling when memory runs out."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from wherewhat.config.schema import Config, RuntimeSettings
+from wherewhat.errors import SettingsError, TrainingError
+
+# glibc's mallopt parameters
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_OUT_OF_MEMORY_WORDS = ("out of memory", "can't allocate memory", "not enough memory")
+
+
+def uses_bfloat16(runtime: RuntimeSettings, device: torch.device) -> bool:
+    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    if runtime.precision == "bfloat16" and device.type == "cuda" and not native:
+        raise SettingsError("This GPU has no bfloat16. Set runtime.precision to auto or float32.")
+    return runtime.precision == "bfloat16" or (runtime.precision == "auto" and native)
+
+
+@contextmanager
+def tuned_for_training(config: Config, device: torch.device) -> Iterator[None]:
+    """Faster library settings while the block runs; running out of memory names the cure."""
+    cuda, cudnn = torch.backends.cuda, torch.backends.cudnn
+    before = (cudnn.benchmark, cudnn.allow_tf32, cuda.matmul.allow_tf32)
+    if device.type == "cuda":
+        cudnn.benchmark = True
+        cudnn.allow_tf32 = cuda.matmul.allow_tf32 = config.runtime.precision != "float32"
+    elif device.type == "cpu":
+        _keep_freed_memory()
+    try:
+        with torch.enable_grad():
+            yield
+    except (RuntimeError, MemoryError) as error:
+        if not _is_out_of_memory(error):
+            raise
+        raise TrainingError(f"Out of memory on {device}. {_memory_advice(config)}") from error
+    finally:
+        if device.type == "cuda":
+            cudnn.benchmark, cudnn.allow_tf32, cuda.matmul.allow_tf32 = before
+
+
+def _keep_freed_memory() -> None:
+    """By default glibc returns each large tensor to the system, and faults it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return typed or any(words in str(error).lower() for words in _OUT_OF_MEMORY_WORDS)
+
+
+def _memory_advice(config: Config) -> str:
+    group = config.training.group
+    current = min(config.runtime.micro_batch or config.training.batch, config.training.batch)
+    if current <= group:
+        return "runtime.micro_batch is at its least: lower --resolution or the networks' widths."
+    lower = max(current // 2 // group, 1) * group
+    return f"Add --resume --set runtime.micro_batch={lower}: the same batch, taken in pieces."

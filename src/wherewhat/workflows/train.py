@@ -1,0 +1,177 @@
+"""`train`: from pictures and settings to a run folder with a model and its report."""
+
+import logging
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from wherewhat.config.schema import Config
+from wherewhat.config.toml import change_config, flatten, to_toml
+from wherewhat.data import Dataset
+from wherewhat.devices import choose_device
+from wherewhat.errors import SettingsError
+from wherewhat.files import PathLike, write_atomic
+from wherewhat.model.trained import Header, Model, read_model
+from wherewhat.training.folder import Checkpoint, RunFolder
+from wherewhat.training.launch import launch
+from wherewhat.training.loop import Loop
+from wherewhat.training.machine import tuned_for_training
+from wherewhat.training.team import Team, join_team, launched_size
+from wherewhat.training.trainer import Trainer, batch_slices
+from wherewhat.workflows.run import start
+from wherewhat.workflows.run.recorder import Recorder
+from wherewhat.workflows.run.settings import settle_config
+
+logger = logging.getLogger(__name__)
+
+
+def train(
+    data: Any,
+    out: PathLike,
+    preset: PathLike | None = None,
+    *,
+    method: str | None = None,
+    resolution: int | None = None,
+    fit: str | None = None,
+    kimg: float | None = None,
+    minutes: float | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    devices: int = 1,
+    set: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    init_from: PathLike | None = None,
+    holdout: float | None = None,
+    strict: bool = False,
+    force: bool = False,
+) -> Model:
+    """Train on `data`, a Dataset or any source of `open_dataset`, and fill the folder `out`.
+
+    Settings come from `preset` (a name or a TOML file), or else from the run being resumed, the
+    model in `init_from`, or "quick". `set` changes any of them by dotted name, and the other
+    arguments win over it. `kimg` and `minutes` are totals, also under `resume`.
+    """
+    if kimg is not None and minutes is not None:
+        raise SettingsError("Give --kimg or --minutes, not both.")
+    if resume and init_from is not None:
+        raise SettingsError("Give --resume or --init-from, not both: a run knows where it began.")
+    if devices < 1 or (devices > 1 and launched_size() > 1):
+        raise SettingsError("--devices takes a count from 1, and is not for use under torchrun.")
+    named = {
+        "method": method,
+        "seed": seed,
+        "data.resolution": resolution,
+        "data.fit": fit,
+        "data.holdout": holdout,
+        "data.strict": strict or None,
+        "training.kimg": kimg,
+        "training.minutes": minutes,
+        "training.init_from": init_from and str(Path(init_from).expanduser().resolve()),
+    }
+    changes = flatten(set or {}) | {key: value for key, value in named.items() if value is not None}
+    folder, chosen = RunFolder(out), choose_device(device)
+    with join_team(chosen) as team:
+        config = team.from_leader(lambda: settle_config(folder, preset, changes, resume))
+        batch_slices(config, team.rank, team.size * devices)
+        team.from_leader(lambda: start.check_folder(folder, config, resume, force))
+        if devices == 1:
+            return _train_here(data, folder, config, team, resume, force)
+    flags = ["--device", chosen.type] + ["--resume"] * resume + ["--force"] * force
+    _train_in_processes(data, folder, config, devices, flags)
+    return read_model(folder.model, chosen)
+
+
+def _train_here(
+    source: Any, folder: RunFolder, config: Config, team: Team, resume: bool, force: bool
+) -> Model:
+    pictures = _open_for_team(source, config, team)
+    # The settings say how the pictures were prepared, also when they came ready as a Dataset.
+    config = change_config(config, {"data": pictures.preprocessing.model_dump()})
+    kept, held = start.split_holdout(len(pictures), config)
+    with ExitStack() as stack:
+        stack.enter_context(tuned_for_training(config, team.device))
+
+        def take_folder() -> Checkpoint | None:
+            stack.enter_context(folder.locked())
+            return start.checkpoint_for(folder, pictures) if resume else None
+
+        checkpoint = team.from_leader(take_folder)
+        trainer = Trainer(config, pictures.subset(kept), team)
+        if checkpoint:
+            trainer.load_state(checkpoint.tensors, checkpoint.steps)
+        else:
+            trainer.load_weights(team.from_leader(lambda: start.weights_for_tuning(config)))
+        recorder = Recorder(folder, trainer, pictures)
+
+        def begin() -> None:
+            if not checkpoint:
+                # Again under the lock: another run may have finished here in the meantime.
+                start.check_folder(folder, config, resume, force)
+                folder.clear()
+            write_atomic(folder.config, to_toml(config))
+            if len(held):
+                write_atomic(folder.holdout, "".join(f"{index}\n" for index in held.tolist()))
+            stack.enter_context(recorder.recording())
+            _announce(trainer, len(kept), resume)
+
+        team.from_leader(begin)
+        Loop(trainer, checkpoint.seconds if checkpoint else 0.0, recorder).run()
+        header = team.from_leader(lambda: _finish(folder, trainer, pictures))
+    path = folder.model.resolve() if team.is_leader else None
+    return Model(header, trainer.average.state_dict(), team.device, path)
+
+
+def _open_for_team(source: Any, config: Config, team: Team) -> Dataset:
+    """The leader imports; the others then find the cache filled, or fill their machine's."""
+    if team.size == 1:
+        return start.open_pictures(source, config)
+    fingerprint = team.from_leader(lambda: start.open_pictures(source, config).fingerprint)
+    pictures = start.open_pictures(source, config)
+    if pictures.fingerprint != fingerprint:
+        raise SettingsError(f"Process {team.rank} sees other pictures than process 0 does.")
+    return pictures
+
+
+def _announce(trainer: Trainer, count: int, resume: bool) -> None:
+    config, team = trainer.config, trainer.team
+    where = team.device.type if team.size == 1 else f"{team.size} × {team.device.type}"
+    what = f"{config.method} on {count:,} pictures of {config.data.resolution} px ({where})"
+    if trainer.steps:
+        logger.info("Resuming %s at %g kimg.", what, trainer.kimg)
+    else:
+        logger.info("%sTraining %s.", "Nothing was saved yet. " if resume else "", what)
+
+
+def _finish(folder: RunFolder, trainer: Trainer, pictures: Dataset) -> Header:
+    """Record the length that was reached, so that the config repeats the run, and report."""
+    config = trainer.config
+    if config.training.minutes or config.evaluation.patience:
+        config = change_config(config, {"training.kimg": trainer.kimg})
+        write_atomic(folder.config, to_toml(config))
+    model = read_model(folder.model, trainer.team.device)
+    if config.output.report:
+        from wherewhat.workflows.report import report  # matplotlib would delay the first step
+
+        report(model, pictures)
+    return model.header
+
+
+def _train_in_processes(
+    source: Any, folder: RunFolder, config: Config, devices: int, flags: list[str]
+) -> None:
+    pictures = start.open_pictures(source, config)
+    if pictures.source is None:
+        raise SettingsError(
+            "Several processes cannot share pictures from memory. "
+            "Write them to a folder with wherewhat.data_import, and train on that."
+        )
+    options = pictures.preprocessing.model_dump()
+    with tempfile.TemporaryDirectory() as scratch:
+        preset = Path(scratch) / "config.toml"
+        preset.write_text(to_toml(change_config(config, {"data": options})), encoding="utf-8")
+        launch(
+            ["train", f"--out={folder.path}", f"--preset={preset}", *flags, pictures.source],
+            devices,
+        )
