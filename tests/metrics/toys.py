@@ -48,7 +48,7 @@ def write_blob_data(path):
     """A complete 4×4×3 grid of blobs, five times over, as a labelled npz file."""
     classes = np.tile(np.indices((4, 4, 3)).reshape(3, -1).T, (5, 1))
     images = draw_blobs(torch.tensor(classes - [1.5, 1.5, 1.0], dtype=torch.float32))
-    np.savez(path, imgs=(images[:, 0] * 255).round().byte().numpy(), latents_classes=classes)
+    np.savez(path, imgs=(images[:, 0] * 255).round().byte().numpy(), factors=classes)
     return path
 
 

@@ -61,7 +61,7 @@ class LabelledCodes:
         for flaw in flaws:
             logger.warning("Left out of the supervised scores: %s.", flaw)
         self.factors = np.ascontiguousarray(factors[:, kept], dtype=np.int64)
-        self._labels_hash = hashlib.sha256(self.factors).hexdigest()[:16]
+        self._labels_hash = hashlib.sha256(self.factors.data).hexdigest()[:16]
 
     def __len__(self) -> int:
         return len(self._order)

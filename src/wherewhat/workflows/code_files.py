@@ -118,7 +118,9 @@ def matching_rows(codes: Columns, factors: Columns) -> tuple[np.ndarray, np.ndar
     )
     best: list[tuple[int, int]] = []
     for spelling in spellings:
-        ours, theirs = (_unique_rows([*map(spelling, c.row_names)]) for c in (codes, factors))
+        ours, theirs = (
+            _unique_rows([*map(spelling, names)]) for names in (codes.row_names, factors.row_names)
+        )
         best = max(best, [(ours[name], theirs[name]) for name in ours if name in theirs], key=len)
     if not best:
         raise DataError(
