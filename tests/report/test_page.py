@@ -13,6 +13,7 @@ import wherewhat
 from tests.report import toys
 from wherewhat.errors import MissingDependencyError
 from wherewhat.features import load_distance
+from wherewhat.report import effort
 from wherewhat.report.history import read_history
 from wherewhat.workflows import report as workflow
 
@@ -99,7 +100,7 @@ def test_a_card_shows_the_motion_the_mask_and_the_change(full):
     *_, page = full
     assert page.picture("Code 0, moving").n_frames == 32
     mask = np.asarray(page.picture("The mask of code 0").convert("L"))
-    assert mask[:8].min() > 180 and mask[8:].max() < 60
+    assert mask[:8].min() > 150 and mask[8:].max() < 60
     change = np.asarray(page.picture("Where code 1 changes the picture").convert("L"))
     assert set(np.nonzero(change > 100)[0]) == set(range(6, 11))
     assert {"rotation", "training", "labels"} <= set(page.ids)
@@ -181,3 +182,27 @@ def test_a_long_history_is_averaged(tmp_path):
     log.write_text("\n".join(json.dumps({"kimg": n, "loss/a": n % 2}) for n in range(2000)))
     kimg, values = read_history(log)["loss/a"]
     assert kimg[:2].tolist() == [4.5, 14.5] and values.tolist() == [0.5] * 200
+
+
+@pytest.mark.parametrize("method", ["ps-sc", "gan"])
+def test_a_trained_run(tmp_path, cli, method):
+    labelled_bars(tmp_path / "d.npz")
+    run, quiet = tmp_path / "my run", {"output.report": False}
+    wherewhat.train(tmp_path / "d.npz", run, method=method, resolution=16, kimg=0.064, set=quiet)
+    assert cli("report", run, "--distance", "pixel").stdout.strip() == str(run / "report.html")
+    page = Page(run / "report.html")
+    assert page.text.startswith("my run") and sorted(page.cards) == list(range(8))
+    for shown in (f"Method {method}", "Real pictures 360", "discriminator loss"):
+        assert shown in page.text
+    assert ("FactorVAE score" in page.text) == (method == "ps-sc")
+    assert cli("traverse", run).stdout.strip() == str(run / "traversal.png")
+
+
+def test_a_heavy_model_on_a_cpu_gets_a_rough_report(tmp_path, monkeypatch):
+    directions = torch.rand(2, 1, 72, 72, generator=torch.Generator().manual_seed(0)) * 0.05
+    flops = 2 * directions.numel()
+    assert effort.effort_for(toys.linear(directions)).tpl_points == 25
+    monkeypatch.setattr(effort, "_MOST_CPU_FLOPS", flops)
+    page = page_of(toys.linear(directions), tmp_path)
+    assert "numbers and maps are rough" in page.text and "5 points, 1 draw " in page.text
+    assert "rotation" not in page.ids and page.picture("Code 1, moving").n_frames > 8

@@ -73,6 +73,7 @@ def test_still_regions_of_a_gif_do_not_flicker(tmp_path):
     path.write_bytes(sheets.animation_bytes([Image.fromarray(f) for f in frames], seconds=1))
     shown = np.array([frame.convert("RGB") for frame in ImageSequence.Iterator(Image.open(path))])
     assert len(shown) == 4 and (shown[:, :16] == shown[0, :16]).all()
+    assert np.abs(shown.astype(int) - frames).mean() < 16
 
 
 def test_codes_can_be_named(tmp_path):

@@ -43,7 +43,10 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Write one page that shows where each code acts and what it changes."""
-    path = wherewhat.report(
+    # To a type checker, `wherewhat.report` is the subpackage.
+    from wherewhat.workflows.report import report as write_report
+
+    path = write_report(
         model, data, out=out, distance=distance, seed=seed, device=device, force=force
     )
     _print_path(path, as_json)

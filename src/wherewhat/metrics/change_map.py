@@ -9,6 +9,7 @@ from torch import Tensor
 
 from wherewhat.metrics.batches import batch_for, generated_side, require_finite
 from wherewhat.priors import sample_prior
+from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 
 
@@ -31,14 +32,16 @@ def pixel_changes(
     starts = sample_prior(model.prior, draws, model.latent_dim, generator)
     others = sample_prior(model.prior, draws, model.latent_dim, generator)
     batch = batch_for(generated_side(model), model.device)
-    for start, other in zip(starts.split(batch), others.split(batch), strict=True):
-        before = model.generate(start)
-        squared = []
-        for code in codes:
-            moved = start.clone()
-            moved[:, code] = other[:, code]
-            squared.append((model.generate(moved) - before).square().mean(dim=1))
-        yield Changes(start, require_finite(torch.stack(squared, dim=1)))
+    with progress_bar("changes", draws * len(codes)) as bar:
+        for start, other in zip(starts.split(batch), others.split(batch), strict=True):
+            before = model.generate(start)
+            squared = []
+            for code in codes:
+                moved = start.clone()
+                moved[:, code] = other[:, code]
+                squared.append((model.generate(moved) - before).square().mean(dim=1))
+                bar.advance(len(start))
+            yield Changes(start, require_finite(torch.stack(squared, dim=1)))
 
 
 def change_maps(model: CodeModel, *, draws: int = 64, seed: int = 0) -> np.ndarray:

@@ -7,12 +7,11 @@ import torch
 
 from wherewhat.metrics.batches import batch_for, generated_side
 from wherewhat.metrics.locality import CodeLocality
+from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 from wherewhat.report import inline, tiles
 from wherewhat.report.findings import Findings, LabelScores
 
-_STARTS = 2
-_FRAMES = 17  # every other frame makes the strip
 _WEAKEST_MATCH = 0.1
 
 
@@ -34,29 +33,35 @@ class Card:
 
 def code_cards(model: CodeModel, findings: Findings, backdrop: np.ndarray) -> list[Card]:
     """The cards, largest TPL first."""
-    starts = tiles.typical_codes(model, _STARTS, findings.seed)
     masks = _mean_masks(model, findings.effort.map_draws, findings.seed)
-    localities = {entry.code: entry for entry in findings.locality.per_code}
-    lengths = findings.tpl.per_code
     cards = []
-    for code in np.argsort(-lengths, kind="stable").tolist():
-        paths = tiles.traversal_codes(starts, [code], _FRAMES)[0]
-        frames = tiles.generate_tiles(model, paths, inline.LARGEST_TILE)
-        card = Card(
-            code=code,
-            names=tiles.names_of(model, code),
-            active=bool(findings.tpl.active[code]),
-            tpl=float(lengths[code]),
-            strength=float(lengths[code] / lengths.max()) if lengths.any() else 0.0,
-            factor=_best_factor(findings.labels, code),
-            locality=localities.get(code),
-            animation=inline.animation_uri(frames[0]),
-            strips=[[inline.still_uri(tile) for tile in row[::2]] for row in frames],
-            mask=inline.heat_uri(masks[code], backdrop) if code in masks else None,
-            change=inline.heat_uri(findings.change_maps[code], backdrop),
-        )
-        cards.append(card)
+    with progress_bar("drawing", model.latent_dim) as bar:
+        for code in np.argsort(-findings.tpl.per_code, kind="stable").tolist():
+            cards.append(_card(model, findings, code, masks.get(code), backdrop))
+            bar.advance()
     return cards
+
+
+def _card(
+    model: CodeModel, findings: Findings, code: int, mask: np.ndarray | None, backdrop: np.ndarray
+) -> Card:
+    effort, lengths = findings.effort, findings.tpl.per_code
+    starts = tiles.typical_codes(model, effort.starts, findings.seed)
+    paths = tiles.traversal_codes(starts, [code], effort.frames)[0]
+    frames = tiles.generate_tiles(model, paths, inline.LARGEST_TILE)
+    return Card(
+        code=code,
+        names=tiles.names_of(model, code),
+        active=bool(findings.tpl.active[code]),
+        tpl=float(lengths[code]),
+        strength=float(lengths[code] / lengths.max()) if lengths.any() else 0.0,
+        factor=_best_factor(findings.labels, code),
+        locality=next((entry for entry in findings.locality.per_code if entry.code == code), None),
+        animation=inline.animation_uri(frames[0]),
+        strips=[[inline.still_uri(tile) for tile in row[:: effort.frames // 8]] for row in frames],
+        mask=None if mask is None else inline.heat_uri(mask, backdrop),
+        change=inline.heat_uri(findings.change_maps[code], backdrop),
+    )
 
 
 @torch.no_grad()

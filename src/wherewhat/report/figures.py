@@ -3,10 +3,12 @@
 import io
 import math
 import re
+import textwrap
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-import matplotlib
 import numpy as np
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
@@ -17,9 +19,8 @@ from wherewhat.metrics.rotation import RotationCurve
 _TEXT, _RULE, _LINE, _DIP, _NO_DIP = "#5b6270", "#d9dce3", "#3b5bdb", "#1f8a4c", "#c2410c"
 _VARIABLES = {_TEXT: "muted", _RULE: "rule", _LINE: "accent", _DIP: "good", _NO_DIP: "warn"}
 
-_STYLE = {
+_STYLE: dict[str, Any] = {
     "text.parse_math": False,  # users' names may hold $…$
-    "text.usetex": False,
     "font.size": 9,
     "text.color": _TEXT,
     "axes.labelcolor": _TEXT,
@@ -49,12 +50,12 @@ def rotation_file(
     columns = max(min(count, 3), math.isqrt(count))
     rows = math.ceil(count / columns)
     size = (_PANEL_INCHES[0] * columns, (3.4 if grids else 2.6) * rows)
-    with matplotlib.rc_context(_STYLE):
+    with style.context(["default", _STYLE]):
         figure = Figure(size, layout="constrained")
         panels = (figure.add_subplot(rows, columns, index + 1) for index in range(count))
         for curve, title, axes in zip(curves, titles, panels, strict=False):
             _draw_rotation(axes, curve)
-            axes.set_title(f"{title}\n{curve.verdict}")
+            axes.set_title("\n".join([*textwrap.wrap(title, 36, max_lines=2), curve.verdict]))
         for (title, grid), axes in zip(grids.items(), panels, strict=True):
             axes.imshow(grid)
             axes.set_title(title)
@@ -65,7 +66,7 @@ def rotation_file(
 
 
 def rotation_svg(curve: RotationCurve) -> str:
-    with matplotlib.rc_context(_STYLE):
+    with style.context(["default", _STYLE]):
         figure, axes = _page_panel()
         _draw_rotation(axes, curve)
         return _inline_svg(figure)
@@ -73,7 +74,7 @@ def rotation_svg(curve: RotationCurve) -> str:
 
 def history_svg(kimg: np.ndarray, values: np.ndarray) -> str:
     """One logged quantity against the thousands of pictures seen."""
-    with matplotlib.rc_context(_STYLE):
+    with style.context(["default", _STYLE]):
         figure, axes = _page_panel()
         axes.plot(kimg, values, color=_LINE, linewidth=1.4, marker="o" * (len(kimg) < 20), ms=3)
         axes.set_xlabel("thousands of pictures seen")
@@ -88,7 +89,7 @@ def _draw_rotation(axes: Axes, curve: RotationCurve) -> None:
         dips = curve.minima[angle // 90 % 2]
         length = curve.lengths[curve.angles == angle]
         axes.plot(angle, length, "o" if dips else "X", color=_DIP if dips else _NO_DIP, ms=6)
-    axes.set_xticks(range(-180, 181, 90), [f"{angle}°" for angle in range(-180, 181, 90)])
+    axes.set_xticks(range(-180, 181, 90), ["−180°", "−90°", "0°", "90°", "180°"])
     axes.grid(axis="x", linestyle="--")
     axes.locator_params(axis="y", nbins=5)
     axes.set_xlabel("angle of rotation")
@@ -103,7 +104,7 @@ def _page_panel() -> tuple[Figure, Axes]:
 
 def _inline_svg(figure: Figure) -> str:
     buffer = io.StringIO()
-    with matplotlib.rc_context({"svg.fonttype": "none"}):
+    with style.context({"svg.fonttype": "none"}):
         figure.savefig(buffer, format="svg", transparent=True)
     # A page needs no prolog or metadata, and must not repeat the groups' ids.
     svg = re.sub(

@@ -28,8 +28,9 @@ def heat_uri(values: np.ndarray, backdrop: np.ndarray) -> str:
     """An H×W map scaled to its own peak, with a faint h×w×C `backdrop` in [0, 1] as landmarks."""
     scaled = torch.as_tensor(values / max(values.max(), 1e-12))
     levels = tiles.as_tiles(scaled[None, None], LARGEST_TILE)[0, ..., 0]
-    colours = matplotlib.colormaps["inferno"](levels)[..., :3]
-    blend = 0.82 * colours + 0.18 * backdrop.mean(axis=-1, keepdims=True)
+    # The last, palest colours would turn muddy over the backdrop.
+    colours = matplotlib.colormaps["inferno"](levels * (0.87 / 255))[..., :3]
+    blend = 0.85 * colours + 0.15 * backdrop.mean(axis=-1, keepdims=True)
     return still_uri((blend * 255).round().astype(np.uint8))
 
 

@@ -9,11 +9,10 @@ from wherewhat.report import figures, inline, tiles
 from wherewhat.report.cards import code_cards
 from wherewhat.report.findings import Findings
 
-_SAMPLES = 32
-
 
 def render_page(model: CodeModel, data: Pictures | None, findings: Findings) -> str:
-    samples = tiles.sample_tiles(model, _SAMPLES, findings.seed, inline.LARGEST_TILE)
+    count, seed = findings.effort.samples, findings.seed
+    samples = tiles.sample_tiles(model, count, seed, inline.LARGEST_TILE)
     cards = code_cards(model, findings, backdrop=samples.mean(axis=0) / 255)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("wherewhat.report"),
@@ -34,14 +33,14 @@ def render_page(model: CodeModel, data: Pictures | None, findings: Findings) -> 
         active=[card for card in cards if card.active],
         dead=[card for card in cards if not card.active],
         generated=[inline.still_uri(tile) for tile in samples],
-        real=[] if data is None else _real_uris(data, findings.seed),
+        real=[] if data is None else _real_uris(data, count, seed),
         crisp=max(samples.shape[1:3]) <= inline.LARGEST_EXACT_TILE,
         limit=f"{tiles.SHOWN_LIMIT:g}",
         version=__version__,
     )
 
 
-def _real_uris(data: Pictures, seed: int) -> list[str]:
-    chosen = np.random.default_rng(seed).choice(len(data), min(len(data), _SAMPLES), replace=False)
+def _real_uris(data: Pictures, count: int, seed: int) -> list[str]:
+    chosen = np.random.default_rng(seed).choice(len(data), min(len(data), count), replace=False)
     real = tiles.as_tiles(data.images(chosen), inline.LARGEST_TILE)
     return [inline.still_uri(tile) for tile in real]

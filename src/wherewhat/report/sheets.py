@@ -4,6 +4,7 @@ import importlib.util
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -90,14 +91,14 @@ def still_bytes(image: Image.Image, kind: str = "png") -> bytes:
 
 def animation_bytes(frames: Sequence[Image.Image], seconds: float, kind: str = "gif") -> bytes:
     """An endless loop of about `seconds`, as a "gif" or a lossy "webp"."""
-    if kind == "gif" and frames[0].mode == "RGB":
-        frames = _with_one_palette(frames)
     # Browsers slow down frames shorter than 20 ms.
     milliseconds = max(round(100 * seconds / len(frames)), 2) * 10
+    options: dict[str, Any] = {"duration": milliseconds, "loop": 0}
+    if kind == "gif" and frames[0].mode == "RGB":
+        frames = _with_one_palette(frames)
+        options["palette"] = frames[0].getpalette()  # stored once, not with every frame
     buffer = io.BytesIO()
-    frames[0].save(
-        buffer, kind, save_all=True, append_images=frames[1:], duration=milliseconds, loop=0
-    )
+    frames[0].save(buffer, kind, save_all=True, append_images=frames[1:], **options)
     return buffer.getvalue()
 
 

@@ -21,7 +21,8 @@ from wherewhat.metrics.rotation import rotation_curves, strongest_pairs
 from wherewhat.metrics.sizes import protocol_sizes
 from wherewhat.metrics.tpl import job_length
 from wherewhat.protocols import CodeModel, Pictures
-from wherewhat.report.findings import Findings, LabelScores, effort_for
+from wherewhat.report.effort import GLANCE, effort_for
+from wherewhat.report.findings import Findings, LabelScores
 from wherewhat.report.history import read_history
 from wherewhat.report.page import render_page
 from wherewhat.workflows.load import data_for, training_data
@@ -79,7 +80,13 @@ def _chosen_distance(name: str | None, model: CodeModel, notes: list[str]) -> Di
 def _findings(
     model: CodeModel, pictures: Pictures | None, distance: Distance, seed: int, notes: list[str]
 ) -> Findings:
-    effort = effort_for(generated_side(model))
+    effort = effort_for(model)
+    if effort == GLANCE:
+        notes.append(
+            "This model is too large to measure well on a CPU, so the numbers and maps are rough "
+            "and rotation is left out. On a GPU the report is complete."
+        )
+        logger.warning(notes[-1])
     sizes = replace(
         protocol_sizes("quick"),
         tpl_points=effort.tpl_points,
@@ -99,9 +106,10 @@ def _findings(
         draws=effort.rotation_draws,
         seed=seed,
     )
-    run_folder, file = getattr(model, "run_folder", None), getattr(model, "path", None)
+    run_folder = getattr(model, "run_folder", None)
+    home = run_folder or getattr(model, "path", None)
     return Findings(
-        title=Path(run_folder or file).resolve().name if run_folder or file else "Your model",
+        title=Path(home).resolve().name if home else "Your model",
         facts=_facts(model, pictures),
         notes=notes,
         distance=distance.name,
