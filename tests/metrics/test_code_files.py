@@ -73,8 +73,9 @@ def test_one_npz_file_may_hold_both():
         "a;b\n" + lines(CODES, ";").replace(".", ","),
         ",0,1\n" + lines([(row, *codes) for row, codes in enumerate(CODES)]),
         "index,a,b\n" + lines([(7 * row, *codes) for row, codes in enumerate(CODES)]),
+        "a,b,remark\n" + lines([(*codes, "fine") for codes in CODES]),
     ],
-    ids=["bare", "savetxt", "decimal commas", "pandas", "named index"],
+    ids=["bare", "savetxt", "decimal commas", "pandas", "named index", "remarks"],
 )
 def test_csv_files_as_people_save_them(codes, tmp_path):
     factors = "size,colour\n" + lines([(a, ["blue", "green", "red"][b]) for a, b in FACTORS])
@@ -90,15 +91,21 @@ def test_csv_files_as_people_save_them(codes, tmp_path):
         (lines(CODES[:-1]) + "0.5,oops\n", "'oops' among its numbers"),
         (lines(CODES[:-1]) + "0.5,\n", "Code 1 is empty or NaN in row 29"),
         (lines(CODES[:-1]), "29 rows and the factors 30"),
+        ("0.5,#DIV/0!\n" + lines(CODES[1:]), "#DIV/0!"),
         ("", "no rows"),
         ("file,a\n" + lines((f"b{row}.png", row / 3) for row in range(30)), "different pictures"),
     ],
-    ids=["text", "empty cell", "short", "empty", "other pictures"],
+    ids=["text", "empty cell", "short", "bad first row", "empty", "other pictures"],
 )
 def test_unusable_csv_files_are_explained(codes, message, tmp_path):
     factors = "file,a,b\n" + lines((f"a{row}.png", *labels) for row, labels in enumerate(FACTORS))
     with pytest.raises(DataError, match=message):
         score_texts(tmp_path, codes, factors)
+
+
+def test_a_label_that_occurs_once_is_pointed_out(tmp_path, caplog):
+    score_texts(tmp_path, lines(CODES), "colour\n" + "red\nblue\n" * 14 + "red.\nblue\n")
+    assert "'red.' in one row only" in caplog.text
 
 
 def test_unusable_array_files_are_explained(tmp_path):

@@ -1,7 +1,6 @@
 """A user's own functions as a model that every metric accepts."""
 
 import inspect
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, get_args
@@ -12,10 +11,15 @@ from torch import Tensor
 
 from wherewhat.devices import choose_device
 from wherewhat.errors import ModelError, SettingsError, WherewhatError, unknown_name
+from wherewhat.model.wrapped_checks import (
+    as_finite_tensor,
+    check_layout,
+    check_range,
+    shape_text,
+    warn_if_unsteady,
+)
 from wherewhat.priors import Prior, sample_prior
 from wherewhat.protocols import Indices
-
-logger = logging.getLogger(__name__)
 
 _PROBES = 8
 
@@ -92,24 +96,24 @@ class WrappedModel:
     def generate(self, codes: Tensor, noise_seeds: Indices | None = None) -> Tensor:
         codes = torch.as_tensor(codes)
         if codes.ndim != 2 or codes.shape[1] != self.latent_dim:
-            raise ModelError(f"Codes must be N×{self.latent_dim}, not {_shape(codes.shape)}.")
+            raise ModelError(f"Codes must be N×{self.latent_dim}, not {shape_text(codes.shape)}.")
         expected = self._image_shape
         images = self._images(codes, noise_seeds)
         if images.shape[1:] != expected:
             raise ModelError(
-                f"generate returned images of {_shape(expected)}, and now of "
-                f"{_shape(images.shape[1:])}. They must all have one size."
+                f"generate returned images of {shape_text(expected)}, and now of "
+                f"{shape_text(images.shape[1:])}. They must all have one size."
             )
         return images.clamp(0, 1).to(codes.device)
 
     def encode(self, images: Tensor) -> Tensor:
         images = torch.as_tensor(images)
         if images.ndim != 4:
-            raise ModelError(f"Images must be N×C×H×W, not {_shape(images.shape)}.")
+            raise ModelError(f"Images must be N×C×H×W, not {shape_text(images.shape)}.")
         codes = self._codes(images)
         if not self._encoder_checked and len(images) > 2:
             self._encoder_checked = True
-            _warn_if_unsteady("encode", codes[:2], self._codes(images[:2]))
+            warn_if_unsteady("encode", codes[:2], self._codes(images[:2]))
         return codes.to(images.device)
 
     def masks(self, codes: Tensor) -> Tensor:
@@ -122,8 +126,8 @@ class WrappedModel:
         codes = sample_prior(self.prior, _PROBES, self.latent_dim, torch.Generator().manual_seed(0))
         with torch.no_grad():
             images = self._images(codes, None)
-            _check_range(images)
-            _warn_if_unsteady("generate", images[:2], self._images(codes[:2], None))
+            check_range(images)
+            warn_if_unsteady("generate", images[:2], self._images(codes[:2], None))
         return tuple(images.shape[1:])
 
     def _images(self, codes: Tensor, noise_seeds: Indices | None) -> Tensor:
@@ -132,16 +136,7 @@ class WrappedModel:
         seeds = None if noise_seeds is None else torch.as_tensor(noise_seeds).tolist()
         extra = {"noise_seeds": seeds} if self._takes_seeds else {}
         images = self._call("generate", self._generate, codes, extra)
-        if images.ndim != 4 or len(images) != len(codes) or images.shape[1] not in (1, 3):
-            hint = ""
-            if images.ndim == 3:
-                hint = " Add the channel axis: images[:, None]."
-            elif images.ndim == 4 and images.shape[3] in (1, 3):
-                hint = " Put the channels first: images.permute(0, 3, 1, 2)."
-            raise ModelError(
-                f"generate returned shape {_shape(images.shape)} for {len(codes)} codes; "
-                f"it must be N×C×H×W with 1 or 3 channels.{hint}"
-            )
+        check_layout(images, len(codes))
         return images
 
     def _codes(self, images: Tensor) -> Tensor:
@@ -150,7 +145,7 @@ class WrappedModel:
         codes = self._call("encode", self._encode, images, {})
         if codes.shape != (len(images), self.latent_dim):
             raise ModelError(
-                f"encode returned shape {_shape(codes.shape)} for {len(images)} images; "
+                f"encode returned shape {shape_text(codes.shape)} for {len(images)} images; "
                 f"with latent_dim={self.latent_dim} it must be {len(images)}×{self.latent_dim}."
             )
         return codes
@@ -166,46 +161,10 @@ class WrappedModel:
         except Exception as error:
             cause = str(error).partition("\n")[0]
             raise ModelError(
-                f"{name} failed on a tensor of shape {_shape(batch.shape)} on {self.device} "
+                f"{name} failed on a tensor of shape {shape_text(batch.shape)} on {self.device} "
                 f"({type(error).__name__}: {cause}). Check what wherewhat.wrap was told."
             ) from error
-        if isinstance(result, np.ndarray) and result.dtype.kind in "biuf":
-            result = torch.from_numpy(result.astype(np.float32, order="C"))
-        if not isinstance(result, Tensor):
-            raise ModelError(
-                f"{name} returned a {type(result).__name__}; it must return one tensor or array"
-                + (" (of a VAE, the means)." if name == "encode" else ".")
-            )
-        if not result.isfinite().all():
-            raise ModelError(f"{name} returned NaN or infinite values. They must be finite.")
-        return result.float()
-
-
-def _check_range(images: Tensor) -> None:
-    """Refuse another convention, but let an unbounded generator overshoot a little."""
-    low, high = float(images.min()), float(images.max())
-    outside = float(((images < -0.1) | (images > 1.1)).float().mean())
-    if low >= -0.5 and high <= 1.5 and outside <= 0.1:
-        return
-    if low >= 0 and high > 16:
-        cure = "Divide by 255."
-    elif low >= -1.5 and high <= 1.5:
-        cure = "For [-1, 1], return (images + 1) / 2."
-    else:
-        cure = "For logits, return images.sigmoid(); for overshoot, images.clamp(0, 1)."
-    raise ModelError(
-        f"generate returned values from {low:.3g} to {high:.3g}; "
-        f"images must be in the range [0, 1]. {cure}"
-    )
-
-
-def _warn_if_unsteady(name: str, in_batch: Tensor, alone: Tensor) -> None:
-    if in_batch.shape == alone.shape and not torch.allclose(in_batch, alone, rtol=0.01, atol=0.005):
-        logger.warning(
-            "%s gave two results for one input, which distorts the scores. "
-            "Fix its noise, and put its networks in eval() mode.",
-            name,
-        )
+        return as_finite_tensor(name, result)
 
 
 def _has_argument(function: Callable[..., Any], name: str) -> bool:
@@ -214,7 +173,3 @@ def _has_argument(function: Callable[..., Any], name: str) -> bool:
         return name in inspect.signature(target).parameters
     except (TypeError, ValueError):  # Compiled functions have no signature.
         return False
-
-
-def _shape(shape: Sequence[int]) -> str:
-    return "×".join(map(str, shape)) or "()"

@@ -3,12 +3,13 @@
 import logging
 import zipfile
 import zlib
-from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
+from wherewhat.data.numbers import is_number
+from wherewhat.data.readers.matching import PictureIndex
 from wherewhat.data.table import Table, read_table
 from wherewhat.errors import DataError
 from wherewhat.files import PathLike
@@ -25,7 +26,7 @@ class Columns:
     path: Path
     values: list[np.ndarray]
     names: list[str]
-    row_names: np.ndarray | None = None
+    row_names: list[str] | None = None
     """The pictures' file names, where a column holds them."""
 
 
@@ -69,24 +70,31 @@ def _read_array(path: Path, kind: str) -> np.ndarray:
 
 
 def _table_columns(path: Path, table: Table, kind: str) -> Columns:
+    header = table.header or []
+    if any(is_number(cell) and "." in cell for cell in header):
+        raise DataError(
+            f"The row {', '.join(header)[:80]!r} of {path} mixes numbers and text. "
+            "Make it a header of names, or a row of values."
+        )
     values, names, row_names = [], [], None
     for index in range(table.width):
-        title = table.header[index] if table.header else ""
+        title = header[index] if header else ""
         name = title or str(index)
         numbers = table.numbers(index)
         if numbers is None and (stray := table.stray_text(index)):
             raise DataError(f"Column {name!r} of {path} holds {stray!r} among its numbers.")
         if numbers is not None:
-            if index == 0 and table.width > 1 and _numbers_rows(numbers, title, bool(table.header)):
+            if index == 0 and table.width > 1 and _numbers_rows(numbers, title, bool(header)):
                 continue
             values.append(numbers)
         elif row_names is None and len(set(table.column(index))) == len(table.rows):
-            row_names = np.array([_plain_path(cell) for cell in table.column(index)])
+            row_names = list(map(_unescaped, table.column(index)))
             continue
         elif kind == "factors":
             values.append(table.texts(index))
         else:
-            raise DataError(f"Column {name!r} of {path} holds text. Codes must be numbers.")
+            logger.warning("Column %r of %s holds text, so it is not a code.", name, path)
+            continue
         names.append(name)
     if not values:
         raise DataError(f"{path} has no column of {kind}.")
@@ -101,38 +109,23 @@ def _numbers_rows(numbers: np.ndarray, title: str, has_header: bool) -> bool:
     return counting or (has_header and (not title or title.lower() in _ROW_NUMBER_HEADERS))
 
 
-def _plain_path(cell: str) -> str:
-    if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS):
-        cell = cell[1:]
-    return cell.replace("\\", "/").removeprefix("./")
+def _unescaped(cell: str) -> str:
+    return cell[1:] if as_text_cell(cell[1:]) == cell else cell
 
 
 def matching_rows(codes: Columns, factors: Columns) -> tuple[np.ndarray, np.ndarray] | None:
     """The rows of each that name the same pictures; None unless both files name them."""
     if codes.row_names is None or factors.row_names is None:
         return None
-    spellings = (
-        str,
-        lambda n: PurePosixPath(n).name.lower(),
-        lambda n: PurePosixPath(n).stem.lower(),
-    )
-    best: list[tuple[int, int]] = []
-    for spelling in spellings:
-        ours, theirs = (
-            _unique_rows([*map(spelling, names)]) for names in (codes.row_names, factors.row_names)
-        )
-        best = max(best, [(ours[name], theirs[name]) for name in ours if name in theirs], key=len)
+    index = PictureIndex(codes.row_names)
+    matches = [(found, row) for row, n in enumerate(factors.row_names) if (found := index.find(n))]
+    # Where two rows name one picture, the closer spelling comes later and wins.
+    best = {picture: row for (picture, _), row in sorted(matches)}
     if not best:
         raise DataError(
             f"{codes.path} and {factors.path} name different pictures, such as "
-            f"{str(codes.row_names[0])!r} and {str(factors.row_names[0])!r}."
+            f"{codes.row_names[0]!r} and {factors.row_names[0]!r}."
         )
     if unmatched := len(codes.row_names) - len(best):
         logger.warning("%d pictures of %s have no row in %s.", unmatched, codes.path, factors.path)
-    in_codes, in_factors = np.transpose(best)
-    return in_codes, in_factors
-
-
-def _unique_rows(names: list[str]) -> dict[str, int]:
-    counts = Counter(names)
-    return {name: row for row, name in enumerate(names) if counts[name] == 1}
+    return np.array(list(best)), np.array(list(best.values()))

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -146,6 +147,9 @@ def _classes(column: np.ndarray, name: str) -> np.ndarray:
             column = np.where(column == MISSING, np.nan, column)
     else:
         column = np.array(["" if v is None or v != v else str(v) for v in column.tolist()])
+        counts = Counter(filter(None, column.tolist()))
+        if 0 < len(lone := [text for text, n in counts.items() if n == 1]) < len(counts) / 2:
+            logger.warning("Factor %r has %r in one row only. Is it a misspelling?", name, lone[0])
     labels = rank_columns({name: column})
     assert labels is not None
     return labels.classes[:, 0]
