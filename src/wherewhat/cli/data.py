@@ -1,5 +1,6 @@
 """wherewhat data info, and wherewhat data import."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -150,5 +151,7 @@ def _shorten(items: Sequence[str], most: int) -> str:
 
 
 def _print(line: str) -> None:
-    """File names can hold control characters, or bytes that are not text."""
-    print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in line))
+    """File names can hold control characters, or ones that the terminal cannot show."""
+    line = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in line)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(line.encode(encoding, "backslashreplace").decode(encoding))

@@ -10,7 +10,7 @@ from wherewhat.data.fitting import as_picture
 
 _COLUMNS, _ROWS = 12, 8
 _CELL, _GAP = 96, 4
-_GAP_COLOUR = (128, 128, 128)  # shows the edges of both black and white pictures
+_GAP_COLOUR = (70, 90, 130)  # shows the edges of black, white and grey pictures
 
 
 def contact_sheet(dataset: Dataset) -> Image.Image:

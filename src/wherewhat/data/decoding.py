@@ -96,9 +96,13 @@ def decode(picture: Image.Image, to: Preprocessing, value_range: ValueRange | No
             turned = turn not in (_UPRIGHT[2], _UPRIGHT[3], _UPRIGHT[4])
             flat = flat.transpose(turn)
         pixels = fit_picture(flat, to)
-    dark = mode in _DEEP_GREY and np.max(picture) > 0 and np.max(flat) < NEARLY_BLACK
+    dark = mode in _DEEP_GREY and _nearly_black(picture, flat)
     size = (height, width) if turned else (width, height)
-    return Decoded(pixels, size, mode, bool(dark), more_frames)
+    return Decoded(pixels, size, mode, dark, more_frames)
+
+
+def _nearly_black(original: Image.Image, scaled: Image.Image) -> bool:
+    return bool(np.asarray(scaled).max() < NEARLY_BLACK and np.asarray(original).any())
 
 
 @cache

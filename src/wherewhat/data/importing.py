@@ -71,7 +71,9 @@ def write_import(reader: Reader, request: Request, folder: Path) -> None:
         modes=dict(findings.modes.most_common()),
         skipped=findings.skipped,
         rows_without_picture=findings.rows_without_picture,
-        pictures_without_row=findings.pictures_without_row,
+        pictures_without_row=[
+            n for n in findings.pictures_without_row if n not in findings.skipped
+        ],
         warnings=findings.warnings,
     )
     write_atomic(folder / store.MANIFEST, json.dumps(manifest.model_dump(), indent=1))

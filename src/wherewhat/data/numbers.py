@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "-", "–", "—", "?"})
-_PLAIN = str.maketrans({"−": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!
+_PLAIN = str.maketrans("−–’", "--'")
+_ACCOUNTING_MINUS = re.compile(r"\(([\d., ']+)\)|([\d., ']+)-")
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -20,11 +23,13 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '%"), ",": str.maketrans(",", ".", "
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
+    return cell.lower() in _MISSING or bool(_SHEET_ERROR.fullmatch(cell))
 
 
 def parse_number(cell: str, decimal: str) -> float | None:
-    cell = cell if cell.isascii() else cell.translate(_PLAIN)
+    cell = cell if cell.isascii() else normalize("NFKC", cell).translate(_PLAIN)
+    if cell.endswith((")", "-")) and (negative := _ACCOUNTING_MINUS.fullmatch(cell)):
+        cell = f"-{negative[1] or negative[2]}"
     if not _NUMBER[decimal].fullmatch(cell):
         return None
     number = float(cell.translate(_TO_PYTHON[decimal]))

@@ -13,7 +13,7 @@ from typing import Any
 from wherewhat.data import builtin, cache
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.importing import write_import
-from wherewhat.data.readers.base import Reader, describe_skipped, strict_stop
+from wherewhat.data.readers.base import Reader, describe_skipped, some, strict_stop
 from wherewhat.data.readers.detect import open_reader, signature
 from wherewhat.data.readers.memory import read_dataset, read_memory
 from wherewhat.data.settings import Preprocessing, Request, ValueRange
@@ -63,6 +63,14 @@ def open_as(
     strict: bool = False,
 ) -> Dataset:
     """Open a source the way a model's training pictures were opened."""
+    if (
+        isinstance(source, Dataset)
+        and source.preprocessing != preprocessing
+        and _has_origin(source)
+    ):
+        layout = layout or source.read_options.get("layout")
+        value_range = value_range or source.read_options.get("value_range")
+        source = source.source
     settings = preprocessing.model_dump()
     return open_dataset(source, **settings, layout=layout, value_range=value_range, strict=strict)
 
@@ -113,6 +121,12 @@ def report_findings(dataset: Dataset, strict: bool) -> None:
         if strict:
             raise strict_stop(dataset.source or "the given files", skipped)
         logger.warning("Skipped %d file(s): %s.", len(skipped), describe_skipped(skipped, 10))
+    for unmatched, problem in (
+        (manifest.rows_without_picture, "row(s) of labels name no picture, or several"),
+        (manifest.pictures_without_row, "picture(s) have no row of labels"),
+    ):
+        if unmatched:
+            logger.warning("%d %s: %s.", len(unmatched), problem, some(unmatched))
     for warning in manifest.warnings:
         logger.warning("%s", warning)
 
@@ -140,15 +154,20 @@ def _inherit(dataset: Dataset, request: Request) -> Request:
     return replace(request, **kept)
 
 
+def _has_origin(dataset: Dataset) -> bool:
+    """Whether the uncut pictures that it was made from can be read again."""
+    if dataset.source is None:
+        return False
+    path = Path(dataset.source)
+    return dataset.source.startswith(builtin.PREFIX) or (path.exists() and not is_imported(path))
+
+
 def _reopen(dataset: Dataset, request: Request) -> Dataset:
     had, source = dataset.preprocessing, dataset.source
     request = _inherit(dataset, request)
     if request.resolve(had.resolution, had.channels) == had:
         return dataset
-    if source and (
-        source.startswith(builtin.PREFIX)
-        or (Path(source).exists() and not is_imported(Path(source)))
-    ):
+    if _has_origin(dataset):
         return open_request(source, request)
 
     # Only the stored squares are left, so cutting them another way is no longer possible.

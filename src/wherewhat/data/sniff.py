@@ -7,29 +7,11 @@ from pathlib import Path
 
 HEAD_BYTES = 32
 
-PICTURE_SUFFIXES = frozenset(
-    [
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".jpe",
-        ".jfif",
-        ".webp",
-        ".bmp",
-        ".gif",
-        ".tif",
-        ".tiff",
-        ".heic",
-        ".heif",
-        ".avif",
-        ".pgm",
-        ".ppm",
-    ]
+PICTURE_NAME = re.compile(
+    r".*\.(png|jpe?g|jpe|jfif|webp|bmp|gif|tiff?|hei[cf]|avif|p[gp]m)\Z", re.IGNORECASE | re.DOTALL
 )
 # These begin like TIFF, which would give their thumbnails.
-RAW_PHOTO_SUFFIXES = frozenset(
-    [".arw", ".cr2", ".dng", ".nef", ".nrw", ".orf", ".pef", ".rw2", ".srw"]
-)
+RAW_PHOTO_NAME = re.compile(r".*\.(arw|cr2|dng|nef|nrw|orf|pef|rw2|srw)\Z", re.IGNORECASE)
 
 _PICTURES = {
     "PNG": rb"\x89PNG",

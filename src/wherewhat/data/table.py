@@ -8,20 +8,18 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
 from wherewhat.data.limits import check_table_size
 from wherewhat.data.numbers import decimal_mark, is_missing, is_number, parse_number
+from wherewhat.data.table_header import Row, find_header
 from wherewhat.errors import DataError
 from wherewhat.files import PathLike
 
-Row = list[str]
-
 _DELIMITERS = "\t;,|"  # a tie goes to the earlier: decimal commas can pass for delimiters
 _SAMPLE_ROWS = 200
-_MOST_TITLE_ROWS = 30
-_FILE_NAME = re.compile(r".+\.(png|jpe?g|webp|bmp|gif|tiff?|hei[cf]|avif)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,9 @@ class Table:
         """A column as strings, "" where missing. Of Red and red, the first spelling stands."""
         spellings: dict[str, str] = {}
         cells = ("" if is_missing(cell) else " ".join(cell.split()) for cell in self.column(index))
-        return np.array([spellings.setdefault(cell.casefold(), cell) for cell in cells])
+        return np.array(
+            [spellings.setdefault(normalize("NFKC", cell).casefold(), cell) for cell in cells]
+        )
 
 
 def read_table(path: PathLike) -> Table:
@@ -101,7 +101,7 @@ def parse_table(content: bytes, name: str) -> Table:
         rows = _split(text, delimiter)
     except csv.Error as error:
         raise DataError(f"{name} is not valid CSV ({error}). Look for a stray quote.") from error
-    header, rows = _find_header(rows) if rows else (None, [])
+    header, rows = find_header(rows)
     if not rows:
         raise DataError(f"{name} has no rows of data. Give it one row for each picture.")
     width = max(map(len, [*rows, header or []]))
@@ -135,15 +135,14 @@ def _decode(content: bytes, name: str) -> str:
 
 
 def _split(text: str, delimiter: str, limit: int | None = None) -> list[Row]:
-    """The rows that hold anything, without their trailing empty cells."""
+    """Rows without their trailing empty cells."""
     lines = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     rows = []
     for cells in islice(lines, limit):
         row = [cell.strip() for cell in cells]
         while row and not row[-1]:
             row.pop()
-        if row:
-            rows.append(row)
+        rows.append(row)
     return rows
 
 
@@ -151,7 +150,7 @@ def _find_delimiter(text: str) -> str:
     def evenness(delimiter: str) -> float:
         """From 0 to 2: the share of rows it splits, plus the share it splits to one width."""
         try:
-            rows = _split(text[:1_000_000], delimiter, _SAMPLE_ROWS)
+            rows = [row for row in _split(text[:1_000_000], delimiter, _SAMPLE_ROWS) if row]
         except csv.Error:
             return 0
         widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -161,53 +160,3 @@ def _find_delimiter(text: str) -> str:
     if evenness(best) > 0.5:
         return best
     return " " if evenness(" ") > 1.5 else best
-
-
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or bool(_FILE_NAME.fullmatch(cell))
-
-
-def _find_header(rows: list[Row]) -> tuple[Row | None, list[Row]]:
-    """Tell the header, if there is one, from the titles above it and the data below."""
-    body = rows[len(rows) // 2 :][:_SAMPLE_ROWS]
-    width = Counter(map(len, body)).most_common(1)[0][0]
-    valued = [
-        k
-        for k in range(width)
-        if 2 * sum(_is_value(row[k]) for row in body if k < len(row)) > len(body)
-    ]
-
-    def is_data(row: Row) -> bool:
-        cells = [row[k] for k in valued if k < len(row) and not is_missing(row[k])]
-        return bool(cells) and all(map(_is_value, cells))
-
-    def is_title(row: Row) -> bool:
-        return len(row) < width and not (len(row) > 1 and 2 * len(row) > width and not valued)
-
-    top = rows[:_MOST_TITLE_ROWS]
-    first = next((i for i, row in enumerate(top) if is_data(row) and len(row) >= width), None)
-    if first is None:  # nothing but text, so the first full row is taken for the header
-        first = next((i for i, row in enumerate(top) if not is_title(row)), 0) + 1
-    else:
-        while first and is_data(rows[first - 1]):
-            first -= 1
-        if _counts_columns(rows[first], body):
-            first += 1
-    above, data = rows[:first], rows[first:]
-    while data and width > 1 and len(data[-1]) == 1 and 0 in valued and not is_data(data[-1]):
-        data.pop()  # a note under the table
-    headers = [row for row in above if len(row) >= min(width, 2)]
-    if not headers:
-        return None, data
-    header = headers[-1]
-    data = [row for row in data if row != header or is_data(row)]
-    if header[0] == "#" and len(header) > width:  # numpy.savetxt marks its header as a comment
-        return header[1:], data
-    return [header[0].removeprefix("# "), *header[1:]], data
-
-
-def _counts_columns(row: Row, body: list[Row]) -> bool:
-    """Whether this is the header 0,1,2… that pandas gives columns without names."""
-    cells = row[1:] if not row[0] else row
-    fractions = any("." in cell or "," in cell for other in body for cell in other)
-    return cells == [str(k) for k in range(len(cells))] and (fractions or not row[0])

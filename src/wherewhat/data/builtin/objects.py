@@ -44,9 +44,16 @@ def two_objects() -> tuple[Stream, Labels]:
     sizes, ys = (0.6, 0.73, 0.86), _steps(-2.7, 2.7, 8)
     halves = {"left": _steps(-2.45, -1.05, 8), "right": _steps(1.05, 2.45, 8)}
     random = np.random.RandomState(0)  # the generator whose stream NumPy promises to keep
-    factors, columns, parts = {}, [], []
+    factors: dict[str, Sequence[object]] = {}
+    columns, parts = [], []
     for half, xs in halves.items():
-        own = {"color": list(COLOURS), "shape": SHAPES, "size": sizes, "x": xs, "y": ys}
+        own: dict[str, Sequence[object]] = {
+            "color": list(COLOURS),
+            "shape": SHAPES,
+            "size": sizes,
+            "x": xs,
+            "y": ys,
+        }
         counts = [len(values) for values in own.values()]
         classes = [random.randint(count, size=_PAIRS, dtype=np.int32) for count in counts]
         solids = [Solid(*geometry, _CUBE_DEGREES) for geometry in product(SHAPES, sizes, xs, ys)]

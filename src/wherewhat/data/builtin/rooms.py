@@ -24,9 +24,9 @@ SHAPES = ("cube", "cylinder", "sphere", "capsule")
 ORIENTATIONS = tuple(-30 + 30 * step / 7 for step in range(15))  # degrees
 REGIONS = ("floor", "wall", "object", "sky")
 
-_EYE, _TARGET, _HALF_VIEW = vector(0, 3.3, 6.4), vector(0, 1.25, 0), 0.42
+_EYE, _TARGET, _HALF_VIEW = vector(0, 3.3, 6.4), vector(0, 1.45, 0), 0.42
 _LIGHT = unit(vector(-0.62, 0.9, 0.55))
-_ROOM_HALF_WIDTH, _BACK_WALL, _WALL_HEIGHT = 4.0, -4.2, 3.0
+_ROOM_HALF_WIDTH, _BACK_WALL, _WALL_HEIGHT = 4.0, -4.2, 3.3
 _SKY = (168, 216, 245)
 
 

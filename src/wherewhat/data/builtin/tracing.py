@@ -6,6 +6,7 @@ and matrix products do not.
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -47,8 +48,8 @@ def camera_rays(eye: np.ndarray, target: np.ndarray, half_view: float) -> np.nda
 def to_pixels(samples: np.ndarray) -> np.ndarray:
     """The mean over each pixel's rays: …×n becomes …×64×64."""
     grid = samples.astype(np.float32).reshape(*samples.shape[:-1], SIDE, _SAMPLES, SIDE, _SAMPLES)
-    steps = range(_SAMPLES)
-    return sum((grid[..., i, :, j] for i in steps for j in steps), np.float32(0)) / _SAMPLES**2
+    cells = (grid[..., i, :, j] for i in range(_SAMPLES) for j in range(_SAMPLES))
+    return reduce(np.add, cells) / _SAMPLES**2  # adds in a fixed order, unlike np.sum
 
 
 @dataclass(frozen=True)

@@ -66,10 +66,9 @@ class ArrayReader(Reader):
 
         def convert(piece: tuple[int, np.ndarray]) -> Batch:
             start, block = piece
+            block = _contiguous(block.transpose(0, 2, 3, 1) if self._layout == "nchw" else block)
             block = _to_bytes(self._finite(block), low, high)
-            if self._layout == "nchw":
-                block = block.transpose(0, 2, 3, 1)
-            block = np.ascontiguousarray(block).reshape(*block.shape[:3], self._channels)
+            block = block.reshape(*block.shape[:3], self._channels)
             if self._channels == 4:
                 block = _composite(block, to.background)
             pixels = fit_block(block, to)
@@ -148,6 +147,15 @@ def _layout(name: str, shape: tuple[int, ...], given: str | None) -> str:
             f"--layout nhw (layout= in Python) if these are grey pictures {shape[2]} pixels wide."
         )
     return fitting[0]
+
+
+def _contiguous(block: np.ndarray) -> np.ndarray:
+    if block.flags.c_contiguous:
+        return block
+    packed = np.empty(block.shape, block.dtype)
+    for y in range(block.shape[1]):  # a row at a time stays in the processor's cache
+        packed[:, y] = block[:, y]
+    return packed
 
 
 def _to_bytes(block: np.ndarray, low: float, high: float) -> np.ndarray:

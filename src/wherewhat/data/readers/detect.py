@@ -105,6 +105,6 @@ def _data_files(folder: Path, listing: Listing) -> dict[Path, str]:
         with suppress(OSError):
             kind = file_kind(folder / entry.name)
             # Office documents are zips too.
-            if kind in wanted and (kind != "zip" or entry.suffix in (".zip", ".npz")):
+            if kind and kind in wanted and (kind != "zip" or entry.suffix in (".zip", ".npz")):
                 files[folder / entry.name] = kind
     return files

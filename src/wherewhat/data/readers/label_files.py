@@ -46,12 +46,6 @@ def read_labels(
             findings.warnings.append(f"{workbooks[0]} is not read. Save it as labels.csv.")
         return None
     findings.pictures_without_row = [n for row, n in enumerate(names) if row not in labelled]
-    for unmatched, problem in (
-        (findings.rows_without_picture, "row(s) of labels name no picture, or several"),
-        (findings.pictures_without_row, "picture(s) have no row of labels"),
-    ):
-        if unmatched:
-            findings.warnings.append(f"{len(unmatched):,} {problem}: {some(unmatched)}.")
     factors = dict.fromkeys(factor for cells in labelled.values() for factor in cells)
     rows = [labelled.get(row, {}) for row in range(len(names))]
     return rank_columns({f: _as_column([cells.get(f) for cells in rows]) for f in factors})

@@ -1,6 +1,7 @@
 """The files of a folder tree or a zip, sorted into pictures and the rest."""
 
 import io
+import logging
 import os
 import zipfile
 import zlib
@@ -12,9 +13,12 @@ from pathlib import Path
 from typing import IO
 
 from wherewhat.data.limits import MAX_FILE_BYTES, check_unpacked_size, format_bytes
-from wherewhat.data.sniff import HEAD_BYTES, PICTURE_SUFFIXES, RAW_PHOTO_SUFFIXES, picture_format
+from wherewhat.data.sniff import HEAD_BYTES, PICTURE_NAME, RAW_PHOTO_NAME, picture_format
 from wherewhat.data.store import MANIFEST
 from wherewhat.errors import DataError
+from wherewhat.files import PathLike
+
+logger = logging.getLogger(__name__)
 
 _CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin")
 
@@ -59,12 +63,16 @@ def list_zip(name: str, archive: zipfile.ZipFile) -> Listing:
 
 
 def file_entry(path: str, name: str) -> Entry:
-    opener = partial(Path.open, Path(path), "rb")
+    opener = partial(open_binary, path)
     try:
         status = os.stat(path)  # noqa: PTH116 (pathlib doubles the time to list a large folder)
     except OSError:  # a broken link, which is reported when it is read
         return Entry(name, 0, opener)
     return Entry(name, status.st_size, opener, (status.st_mtime_ns, status.st_ctime_ns))
+
+
+def open_binary(path: PathLike) -> IO[bytes]:
+    return Path(path).open("rb")
 
 
 def _is_clutter(part: str) -> bool:
@@ -76,6 +84,9 @@ def _walk(folder: str, prefix: str, visited: set[Path]) -> Iterator[Entry]:
     if real in visited:  # a link back into the tree
         return
     visited.add(real)
+    if prefix and not os.access(folder, os.R_OK | os.X_OK):
+        logger.warning("Left out %s, which may not be read.", folder)
+        return
     with os.scandir(folder) as scan:
         children = {child.name: child for child in scan if not _is_clutter(child.name)}
     if prefix and (MANIFEST in children or {"config.toml", "log.jsonl"} <= children.keys()):
@@ -96,9 +107,9 @@ def _sort(entries: Iterator[Entry]) -> Listing:
 
 def _is_picture(entry: Entry) -> bool:
     """By name, so that a damaged picture gets reported; otherwise by content."""
-    if entry.suffix in PICTURE_SUFFIXES:
+    if PICTURE_NAME.match(entry.name):
         return True
-    if entry.suffix not in RAW_PHOTO_SUFFIXES:
+    if not RAW_PHOTO_NAME.match(entry.name):
         with suppress(OSError, DataError), entry.open() as file:
             return picture_format(file.read(HEAD_BYTES)) is not None
     return False

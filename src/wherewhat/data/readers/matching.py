@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
-from wherewhat.data.sniff import PICTURE_SUFFIXES
+from wherewhat.data.sniff import PICTURE_NAME
 
 Parts = tuple[str, ...]
 Match = tuple[int, int]  # the picture's row, and how closely it matched: higher is closer
@@ -60,7 +60,5 @@ def _parts(path: str) -> Parts:
 
 def _stem(parts: Parts) -> Parts:
     """Without the file ending, and without the leading zeros that a spreadsheet would drop."""
-    stem, dot, ending = parts[-1].rpartition(".")
-    if dot + ending not in PICTURE_SUFFIXES:
-        stem = parts[-1]
+    stem = parts[-1].rpartition(".")[0] if PICTURE_NAME.match(parts[-1]) else parts[-1]
     return (*parts[:-1], stem.lstrip("0") or "0" if stem.isdigit() else stem)

@@ -20,7 +20,7 @@ Opener = Callable[[], IO[bytes]]
 
 
 def read_npy(path: Path, request: Request) -> Reader:
-    stream = _npy_stream(str(path), partial(path.open, "rb"), path.stat().st_size)
+    stream = _npy_stream(str(path), lambda: path.open("rb"), path.stat().st_size)
     return ArrayReader(str(path), "npy", stream, request)
 
 

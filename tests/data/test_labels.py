@@ -1,0 +1,118 @@
+"""labels.csv, and the table reading behind it."""
+
+import numpy as np
+import pytest
+from data.samples import plain, save
+
+from wherewhat.data import open_dataset
+from wherewhat.data.table import parse_table
+from wherewhat.errors import DataError
+
+CLEAN = "file,colour,size\nsub/é.png,red,10\na.png,vert pâle,2.5\nsub/007.png,red,-1\n"
+EUROPEAN = CLEAN.replace(",", ";").replace("2.5", "2,5")
+
+
+def labelled(folder, content, names=("a.png", "sub/007.png", "sub/é.png")):
+    for name in names:
+        save(folder / name, plain("red"))
+    (folder / "Labels.CSV").write_bytes(content.encode() if isinstance(content, str) else content)
+    return open_dataset(folder)
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "bom and crlf": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "windows-1252": EUROPEAN.encode("cp1252"),
+    "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "declared separator": "sep=;\n" + EUROPEAN,
+    "quoted decimal comma": CLEAN.replace("2.5", '"2,5"'),
+    "spaces": CLEAN.replace(",", " , "),
+    "titles": "My pictures, March;;\nYear;2024;\n;;\n" + EUROPEAN,
+    "title as wide as the table": "Pictures,by me,in spring\n\n" + CLEAN,
+    "empty rows and columns": "".join(f",{line},,\n,,,,\n" for line in CLEAN.splitlines()),
+    "units and a note": CLEAN.replace("size\n", "size\n,,(cm)\n") + "Exported today\n",
+    "repeated header": CLEAN.replace("a.png", "file,colour,size\na.png"),
+    "other letter case": CLEAN.replace("sub/007.png,red", "SUB/007.PNG,Red "),
+    "windows paths": CLEAN.replace("sub/", "C:\\Users\\me\\sub\\").replace("a.png", ".\\a.png"),
+    "bare names": CLEAN.replace("sub/", ""),
+    "no endings or zeros": CLEAN.replace("sub/007", "7").replace(".png", ""),
+    "decomposed accent": CLEAN.replace("é", "e\u0301"),
+    "pandas index": ",size,colour,file\n0,10,red,sub/é.png\n"
+    "7,2.5,vert pâle,a.png\n2,-1,red,sub/007.png",
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_every_way_of_saving_gives_the_same_labels(tmp_path, caplog, form):
+    data = labelled(tmp_path, SAVED_AS[form])
+    classes = dict(zip(data.factor_names, data.factors.T.tolist(), strict=True))
+    assert classes == {"colour": [1, 0, 0], "size": [1, 0, 2]}
+    assert data.factor_values[data.factor_names.index("size")] == ["-1", "2.5", "10"]
+    assert not caplog.text
+
+
+def test_without_a_header(tmp_path):
+    data = labelled(tmp_path, CLEAN.partition("\n")[2])
+    assert data.factor_names == ["factor_0", "factor_1"]
+    assert data.factors.tolist() == [[1, 1], [0, 0], [0, 2]]
+
+
+def test_what_does_not_match_is_reported(tmp_path, caplog):
+    data = labelled(tmp_path, "file,a,b\na.png,1,x\nother/007.png,2,y\nsub/é.png,3,\n")
+    assert data.factors.tolist() == [[0, 0], [-1, -1], [1, -1]]
+    assert "name no picture, or several: other/007.png" in caplog.text
+    assert "no row of labels: sub/007.png" in caplog.text
+
+
+def test_a_name_that_fits_two_pictures_or_two_rows_labels_none(tmp_path, caplog):
+    table = "file,n\n1.png,5\nx/2.png,6\nx/3.png,7\nx/3.png,8\n"
+    data = labelled(tmp_path, table, ["x/1.png", "x/2.png", "x/3.png", "y/1.png"])
+    assert data.factors[:, 0].tolist() == [-1, 0, -1, -1]
+    assert "disagree about x/3.png" in caplog.text
+
+
+def test_each_subfolder_can_have_its_own_table(tmp_path):
+    labelled(tmp_path / "test", "file,kind\n1.png,dog\n", ["1.png"])
+    labelled(tmp_path / "train", "file;kind\n1.png;cat\n", ["1.png"])
+    assert open_dataset(tmp_path).factors.tolist() == [[1], [0]]
+
+
+def test_text_among_numbers_is_pointed_out(tmp_path, caplog):
+    assert labelled(tmp_path, CLEAN.replace("10", "about 10")).factor_names == ["colour", "size"]
+    assert "'about 10'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("colour,size\nred,1\n", "No column .* names the pictures"),
+        ("file,size\n", "no rows"),
+        (b"PK\x03\x04 a workbook", "Save the sheet as CSV"),
+        ("file;n\na.png;1.250\nsub/007.png;900\n", "'1.250' could be a fraction or"),
+    ],
+)
+def test_unusable_tables(tmp_path, content, message):
+    with pytest.raises(DataError, match=message):
+        labelled(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("text", "header", "numbers"),
+    [
+        ("1,2\n3,4\n", None, [[1, 2], [3, 4]]),
+        ("0,5;1\n1.234,5;2\n", None, [[0.5, 1], [1234.5, 2]]),
+        ('a,b\n"1,200",−3\n0.5,(2)\n', ["a", "b"], [[1200, -3], [0.5, -2]]),
+        ("a,b\n#DIV/0!,50%\n1e-3,NA\n", ["a", "b"], [[np.nan, 0.5], [0.001, np.nan]]),
+        ("0,1\n0.5,0.25\n2.0,1.5\n", ["0", "1"], [[0.5, 0.25], [2, 1.5]]),
+        ("0,1\n1,0\n", None, [[0, 1], [1, 0]]),
+        ("# a b\n1.0 2.0\n3.0 4.0\n", ["a", "b"], [[1, 2], [3, 4]]),
+        ("only\n1\n2\n", ["only"], [[1], [2]]),
+    ],
+)
+def test_tables_of_numbers(text, header, numbers):
+    table = parse_table(text.encode(), "t.csv")
+    assert table.header == header
+    np.testing.assert_array_equal(
+        np.transpose([table.numbers(k) for k in range(table.width)]), numbers
+    )
