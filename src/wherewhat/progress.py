@@ -23,7 +23,8 @@ class Bar:
         self._started = self._last_line = time.monotonic()
         self._live = live
         if live:
-            self._task = live.add_task(description, total=self._total, completed=done, status="")
+            self._task = live.add_task(description, total=self._total, status="")
+            self.update(done)
 
     def advance(self, amount: float = 1) -> None:
         self.update(self._done + amount)

@@ -39,7 +39,9 @@ def train(
         str | None,
         typer.Option(metavar="NAME|FILE", help="A preset or TOML file [default: quick]."),
     ] = None,
-    method: Annotated[str | None, typer.Option(help="ps-sc, infogan or gan.")] = None,
+    method: Annotated[
+        str | None, typer.Option(help="ps-sc, infogan, gan, or a VAE baseline such as beta-vae.")
+    ] = None,
     resolution: ResolutionOption = None,
     fit: Annotated[
         str | None, typer.Option(help="crop, pad or stretch pictures that are not square.")

@@ -1,16 +1,38 @@
-"""Every setting of a run. The defaults are the paper's, with all our additions off."""
+"""Every setting of a run. The GAN's defaults are the paper's, with all our additions off."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wherewhat.errors import SettingsError
-from wherewhat.nets.architecture import MAX_RESOLUTION, CriticShape
+from wherewhat.nets.architecture import MAX_RESOLUTION, CriticShape, Widths
 from wherewhat.nets.critic import DEVIATION_GROUP
-from wherewhat.nets.rows import MAX_COUNT
+from wherewhat.nets.rows import MAX_COUNT, MAX_WIDTH
 from wherewhat.priors import Prior
 
 FORMAT_VERSION = 1
+
+MethodName = Literal[
+    "ps-sc",
+    "infogan",
+    "gan",
+    "beta-vae",
+    "factor-vae",
+    "beta-tcvae",
+    "dip-vae-i",
+    "dip-vae-ii",
+    "annealed-vae",
+]
+# Each VAE's β, γ, λ or C where `vae.strength` gives none: the third of the study's six values.
+VAE_STRENGTHS = {
+    "beta-vae": 4.0,
+    "factor-vae": 30.0,
+    "beta-tcvae": 4.0,
+    "dip-vae-i": 5.0,
+    "dip-vae-ii": 5.0,
+    "annealed-vae": 25.0,
+}
+_ANNEAL_KIMG_OF_TIMED_RUNS = 100.0
 
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
@@ -18,7 +40,8 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # Strict, so that `true` or "1,5" in place of a number is an error and not a guess.
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, strict=True)
 
 
 class DataSettings(Section):
@@ -40,6 +63,7 @@ class GeneratorSettings(Section):
     code_layer: Literal["listed", "sc", "adain", "softmax"] = "listed"
     rectangles: Annotated[int, Field(ge=1, le=MAX_COUNT)] | None = None
     prior: Prior = "normal"
+    squash_codes: bool = False
 
 
 class LossSettings(Section):
@@ -75,10 +99,15 @@ class TrainingSettings(Section):
             )
         return self
 
-    @property
-    def group(self) -> int:
-        """Samples that the discriminator looks at together, and that are never split up."""
-        return min(self.batch, DEVIATION_GROUP)
+
+class VaeSettings(Section):
+    latent_dim: int = Field(default=10, ge=1, le=1024)
+    widths: Widths = [32, 32, 64, 64]
+    hidden: int = Field(default=256, ge=1, le=MAX_WIDTH)
+    batch: int = Field(default=64, ge=2, le=65536)
+    learning_rate: Positive = 0.001
+    strength: NotNegative | None = None
+    anneal_kimg: Positive | None = None
 
 
 class RuntimeSettings(Section):
@@ -116,14 +145,39 @@ class EvaluationSettings(Section):
 class Config(Section):
     format_version: Literal[1] = 1
     description: str = ""
-    method: Literal["ps-sc", "infogan", "gan"] = "ps-sc"
+    method: MethodName = "ps-sc"
     seed: int = Field(default=0, ge=0, lt=2**63)
     data: DataSettings
     generator: GeneratorSettings
     discriminator: CriticShape
     recognizer: CriticShape
     loss: LossSettings = LossSettings()
+    vae: VaeSettings = VaeSettings()
     training: TrainingSettings
     runtime: RuntimeSettings = RuntimeSettings()
     output: OutputSettings = OutputSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+
+    @property
+    def is_vae(self) -> bool:
+        return self.method in VAE_STRENGTHS
+
+    @property
+    def batch(self) -> int:
+        return self.vae.batch if self.is_vae else self.training.batch
+
+    @property
+    def group(self) -> int:
+        """How many samples the loss looks at together. A group is never split up."""
+        if self.is_vae:
+            return 1 if self.method == "beta-vae" else self.batch
+        return min(self.batch, DEVIATION_GROUP)
+
+    @property
+    def vae_strength(self) -> float:
+        return VAE_STRENGTHS[self.method] if self.vae.strength is None else self.vae.strength
+
+    @property
+    def anneal_kimg(self) -> float:
+        kimg = self.training.kimg
+        return self.vae.anneal_kimg or (kimg / 3 if kimg else _ANNEAL_KIMG_OF_TIMED_RUNS)

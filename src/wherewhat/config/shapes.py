@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from wherewhat.config.schema import Config, GeneratorSettings
 from wherewhat.errors import SettingsError
-from wherewhat.nets.architecture import Architecture, CriticShape
+from wherewhat.nets.architecture import Architecture, CriticShape, GanArchitecture, VaeArchitecture
 from wherewhat.nets.rows import Row, parse_rows
 
 _SMALLEST_SIZES = range(4, 8)
@@ -16,12 +16,15 @@ _DEFAULT_RECTANGLES = 2
 
 def architecture_of(config: Config) -> Architecture:
     """The model that these settings train; colour, until the data has settled the channels."""
+    if config.is_vae:
+        return _vae_architecture(config)
     rows = [_with_code_layer(row, config.generator) for row in _rows_at_resolution(config)]
     try:
-        return Architecture(
+        return GanArchitecture(
             resolution=config.data.resolution,
             channels=config.data.channels or 3,
             prior=config.generator.prior,
+            squash_codes=config.generator.squash_codes,
             layers=[str(row) for row in rows],
             recognizer=None if config.method == "gan" else critic_of(config, "recognizer"),
         )
@@ -39,8 +42,33 @@ def critic_of(config: Config, name: str) -> CriticShape:
             f"{name}.widths lists {len(shape.widths)} widths; "
             f"at {resolution} px it needs {len(shape.widths) + missing}."
         )
-    widths = shape.widths[:1] * missing + shape.widths[max(-missing, 0) :]
-    return CriticShape(kind=shape.kind, widths=widths)
+    return CriticShape(kind=shape.kind, widths=_stretched(shape.widths, missing))
+
+
+def _vae_architecture(config: Config) -> VaeArchitecture:
+    vae, resolution = config.vae, config.data.resolution
+    _check_adapts(resolution, least_doublings=1)
+    return VaeArchitecture(
+        resolution=resolution,
+        channels=config.data.channels or 3,
+        latent_dim=vae.latent_dim,
+        widths=_stretched(vae.widths, _halvings(resolution) - len(vae.widths)),
+        hidden=vae.hidden,
+    )
+
+
+def _stretched(widths: list[int], missing: int) -> list[int]:
+    return widths[:1] * missing + widths[max(-missing, 0) :]
+
+
+def _check_adapts(resolution: int, least_doublings: int) -> None:
+    sizes = [size << more for more in range(least_doublings, 8) for size in _SMALLEST_SIZES]
+    sizes = [size for size in sizes if size <= _MAX_ADAPTED_RESOLUTION]
+    if resolution not in sizes:
+        raise SettingsError(
+            f"This preset cannot make pictures of {resolution} px. "
+            f"Choose a resolution from {', '.join(map(str, sizes))}."
+        )
 
 
 def _halvings(resolution: int) -> int:
@@ -61,13 +89,7 @@ def _rows_at_resolution(config: Config) -> list[Row]:
         return parse_rows(lines)
     if sum(row.doublings for row in parse_rows(lines[repeated : repeated + 1])) != 1:
         raise SettingsError("generator.repeat_line must count, from 0, to a line that doubles.")
-    sizes = [size << more for more in range(doublings, 8) for size in _SMALLEST_SIZES]
-    sizes = [size for size in sizes if size <= _MAX_ADAPTED_RESOLUTION]
-    if resolution not in sizes:
-        raise SettingsError(
-            f"This preset cannot make pictures of {resolution} px. "
-            f"Choose a resolution from {', '.join(map(str, sizes))}."
-        )
+    _check_adapts(resolution, doublings)
     repeats = [lines[repeated]] * (_halvings(resolution) - doublings)
     return parse_rows(lines[:repeated] + repeats + lines[repeated + 1 :])
 

@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from wherewhat.config.schema import Config
-from wherewhat.config.validate import setting_names, unknown_setting, validate
+from wherewhat.config.validate import refuse_newer, setting_names, unknown_setting, validate
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.files import PathLike
 
@@ -18,7 +18,7 @@ MAX_FILE_BYTES = 1_000_000
 
 _PRESETS = Path(__file__).with_name("presets")
 _LENGTHS = ("training.kimg", "training.minutes")
-_LISTS = ("discriminator.widths", "recognizer.widths", "evaluation.metrics")
+_LISTS = ("discriminator.widths", "recognizer.widths", "vae.widths", "evaluation.metrics")
 _TEXTS = ("description", "data.background", "data.value_range", "training.init_from")
 
 
@@ -98,6 +98,7 @@ def _read_preset(preset: PathLike) -> dict[str, Any]:
             raise SettingsError(f"There is no settings file {path}.")
         raise unknown_name("preset", str(preset), preset_names())
     settings = read_toml(path)
+    refuse_newer(settings)
     base = settings.pop("base", None)
     if base is None:
         return settings
@@ -117,5 +118,14 @@ def _apply(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
     for name, value in (flat | changes).items():
         section, _, key = name.rpartition(".")
         if value is not None:
-            (nested.setdefault(section, {}) if section else nested)[key] = value
+            (nested.setdefault(section, {}) if section else nested)[key] = _plain(value)
     return nested
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy number, a tuple or a path as the type that TOML has for it."""
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, tuple):
+        return list(value)
+    return str(value) if isinstance(value, Path) else value

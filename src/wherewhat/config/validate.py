@@ -29,14 +29,18 @@ def unknown_setting(name: str) -> SettingsError:
     return unknown_name("setting", name, names)
 
 
-def validate(settings: Mapping[str, Any]) -> Config:
-    """The checked settings. Networks that could not be built are refused here too."""
+def refuse_newer(settings: Mapping[str, Any]) -> None:
     version = settings.get("format_version", FORMAT_VERSION)
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise SettingsError(
             f"These settings have format {version}, from a newer wherewhat; "
             f"this one reads up to {FORMAT_VERSION}. Upgrade wherewhat."
         )
+
+
+def validate(settings: Mapping[str, Any]) -> Config:
+    """The checked settings. Networks that could not be built are refused here too."""
+    refuse_newer(settings)
     try:
         config = Config.model_validate(settings)
     except ValidationError as error:
@@ -44,7 +48,8 @@ def validate(settings: Mapping[str, Any]) -> Config:
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
         raise _explain(problem) from None
     architecture_of(config)
-    critic_of(config, "discriminator")
+    if not config.is_vae:
+        critic_of(config, "discriminator")
     return config
 
 

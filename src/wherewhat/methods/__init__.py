@@ -1,20 +1,32 @@
 """Training objectives. A method is its networks and a list of phases; one loop runs them all."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 
 from wherewhat.config.schema import Config
 from wherewhat.methods.adversarial import adversarial_method
+from wherewhat.methods.beta_tcvae import beta_tcvae
+from wherewhat.methods.beta_vae import annealed_vae, beta_vae
+from wherewhat.methods.dip_vae import dip_vae_i, dip_vae_ii
+from wherewhat.methods.factor_vae import factor_vae_method
 from wherewhat.methods.infogan import infogan_term
 from wherewhat.methods.perceptual_simplicity import perceptual_simplicity_term
 from wherewhat.methods.phase import Method
+from wherewhat.methods.vae import vae_method
 from wherewhat.nets.build import seeded_weights
 
 _BUILDERS: dict[str, Callable[[Config, torch.device], Method]] = {
-    "ps-sc": lambda config, device: adversarial_method(config, device, perceptual_simplicity_term),
-    "infogan": lambda config, device: adversarial_method(config, device, infogan_term),
-    "gan": lambda config, device: adversarial_method(config, device, None),
+    "ps-sc": partial(adversarial_method, code_term=perceptual_simplicity_term),
+    "infogan": partial(adversarial_method, code_term=infogan_term),
+    "gan": partial(adversarial_method, code_term=None),
+    "beta-vae": partial(vae_method, regulariser=beta_vae),
+    "factor-vae": factor_vae_method,
+    "beta-tcvae": partial(vae_method, regulariser=beta_tcvae),
+    "dip-vae-i": partial(vae_method, regulariser=dip_vae_i),
+    "dip-vae-ii": partial(vae_method, regulariser=dip_vae_ii),
+    "annealed-vae": partial(vae_method, regulariser=annealed_vae),
 }
 
 

@@ -57,7 +57,7 @@ class Game:
 
 def build_discriminator(config: Config) -> Critic:
     shape, channels = critic_of(config, "discriminator"), architecture_of(config).channels
-    return Critic(shape, channels, config.data.resolution, 1, config.training.group)
+    return Critic(shape, channels, config.data.resolution, 1, config.group)
 
 
 def adversarial_method(config: Config, device: torch.device, code_term: CodeTerm | None) -> Method:

@@ -18,6 +18,7 @@ from wherewhat.model.file import FileFormat, digest
 from wherewhat.nets.architecture import Architecture
 from wherewhat.nets.build import build_networks, place, seeded_weights
 from wherewhat.nets.generator import Generator
+from wherewhat.nets.vae import Decoder, Encoder, gaussian_kl
 from wherewhat.priors import Prior
 from wherewhat.protocols import Indices
 
@@ -57,7 +58,7 @@ class Model:
         networks.load_state_dict(weights)
         self.networks: nn.ModuleDict = place(networks, self.device).requires_grad_(False)
         generator = self.networks["generator"]
-        assert isinstance(generator, Generator)
+        assert isinstance(generator, Generator | Decoder)
         self._generator = generator
         self.has_mask = torch.tensor(generator.has_mask)
         self.latent_dim = len(generator.has_mask)
@@ -109,6 +110,16 @@ class Model:
             scaled = images[rows].to(self.device) * 2 - 1
             codes.append(self.networks["recognizer"](scaled).to(images.device))
         return torch.cat(codes)
+
+    def posterior_kl(self, images: Tensor) -> Tensor | None:
+        """N×d: each code's KL divergence from the prior, for a VAE. None for other models."""
+        encoder = self.networks["recognizer"] if self.can_encode else None
+        if not isinstance(encoder, Encoder):
+            return None
+        images = checked_images(images, self.channels, self.resolution)
+        passes = (images[rows].to(self.device) * 2 - 1 for rows in self._passes(len(images)))
+        divergences = [gaussian_kl(*encoder.posterior(scaled)) for scaled in passes]
+        return torch.cat(divergences).to(images.device)
 
     def masks(self, codes: Tensor) -> Tensor:
         """N×d×H×W: where each code may act, at the image's size. Ones for unmasked codes."""

@@ -10,6 +10,8 @@ from wherewhat.priors import Prior
 
 MAX_RESOLUTION = 1024
 
+Widths = Annotated[list[Annotated[int, Field(ge=1, le=MAX_WIDTH)]], Field(min_length=1)]
+
 
 class CriticShape(BaseModel):
     """The shape of a discriminator or recognizer.
@@ -21,19 +23,32 @@ class CriticShape(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     kind: Literal["residual", "strided"] = "residual"
-    widths: list[Annotated[int, Field(ge=1, le=MAX_WIDTH)]] = Field(min_length=1)
+    widths: Widths
 
     @property
     def halvings(self) -> int:
         return len(self.widths) - (self.kind == "residual")
 
 
-class Architecture(BaseModel):
+class _Images(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     resolution: int = Field(ge=4, le=MAX_RESOLUTION)
     channels: Literal[1, 3]
+
+
+class VaeArchitecture(_Images):
+    kind: Literal["vae"] = "vae"
+    prior: Literal["normal"] = "normal"
+    latent_dim: int = Field(ge=1)
+    widths: Widths
+    hidden: int = Field(ge=1)
+
+
+class GanArchitecture(_Images):
+    kind: Literal["gan"] = "gan"
     prior: Prior
+    squash_codes: bool
     layers: list[str]
     recognizer: CriticShape | None
 
@@ -67,3 +82,6 @@ class Architecture(BaseModel):
             if size % 1 or not 2 <= size <= MAX_RESOLUTION:
                 raise SettingsError(f"The layer {row} would work at a size of {size:g} px.")
         return self
+
+
+Architecture = Annotated[GanArchitecture | VaeArchitecture, Field(discriminator="kind")]

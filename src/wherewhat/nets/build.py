@@ -7,9 +7,10 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from wherewhat.nets.architecture import Architecture
+from wherewhat.nets.architecture import Architecture, VaeArchitecture
 from wherewhat.nets.critic import Critic
 from wherewhat.nets.generator import Generator
+from wherewhat.nets.vae import Decoder, Encoder
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -24,6 +25,10 @@ def seeded_weights(seed: int) -> Iterator[None]:
 
 def build_networks(architecture: Architecture) -> nn.ModuleDict:
     """The "generator" and, where the architecture has one, the "recognizer"."""
+    if isinstance(architecture, VaeArchitecture):
+        return nn.ModuleDict(
+            {"generator": Decoder(architecture), "recognizer": Encoder(architecture)}
+        )
     networks = nn.ModuleDict({"generator": Generator(architecture)})
     if shape := architecture.recognizer:
         networks["recognizer"] = Critic(

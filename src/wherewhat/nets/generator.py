@@ -1,12 +1,13 @@
 """The generator G(c, z), built from a list of rows."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
 
-from wherewhat.nets.architecture import Architecture
+from wherewhat.nets.architecture import GanArchitecture
 from wherewhat.nets.code_layers import (
     AdaIN,
     CodeLayer,
@@ -22,11 +23,12 @@ from wherewhat.nets.summary import LayerSummary, summarize
 class Generator(nn.Module):
     """Maps N×d codes and a noise plane per `noise_sizes` to images around [−1, 1]."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: GanArchitecture) -> None:
         super().__init__()
         first, *rows = architecture.rows
         width, size = first.width or 1, architecture.const_size
         self.const = nn.Parameter(torch.randn(1, width, size, size))
+        self.squash_codes = architecture.squash_codes
         self.layers = nn.ModuleList()
         self.noise_sizes: list[int] = []
         self.has_mask: list[bool] = []
@@ -64,7 +66,10 @@ class Generator(nn.Module):
         """Yield each layer with its input, and last `to_image` with its own."""
         originals = codes.shape[0] - len(changed)
         planes = iter(noise)
-        x, same_for_all, codes_used = self.const, True, 0
+        if self.squash_codes:
+            codes = squash(codes)
+        x: Tensor = self.const
+        same_for_all, codes_used = True, 0
         for layer in self.layers:
             if same_for_all and isinstance(layer, CodeLayer | NoisyConv):
                 x = x.expand(originals, -1, -1, -1).contiguous(memory_format=torch.channels_last)
@@ -80,6 +85,14 @@ class Generator(nn.Module):
             yield layer, x
             x = layer(x, *arguments)
         yield self.to_image, x
+
+
+def squash(codes: Tensor) -> Tensor:
+    """Our addition: map N(0, 1) to the uniform distribution of the same variance.
+
+    A normal prior looks alike from every direction; a box has axes for the factors to follow.
+    """
+    return (codes / math.sqrt(2)).erf() * math.sqrt(3)
 
 
 def _branch(x: Tensor, originals: int, twins: int) -> Tensor:

@@ -73,7 +73,7 @@ class Loop:
             self._log()
         evaluating, stalled = False, False
         if every := self.config.evaluation.every_kimg:
-            before = trainer.images_seen - self.config.training.batch
+            before = trainer.images_seen - self.config.batch
             evaluating = trainer.images_seen // (every * 1000) > before // (every * 1000)
         if evaluating:
             stalled = self._evaluate()
@@ -120,7 +120,7 @@ class Loop:
         if not (finite := values.isfinite()).all():
             index, name = labels[int(finite.logical_not().nonzero()[0])]
             raise self._diverged(f"The {name} loss", self.trainer.steps - len(steps) + index + 1)
-        rate = len(steps) * self.config.training.batch / (self.seconds - self._logged_seconds)
+        rate = len(steps) * self.config.batch / (self.seconds - self._logged_seconds)
         self._logged_seconds = self.seconds
         record = self._position() | {"images_per_second": round(rate, 2)}
         for name in dict.fromkeys(name for _, name in labels):
@@ -147,9 +147,10 @@ class Loop:
         self.team.from_leader(lambda: self.callbacks.save(self.seconds))
 
     def _diverged(self, what: str, step: int) -> TrainingError:
+        rate = "vae.learning_rate" if self.config.is_vae else "training.learning_rate"
         return TrainingError(
             f"{what} is not finite at step {step}, so training stopped; any earlier checkpoint "
-            "is kept. Try --resume with a lower training.learning_rate."
+            f"is kept. Try --resume with a lower {rate}."
         )
 
     def _progress_bar(self) -> AbstractContextManager[Bar | None]:

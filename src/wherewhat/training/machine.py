@@ -58,9 +58,9 @@ def _is_out_of_memory(error: Exception) -> bool:
 
 
 def _memory_advice(config: Config) -> str:
-    group = config.training.group
-    current = min(config.runtime.micro_batch or config.training.batch, config.training.batch)
+    group = config.group
+    current = min(config.runtime.micro_batch or config.batch, config.batch)
     if current <= group:
-        return "runtime.micro_batch is at its least: lower --resolution or the networks' widths."
+        return "The batch cannot be split further: lower it, --resolution, or the networks' widths."
     lower = max(current // 2 // group, 1) * group
     return f"Add --resume --set runtime.micro_batch={lower}: the same batch, taken in pieces."

@@ -29,7 +29,7 @@ class Trainer:
             {"model": self.method.model, "helpers": self.method.helpers, "average": self.average}
         ).requires_grad_(False)
         self._bfloat16 = uses_bfloat16(config.runtime, team.device)
-        self._averaged = list(self.average.parameters()), list(self.method.model.parameters())
+        self._averaged = tuple(self.average.parameters()), tuple(self.method.model.parameters())
         self._optimizers: dict[str, torch.optim.Optimizer] = {}
         for phase in self.method.phases:
             if phase.optimizer not in self._optimizers.values():
@@ -37,7 +37,7 @@ class Trainer:
 
     @property
     def images_seen(self) -> int:
-        return self.steps * self.config.training.batch
+        return self.steps * self.config.batch
 
     @property
     def kimg(self) -> float:
@@ -71,7 +71,7 @@ class Trainer:
             parameter.grad, parameter.requires_grad = None, True
         means: Terms = {}
         for batch, rows in zip(batches, self._slices, strict=True):
-            draws = Draws(seed, self.config.training.batch, rows, device)
+            draws = Draws(seed, self.config.batch, rows, device)
             with torch.autocast(device.type, torch.bfloat16, enabled=reduced):
                 loss, terms = phase.loss(batch, draws)
             (loss * (phase.interval * share)).backward()
@@ -91,8 +91,8 @@ class Trainer:
         half_life = training.average_kimg * 1000
         if training.average_rampup:
             half_life = min(half_life, training.average_rampup * self.images_seen)
-        kept = 0.5 ** (training.batch / half_life) if half_life else 0.0
-        torch._foreach_lerp_(*self._averaged, 1 - kept)  # type: ignore[call-overload]
+        kept = 0.5 ** (self.config.batch / half_life) if half_life else 0.0
+        torch._foreach_lerp_(*self._averaged, 1 - kept)
 
     def state(self) -> dict[str, Tensor]:
         """All weights and optimizer moments by name. With `steps`, that is the whole state."""
@@ -123,11 +123,20 @@ class Trainer:
 
 def batch_slices(config: Config, rank: int, processes: int) -> list[slice]:
     """The rows of the batch that one process takes, in the pieces it takes them."""
-    batch, group = config.training.batch, config.training.group
+    batch, group = config.batch, config.group
+    if (
+        config.is_vae
+        and group > 1
+        and (processes > 1 or (config.runtime.micro_batch or batch) < batch)
+    ):
+        raise SettingsError(
+            f"The loss of {config.method} needs the whole batch at once. "
+            "Use one device, and no runtime.micro_batch."
+        )
     if batch % (processes * group):
         raise SettingsError(
-            f"training.batch is {batch}, which {processes} processes cannot share in groups of "
-            f"{group}. Make it a multiple of {processes * group}."
+            f"{processes} processes cannot share a batch of {batch} in groups of {group}. Make "
+            f"{'vae' if config.is_vae else 'training'}.batch a multiple of {processes * group}."
         )
     share, limit = batch // processes, config.runtime.micro_batch or batch
     if limit < group:

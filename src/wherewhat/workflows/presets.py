@@ -26,7 +26,7 @@ def presets(
     changes = flatten(set or {}) | ({} if resolution is None else {"data.resolution": resolution})
     config = load_config(name, changes)
     method = build_method(config, torch.device("cpu"))
-    networks: dict[str, Any] = {**method.model, **method.helpers}  # type: ignore[dict-item]
+    networks: dict[str, Any] = {**method.model, **method.helpers}
     return _brief(name, changes) | {
         "networks": {
             role: [layer._asdict() for layer in network.summary]

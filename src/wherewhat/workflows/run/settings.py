@@ -24,6 +24,7 @@ _MAY_CHANGE = (
     "training.kimg",
     "training.minutes",
     "training.learning_rate",
+    "vae.learning_rate",
     "runtime.",
     "output.",
     "evaluation.",
@@ -47,9 +48,13 @@ def settle_config(
         settled = {
             "data.channels": config.data.channels or saved.data.channels,
             "training.init_from": config.training.init_from or saved.training.init_from,
+            "vae.anneal_kimg": config.vae.anneal_kimg or saved.vae.anneal_kimg,
         }
         config = change_config(config, settled)
         _refuse_other_run(saved, config, folder.path)
+    if config.method == "annealed-vae":
+        # Written down, so that a longer --resume or a repeat keeps the schedule.
+        config = change_config(config, {"vae.anneal_kimg": config.anneal_kimg})
     _check_extras(config)
     return config
 
@@ -80,6 +85,6 @@ def _check_extras(config: Config) -> None:
     if evaluation.every_kimg:
         from wherewhat.metrics import catalogue  # slow to import, and seldom needed
 
-        catalogue.named(evaluation.metrics, catalogue.ALL)
+        catalogue.named(evaluation.metrics)
     if config.output.tensorboard:
         tensorboard_writer()

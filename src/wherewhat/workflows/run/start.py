@@ -92,6 +92,7 @@ def _helper_weights(run: Path | None, trained: dict[str, Any], config: Config) -
     """A model file holds no discriminator, but its run folder may."""
     fits = run and trained["discriminator"] == config.discriminator.model_dump()
     if not (run and fits and (checkpoint := RunFolder(run).read_checkpoint())):
-        logger.info("No checkpoint with a fitting discriminator lies beside it: D starts afresh.")
+        if not config.is_vae:
+            logger.info("No checkpoint lies beside the model, so the discriminator starts afresh.")
         return {}
     return {name: t for name, t in checkpoint.tensors.items() if name.startswith("helpers.")}

@@ -1,0 +1,20 @@
+"""The two objectives that only reweigh the KL term."""
+
+from torch import Tensor
+
+from wherewhat.config.schema import Config
+from wherewhat.methods.phase import Batch, Terms
+from wherewhat.methods.vae import Posterior
+
+CAPACITY_WEIGHT = 1000.0
+
+
+def beta_vae(posterior: Posterior, config: Config, batch: Batch) -> tuple[Tensor, Terms]:
+    """β · KL."""
+    return config.vae_strength * posterior.kl, {}
+
+
+def annealed_vae(posterior: Posterior, config: Config, batch: Batch) -> tuple[Tensor, Terms]:
+    """1000 · |KL − C|, with the capacity C rising linearly to its final value."""
+    capacity = config.vae_strength * min(batch.images_seen / (config.anneal_kimg * 1000), 1)
+    return CAPACITY_WEIGHT * (posterior.kl - capacity).abs(), {}

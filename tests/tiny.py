@@ -1,0 +1,63 @@
+"""A model small enough to train for a few steps in a test, with every kind of layer in it."""
+
+import numpy as np
+import torch
+
+import wherewhat
+from wherewhat.config.toml import load_config
+from wherewhat.training.team import Team
+from wherewhat.training.trainer import Trainer
+
+CPU = torch.device("cpu")
+
+SETTINGS = {
+    "data.resolution": 16,
+    "generator.layers": [
+        "Const:6 AdaIN-2:5 Noise-1",
+        "ResConv-up-1:4 SC-2-2 ResConv-id-2 SC-3-1",
+        "Conv-up-1 Softmax-1 Noise-1:3",
+    ],
+    "generator.repeat_line": None,
+    "discriminator.kind": "residual",
+    "discriminator.widths": [3, 4, 5],
+    "recognizer.widths": [4, 6],
+    "loss.r1_interval": 2,
+    "loss.r1_gamma": 1.0,
+    "training.batch": 8,
+    "training.kimg": 0.032,
+    "output.report": False,
+    "evaluation.distance": "pixel",
+}
+
+
+def pixels(count=20, channels=3, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (count, 16, 16, channels), np.uint8)
+
+
+def config(**changes):
+    """Keywords name settings with "__" for the dot."""
+    return load_config("quick", SETTINGS | dotted(changes))
+
+
+def dotted(changes):
+    return {name.replace("__", "."): value for name, value in changes.items()}
+
+
+def trainer(team=None, **changes):
+    return Trainer(config(**changes), wherewhat.open_dataset(pixels()), team or Team(CPU))
+
+
+def phase_gradients(trainer):
+    """Each phase's gradients on the first batch, as one flat tensor a phase."""
+    batches, found = trainer.next_batches(), {}
+    for phase in trainer.method.phases:
+        trainer.compute_gradients(phase, batches)
+        found[phase.name] = torch.cat([weight.grad.flatten() for weight in phase.parameters])
+    return found
+
+
+def assert_near(actual, expected, tolerance=1e-4):
+    """Equal within rounding, measured against the largest entry."""
+    largest = float(expected.detach().abs().max())
+    assert largest > 0
+    torch.testing.assert_close(actual, expected, rtol=0, atol=tolerance * largest)
