@@ -23,6 +23,7 @@ class LabelScores:
 @dataclass(frozen=True)
 class Findings:
     title: str
+    version: str
     facts: Mapping[str, str]
     """How the model came about, as labelled lines."""
     notes: Sequence[str]

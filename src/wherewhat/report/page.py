@@ -3,7 +3,6 @@
 import jinja2
 import numpy as np
 
-from wherewhat import __version__
 from wherewhat.protocols import CodeModel, Pictures
 from wherewhat.report import figures, inline, tiles
 from wherewhat.report.cards import code_cards
@@ -36,7 +35,6 @@ def render_page(model: CodeModel, data: Pictures | None, findings: Findings) -> 
         real=[] if data is None else _real_uris(data, count, seed),
         crisp=max(samples.shape[1:3]) <= inline.LARGEST_EXACT_TILE,
         limit=f"{tiles.SHOWN_LIMIT:g}",
-        version=__version__,
     )
 
 

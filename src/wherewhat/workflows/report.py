@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from wherewhat import __version__
 from wherewhat.errors import DataError, MissingDependencyError
 from wherewhat.features import Distance, load_distance
 from wherewhat.files import PathLike, write_atomic
@@ -110,6 +111,7 @@ def _findings(
     home = run_folder or getattr(model, "path", None)
     return Findings(
         title=Path(home).resolve().name if home else "Your model",
+        version=__version__,
         facts=_facts(model, pictures),
         notes=notes,
         distance=distance.name,
