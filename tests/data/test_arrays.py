@@ -300,3 +300,19 @@ def test_torch_datasets_tensors_and_lists():
     assert data.factors.tolist() == [[1], [0]]
     with pytest.raises(DataError, match="has a length"):
         open_dataset(iter(items))
+
+
+def test_a_garbled_file_is_read_or_refused_but_never_crashes(tmp_path):
+    images = noise(3, 5, 5, 3)
+    np.save(tmp_path / "a.npy", images)
+    np.savez_compressed(tmp_path / "a.npz", imgs=images, labels=[1, 2, 1])
+    random, refused = np.random.default_rng(0), 0
+    for name in ["a.npy", "a.npz"] * 60:
+        content = np.fromfile(tmp_path / name, np.uint8)
+        content[random.integers(len(content), size=3)] = random.integers(256, size=3)
+        content.tofile(tmp_path / "garbled")
+        try:
+            open_dataset(tmp_path / "garbled", 4)
+        except DataError:
+            refused += 1
+    assert refused > 60

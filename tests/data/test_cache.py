@@ -180,3 +180,14 @@ def test_mistakes_get_one_line(cli, arguments, message):
     outcome = cli("data", "info", *arguments)
     assert (outcome.status, outcome.stderr.count("\n")) == (2, 1)
     assert message in outcome.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_file_names_that_are_not_utf8(cli, tmp_path):
+    good, empty = os.fsdecode(b"caf\xe9.png"), os.fsdecode(b"vid\xe9.png")
+    save(tmp_path / good, plain("red"))
+    (tmp_path / empty).touch()
+    assert open_dataset(tmp_path).names == [good]
+    outcome = cli("data", "info", tmp_path)
+    assert outcome.status == 0
+    assert "vid\\udce9.png: the file is empty" in outcome.stdout

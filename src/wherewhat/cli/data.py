@@ -143,7 +143,8 @@ def _print_description(result: Mapping[str, Any]) -> None:
             if len(items) > _SHOWN_FILES:
                 print("  ... (--json lists them all)")
     if result.get("sheet"):
-        _print(f"\nContact sheet: {result['sheet']}")
+        print()
+        _print(f"Contact sheet: {result['sheet']}")
 
 
 def _shorten(items: Sequence[str], most: int) -> str:
@@ -152,6 +153,7 @@ def _shorten(items: Sequence[str], most: int) -> str:
 
 def _print(line: str) -> None:
     """File names can hold control characters, or ones that the terminal cannot show."""
-    line = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in line)
+    from wherewhat.data.readers.base import printable
+
     encoding = sys.stdout.encoding or "utf-8"
-    print(line.encode(encoding, "backslashreplace").decode(encoding))
+    print(printable(line).encode(encoding, "backslashreplace").decode(encoding))

@@ -1,5 +1,6 @@
 """Opening any source as a Dataset."""
 
+import errno
 import logging
 import os
 import zipfile
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 from wherewhat.data import builtin, cache
@@ -21,6 +23,19 @@ from wherewhat.data.store import Store, is_imported
 from wherewhat.errors import DataError, WherewhatError
 
 logger = logging.getLogger(__name__)
+
+# What NumPy, h5py, gzip and zipfile raise on a broken file.
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    KeyError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    zlib.error,
+    zipfile.BadZipFile,
+)
 
 # A path, "builtin:NAME", a Dataset, an array or tensor, or a torch Dataset or list of pictures.
 Source = Any
@@ -198,8 +213,8 @@ def _explaining_damage(path: Path) -> Iterator[None]:
         yield
     except WherewhatError:
         raise
-    except (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile) as error:
-        if isinstance(error, OSError) and error.errno is not None:
+    except _DAMAGE as error:
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise  # the disk or the permissions, not the content
         raise DataError(
             f"{path} is damaged or incomplete ({error}). Copy or download it again."

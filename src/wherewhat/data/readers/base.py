@@ -58,7 +58,12 @@ class Reader(ABC):
 def some(items: Sequence[str], shown: int = 3) -> str:
     """The first few items, for a message."""
     more = f" and {len(items) - shown:,} more" if len(items) > shown else ""
-    return ", ".join(items[:shown]) + more
+    return printable(", ".join(items[:shown]) + more)
+
+
+def printable(text: str) -> str:
+    """Escapes control characters, and the bytes of a file name that are not text."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def nothing_readable(name: str, skipped: dict[str, str]) -> DataError:
