@@ -78,6 +78,12 @@ def test_each_subfolder_can_have_its_own_table(tmp_path):
     assert open_dataset(tmp_path).factors.tolist() == [[1], [0]]
 
 
+def test_a_failed_formula_in_the_first_row_is_a_missing_label(tmp_path):
+    data = labelled(tmp_path, CLEAN.replace("10", "#DIV/0!"))
+    assert data.factor_names == ["colour", "size"]
+    assert data.factors[:, 1].tolist() == [1, 0, -1]
+
+
 def test_text_among_numbers_is_pointed_out(tmp_path, caplog):
     assert labelled(tmp_path, CLEAN.replace("10", "about 10")).factor_names == ["colour", "size"]
     assert "'about 10'" in caplog.text
@@ -103,7 +109,7 @@ def test_unusable_tables(tmp_path, content, message):
         ("1,2\n3,4\n", None, [[1, 2], [3, 4]]),
         ("0,5;1\n1.234,5;2\n", None, [[0.5, 1], [1234.5, 2]]),
         ('a,b\n"1,200",−3\n0.5,(2)\n', ["a", "b"], [[1200, -3], [0.5, -2]]),
-        ("a,b\n#DIV/0!,50%\n1e-3,NA\n", ["a", "b"], [[np.nan, 0.5], [0.001, np.nan]]),
+        ("a,b\nn/a,50%\n1e-3,NA\n", ["a", "b"], [[np.nan, 0.5], [0.001, np.nan]]),
         ("0,1\n0.5,0.25\n2.0,1.5\n", ["0", "1"], [[0.5, 0.25], [2, 1.5]]),
         ("0,1\n1,0\n", None, [[0, 1], [1, 0]]),
         ("# a b\n1.0 2.0\n3.0 4.0\n", ["a", "b"], [[1, 2], [3, 4]]),

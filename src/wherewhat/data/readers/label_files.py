@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _WORKBOOKS = ("labels.xlsx", "labels.xls", "labels.ods", "labels.numbers")
 LABEL_FILES = (*_TABLES, *_WORKBOOKS, "dataset.json")
 
 _NAME_HEADER = re.compile("file|name|path|image|img|picture|photo", re.IGNORECASE)
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!, which gives no label
 _SAMPLED_ROWS = 200
 _FEWEST_ROWS_TO_SPOT_NOTES = 20
 
@@ -108,6 +110,8 @@ def _name_column(table: Table, index: PictureIndex) -> int:
 def _factor_columns(
     table: Table, name_column: int, findings: Findings
 ) -> dict[str, list[float | str]]:
+    rows = [["" if _SHEET_ERROR.fullmatch(cell) else cell for cell in row] for row in table.rows]
+    table = replace(table, rows=rows)
     factors: dict[str, list[float | str]] = {}
     for k in range(table.width):
         if k == name_column:
