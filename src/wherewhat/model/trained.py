@@ -67,7 +67,6 @@ class Model:
         self.channels: int = header.architecture.channels
         self.preprocessing = header.preprocessing
         self.can_generate, self.can_encode = True, "recognizer" in networks
-        self.code_names: Mapping[str, Sequence[int]] = header.code_names
         self.typical_distance: Mapping[str, float] = header.typical_distance
         self.provenance = header.provenance
         self._fixed_noise = self._seeded_noise([_FIXED_NOISE_SEED])
@@ -83,6 +82,15 @@ class Model:
             folder = self.path.parent
             return folder if (folder / "config.toml").is_file() else None
         return None
+
+    @property
+    def code_names(self) -> Mapping[str, Sequence[int]]:
+        return self.header.code_names
+
+    @code_names.setter
+    def code_names(self, names: Mapping[str, Sequence[int]]) -> None:
+        lists = {name: list(codes) for name, codes in names.items()}
+        self.header = self.header.model_copy(update={"code_names": lists})
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,0 +1,1 @@
+"""Changing pictures and codes: names, projection, transfer and alignment."""
