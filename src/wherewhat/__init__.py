@@ -9,6 +9,7 @@ from wherewhat.errors import WherewhatError
 
 if TYPE_CHECKING:
     from wherewhat.data import open_dataset
+    from wherewhat.explorer.launch import explore
     from wherewhat.model.wrapped import wrap
     from wherewhat.workflows.data import data_import, data_info
     from wherewhat.workflows.demo import demo
@@ -30,6 +31,7 @@ __all__ = [
     "demo",
     "encode",
     "evaluate",
+    "explore",
     "load",
     "open_dataset",
     "presets",
@@ -51,6 +53,7 @@ _HOMES = {
     "demo": "workflows.demo",
     "encode": "workflows.encode",
     "evaluate": "workflows.evaluate",
+    "explore": "explorer.launch",
     "load": "workflows.load",
     "open_dataset": "data",
     "presets": "workflows.presets",

@@ -1,5 +1,6 @@
 """The entry point: gathers the commands and turns a user's mistakes into short messages."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from wherewhat import __version__
-from wherewhat.cli import data, measure, pictures, train
+from wherewhat.cli import data, explore, measure, pictures, train
 from wherewhat.errors import WherewhatError
 from wherewhat.progress import console
 
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (train, pictures, measure, data):
+for commands in (train, pictures, explore, measure, data):
     commands.register(app)
 
 
@@ -54,6 +55,9 @@ def _fail(message: str) -> NoReturn:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name in another script must not fail on a terminal that cannot show it.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("wherewhat")
     logger.setLevel(logging.INFO)
     logger.handlers = [_ConsoleHandler()]

@@ -1,0 +1,89 @@
+"""The pictures that the page asks for, as the bytes of a file. `codes` holds d values."""
+
+import io
+
+import matplotlib
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from wherewhat.protocols import CodeModel
+from wherewhat.report import inline, sheets, tiles
+
+_SMALLEST_SAVED = 256
+_CHANGE_STEPS = 5
+_GIF_STEPS = 25
+_MOST_OPACITY = 0.8
+
+
+def picture(model: CodeModel, codes: Tensor, saved: bool) -> bytes:
+    tile = tiles.generate_tiles(model, codes)
+    return sheets.still_bytes(_enlarged(tile)) if saved else _quick_png(sheets.as_image(tile))
+
+
+def animation(model: CodeModel, codes: Tensor, code: int) -> bytes:
+    """A GIF of one code moving there and back."""
+    frames = [
+        _enlarged(tile) for tile in tiles.generate_tiles(model, _path(codes, code, _GIF_STEPS))
+    ]
+    return sheets.animation_bytes(sheets.there_and_back(frames), seconds=3)
+
+
+@torch.no_grad()
+def mask_overlay(model: CodeModel, codes: Tensor, code: int) -> bytes:
+    """Where the model lets the code act in this picture."""
+    return _heat(model.masks(codes[None])[0, code].numpy())
+
+
+def change_overlay(model: CodeModel, codes: Tensor, code: int) -> bytes:
+    """Each pixel's standard deviation while the code alone crosses its range."""
+    frames = tiles.generate_tiles(model, _path(codes, code, _CHANGE_STEPS))
+    return _heat(np.sqrt(frames.var(axis=0, dtype=np.float32).mean(axis=-1)))
+
+
+def grid_steps(side: int) -> int:
+    return 7 if side <= 128 else 5
+
+
+def grid(model: CodeModel, codes: Tensor, across: int, down: int, steps: int, saved: bool) -> bytes:
+    """One code from left to right and another from top to bottom. A saved grid has labels."""
+    values = torch.linspace(-tiles.SHOWN_LIMIT, tiles.SHOWN_LIMIT, steps)
+    points = codes.repeat(steps, steps, 1)
+    points[:, :, across], points[:, :, down] = values, values[:, None]
+    cells = tiles.generate_tiles(model, points, None if saved else inline.LARGEST_TILE)
+    scale = sheets.readable_scale(cells)
+    if not saved:
+        return _quick_png(sheets.sheet(cells, scale))
+    numbers = [f"{value:.2g}" for value in values.round(decimals=6) + 0]
+    page = sheets.sheet(
+        cells,
+        2 * scale if max(cells.shape[2:4]) * scale < 128 else scale,  # room for the labels
+        column_labels=[f"{number}: {tiles.code_label(model, across)}" for number in numbers],
+        row_labels=[f"{number}: {tiles.code_label(model, down)}" for number in numbers],
+    )
+    return sheets.still_bytes(page)
+
+
+def _path(codes: Tensor, code: int, steps: int) -> Tensor:
+    return tiles.traversal_codes(codes[None], [code], steps)[0, 0]
+
+
+def _enlarged(tile: np.ndarray) -> Image.Image:
+    scale = -(-_SMALLEST_SAVED // max(tile.shape[:2]))
+    return sheets.as_image(tile.repeat(scale, axis=0).repeat(scale, axis=1))
+
+
+def _heat(values: np.ndarray) -> bytes:
+    """An H×W map scaled to its own peak, in the report's colours; clear where it is 0."""
+    levels = np.nan_to_num(values / max(values.max(), 1e-12))
+    colours = matplotlib.colormaps["inferno"](0.87 * levels)
+    colours[..., 3] = _MOST_OPACITY * np.sqrt(levels)
+    return _quick_png(Image.fromarray((colours * 255).round().astype(np.uint8)))
+
+
+def _quick_png(image: Image.Image) -> bytes:
+    """Hardly compressed: on one machine, packing takes longer than sending."""
+    buffer = io.BytesIO()
+    image.save(buffer, "png", compress_level=1)
+    return buffer.getvalue()

@@ -1,0 +1,72 @@
+"""`explore`: start the server for a model, and open the page."""
+
+import logging
+import os
+import sys
+import threading
+import webbrowser
+from typing import TYPE_CHECKING
+
+from wherewhat.errors import MissingDependencyError, import_extra
+from wherewhat.features import Distance, load_distance
+from wherewhat.files import PathLike
+from wherewhat.protocols import CodeModel
+from wherewhat.workflows.pictures import as_generator
+
+if TYPE_CHECKING:
+    from wherewhat.explorer.server import Explorer
+
+logger = logging.getLogger(__name__)
+
+
+def explore(
+    model: CodeModel | PathLike,
+    *,
+    port: int | None = None,
+    browser: bool = True,
+    distance: str | None = None,
+    device: str = "auto",
+    wait: bool = True,
+) -> "Explorer":
+    """Serve a page with a slider for each code at 127.0.0.1, until Ctrl-C.
+
+    port: by default 8642 or the next free one; 0 takes any free one.
+    distance: orders the codes and guides projection; resnet18, or pixel without its weights.
+    wait: with False, return at once, as a notebook needs. The result has `.url` and `.stop()`.
+    """
+    for module in ("fastapi", "uvicorn"):
+        import_extra(module, "explorer", "The explorer")
+    from wherewhat.explorer.app import build_app
+    from wherewhat.explorer.server import Explorer, listen
+
+    model = as_generator(model, device)
+    listener = listen(port)  # before measuring, so that a busy port costs no time
+    try:
+        explorer = Explorer(build_app(model, _chosen_distance(distance, model)), listener)
+    except BaseException:
+        listener.close()
+        raise
+    if browser and _has_screen():
+        # Some browsers' commands return only once the browser is closed.
+        threading.Thread(target=webbrowser.open, args=[explorer.url], daemon=True).start()
+    if wait:
+        print(f"Exploring at {explorer.url} (Ctrl-C stops)", flush=True)
+        explorer.wait()
+    return explorer
+
+
+def _chosen_distance(name: str | None, model: CodeModel) -> Distance:
+    try:
+        return load_distance(name or "resnet18", model.device)
+    except MissingDependencyError as error:
+        if name:
+            raise
+        logger.warning("The explorer uses the pixel distance. %s", error)
+        return load_distance("pixel", model.device)
+
+
+def _has_screen() -> bool:
+    """Without one, as over SSH, `webbrowser` would fill the terminal with a text browser."""
+    return sys.platform != "linux" or any(
+        os.environ.get(name) for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
+    )

@@ -1,0 +1,46 @@
+// Two codes against each other. A click on a cell moves both sliders there.
+
+import { LiveImage } from "./live-image.js";
+
+export function setUpGrid(store) {
+  const { codes: entries, grid_steps: steps, shown_limit: limit } = store.model;
+  const image = document.getElementById("grid");
+  const marker = document.getElementById("grid-marker");
+  const grid = new LiveImage(image);
+  const axes = ["across", "down"];
+
+  const clamp = (value, most) => Math.min(Math.max(value, 0), most);
+  const valueAt = (share) => (clamp(Math.floor(share * steps), steps - 1) / (steps - 1) * 2 - 1) * limit;
+  const shareOf = (value) => (clamp((value / limit + 1) / 2, 1) * (steps - 1) + 0.5) / steps;
+
+  for (const [axis, other] of [axes, axes.toReversed()]) {
+    const select = document.getElementById(axis);
+    select.append(...entries.map(({ code }) => new Option("", code)));
+    select.addEventListener("change", () => {
+      const code = Number(select.value);
+      const swapped = code === store.state[other] && { [other]: store.state[axis] };
+      store.update({ [axis]: code, ...swapped });
+    });
+  }
+
+  image.addEventListener("click", ({ offsetX, offsetY }) => {
+    const { across, down } = store.state;
+    const values = { [across]: valueAt(offsetX / image.width), [down]: valueAt(offsetY / image.height) };
+    store.setCodes(values, { isStep: true });
+  });
+
+  marker.style.setProperty("--steps", steps);
+  store.watch((state) => {
+    if (state.view !== "grid") return;
+    const { codes, across, down } = state;
+    for (const axis of axes) {
+      const select = document.getElementById(axis);
+      for (const option of select.options) option.text = store.labelOf(Number(option.value));
+      select.value = state[axis];
+      marker.style.setProperty(`--${axis}`, shareOf(codes[state[axis]]));
+    }
+    grid.show("grid", { codes: codes.with(across, 0).with(down, 0), across, down });
+    document.getElementById("caption").textContent =
+      `From −${limit} to +${limit}, across and down. Click a picture to go there.`;
+  });
+}

@@ -1,0 +1,48 @@
+// An <img> that shows the newest picture asked of it, with at most one request under way.
+
+import { draw } from "./api.js";
+import { showMessage } from "./message.js";
+
+export class LiveImage {
+  #image;
+  #wanted = null;
+  #shown = null;
+  #running = false;
+
+  constructor(image) {
+    this.#image = image;
+  }
+
+  /** Wishes that are overtaken while the server is drawing are never sent. */
+  show(path, fields) {
+    this.#wanted = { path, fields, key: JSON.stringify([path, fields]) };
+    if (!this.#running) this.#catchUp();
+  }
+
+  async #catchUp() {
+    this.#running = true;
+    this.#image.setAttribute("aria-busy", "true");
+    while (this.#wanted.key !== this.#shown) {
+      const { path, fields, key } = this.#wanted;
+      try {
+        await this.#replace(await draw(path, fields));
+        this.#shown = key;
+      } catch (error) {
+        showMessage(error.message);
+        if (key === this.#wanted.key) break;
+      }
+    }
+    this.#image.setAttribute("aria-busy", "false");
+    this.#running = false;
+  }
+
+  async #replace(blob) {
+    const old = this.#image.src;
+    await new Promise((resolve, reject) => {
+      this.#image.onload = resolve;
+      this.#image.onerror = () => reject(new Error("The browser could not show the picture."));
+      this.#image.src = URL.createObjectURL(blob);
+    });
+    URL.revokeObjectURL(old);
+  }
+}
