@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from wherewhat.workflows.load import load
     from wherewhat.workflows.pictures import sample, traverse
     from wherewhat.workflows.presets import presets
+    from wherewhat.workflows.rank import rank
     from wherewhat.workflows.rotate import rotate
     from wherewhat.workflows.score import score, score_codes
+    from wherewhat.workflows.sweep.command import sweep
     from wherewhat.workflows.train import train
 
 __version__ = "0.1.0"
@@ -35,11 +37,13 @@ __all__ = [
     "load",
     "open_dataset",
     "presets",
+    "rank",
     "report",
     "rotate",
     "sample",
     "score",
     "score_codes",
+    "sweep",
     "tpl",
     "train",
     "traverse",
@@ -57,11 +61,13 @@ _HOMES = {
     "load": "workflows.load",
     "open_dataset": "data",
     "presets": "workflows.presets",
+    "rank": "workflows.rank",
     "report": "workflows.report",
     "rotate": "workflows.rotate",
     "sample": "workflows.pictures",
     "score": "workflows.score",
     "score_codes": "workflows.score",
+    "sweep": "workflows.sweep.command",
     "tpl": "workflows.evaluate",
     "train": "workflows.train",
     "traverse": "workflows.pictures",
