@@ -11,13 +11,18 @@ if TYPE_CHECKING:
     from wherewhat.data import open_dataset
     from wherewhat.explorer.launch import explore
     from wherewhat.model.wrapped import wrap
+    from wherewhat.workflows.align import align
     from wherewhat.workflows.data import data_import, data_info
     from wherewhat.workflows.demo import demo
+    from wherewhat.workflows.edit import edit
     from wherewhat.workflows.encode import encode
     from wherewhat.workflows.evaluate import evaluate, tpl
+    from wherewhat.workflows.export import export
     from wherewhat.workflows.load import load
+    from wherewhat.workflows.name import name
     from wherewhat.workflows.pictures import sample, traverse
     from wherewhat.workflows.presets import presets
+    from wherewhat.workflows.project import project
     from wherewhat.workflows.rank import rank
     from wherewhat.workflows.rotate import rotate
     from wherewhat.workflows.score import score, score_codes
@@ -28,15 +33,20 @@ __version__ = "0.1.0"
 
 __all__ = [
     "WherewhatError",
+    "align",
     "data_import",
     "data_info",
     "demo",
+    "edit",
     "encode",
     "evaluate",
     "explore",
+    "export",
     "load",
+    "name",
     "open_dataset",
     "presets",
+    "project",
     "rank",
     "report",
     "rotate",
@@ -52,15 +62,20 @@ __all__ = [
 
 # Names load on first use, so that `wherewhat --help` does not wait for torch.
 _HOMES = {
+    "align": "workflows.align",
     "data_import": "workflows.data",
     "data_info": "workflows.data",
     "demo": "workflows.demo",
+    "edit": "workflows.edit",
     "encode": "workflows.encode",
     "evaluate": "workflows.evaluate",
     "explore": "explorer.launch",
+    "export": "workflows.export",
     "load": "workflows.load",
+    "name": "workflows.name",
     "open_dataset": "data",
     "presets": "workflows.presets",
+    "project": "workflows.project",
     "rank": "workflows.rank",
     "report": "workflows.report",
     "rotate": "workflows.rotate",

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from wherewhat import __version__
-from wherewhat.cli import data, explore, measure, pictures, select, train
+from wherewhat.cli import data, edit, explore, measure, pictures, select, train
 from wherewhat.errors import WherewhatError
 from wherewhat.progress import console
 
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (train, pictures, explore, measure, select, data):
+for commands in (train, pictures, edit, explore, measure, select, data):
     commands.register(app)
 
 

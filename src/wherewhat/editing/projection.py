@@ -37,6 +37,8 @@ class Projection:
     """N×C×H×W: what the model draws for the codes."""
     error: Tensor
     """N: the mean squared difference between each picture and its drawing."""
+    names: list[str]
+    """N: each picture's file, seed or number."""
 
 
 class Projector:
@@ -60,29 +62,25 @@ class Projector:
             self._bank_thumbnails = torch.cat([_thumbnails(images) for images in pictures])
             some = self._bank[: 2 * _SCALE_PAIRS].split(max(batch_size // 2, 1) * 2)
             pairs = (model.generate(codes).chunk(2) for codes in some)
-            found = [torch.stack([_mse(*p), _coarse(*p), distance(*p)], 1) for p in pairs]
+            found = [torch.stack([pixel_error(*p), _coarse(*p), distance(*p)], 1) for p in pairs]
             self._pixel_unit, self._coarse_unit, self._perceptual_unit = (
                 torch.cat(found).mean(0).clamp_min(1e-8)
             )
 
-    def __call__(self, images: Tensor, steps: int) -> Projection:
+    def __call__(self, images: Tensor, steps: int) -> Tensor:
+        """N×d codes for N×C×H×W images, on their device."""
         if steps and not self._has_gradient():
             logger.warning(
                 "generate gives no gradient for the codes, so they are not refined. "
                 "To allow that, return a tensor from it, without no_grad() or detach()."
             )
             steps = 0
-        codes, drawn = [images.new_empty(0, self._model.latent_dim)], [images[:0]]
-        size = max(self._batch_size // _STARTS, 1)
+        codes = []
         with progress_bar("projecting", len(images)) as bar:
-            for start in range(0, len(images), size):
-                found = self._search(images[start : start + size].to(self._model.device), steps)
-                with torch.no_grad():
-                    drawn.append(self._model.generate(found).to(images.device))
-                codes.append(found.to(images.device))
-                bar.advance(len(found))
-        pictures = torch.cat(drawn)
-        return Projection(torch.cat(codes), pictures, _mse(pictures, images))
+            for targets in images.split(max(self._batch_size // _STARTS, 1)):
+                codes.append(self._search(targets.to(self._model.device), steps))
+                bar.advance(len(targets))
+        return torch.cat(codes).to(images.device)
 
     def _search(self, targets: Tensor, steps: int) -> Tensor:
         starts = self._starts(targets)
@@ -92,7 +90,7 @@ class Projector:
 
         def rough(images: Tensor) -> Tensor:
             blurred = _coarse(images, repeated) / self._coarse_unit
-            return _mse(images, repeated) / self._pixel_unit + blurred
+            return pixel_error(images, repeated) / self._pixel_unit + blurred
 
         early = round(steps * _SHARE_WITH_ALL_STARTS)
         codes, losses = self._descend(starts.flatten(0, 1), rough, early, _LEARNING_RATE)
@@ -102,7 +100,7 @@ class Projector:
 
         def full(images: Tensor) -> Tensor:
             perceptual = (self._distance.features(images) - features).square().sum(1)
-            pixel = _mse(images, targets) / self._pixel_unit
+            pixel = pixel_error(images, targets) / self._pixel_unit
             return pixel + _PERCEPTUAL_WEIGHT * perceptual / self._perceptual_unit
 
         return self._descend(best, full, steps - early, _LEARNING_RATE / 2)[0]
@@ -157,7 +155,7 @@ class Projector:
         return True
 
 
-def _mse(a: Tensor, b: Tensor) -> Tensor:
+def pixel_error(a: Tensor, b: Tensor) -> Tensor:
     return (a - b).square().mean((1, 2, 3))
 
 

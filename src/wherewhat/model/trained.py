@@ -3,19 +3,18 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import torch
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wherewhat.data import Preprocessing
 from wherewhat.errors import ModelError
 from wherewhat.files import PathLike, refuse_overwrite
 from wherewhat.model.arguments import checked_codes, checked_images, checked_seeds
 from wherewhat.model.file import FileFormat, digest
-from wherewhat.nets.architecture import Architecture
+from wherewhat.model.header import Header
+from wherewhat.model.passes import Drawing, Reading
 from wherewhat.nets.build import build_networks, place, seeded_weights
 from wherewhat.nets.generator import Generator
 from wherewhat.nets.vae import Decoder, Encoder, gaussian_kl
@@ -27,18 +26,6 @@ MODEL_FILE_NAME = "model.safetensors"
 
 _FIXED_NOISE_SEED = 0
 _PIXELS_PER_PASS = 2**18
-
-
-class Header(BaseModel):
-    """What a model file says beside its weights."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    architecture: Architecture
-    preprocessing: Preprocessing
-    code_names: dict[str, list[int]] = {}
-    typical_distance: dict[str, float] = {}
-    provenance: dict[str, Any] = {}
 
 
 class Model:
@@ -60,7 +47,9 @@ class Model:
         generator = self.networks["generator"]
         assert isinstance(generator, Generator | Decoder)
         self._generator = generator
-        self.has_mask = torch.tensor(generator.has_mask)
+        self.rotation = None if header.rotation is None else torch.tensor(header.rotation)
+        # A rotated code acts through several layers, so no single mask is its own.
+        self.has_mask = torch.tensor(generator.has_mask) & (self.rotation is None)
         self.latent_dim = len(generator.has_mask)
         self.prior: Prior = header.architecture.prior
         self.resolution = header.architecture.resolution
@@ -70,6 +59,9 @@ class Model:
         self.typical_distance: Mapping[str, float] = header.typical_distance
         self.provenance = header.provenance
         self._fixed_noise = self._seeded_noise([_FIXED_NOISE_SEED])
+        rotation = None if self.rotation is None else self.rotation.to(self.device)
+        self.drawing = Drawing(generator, rotation, self._fixed_noise)
+        self.reading = Reading(networks["recognizer"], rotation) if self.can_encode else None
 
     def __repr__(self) -> str:
         shape = f"{self.channels}×{self.resolution}×{self.resolution}"
@@ -94,8 +86,9 @@ class Model:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the weights. Naming codes does not change it."""
-        return digest(self.networks.state_dict())[:32]
+        """A hash of the weights and the rotation. Naming codes does not change it."""
+        rotation = {} if self.rotation is None else {"rotation": self.rotation}
+        return digest(self.networks.state_dict() | rotation)[:32]
 
     def generate(self, codes: Tensor, noise_seeds: Indices | None = None) -> Tensor:
         """Images for the codes, with one fixed noise, or one noise per seed."""
@@ -103,20 +96,18 @@ class Model:
         seeds = None if noise_seeds is None else checked_seeds(noise_seeds, len(codes))
         images = [codes.new_empty(0, self.channels, self.resolution, self.resolution)]
         for rows in self._passes(len(codes)):
-            noise = self._fixed_noise if seeds is None else self._seeded_noise(seeds[rows])
-            raw = self._generator(codes[rows].to(self.device), noise)
-            images.append((raw / 2 + 0.5).clamp(0, 1).to(codes.device))
+            noise = None if seeds is None else self._seeded_noise(seeds[rows])
+            images.append(self.drawing(codes[rows].to(self.device), noise).to(codes.device))
         return torch.cat(images).contiguous()
 
     def encode(self, images: Tensor) -> Tensor:
         """The codes that the recognizer reads from the images."""
-        if not self.can_encode:
+        if self.reading is None:
             raise ModelError("This model has no encoder: the method 'gan' trains none.")
         images = checked_images(images, self.channels, self.resolution)
         codes = [images.new_empty(0, self.latent_dim)]
         for rows in self._passes(len(images)):
-            scaled = images[rows].to(self.device) * 2 - 1
-            codes.append(self.networks["recognizer"](scaled).to(images.device))
+            codes.append(self.reading(images[rows].to(self.device)).to(images.device))
         return torch.cat(codes)
 
     def posterior_kl(self, images: Tensor) -> Tensor | None:
@@ -126,8 +117,12 @@ class Model:
             return None
         images = checked_images(images, self.channels, self.resolution)
         passes = (images[rows].to(self.device) * 2 - 1 for rows in self._passes(len(images)))
-        divergences = [gaussian_kl(*encoder.posterior(scaled)) for scaled in passes]
-        return torch.cat(divergences).to(images.device)
+        parts = zip(*map(encoder.posterior, passes), strict=True)
+        mean, log_variance = (torch.cat(part).to(images.device) for part in parts)
+        if self.rotation is not None:
+            rotation = self.rotation.to(images.device)
+            mean, log_variance = mean @ rotation, (log_variance.exp() @ rotation.square()).log()
+        return gaussian_kl(mean, log_variance)
 
     def masks(self, codes: Tensor) -> Tensor:
         """N×d×H×W: where each code may act, at the image's size. Ones for unmasked codes."""

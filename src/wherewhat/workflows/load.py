@@ -12,6 +12,7 @@ from wherewhat.data import Dataset, open_as, open_dataset
 from wherewhat.devices import choose_device
 from wherewhat.errors import ModelError, WherewhatError
 from wherewhat.files import PathLike
+from wherewhat.model import hub
 from wherewhat.model.trained import MODEL_FILE_NAME, Model, read_model
 from wherewhat.protocols import CodeModel
 
@@ -21,7 +22,12 @@ _FACTORY = re.compile(r"(?P<module>\w\w+(\.\w+)*):(?P<name>\w+)")
 
 
 def load(path: PathLike, device: str = "cpu") -> Model:
-    """Open a run folder or a model file. No code from the file is run."""
+    """Open a run folder, a model file, or hf://owner/repo. No code from the file is run."""
+    if hub.is_hub_address(address := os.fspath(path)):
+        chosen = choose_device(device)
+        model = read_model(hub.download(address), chosen)
+        model.path = None  # The Hub's cache is not ours to write names into.
+        return model
     file = Path(path).expanduser()
     if file.is_dir():
         if not (file / MODEL_FILE_NAME).is_file():

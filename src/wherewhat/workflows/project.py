@@ -2,24 +2,24 @@
 
 import logging
 import math
-import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from wherewhat.data import Preprocessing, load_pictures
-from wherewhat.editing.projection import Projection, Projector
-from wherewhat.errors import MissingDependencyError, ModelError, SettingsError
+from wherewhat.editing.projection import Projection, Projector, pixel_error
+from wherewhat.errors import MissingDependencyError, SettingsError
 from wherewhat.features import Distance, load_distance
-from wherewhat.files import PathLike
-from wherewhat.metrics.batches import batch_for, generated_side, require_count
-from wherewhat.model.arguments import checked_images
+from wherewhat.files import PathLike, atomic_path, write_atomic
+from wherewhat.metrics.batches import batch_for, require_count
 from wherewhat.protocols import CodeModel
-from wherewhat.workflows.pictures import as_generator
+from wherewhat.report import sheets, tiles
+from wherewhat.workflows.pictures import as_generator, output_path
+from wherewhat.workflows.subjects import Subject, preprocessing_of, read_subjects
 
 logger = logging.getLogger(__name__)
 
@@ -31,53 +31,67 @@ def project(
     model: CodeModel | PathLike,
     images: Any,
     *,
+    out: PathLike | None = None,
     steps: int = STEPS,
-    distance: str | None = None,
     pull: float = PULL,
+    distance: str | None = None,
     device: str = "auto",
+    force: bool = False,
 ) -> Projection:
     """Find the codes of each picture: `.codes`, the model's `.images` for them, and `.error`.
 
-    images: N×C×H×W in [0, 1] at the model's size, or picture files (paths or open files).
+    images: N×C×H×W in [0, 1] at the model's size, or files, folders, Pillow images or a Dataset.
+    out: a .npy file for the codes, or a .png of each picture beside the model's drawing of it.
     steps: of gradient descent; 0 gives the encoder's codes as they are.
-    distance: the perceptual distance; by default resnet18, or pixel without its weights.
     pull: how strongly the codes are drawn towards the middle of the prior.
+    distance: the perceptual distance; by default resnet18, or pixel without its weights.
     """
-    check_settings(steps, pull)
     model = as_generator(model, device)
-    pictures = _as_images(model, images)
-    batch_size = batch_for(generated_side(model), model.device)
-    measure = _chosen_distance(distance or (None if steps else "pixel"), model)
-    return Projector(model, measure, float(pull), batch_size)(pictures, int(steps))
+    path = None if out is None else output_path(model, out, "codes.npy", (".npy", ".png"), force)
+    subjects = read_subjects(model, images)
+    result = project_subjects(model, subjects, steps, pull, distance)
+    if path:
+        _write(path, subjects, result)
+    return result
 
 
-def check_settings(steps: int, pull: float) -> None:
+def project_subjects(
+    model: CodeModel, subjects: Sequence[Subject], steps: int, pull: float, distance: str | None
+) -> Projection:
+    """Results lie where the first picture does. A seed's codes are known, and need no search."""
     require_count("steps", steps, 0, 100_000)
     if not (isinstance(pull, Real) and 0 <= pull < math.inf):
         raise SettingsError(f"pull must be a number, 0 or more, not {pull!r}.")
+    if not subjects:
+        raise SettingsError("No picture was given. Give at least one.")
+    images = _stacked([subject.image for subject in subjects])
+    batch_size = batch_for(images.shape[-1], model.device)
+    codes = images.new_empty(len(images), model.latent_dim)
+    unknown = []
+    for row, subject in enumerate(subjects):
+        if subject.codes is None:
+            unknown.append(row)
+        else:
+            codes[row] = subject.codes
+    if unknown:
+        measure = _chosen_distance(distance or (None if steps else "pixel"), model)
+        projector = Projector(model, measure, float(pull), batch_size)
+        codes[unknown] = projector(images[unknown], int(steps))
+    drawn = drawings(model, codes)
+    return Projection(codes, drawn, pixel_error(drawn, images), [s.label for s in subjects])
 
 
-def preprocessing_of(model: CodeModel) -> Preprocessing:
-    """How the model's pictures are read: as in training, or cropped to a wrapped model's size."""
-    if own := getattr(model, "preprocessing", None):
-        return own
-    with torch.no_grad():
-        channels, height, width = model.generate(torch.zeros(1, model.latent_dim)).shape[1:]
-    if height != width:
-        raise ModelError(
-            f"Pictures are read as squares, and this model draws {width}×{height}. "
-            "Give wherewhat.project a tensor of that size."
-        )
-    return Preprocessing(resolution=height, channels=channels)
+@torch.no_grad()
+def drawings(model: CodeModel, codes: Tensor) -> Tensor:
+    """...×C×H×W for ...×d codes."""
+    batches = codes.flatten(0, -2).split(
+        batch_for(preprocessing_of(model).resolution, model.device)
+    )
+    return torch.cat([model.generate(batch) for batch in batches]).unflatten(0, codes.shape[:-1])
 
 
-def _as_images(model: CodeModel, images: Any) -> Tensor:
-    if not isinstance(images, Tensor | np.ndarray):
-        one = isinstance(images, str | os.PathLike) or hasattr(images, "read")
-        files = [images] if one or not isinstance(images, Iterable) else list(images)
-        return load_pictures(files, preprocessing_of(model))
-    to = preprocessing_of(model)
-    return checked_images(images, to.channels, to.resolution).detach()
+def _stacked(images: Sequence[Tensor]) -> Tensor:
+    return torch.stack([image.to(images[0].device) for image in images])
 
 
 def _chosen_distance(name: str | None, model: CodeModel) -> Distance:
@@ -88,3 +102,19 @@ def _chosen_distance(name: str | None, model: CodeModel) -> Distance:
             raise
         logger.warning("Projecting with the pixel distance alone. %s", error)
         return load_distance("pixel", model.device)
+
+
+def _write(path: Path, subjects: Sequence[Subject], result: Projection) -> None:
+    if path.suffix.lower() == ".npy":
+        with atomic_path(path) as partial, partial.open("wb") as file:
+            np.save(file, result.codes.numpy(force=True))
+        return
+    originals = tiles.as_tiles(_stacked([subject.image for subject in subjects]))
+    rows = np.stack([originals, tiles.as_tiles(result.images)], axis=1)
+    page = sheets.sheet(
+        rows,
+        sheets.readable_scale(rows),
+        row_labels=[subject.stem for subject in subjects],
+        column_labels=["original", "projected"],
+    )
+    write_atomic(path, sheets.still_bytes(page))

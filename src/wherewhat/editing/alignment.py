@@ -1,0 +1,121 @@
+"""Turning the codes towards the axes along which the picture changes most simply.
+
+A rotation R leaves a normal prior, and so the generated distribution, as it is. With J the
+Jacobian of the picture's features, R minimises E_c Σ_i ‖J(c)·r_i‖. The sum of the squared norms
+would not depend on R; that of the norms is least where each change is carried by few codes.
+"""
+
+from typing import Any
+
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from wherewhat.errors import ModelError
+from wherewhat.features import Distance
+from wherewhat.model.header import Header
+from wherewhat.model.trained import Model
+from wherewhat.model.wrapped import wrap
+from wherewhat.priors import sample_prior
+from wherewhat.progress import progress_bar
+from wherewhat.protocols import CodeModel, Indices
+
+_STEP = 0.15
+_RANDOM_STARTS = 3
+_ITERATIONS = 200
+# Keeps the norm smooth where a code does nothing; a share of the mean squared norm.
+_SMOOTHING = 1e-6
+
+
+@torch.no_grad()
+def change_products(
+    model: CodeModel, distance: Distance, draws: int, seed: int, batch_size: int
+) -> Tensor:
+    """draws×d×d: JᵀJ at random codes, by central differences, so G needs no gradient."""
+    dim = model.latent_dim
+    centres = sample_prior("normal", draws, dim, torch.Generator().manual_seed(seed))
+    offsets = _STEP * torch.stack([torch.eye(dim), -torch.eye(dim)], dim=1)
+    pairs_at_once = max(batch_size // 2, 1)
+    products = []
+    with progress_bar("aligning", draws) as bar:
+        for group in centres.split(max(pairs_at_once // dim, 1)):
+            changes = []
+            for pairs in (group[:, None, None] + offsets).flatten(0, 1).split(pairs_at_once):
+                features = distance.features(model.generate(pairs.flatten(0, 1).to(model.device)))
+                changes.append(features[::2] - features[1::2])
+            rows = torch.cat(changes).unflatten(0, (-1, dim))
+            products.append((rows @ rows.mT).cpu().double() / (2 * _STEP) ** 2)
+            bar.advance(len(group))
+    return torch.cat(products)
+
+
+def simplest_rotation(products: Tensor, seed: int) -> Tensor:
+    """The d×d orthogonal R with the least mean Σ_i √(r_iᵀ·JᵀJ·r_i), from several starts."""
+    size = products.diagonal(dim1=1, dim2=2).mean()
+    if not 0 < size < torch.inf:
+        raise ModelError(
+            "No code changes the picture by a measurable amount, so there are no axes."
+        )
+    products = products / size
+    dim = products.shape[-1]
+    generator = torch.Generator().manual_seed(seed)
+    random = torch.randn(_RANDOM_STARTS, dim, dim, generator=generator, dtype=torch.float64)
+    starts = [torch.eye(dim, dtype=torch.float64), *torch.linalg.qr(random).Q]
+    found = [_descend(products, start) for start in starts]
+    return _nearest_to_identity(min(found, key=lambda r: float(_length(products, r)))).float()
+
+
+def rotated(model: CodeModel, rotation: Tensor, record: dict[str, Any]) -> CodeModel:
+    """A new model, G(R·c) and Rᵀ·Q(x), without names. Its `.rotation` counts earlier ones in."""
+    earlier = getattr(model, "rotation", None)
+    whole = rotation if earlier is None else earlier @ rotation
+    if isinstance(model, Model):
+        provenance = model.provenance | {"alignment": record}
+        changes = {"rotation": whole.tolist(), "code_names": {}, "provenance": provenance}
+        header = Header.model_validate(dict(model.header) | changes)
+        return Model(header, model.networks.state_dict(), model.device)
+    matrix = rotation.to(model.device)
+
+    def generate(codes: Tensor, noise_seeds: Indices | None = None) -> Tensor:
+        return model.generate(codes @ matrix.T, noise_seeds)
+
+    def encode(images: Tensor) -> Tensor:
+        return model.encode(images) @ matrix
+
+    turned: Any = wrap(
+        generate, encode if model.can_encode else None, model.latent_dim, device=model.device
+    )
+    turned.rotation, turned.typical_distance = whole, model.typical_distance
+    return turned
+
+
+def _length(products: Tensor, rotation: Tensor) -> Tensor:
+    squared = (products @ rotation * rotation).sum(1)
+    return (squared.clamp_min(0) + _SMOOTHING).sqrt().sum(1).mean()
+
+
+def _descend(products: Tensor, start: Tensor) -> Tensor:
+    """L-BFGS over start·exp(A − Aᵀ), which is orthogonal for every A."""
+    angles = torch.zeros_like(start, requires_grad=True)
+    optimizer = torch.optim.LBFGS(
+        [angles], max_iter=_ITERATIONS, history_size=20, line_search_fn="strong_wolfe"
+    )
+
+    def current() -> Tensor:
+        return start @ torch.linalg.matrix_exp(angles - angles.T)
+
+    def loss() -> Tensor:
+        optimizer.zero_grad()
+        length = _length(products, current())
+        length.backward()
+        return length
+
+    optimizer.step(loss)
+    return current().detach()
+
+
+def _nearest_to_identity(rotation: Tensor) -> Tensor:
+    """Order and signs are free: give each axis those of the old code that it is most like."""
+    _, order = linear_sum_assignment(rotation.abs().numpy(), maximize=True)
+    ordered = rotation[:, order]
+    return ordered * torch.where(ordered.diagonal() < 0, -1.0, 1.0)

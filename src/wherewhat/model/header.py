@@ -1,0 +1,35 @@
+"""What a model file says beside its weights."""
+
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from wherewhat.data import Preprocessing
+from wherewhat.nets.architecture import Architecture
+
+
+class Header(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    architecture: Architecture
+    preprocessing: Preprocessing
+    code_names: dict[str, list[int]] = {}
+    rotation: list[list[float]] | None = None
+    """An orthogonal R, by rows: the networks see R·c where the user sees c."""
+    typical_distance: dict[str, float] = {}
+    provenance: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _check_codes(self) -> Self:
+        dim = self.architecture.latent_dim
+        for codes in self.code_names.values():
+            if not codes or min(codes) < 0 or max(codes) >= dim:
+                raise ValueError("a name stands for codes that the model lacks")
+        if self.rotation is not None:
+            matrix = np.array(self.rotation)
+            if matrix.shape != (dim, dim) or not np.allclose(
+                matrix.T @ matrix, np.eye(dim), atol=1e-4
+            ):
+                raise ValueError("the rotation is not an orthogonal matrix of the codes")
+        return self
