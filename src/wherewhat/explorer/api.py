@@ -21,7 +21,7 @@ from wherewhat.editing.transfer import LARGEST_VALUE
 from wherewhat.errors import ModelError
 from wherewhat.explorer import drawing
 from wherewhat.explorer.guard import UPLOAD_PATH
-from wherewhat.explorer.naming import listed_names, rename
+from wherewhat.explorer.naming import listed_names, rename, reread_names
 from wherewhat.explorer.survey import sample_codes, survey
 from wherewhat.features import Distance
 from wherewhat.model.arguments import checked_codes
@@ -70,6 +70,8 @@ def api_routes(model: CodeModel, distance: Distance) -> APIRouter:
 
     @router.get("/api/model")
     def describe() -> dict[str, Any]:
+        with renaming:
+            reread_names(model)
         return description | {"names": listed_names(model)}
 
     @router.post("/api/sample")

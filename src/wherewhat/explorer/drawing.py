@@ -8,13 +8,15 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from wherewhat.metrics.batches import generated_side
 from wherewhat.protocols import CodeModel
 from wherewhat.report import inline, sheets, tiles
 
 _SMALLEST_SAVED = 256
-_CHANGE_STEPS = 5
+_SMALLEST_LABELLED = 128
+_LARGEST_CHEAP = 128
 _GIF_STEPS = 25
-_MOST_OPACITY = 0.8
+_MOST_OPACITY = 0.7
 
 
 def picture(model: CodeModel, codes: Tensor, saved: bool) -> bytes:
@@ -38,12 +40,13 @@ def mask_overlay(model: CodeModel, codes: Tensor, code: int) -> bytes:
 
 def change_overlay(model: CodeModel, codes: Tensor, code: int) -> bytes:
     """Each pixel's standard deviation while the code alone crosses its range."""
-    frames = tiles.generate_tiles(model, _path(codes, code, _CHANGE_STEPS))
+    steps = 17 if generated_side(model) <= _LARGEST_CHEAP else 5
+    frames = tiles.generate_tiles(model, _path(codes, code, steps))
     return _heat(np.sqrt(frames.var(axis=0, dtype=np.float32).mean(axis=-1)))
 
 
 def grid_steps(side: int) -> int:
-    return 7 if side <= 128 else 5
+    return 7 if side <= _LARGEST_CHEAP else 5
 
 
 def grid(model: CodeModel, codes: Tensor, across: int, down: int, steps: int, saved: bool) -> bytes:
@@ -52,16 +55,16 @@ def grid(model: CodeModel, codes: Tensor, across: int, down: int, steps: int, sa
     points = codes.repeat(steps, steps, 1)
     points[:, :, across], points[:, :, down] = values, values[:, None]
     cells = tiles.generate_tiles(model, points, None if saved else inline.LARGEST_TILE)
-    scale = sheets.readable_scale(cells)
     if not saved:
-        return _quick_png(sheets.sheet(cells, scale))
-    numbers = [f"{value:.2g}" for value in values.round(decimals=6) + 0]
-    page = sheets.sheet(
-        cells,
-        2 * scale if max(cells.shape[2:4]) * scale < 128 else scale,  # room for the labels
-        column_labels=[f"{number}: {tiles.code_label(model, across)}" for number in numbers],
-        row_labels=[f"{number}: {tiles.code_label(model, down)}" for number in numbers],
-    )
+        return _quick_png(sheets.sheet(cells, sheets.readable_scale(cells)))
+
+    def labels(code: int) -> list[str]:
+        """The value first, since a long label is cut short."""
+        name = ", ".join(tiles.names_of(model, code)) or f"code {code}"
+        return [f"{value:+.1f} {name}" for value in values.round(decimals=6) + 0]
+
+    scale = -(-_SMALLEST_LABELLED // cells.shape[3])
+    page = sheets.sheet(cells, scale, column_labels=labels(across), row_labels=labels(down))
     return sheets.still_bytes(page)
 
 

@@ -1,9 +1,10 @@
 """The page's name fields: each holds all the names of one code, separated by commas."""
 
+from contextlib import suppress
 from typing import Any
 
 from wherewhat.editing.names import checked_name
-from wherewhat.errors import ModelError
+from wherewhat.errors import ModelError, WherewhatError
 from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
 from wherewhat.workflows.load import load
@@ -14,6 +15,14 @@ def why_unnameable(model: CodeModel) -> str | None:
     if isinstance(model, Model) and model.path:
         return None
     return "Names are kept in the model file, and this model has none. Its codes go by number."
+
+
+def reread_names(model: CodeModel) -> None:
+    """Take over what `wherewhat name` has stored meanwhile, if the file is still this model's."""
+    if isinstance(model, Model) and model.path:
+        with suppress(WherewhatError, OSError):
+            if (stored := load(model.path)).fingerprint == model.fingerprint:
+                model.code_names = stored.code_names
 
 
 def listed_names(model: CodeModel) -> list[dict[str, Any]]:
@@ -28,9 +37,8 @@ def rename(model: CodeModel, code: int, text: str) -> None:
     if reason := why_unnameable(model):
         raise ModelError(reason)
     wanted = [checked_name(part) for part in text.split(",") if part.strip()]
-    assert isinstance(model, Model) and model.path
-    # The file's own, since `wherewhat name` may have run meanwhile.
-    before = load(model.path).code_names
+    reread_names(model)
+    before = model.code_names
     groups = {
         held: [other for other in codes if other != code]
         for held, codes in before.items()

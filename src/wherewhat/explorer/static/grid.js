@@ -11,7 +11,7 @@ export function setUpGrid(store) {
 
   const clamp = (value, most) => Math.min(Math.max(value, 0), most);
   const valueAt = (share) => (clamp(Math.floor(share * steps), steps - 1) / (steps - 1) * 2 - 1) * limit;
-  const shareOf = (value) => (clamp((value / limit + 1) / 2, 1) * (steps - 1) + 0.5) / steps;
+  const shareOf = (value) => (Math.round(clamp((value / limit + 1) / 2, 1) * (steps - 1)) + 0.5) / steps;
 
   for (const [axis, other] of [axes, axes.toReversed()]) {
     const select = document.getElementById(axis);
@@ -40,7 +40,6 @@ export function setUpGrid(store) {
       marker.style.setProperty(`--${axis}`, shareOf(codes[state[axis]]));
     }
     grid.show("grid", { codes: codes.with(across, 0).with(down, 0), across, down });
-    document.getElementById("caption").textContent =
-      `From −${limit} to +${limit}, across and down. Click a picture to go there.`;
+    document.getElementById("caption").textContent = `From −${limit} to +${limit}. Click a cell to go there.`;
   });
 }

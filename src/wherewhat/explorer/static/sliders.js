@@ -21,7 +21,7 @@ export function setUpSliders(store) {
     `${dead.length} dead code${dead.length === 1 ? "" : "s"}, with little or no effect`;
   document.getElementById("collapsed").hidden = dead.length < entries.length;
   document.getElementById("codes-hint").textContent =
-    `Strongest first.${cannotRename ? "" : " Click a name to change it."}`;
+    `Largest TPL first.${cannotRename ? "" : " Click a name to change it."}`;
 
   const reset = document.getElementById("reset");
   reset.addEventListener("click", () => store.setCodes(store.state.base, { isStep: true }));

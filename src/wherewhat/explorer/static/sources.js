@@ -55,7 +55,7 @@ function setUpCard(store, role, changesFor) {
     show(store.state);
     try {
       const { codes, original, error } = await project(file);
-      adopt(codes, null, { about: `Error ${Number(error.toPrecision(2))} · ${file.name}`, original });
+      adopt(codes, null, { about: `Fit error ${Number(error.toPrecision(2))} · ${file.name}`, original });
     } finally {
       projecting = null;
       show(store.state);

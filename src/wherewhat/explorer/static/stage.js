@@ -37,7 +37,7 @@ export function setUpStage(store) {
 function caption(store, kind) {
   const label = store.labelOf(store.state.chosen);
   if (kind === "mask") return `Where the model lets ${label} act.`;
-  if (kind !== store.state.overlay) return `No mask for ${label}: this is where it changes the picture.`;
+  if (kind !== store.state.overlay) return `No mask: where ${label} changes this picture.`;
   if (kind === "change") return `Where ${label} changes this picture.`;
   return store.model.cannot_project ? "Move a slider." : "Move a slider, or drop a picture here.";
 }

@@ -1,0 +1,61 @@
+"""What the server refuses. Every request here goes to the test's own server on loopback."""
+
+import pytest
+
+from wherewhat.explorer import guard
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "example.test"},
+        {"Host": "localhost.example.test"},
+        {"Host": "127.0.0.1.example.test:8642"},
+        {"Origin": "http://example.test"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+    ],
+)
+def test_foreign_hosts_and_origins_are_refused(client, headers):
+    assert client.get("/", headers=headers).status_code == 403
+    assert client.post("/api/sample", json={"seed": 1}, headers=headers).status_code == 403
+
+
+def test_a_tunnel_from_another_local_port_is_accepted(client):
+    headers = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
+    assert client.post("/api/sample", json={"seed": 1}, headers=headers).status_code == 200
+
+
+def test_the_page_may_load_only_its_own_files(client):
+    policy = client.get("/").headers["Content-Security-Policy"]
+    sources = {source for rule in policy.split(";") for source in rule.split()[1:]}
+    assert policy.startswith("default-src 'none'")
+    assert sources == {"'none'", "'self'", "blob:", "data:"}
+    assert {client.get(path).status_code for path in ("/docs", "/api.py")} == {404}
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_an_oversized_upload_is_refused_and_the_server_carries_on(client, monkeypatch, declared):
+    monkeypatch.setattr(guard, "MAX_UPLOAD_BYTES", 5_000)
+    body = bytes(6_000) if declared else iter([bytes(3_000)] * 2)
+    answer = client.post("/api/project", content=body)
+    assert (answer.status_code, "limit of 5 kB" in answer.json()["error"]) == (413, True)
+    assert client.get("/api/model").is_success
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "message"),
+    [
+        ("picture", '{"codes": [1]}', "Codes must be"),
+        ("picture", '{"codes": [NaN]}', "not valid"),
+        ("picture", '{"codes": [1e30]}', "not valid"),
+        ("picture", "{", "not valid"),
+        ("mask", '{"codes": [], "code": -1}', "There is no code"),
+        ("sample", '{"seed": -1}', "not valid"),
+        ("project", "", "the file is empty"),
+    ],
+)
+def test_a_bad_request_gets_a_message(client, path, body, message):
+    answer = client.post(f"/api/{path}", content=body, headers={"Content-Type": "application/json"})
+    assert answer.status_code == 400
+    assert message in answer.json()["error"]
