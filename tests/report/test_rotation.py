@@ -72,6 +72,13 @@ def test_flat_and_one_sided_curves():
     assert dwarfed.verdict == "a minimum at 90° only"
 
 
+def test_a_ripple_beside_an_axis_does_not_hide_its_dip():
+    angles = np.arange(-180, 181, 3)
+    lengths = 2 - np.cos(np.radians(4 * angles))
+    lengths[angles % 180 == 9] = 0.99
+    assert RotationCurve((0, 1), angles, lengths).minima == (True, True)
+
+
 def test_pairs_are_ordered_by_their_weaker_code():
     per_code, active = np.array([1.0, 5.0, 0.0, 3.0]), np.array([True, True, False, True])
     assert strongest_pairs(per_code, active) == [(1, 3), (0, 1), (0, 3)]

@@ -25,7 +25,7 @@ from wherewhat.protocols import CodeModel
 Pair = tuple[int, int]
 
 _STEPS = (1, 2, 3, 5, 6, 9, 10, 15)
-_WINDOW_DEGREES = 15
+_SIDE_DEGREES = 15
 _SMALLEST_DIP = 1e-3
 
 
@@ -41,8 +41,8 @@ class RotationCurve:
     def minima(self) -> tuple[bool, bool]:
         """Whether 0° (along the first code) and 90° (along the second) are local minima.
 
-        An angle counts when the lowest point within 15° of it is at most 7.5° away, and 0.1%
-        below both ends of that window. So the answer hardly depends on the step.
+        An angle counts when the curve there is 0.1% lower than 15° to either side. Comparing
+        next neighbours would let ripples, and so the step, decide.
         """
         return self._dips_at(0), self._dips_at(90)
 
@@ -62,11 +62,9 @@ class RotationCurve:
         }[self.minima]
 
     def _dips_at(self, angle: int) -> bool:
-        offsets = np.abs(self.angles - angle)
-        window = offsets <= offsets[offsets >= _WINDOW_DEGREES].min()
-        lengths = self.lengths[window]
-        near = offsets[window][lengths.argmin()] <= _WINDOW_DEGREES / 2
-        return bool(near and lengths.min() < min(lengths[0], lengths[-1]) * (1 - _SMALLEST_DIP))
+        around = [angle - _SIDE_DEGREES, angle, angle + _SIDE_DEGREES]
+        before, here, after = np.interp(around, self.angles, self.lengths)
+        return bool(here < min(before, after) * (1 - _SMALLEST_DIP))
 
 
 def strongest_pairs(per_code: np.ndarray, active: np.ndarray) -> list[Pair]:

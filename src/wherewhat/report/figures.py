@@ -36,7 +36,6 @@ _STYLE: dict[str, Any] = {
     "grid.color": _RULE,
     "svg.hashsalt": "wherewhat",
 }
-_PANEL_INCHES = (3.6, 2.3)
 
 
 def rotation_file(
@@ -49,7 +48,7 @@ def rotation_file(
     count = len(curves) + len(grids)
     columns = max(min(count, 3), math.isqrt(count))
     rows = math.ceil(count / columns)
-    size = (_PANEL_INCHES[0] * columns, (3.4 if grids else 2.6) * rows)
+    size = (3.6 * columns, (3.4 if grids else 2.6) * rows)
     with style.context(["default", _STYLE]):
         figure = Figure(size, layout="constrained")
         panels = (figure.add_subplot(rows, columns, index + 1) for index in range(count))
@@ -67,7 +66,7 @@ def rotation_file(
 
 def rotation_svg(curve: RotationCurve) -> str:
     with style.context(["default", _STYLE]):
-        figure, axes = _page_panel()
+        figure, axes = _page_panel(3.6, 2.3)
         _draw_rotation(axes, curve)
         return _inline_svg(figure)
 
@@ -75,7 +74,7 @@ def rotation_svg(curve: RotationCurve) -> str:
 def history_svg(kimg: np.ndarray, values: np.ndarray) -> str:
     """One logged quantity against the thousands of pictures seen."""
     with style.context(["default", _STYLE]):
-        figure, axes = _page_panel()
+        figure, axes = _page_panel(2.7, 2.1)
         axes.plot(kimg, values, color=_LINE, linewidth=1.4, marker="o" * (len(kimg) < 20), ms=3)
         axes.set_xlabel("thousands of pictures seen")
         axes.grid(axis="y", linewidth=0.5)
@@ -96,9 +95,9 @@ def _draw_rotation(axes: Axes, curve: RotationCurve) -> None:
     axes.set_ylabel("accumulated distance")
 
 
-def _page_panel() -> tuple[Figure, Axes]:
+def _page_panel(width: float, height: float) -> tuple[Figure, Axes]:
     """Fixed margins line up the panels of a page, and spare the layout engine's time."""
-    figure = Figure(_PANEL_INCHES)
+    figure = Figure((width, height))
     return figure, figure.add_axes((0.17, 0.2, 0.77, 0.76))
 
 
