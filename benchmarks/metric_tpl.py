@@ -5,16 +5,16 @@ python benchmarks/metric_tpl.py RUN speed memory rotation
 
 import argparse
 import resource
-import statistics
-import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
+import numpy as np
 import torch
 from scipy.stats import special_ortho_group
 
 import wherewhat
-from wherewhat.features import load_distance
+from wherewhat.features import Distance, load_distance
 from wherewhat.metrics.batches import batch_for, slices
 from wherewhat.metrics.tpl import traversal_length
 from wherewhat.priors import sample_prior, traversal_limit
@@ -31,7 +31,8 @@ def pairwise_lengths(model, distance, draws):
     for _ in range(draws):
         paths = sample_prior(model.prior, dim, dim, generator)[:, None].repeat(1, POINTS, 1)
         paths[range(dim), :, range(dim)] = torch.linspace(-limit, limit, POINTS)
-        images = torch.cat([model.generate(c) for c in paths.flatten(0, 1).split(batch_size)])
+        codes = paths.flatten(0, 1)
+        images = torch.cat([model.generate(codes[s]) for s in slices(len(codes), batch_size)])
         images = images.unflatten(0, (dim, POINTS))
         before, after = images[:, :-1].flatten(0, 1), images[:, 1:].flatten(0, 1)
         steps = [distance(before[s], after[s]) for s in slices(len(before), batch_size)]
@@ -39,37 +40,41 @@ def pairwise_lengths(model, distance, draws):
     return lengths.numpy()
 
 
-def speed(run, draws):
-    model, distance = wherewhat.load(run), load_distance("resnet18")
+def speed(run, distance, draws):
+    model, distance = wherewhat.load(run), load_distance(distance)
+    blind = Distance("none", model.device, lambda images: images[:, 0, 0, :1])
     ways = {
-        "per picture": lambda: traversal_length(model, distance, draws=draws).per_code,
-        "per pair": lambda: pairwise_lengths(model, distance, draws),
+        "features per picture": lambda: traversal_length(model, distance, draws=draws).per_code,
+        "features per pair": lambda: pairwise_lengths(model, distance, draws),
+        "generating alone": lambda: traversal_length(model, blind, draws=draws).per_code,
     }
+    np.testing.assert_allclose(ways["features per picture"](), ways["features per pair"](), 1e-4)
     seconds = {name: [] for name in ways}
-    for _ in range(3):
+    for _ in range(5):
         for name, way in ways.items():
-            started = time.perf_counter()
-            total = way().sum()
-            seconds[name].append(time.perf_counter() - started)
-            print(f"features {name}: {seconds[name][-1]:.2f} s, sum {total:.5f}")
-    ours, usual = (statistics.median(times) for times in seconds.values())
-    print(f"medians {ours:.2f} s and {usual:.2f} s: {usual / ours:.2f}× (target 1.8×)")
+            seconds[name].append(timeit.timeit(way, number=1))
+    for name, times in seconds.items():
+        print(f"{name}: median {np.median(times):.2f} s, from {min(times):.2f} to {max(times):.2f}")
+    ours, usual, generating = map(np.median, seconds.values())
+    beside = (usual - generating) / (ours - generating)
+    print(f"{usual / ours:.2f}× (target 1.8×); {beside:.2f}× without the generating")
 
 
-def peak_megabytes(run, draws):
-    wherewhat.tpl(run, draws=draws, device="cpu")
+def peak_megabytes(run, distance, draws):
+    wherewhat.tpl(run, distance, draws=draws, device="cpu")
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def memory(run, draws):
+def memory(run, distance, draws):
     for count in (draws, 10 * draws):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            print(f"{count} draws: peak {fresh.submit(peak_megabytes, run, count).result():.0f} MB")
+            peak = fresh.submit(peak_megabytes, run, distance, count).result()
+        print(f"{count} draws: peak {peak:.0f} MB")
 
 
-def rotation(run, draws):
+def rotation(run, distance, draws):
     model = wherewhat.load(run)
-    plain = wherewhat.tpl(model, draws=draws)
+    plain = wherewhat.tpl(model, distance, draws=draws)
     print(
         f"as trained: {plain.total:.2f} ± {plain.standard_error:.2f}, {plain.active.sum()} active"
     )
@@ -78,7 +83,7 @@ def rotation(run, draws):
         turned = wherewhat.wrap(
             lambda c, r=turn: model.generate(c @ r), latent_dim=model.latent_dim
         )
-        found = wherewhat.tpl(turned, draws=draws)
+        found = wherewhat.tpl(turned, distance, draws=draws)
         ratio = found.total / plain.total
         print(f"rotation {seed}: {found.total:.2f} ± {found.standard_error:.2f} ({ratio:.2f}×)")
 
@@ -88,7 +93,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run")
     parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--distance", default="resnet18")
     parser.add_argument("--draws", type=int, default=10)
     arguments = parser.parse_args()
     for name in arguments.parts:
-        parts[name](arguments.run, arguments.draws)
+        parts[name](arguments.run, arguments.distance, arguments.draws)

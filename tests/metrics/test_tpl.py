@@ -83,7 +83,7 @@ def test_each_picture_passes_the_network_once():
     seen = []
     counting = Distance("count", torch.device("cpu"), lambda x: seen.append(len(x)) or x.flatten(1))
     traversal_length(blobs(), counting, points=10, draws=2, batch_size=7)
-    assert (sum(seen), max(seen)) == (3 * 10 * 2, 7)
+    assert sum(seen) == 3 * 10 * 2 and max(seen) <= 7
 
 
 def test_the_papers_settings_by_name(caplog):

@@ -1,5 +1,6 @@
 """Running a model over many inputs in bounded memory."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,8 +25,10 @@ def generated_side(model: CodeModel) -> int:
 
 
 def slices(count: int, batch_size: int) -> Iterator[slice]:
-    for start in range(0, count, batch_size):
-        yield slice(start, min(start + batch_size, count))
+    """Batches of at most `batch_size`, evened out, since a small last one wastes time."""
+    batches = math.ceil(count / batch_size)
+    for batch in range(batches):
+        yield slice(batch * count // batches, (batch + 1) * count // batches)
 
 
 @contextmanager

@@ -15,7 +15,7 @@ def _measure(job: Job) -> Measurement:
     labelled = job.labelled
 
     def mean_difference(factor: int, count: int, rng: np.random.Generator) -> np.ndarray:
-        first, second = labelled.codes(labelled.sharing(factor, GROUP * count, 2, rng).T)
+        first, second = labelled.codes(labelled.sharing(factor, GROUP * count, 2, rng))
         return np.abs(first - second).reshape(GROUP, count, -1).mean(axis=0)
 
     points, factors, train = cast_votes(job, mean_difference)

@@ -27,7 +27,7 @@ def _measure(job: Job) -> Measurement:
         return Measurement({"factor_vae": 0.0}, settings, details)
 
     def steadiest_code(factor: int, count: int, rng: np.random.Generator) -> np.ndarray:
-        codes = labelled.codes(labelled.sharing(factor, count, GROUP, rng).T)
+        codes = labelled.codes(labelled.sharing(factor, count, GROUP, rng))
         return (codes.var(axis=0, ddof=1)[:, kept] / variance[kept]).argmin(axis=1)
 
     votes, factors, train = cast_votes(job, steadiest_code)

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -78,17 +79,28 @@ class LabelledCodes:
         return self.codes(rows), self.factors[rows, factor]
 
     def sharing(self, factor: int, groups: int, size: int, rng: np.random.Generator) -> np.ndarray:
-        """groups×size rows, drawn with replacement; each group shares a value of the factor.
+        """size×groups rows, drawn with replacement; each column shares a value of the factor.
 
         On a complete grid this is the same as fixing that factor and drawing the others.
         """
-        rows = self.rows(factor=factor)
-        rows = rows[np.argsort(self.factors[rows, factor], kind="stable")]
-        _, starts, counts = np.unique(
-            self.factors[rows, factor], return_index=True, return_counts=True
-        )
-        value = np.repeat(np.arange(len(counts)), counts)[rng.integers(len(rows), size=(groups, 1))]
-        return rows[starts[value] + (rng.random((groups, size)) * counts[value]).astype(np.intp)]
+        rows, starts, counts = self._by_value[factor]
+        leaders = rng.integers(len(rows), size=groups)
+        return rows[
+            starts[leaders] + (rng.random((size, groups)) * counts[leaders]).astype(np.intp)
+        ]
+
+    @cached_property
+    def _by_value(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Per factor: the rows sorted by value, and for each the start and length of its run."""
+        tables = []
+        for factor in range(len(self.names)):
+            rows = self.rows(factor=factor)
+            rows = rows[np.argsort(self.factors[rows, factor], kind="stable")]
+            _, starts, counts = np.unique(
+                self.factors[rows, factor], return_index=True, return_counts=True
+            )
+            tables.append((rows, starts.repeat(counts), counts.repeat(counts)))
+        return tables
 
     def settings(self, limit: int | None = None) -> dict[str, Any]:
         return {"labels": self._labels_hash, "factors": self.names, "rows": len(self.rows(limit))}

@@ -29,16 +29,21 @@ _PAPER = Sizes()
 _QUICK = Sizes(
     tpl_draws=10,
     ppl_samples=2_000,
-    quality_images=2_500,
+    quality_images=5_000,
     kernel_subsets=10,
     labelled_rows=50_000,
-    dci_rows=1_500,
+    dci_rows=3_000,
 )
 
 PROTOCOLS = {
     "quick": _QUICK,
     "training": replace(
-        _QUICK, tpl_points=25, ppl_samples=500, quality_images=1_000, labelled_rows=10_000
+        _QUICK,
+        dci_rows=1_500,
+        tpl_points=25,
+        ppl_samples=500,
+        quality_images=1_000,
+        labelled_rows=10_000,
     ),
     "paper": _PAPER,
     "paper-dsprites": replace(_PAPER, tpl_threshold=0.01),
