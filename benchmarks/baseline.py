@@ -94,6 +94,7 @@ def generate(generator: Generator, codes: Tensor, noise: list[Tensor]) -> Tensor
     planes, used = iter(noise), 0
     if generator.squash_codes:
         codes = (2 * torch.special.ndtr(codes) - 1) * math.sqrt(3)
+    codes = codes * generator.open_codes
     for layer in generator.layers:
         if isinstance(layer, code_layers.CodeLayer):
             apply = adain if isinstance(layer, code_layers.AdaIN) else masked_layer
@@ -148,7 +149,7 @@ class BaselineTrainer:
 
     def step(self) -> None:
         real = self.real()
-        self._descend(self.g_adam, self.generator_loss())
+        self._descend(self.g_adam, self.generator_loss(real))
         self._descend(self.d_adam, self.discriminator_loss(real))
         if self.steps % self.config.loss.r1_interval == 0:
             self._descend(self.d_adam, self.r1_loss(real))
@@ -167,7 +168,7 @@ class BaselineTrainer:
         real = self.feed.images(self.steps * batch, (self.steps + 1) * batch)
         return torch.empty(real.shape, device=self.device).copy_(real)
 
-    def generator_loss(self) -> Tensor:
+    def generator_loss(self, real: Tensor) -> Tensor:
         settings, batch = self.config.loss, self.config.training.batch
         draws, codes, noise = self._inputs("generator")
         if settings.choose_k == "cycle":
@@ -184,7 +185,12 @@ class BaselineTrainer:
         loss = functional.softplus(-read(self.discriminator, pair[0])).mean()
         if settings.change_weight:
             change = ((pair[0] - pair[1]).square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
-            loss = loss + settings.change_weight * change
+            half_lives = self.steps * batch / 1000 / (settings.change_half_life_kimg or math.inf)
+            loss = loss + settings.change_weight / 2**half_lives * change
+        if settings.reconstruction_weight:
+            noise = [draws.normal(1, size, size) for size in self.model["generator"].noise_sizes]
+            again = generate(self.model["generator"], self._recognize(real, draws), noise)
+            loss = loss + settings.reconstruction_weight * functional.mse_loss(again, real)
         return loss + settings.code_weight * simplicity
 
     def discriminator_loss(self, real: Tensor) -> Tensor:

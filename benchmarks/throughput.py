@@ -28,6 +28,7 @@ from wherewhat.config.schema import Config
 from wherewhat.config.shapes import architecture_of
 from wherewhat.config.toml import load_config, parse_assignments
 from wherewhat.devices import choose_device
+from wherewhat.protocols import Pictures
 from wherewhat.training.machine import tuned_for_training
 from wherewhat.training.team import Team
 from wherewhat.training.trainer import Trainer
@@ -57,18 +58,21 @@ def matmul_gflops(device: torch.device, size: int = 2048) -> float:
 
 
 def step_numbers(config: Config) -> tuple[list[int], int]:
-    """Plain steps, one per value of a cycling k, and an R1 step; all late in a long run."""
+    """Plain steps, one per value of a cycling k, and an R1 step."""
     batch, interval = config.training.batch, config.loss.r1_interval
-    turns = architecture_of(config).latent_dim if config.loss.choose_k == "cycle" else 2
-    late = 10**6 * interval
-    plain = [late + math.ceil(turn * 1000 / batch) for turn in range(turns)]
-    return [step + (step % interval == 0) for step in plain], late
+    turns = architecture_of(config).latent_dim if config.loss.choose_k == "cycle" else 3
+    plain = [math.ceil(turn * 1000 / batch) for turn in range(turns)]
+    return [step + (step % interval == 0) for step in plain], 0
+
+
+def noise_pictures(config: Config) -> Pictures:
+    size, channels = config.data.resolution, architecture_of(config).channels
+    noise = np.random.default_rng(0).integers(0, 256, (256, size, size, channels), np.uint8)
+    return wherewhat.open_dataset(noise, channels=channels)
 
 
 def measure_side(side: str, config: Config, device: torch.device, seconds: float) -> dict[str, Any]:
-    size, channels = config.data.resolution, architecture_of(config).channels
-    noise = np.random.default_rng(0).integers(0, 256, (256, size, size, channels), np.uint8)
-    pictures = wherewhat.open_dataset(noise, channels=channels)
+    pictures = noise_pictures(config)
     if side == "baseline":
         return time_steps(BaselineTrainer(config, pictures, device), device, seconds)
     with tuned_for_training(config, device):
@@ -96,9 +100,7 @@ def time_steps(trainer: Any, device: torch.device, seconds: float) -> dict[str, 
             step(number)
     rounds, r1_steps, deadline = [], [], time.perf_counter() + seconds
     while not rounds or time.perf_counter() < deadline:
-        # Each round moves on by whole turns of k, so that it draws other random numbers.
-        offset = len(rounds) * 1000 * len(plain) * config.loss.r1_interval
-        rounds.append(statistics.mean(step(number + offset) for number in plain))
+        rounds.append(statistics.mean(map(step, plain)))
         r1_steps.append(step(with_r1))
     plain_step = statistics.median(rounds)
     per_step = plain_step + (statistics.median(r1_steps) - plain_step) / config.loss.r1_interval
@@ -170,9 +172,8 @@ def main() -> None:
         print(json.dumps(results[0] if options.preset else {"presets": results}, indent=2))
         return
     print(f"{device}, {torch.get_num_threads()} threads, matrix products {matmul:.0f} GFLOP/s")
-    print(
-        "preset      images/s  baseline  speed-up  (no R1)  peak MB  baseline  GFLOP/s  share  loading"
-    )
+    print("preset      images/s  baseline  speed-up  (no R1)", end="")
+    print("  peak MB  baseline  GFLOP/s  share  loading")
     for result in results:
         tuned, baseline = result["tuned"], result["baseline"]
         print(

@@ -49,7 +49,7 @@ def test_tuned_and_baseline_forms_give_the_same_losses_and_gradients(changes, st
     tuned.steps = plain.steps = steps
     real, (batch,) = plain.real(), tuned.next_batches()
     expected = {
-        "generator": (plain.generator_loss(), plain.model),
+        "generator": (plain.generator_loss(real), plain.model),
         "discriminator": (plain.discriminator_loss(real), plain.discriminator),
         "r1": (plain.r1_loss(real), plain.discriminator),
     }

@@ -74,7 +74,7 @@ def test_factor_vae_s_discriminator_tells_joint_from_shuffled_codes():
     discriminator, seen = trainer.method.helpers["discriminator"], []
     discriminator.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     joint = torch.arange(24.0).view(8, 3)
-    loss, _ = trainer.method.phases[1].loss(Batch(joint, 0, {"codes": joint}), draws())
+    loss, _ = trainer.method.phases[1].loss(Batch(joint, 0, kept={"codes": joint}), draws())
     shuffled = seen[0][8:]
     assert torch.equal(shuffled.sort(0).values, joint)
     assert (shuffled.diff(dim=1) != 1).any()

@@ -14,6 +14,7 @@ from wherewhat.cli.common import (
     print_json,
     print_table,
 )
+from wherewhat.cli.data import LayoutOption, StrictOption, ValueRangeOption
 
 if TYPE_CHECKING:
     from wherewhat.model.trained import Model
@@ -59,7 +60,9 @@ def train(
     holdout: Annotated[
         float | None, typer.Option(metavar="FRACTION", help="Keep this share out of training.")
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Stop at an unreadable file.")] = False,
+    layout: LayoutOption = None,
+    value_range: ValueRangeOption = None,
+    strict: StrictOption = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
@@ -82,6 +85,8 @@ def train(
         resume=resume,
         init_from=init_from,
         holdout=holdout,
+        layout=layout,
+        value_range=value_range,
         strict=strict,
         force=force,
     )

@@ -51,7 +51,7 @@ class DataSettings(Section):
     background: str = "white"
     recipe: Literal["none", "celeba", "halves"] = "none"
     layout: str | None = None
-    value_range: str | None = None
+    value_range: str | list[float] | None = None
     strict: bool = False
     mirror: bool = False
     holdout: Share = 0.0
@@ -74,6 +74,18 @@ class LossSettings(Section):
     r1_interval: int = Field(default=16, ge=1)
     q_noise: NotNegative = 0.0
     change_weight: NotNegative = 0.0
+    change_half_life_kimg: Positive | None = None
+    reconstruction_weight: NotNegative = 0.0
+
+    def weights(self, images_seen: int) -> dict[str, float]:
+        """Of the terms that G and Q minimise beside the adversarial one."""
+        half_life = self.change_half_life_kimg
+        fade = 0.5 ** (images_seen / (half_life * 1000)) if half_life else 1.0
+        return {
+            "codes": self.code_weight,
+            "change": self.change_weight * fade,
+            "reconstruction": self.reconstruction_weight,
+        }
 
 
 class TrainingSettings(Section):
@@ -86,6 +98,8 @@ class TrainingSettings(Section):
     generator_rate_factor: Positive = 0.8
     average_kimg: NotNegative = 10.0
     average_rampup: NotNegative = 0.0
+    first_codes: int = Field(default=2, ge=1)
+    kimg_per_code: Positive | None = None
     init_from: str | None = None
 
     @model_validator(mode="after")

@@ -18,23 +18,36 @@ class Fakes:
         self.config = config
         self.latent_dim = len(generator.has_mask)
         self._model = model
+        if config.training.kimg_per_code:
+            generator.open_codes.zero_()
+            self.open_codes(images_seen=0)
+
+    def open_codes(self, images_seen: int) -> None:
+        """Our addition: codes join one by one, so that each takes what the earlier ones left."""
+        training = self.config.training
+        if training.kimg_per_code:
+            joined = int(images_seen / (training.kimg_per_code * 1000))
+            self.generator.open_codes[: training.first_codes + joined] = 1
 
     def draw_inputs(self, draws: Draws) -> tuple[Tensor, list[Tensor]]:
         """Codes c and noise planes z."""
         codes = draws.codes(self.config.generator.prior, self.latent_dim)
-        return codes, [draws.normal(1, size, size) for size in self.generator.noise_sizes]
+        return codes, self._draw_noise(draws)
+
+    def _draw_noise(self, draws: Draws) -> list[Tensor]:
+        return [draws.normal(1, size, size) for size in self.generator.noise_sizes]
 
     def generate_pairs(
-        self, codes: Tensor, perturbed: Tensor, changed: Tensor, noise: Sequence[Tensor]
+        self, codes: Tensor, perturbed: Tensor, noise: Sequence[Tensor], changed: Sequence[int]
     ) -> Tensor:
-        """G(c, z), then G(c′, z), as one batch."""
-        # Sharing layers varies their batch sizes, which a compiler or cuDNN would tune anew.
-        share = codes.device.type == "cpu" and self.config.runtime.compile is not True
-        return self.generator(
-            torch.cat([codes, perturbed]),
-            [torch.cat([plane, plane]) for plane in noise],
-            changed.tolist() if share else (),
-        )
+        """G(c, z), then G(c′, z), as one batch. With `changed`, they share the earlier layers."""
+        doubled = [torch.cat([plane, plane]) for plane in noise]
+        return self.generator(torch.cat([codes, perturbed]), doubled, changed)
+
+    def reconstruction_error(self, real: Tensor, draws: Draws) -> Tensor:
+        """Our addition: the mean of (G(Q(x)) − x)², which ties the codes to real variation."""
+        noise = self._draw_noise(draws)
+        return (self.generator(self.recognize(real, draws), noise) - real).square().mean()
 
     def recognize(self, images: Tensor, draws: Draws, copies: int = 1) -> Tensor:
         """Q's codes for `copies` batches of images.

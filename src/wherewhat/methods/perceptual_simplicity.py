@@ -45,7 +45,9 @@ def perceptual_simplicity_term(fakes: Fakes, batch: Batch, draws: Draws) -> tupl
         changed = draws.ascending_integers(fakes.latent_dim)
     k = changed.to(codes.device, non_blocking=True)
     perturbed = codes + _is_k(k, codes) * draws.normal(1) * math.sqrt(settings.p_var)
-    images = fakes.generate_pairs(codes, perturbed, changed, noise)
+    images = fakes.generate_pairs(
+        codes, perturbed, noise, () if batch.fixed_shapes else changed.tolist()
+    )
     predicted = fakes.recognize(images, draws, copies=2).chunk(2)
     terms = {"codes": perceptual_simplicity_loss(codes, perturbed, k, *predicted).mean()}
     first, second = images.chunk(2)

@@ -13,10 +13,14 @@ Terms = dict[str, Tensor]
 
 @dataclass
 class Batch:
-    """One slice of a step's batch. `real` is in [−1, 1]; `kept` passes tensors to later phases."""
+    """One slice of a step's batch. `real` is in [−1, 1]; `kept` passes tensors to later phases.
+
+    With `fixed_shapes`, the networks must see the same shapes at every step.
+    """
 
     real: Tensor
     images_seen: int
+    fixed_shapes: bool = False
     kept: dict[str, Tensor] = field(default_factory=dict)
 
 

@@ -12,6 +12,7 @@ from wherewhat.methods import build_method
 from wherewhat.methods.draws import Draws, derive_seed
 from wherewhat.methods.phase import Batch, Phase, Terms
 from wherewhat.protocols import Pictures
+from wherewhat.training.compiling import Compiler
 from wherewhat.training.feed import Feed
 from wherewhat.training.machine import uses_bfloat16
 from wherewhat.training.team import Team
@@ -28,8 +29,13 @@ class Trainer:
         self._networks = nn.ModuleDict(
             {"model": self.method.model, "helpers": self.method.helpers, "average": self.average}
         ).requires_grad_(False)
+        trained = (*self.method.model.values(), *self.method.helpers.values())
+        self.compiler = Compiler(config.runtime, trained, team.device)
         self._bfloat16 = uses_bfloat16(config.runtime, team.device)
-        self._averaged = tuple(self.average.parameters()), tuple(self.method.model.parameters())
+        self._averaged = tuple(
+            tuple(model.state_dict(keep_vars=True).values())
+            for model in (self.average, self.method.model)
+        )
         self._optimizers: dict[str, torch.optim.Optimizer] = {}
         for phase in self.method.phases:
             if phase.optimizer not in self._optimizers.values():
@@ -56,9 +62,12 @@ class Trainer:
         return terms
 
     def next_batches(self) -> list[Batch]:
+        self.compiler.prepare(self.steps)
         seen = self.images_seen
+        # A compiler, and cuDNN, would tune each new shape afresh.
+        fixed_shapes = self.compiler.active or self.team.device.type != "cpu"
         return [
-            Batch(self._feed.images(seen + rows.start, seen + rows.stop), seen)
+            Batch(self._feed.images(seen + rows.start, seen + rows.stop), seen, fixed_shapes)
             for rows in self._slices
         ]
 

@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,8 @@ def train(
     resume: bool = False,
     init_from: PathLike | None = None,
     holdout: float | None = None,
+    layout: str | None = None,
+    value_range: str | Sequence[float] | None = None,
     strict: bool = False,
     force: bool = False,
 ) -> Model:
@@ -65,6 +67,8 @@ def train(
         "data.resolution": resolution,
         "data.fit": fit,
         "data.holdout": holdout,
+        "data.layout": layout,
+        "data.value_range": value_range,
         "data.strict": strict or None,
         "training.kimg": kimg,
         "training.minutes": minutes,

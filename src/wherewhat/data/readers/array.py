@@ -113,8 +113,7 @@ class ArrayReader(Reader):
             return 0, 65535
         raise DataError(
             f"The values of {self.name} run from {least:g} to {most:g}, which is none of 0..1, "
-            f"-1..1 and 0..255. Say which are black and white: --value-range={least:g},{most:g} "
-            f"{_where('value_range')}."
+            f"-1..1 and 0..255. Say which are black and white: --value-range={least:g},{most:g}"
         )
 
 
@@ -139,18 +138,14 @@ def _layout(name: str, shape: tuple[int, ...], given: str | None) -> str:
     if len(fitting) > 1:
         raise DataError(
             f"{name} has shape {shape}: its channels could come first or last. "
-            f"Settle it with --layout nchw or --layout nhwc {_where('layout')}."
+            "Settle it with --layout nchw or --layout nhwc."
         )
     if len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4:
         raise DataError(
             f"{name} has shape {shape}, like a single colour picture. Stack several, or pass "
-            f"--layout nhw {_where('layout')} if these are grey pictures {shape[2]} pixels wide."
+            f"--layout nhw if these are grey pictures {shape[2]} pixels wide."
         )
     return fitting[0]
-
-
-def _where(setting: str) -> str:
-    return f"(for data info or import; train takes --set data.{setting}=, Python {setting}=)"
 
 
 def _contiguous(block: np.ndarray) -> np.ndarray:
