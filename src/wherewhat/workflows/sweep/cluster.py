@@ -95,7 +95,7 @@ def _share(nodes: list[dict[str, Any]], device: str) -> tuple[str, dict[str, int
 
 
 def _run_task(task: str, device: str) -> str | None:
-    """Ray has set the threads and the visible GPU. Cancelling this closes the worker, which saves."""
+    """Ray has set the threads and the GPU. Cancelling this closes the worker, which saves."""
     worker = Worker(device, {})
     try:
         return worker.run(task)

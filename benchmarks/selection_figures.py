@@ -1,0 +1,144 @@
+"""How well guarded TPL, plain TPL, PPL and UDR choose among a finished sweep's models.
+
+python benchmarks/selection_figures.py SWEEP_FOLDER [--guards]
+
+--guards tries other bars instead. Use it on the calibration sweep, never on the one reported.
+"""
+
+import argparse
+import json
+import math
+import statistics
+import time
+from pathlib import Path
+
+import scipy.stats  # noqa: F401  (so that UDR is not charged for the import)
+
+import wherewhat
+from wherewhat.metrics import udr
+from wherewhat.metrics.guards import Candidate, guarded_order
+from wherewhat.metrics.rank_correlation import rank_correlation
+from wherewhat.report.sweep_summary import SUPERVISED, measured
+from wherewhat.workflows.evaluation import stored_evaluations
+from wherewhat.workflows.load import data_for
+
+TARGETS = {"dci_disentanglement": -0.72, "factor_vae": -0.60}
+FEWEST_LEFT = 30
+
+
+def markdown(header: list, rows: list[list]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def labelled_runs(table: dict) -> list[dict]:
+    runs = [run for run in table["runs"] if "dci_disentanglement" in run["scores"]]
+    if len(runs) < 2:
+        raise SystemExit("This needs a sweep with the metric dci and at least two finished runs.")
+    return runs
+
+
+def correlation(runs: list[dict], criterion: str, score: str):
+    return rank_correlation(*([run["scores"][name] for run in runs] for name in (criterion, score)))
+
+
+def place_by_dci(pick: dict, runs: list[dict]) -> tuple[int, int]:
+    """Its place among all the runs, and the quarter of that, both from 1. Ties count against it."""
+    own = pick["scores"]["dci_disentanglement"]
+    place = sum(run["scores"]["dci_disentanglement"] >= own for run in runs)
+    return place, 4 * (place - 1) // len(runs) + 1
+
+
+def judged(chosen: list[dict], runs: list[dict], criterion: str) -> list:
+    """A criterion's cells: how many models, each correlation, and where its pick stands."""
+    cells = [correlation(chosen, criterion, name) or "–" for name in measured(runs, SUPERVISED)]
+    if not chosen:
+        return [0, *cells, "–"]
+    pick = (max if criterion == "udr" else min)(chosen, key=lambda run: run["scores"][criterion])
+    place, quarter = place_by_dci(pick, runs)
+    return [len(chosen), *cells, f"{place} of {len(runs)}, quarter {quarter}"]
+
+
+def judged_header(runs: list[dict]) -> list[str]:
+    return ["models", *measured(runs, SUPERVISED).values(), "the pick, by DCI"]
+
+
+def add_udr(runs: list[dict], source: str) -> None:
+    """UDR over all the runs. As for the other criteria, reading the files is not timed."""
+    codes, seconds, pictures = [], 0.0, None
+    for run in runs:
+        model = wherewhat.load(run["model"])
+        pictures = pictures or data_for(model, source)
+        tpl = [e.metrics["tpl"] for e in stored_evaluations(run["model"]) if "tpl" in e.metrics]
+        started = time.perf_counter()
+        codes.append(udr.active_codes(model, pictures, tpl[-1].details["active"]))
+        seconds += time.perf_counter() - started
+    started = time.perf_counter()
+    scores = udr.udr(codes)
+    seconds += time.perf_counter() - started
+    for run, score in zip(runs, scores, strict=True):
+        run["scores"]["udr"], run["seconds"]["udr"] = score, seconds / len(runs)
+
+
+def criteria(table: dict) -> str:
+    runs = labelled_runs(table)
+    add_udr(runs, table["data"])
+    passed = [run for run in runs if run["reason"] is None]
+    rows = []
+    for title, chosen, metrics in (
+        ("TPL, guarded", passed, ("tpl", "fd")),
+        ("TPL, plain", runs, ("tpl",)),
+        ("PPL", runs, ("ppl",)),
+        ("UDR (higher is better)", runs, ("udr",)),
+    ):
+        if metrics[0] in runs[0]["scores"]:
+            seconds = statistics.fmean(sum(r["seconds"].get(m, 0) for m in metrics) for r in runs)
+            rows.append([title, *judged(chosen, runs, metrics[0]), f"{seconds:.2g}"])
+    header = ["criterion", *judged_header(runs), "seconds a model"]
+    return f"{markdown(header, rows)}\n\n{targets(passed, runs)}"
+
+
+def targets(passed: list[dict], runs: list[dict]) -> str:
+    rows = [["models left by the guards", f"{FEWEST_LEFT} or more", len(passed)]]
+    met = [len(passed) >= FEWEST_LEFT]
+    for score, target in TARGETS.items():
+        found = correlation(passed, "tpl", score) if score in runs[0]["scores"] else None
+        paper = f"−{-target:.2f} or stronger, as in the paper"
+        rows.append([f"Spearman with {SUPERVISED[score]}", paper, found or "–"])
+        met.append(bool(found) and found.spearman <= target)
+    quarter = place_by_dci(passed[0], runs)[1] if passed else None
+    rows.append(["the pick's quarter by DCI", "1", quarter or "–"])
+    met.append(quarter == 1)
+    verdicts = [[*row, "met" if ok else "**missed**"] for row, ok in zip(rows, met, strict=True)]
+    return markdown(["after the guards", "target", "measured", "verdict"], verdicts)
+
+
+def other_guards(table: dict) -> str:
+    runs = labelled_runs(table)
+    candidates = [
+        Candidate(run["scores"]["tpl"], run["scores"]["active_codes"], run["scores"].get("fd"))
+        for run in runs
+    ]
+    rows = []
+    for min_active in (None, 1, 3, 4, 5, 6):
+        for ratio in (None, 1.25, 2.0, math.inf):
+            verdict = guarded_order(candidates, min_active, ratio)
+            passed = [run for run, reason in zip(runs, verdict.reasons, strict=True) if not reason]
+            bars = [min_active or f"default: {verdict.min_active}", ratio or "default"]
+            rows.append([*bars, *judged(passed, runs, "tpl")])
+    return markdown(["min_active", "max_fd_ratio", *judged_header(runs)], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--guards", action="store_true")
+    arguments = parser.parse_args()
+    table = json.loads((arguments.folder / "results.json").read_bytes())
+    for run in table["runs"]:  # The folder may have been moved since.
+        run["model"] = arguments.folder / "runs" / run["name"]
+    print(other_guards(table) if arguments.guards else criteria(table))
+
+
+if __name__ == "__main__":
+    main()
