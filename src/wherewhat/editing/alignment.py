@@ -96,7 +96,7 @@ def _length(products: Tensor, rotation: Tensor) -> Tensor:
 
 def _descend(products: Tensor, start: Tensor) -> Tensor:
     """L-BFGS over start·exp(A − Aᵀ), which is orthogonal for every A."""
-    angles = torch.zeros_like(start, requires_grad=True)
+    angles = start.new_zeros(start.shape, requires_grad=True)
     optimizer = torch.optim.LBFGS(
         [angles], max_iter=_ITERATIONS, history_size=20, line_search_fn="strong_wolfe"
     )

@@ -29,7 +29,7 @@ class Suggestion:
 
 
 def suggest_names(model: CodeModel, data: Any) -> list[Suggestion]:
-    """Each active code goes to the factor that it tells most about, if it is among the best for it."""
+    """Each active code goes to the factor it tells most about, if it is among the best for it."""
     if not model.can_encode:
         raise ModelError("Suggesting names needs an encoder, and this model has none.")
     pictures = training_data(model) if data is None else data_for(model, data)

@@ -1,0 +1,118 @@
+import json
+import sys
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import pytest
+from huggingface_hub import errors
+
+import wherewhat
+from tests.editing import toys
+from wherewhat.editing.alignment import rotated
+from wherewhat.errors import ModelError
+
+
+def session(path):
+    return pytest.importorskip("onnxruntime").InferenceSession(str(path))
+
+
+@pytest.mark.parametrize("method", ["ps-sc", "beta-vae"])
+def test_onnx_runtime_agrees_with_torch_at_any_batch_size(cli, tmp_path, method):
+    pytest.importorskip("onnxscript")
+    model = toys.untrained(method=method, generator__squash_codes=True)
+    if method == "ps-sc":
+        model = rotated(model, toys.random_rotation(6), {})
+    wherewhat.name(model, {"smile": 3})
+    model.save(tmp_path / "m.safetensors")
+    outcome = cli("export", tmp_path / "m.safetensors", "--out", tmp_path / "m.onnx", "--json")
+    paths = json.loads(outcome.stdout)
+    assert paths["encoder"] == str(tmp_path / "m.encoder.onnx")
+    generator, encoder = session(paths["generator"]), session(paths["encoder"])
+    for count in (1, 2, 7):
+        codes = toys.random_codes(count, model.latent_dim)
+        images = model.generate(codes)
+        assert images.std() > 1e-3
+        (drawn,) = generator.run(["images"], {"codes": codes.numpy()})
+        (read,) = encoder.run(["codes"], {"images": images.numpy()})
+        np.testing.assert_allclose(drawn, images, atol=1e-4, rtol=0)
+        np.testing.assert_allclose(read, model.encode(images), atol=1e-4, rtol=0)
+    about = json.loads(generator.get_modelmeta().custom_metadata_map["wherewhat"])
+    assert about["code_names"] == {"smile": [3]} and about["preprocessing"]["resolution"] == 16
+    assert b".py" not in Path(paths["generator"]).read_bytes()
+
+
+def test_a_model_without_an_encoder_exports_its_generator(tmp_path, caplog):
+    pytest.importorskip("onnxscript")
+    model = toys.untrained(method="gan", generator__layers=["Const:4 AdaIN-2 Conv-up-2"])
+    assert wherewhat.export(model, tmp_path / "g.onnx").encoder is None
+    assert "no encoder" in caplog.text and [p.name for p in tmp_path.iterdir()] == ["g.onnx"]
+
+
+def test_what_cannot_be_exported_says_why(refused, model_file, tmp_path, monkeypatch):
+    assert ".onnx" in refused("export", model_file, "--out", tmp_path / "m.pt")
+    (tmp_path / "m.encoder.onnx").write_bytes(b"mine")
+    assert "--force" in refused("export", model_file, "--out", tmp_path / "m.onnx")
+    assert not (tmp_path / "m.onnx").exists()
+    assert "wrapped" in refused("export", "tests.editing.toys:disc", "--out", tmp_path / "w.onnx")
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    assert "[onnx]" in refused("export", model_file, "--out", tmp_path / "other.onnx")
+
+
+@pytest.fixture
+def hub(monkeypatch, model_file):
+    """The requests made of a Hub whose every file is `model_file`."""
+    requests = []
+
+    def download(repository, file, revision):
+        requests.append((repository, file, revision))
+        return str(model_file)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    return requests
+
+
+@pytest.mark.parametrize(
+    ("address", "file", "revision"),
+    [
+        ("hf://ada/faces", "model.safetensors", None),
+        (Path("hf://ada/faces/"), "model.safetensors", None),
+        ("hf://ada/faces@v1.0/runs/b", "runs/b/model.safetensors", "v1.0"),
+        ("hf://ada/faces/aligned.safetensors", "aligned.safetensors", None),
+    ],
+)
+def test_a_model_loads_from_the_hub(hub, model_file, address, file, revision):
+    assert wherewhat.load(address).fingerprint == wherewhat.load(model_file).fingerprint
+    assert hub == [("ada/faces", file, revision)]
+
+
+def test_the_hubs_cache_is_never_written(hub, refused, model_file):
+    before = model_file.read_bytes()
+    assert "no model file on this machine" in refused("name", "hf://ada/faces", "smile=3")
+    assert wherewhat.name(wherewhat.load("hf://ada/faces"), {"smile": 3}).names == {"smile": [3]}
+    assert model_file.read_bytes() == before
+
+
+@pytest.mark.parametrize("address", ["hf://", "hf://ada", "hf://ada/faces/../x", "hf://a b/c"])
+def test_a_malformed_address_asks_nothing_of_the_hub(hub, address):
+    with pytest.raises(ModelError, match="hf://OWNER/REPO"):
+        wherewhat.load(address)
+    assert hub == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [
+        (errors.RepositoryNotFoundError, "no such repository"),
+        (errors.RevisionNotFoundError, "no such revision"),
+        (errors.EntryNotFoundError, "has no model.safetensors"),
+        (errors.LocalEntryNotFoundError, "cannot be reached"),
+        (TimeoutError, "TimeoutError"),
+    ],
+)
+def test_a_failed_download_names_its_cause(monkeypatch, refused, kind, message):
+    def fail(*arguments, revision):
+        raise kind.__new__(kind)  # Their constructors differ between versions.
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", fail)
+    assert message in refused("sample", "hf://ada/faces")
