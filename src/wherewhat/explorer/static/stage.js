@@ -10,7 +10,7 @@ export function setUpStage(store) {
 
   const radio = (name, value) => document.querySelector(`[name=${name}][value=${value}]`);
   radio("overlay", "mask").parentElement.hidden = !model.has_masks;
-  radio("view", "grid").parentElement.hidden = model.codes.length < 2;
+  document.getElementById("view").hidden = model.codes.length < 2;
   for (const input of document.querySelectorAll(".switch input")) {
     input.addEventListener("change", () => store.update({ [input.name]: input.value }));
   }
