@@ -30,7 +30,7 @@ def test_the_page_may_load_only_its_own_files(client):
     policy = client.get("/").headers["Content-Security-Policy"]
     sources = {source for rule in policy.split(";") for source in rule.split()[1:]}
     assert policy.startswith("default-src 'none'")
-    assert sources == {"'none'", "'self'", "blob:", "data:"}
+    assert sources == {"'none'", "'self'", "data:"}
     assert {client.get(path).status_code for path in ("/docs", "/api.py")} == {404}
 
 

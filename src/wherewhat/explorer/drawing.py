@@ -19,8 +19,10 @@ _GIF_STEPS = 25
 _MOST_OPACITY = 0.7
 
 
+@torch.no_grad()
 def picture(model: CodeModel, codes: Tensor, saved: bool) -> bytes:
-    tile = tiles.generate_tiles(model, codes)
+    # Not generate_tiles, which draws a second picture to choose its batch size.
+    [tile] = tiles.as_tiles(model.generate(codes[None]))
     return sheets.still_bytes(_enlarged(tile)) if saved else _quick_png(sheets.as_image(tile))
 
 

@@ -19,7 +19,14 @@ function post(path, fields) {
 
 export const describeModel = async () => (await request("model")).json();
 export const ask = async (path, fields) => (await post(path, fields)).json();
-export const draw = async (path, fields) => (await post(path, fields)).blob();
+export const drawFile = async (path, fields) => (await post(path, fields)).blob();
+
+/** A data URL, since a blob takes two more trips between the browser's processes to be shown. */
+export async function drawUrl(path, fields) {
+  const bytes = new Uint8Array(await (await post(path, fields)).arrayBuffer());
+  const text = bytes.toBase64?.() ?? btoa(Array.from(bytes, (b) => String.fromCharCode(b)).join(""));
+  return `data:image/png;base64,${text}`;
+}
 
 export async function project(file) {
   const path = `project?${new URLSearchParams({ name: file.name })}`;

@@ -1,6 +1,6 @@
 // An <img> that shows the newest picture asked of it, with at most one request under way.
 
-import { draw } from "./api.js";
+import { drawUrl } from "./api.js";
 import { showMessage } from "./message.js";
 
 export class LiveImage {
@@ -25,7 +25,7 @@ export class LiveImage {
     while (this.#wanted.key !== this.#shown) {
       const { path, fields, key } = this.#wanted;
       try {
-        await this.#replace(await draw(path, fields));
+        await this.#replace(await drawUrl(path, fields));
         this.#shown = key;
       } catch (error) {
         showMessage(error.message);
@@ -36,13 +36,12 @@ export class LiveImage {
     this.#running = false;
   }
 
-  async #replace(blob) {
-    const old = this.#image.src;
+  async #replace(url) {
+    if (url === this.#image.src) return; // not every browser would report it as loaded
     await new Promise((resolve, reject) => {
       this.#image.onload = resolve;
       this.#image.onerror = () => reject(new Error("The browser could not show the picture."));
-      this.#image.src = URL.createObjectURL(blob);
+      this.#image.src = url;
     });
-    URL.revokeObjectURL(old);
   }
 }

@@ -1,6 +1,6 @@
 // Saving what is on the stage as a PNG, and the chosen code's motion as a GIF.
 
-import { draw } from "./api.js";
+import { drawFile } from "./api.js";
 import { attempt } from "./message.js";
 
 export function setUpSaving(store) {
@@ -27,7 +27,7 @@ function onClickSave(id, describe) {
     const [download, path, fields] = describe();
     button.setAttribute("aria-busy", "true");
     try {
-      const href = URL.createObjectURL(await draw(path, fields));
+      const href = URL.createObjectURL(await drawFile(path, fields));
       Object.assign(document.createElement("a"), { href, download }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60_000);
     } finally {
