@@ -14,7 +14,7 @@ from wherewhat.errors import SettingsError
 from wherewhat.metrics.batches import require_count
 
 # However few the models, a guard may set this many aside before it eases.
-_ALWAYS_ALLOWED = 3
+_ALWAYS_ALLOWED = 6
 
 
 @dataclass(frozen=True)

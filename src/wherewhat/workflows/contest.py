@@ -51,7 +51,7 @@ class Contest:
 
     def results(self, model: CodeModel) -> dict[str, MetricResult]:
         """tpl, and fd if there is data: from the run's stored results, or else measured now."""
-        found = {}
+        found: dict[str, MetricResult] = {}
         run_folder = getattr(model, "run_folder", None)
         for stored in stored_evaluations(run_folder) if run_folder else []:
             found |= self._reusable(stored, model)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from wherewhat.errors import ModelError, SettingsError, unknown_name
+from wherewhat.files import PathLike
 from wherewhat.metrics import udr
 from wherewhat.metrics.guards import Candidate, check_guards, guarded_order
 from wherewhat.model.trained import MODEL_FILE_NAME
@@ -158,9 +159,9 @@ def _named(models: Any) -> dict[str, Any]:
     return named
 
 
-def _runs_in(given: str | os.PathLike[str]) -> list[Path]:
+def _runs_in(given: PathLike) -> list[PathLike]:
     folder = Path(given).expanduser()
     if not folder.is_dir() or (folder / MODEL_FILE_NAME).exists():
         return []
     found = (file for runs in ("*", "runs/*") for file in folder.glob(f"{runs}/{MODEL_FILE_NAME}"))
-    return sorted(file.parent for file in found)
+    return [file.parent for file in sorted(found)]

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from wherewhat.workflows.sweep import cluster, local
 from wherewhat.workflows.sweep.file import read_sweep
 from wherewhat.workflows.sweep.plan import plan_runs
 from wherewhat.workflows.sweep.preflight import prepare_tasks, unfinished
-from wherewhat.workflows.sweep.record import Task
+from wherewhat.workflows.sweep.record import OtherRunError, Task
 from wherewhat.workflows.sweep.table import (
     REPORT_NAME,
     SweepTable,
@@ -103,12 +103,20 @@ def _shard(text: str | None) -> slice:
 def _follow(outcomes: local.Outcomes, tasks: Sequence[Task]) -> None:
     with closing(outcomes), progress_bar("Sweep", len(tasks)) as bar:
         for count, (task, error) in enumerate(outcomes, 1):
-            if error is None:
+            if (error := error or _unseen(task)) is None:
                 logger.info("Finished %s (%d of %d).", task.folder.name, count, len(tasks))
             else:
                 write_atomic(task.error_file, f"{error}\n".encode(errors="replace"))
                 logger.warning("%s failed. %s", task.folder.name, error)
             bar.advance()
+
+
+def _unseen(task: Task) -> str | None:
+    """Why a run that its worker finished does not count as finished here, if it does not."""
+    with suppress(OtherRunError):
+        if task.progress().result:
+            return None
+    return "Its result cannot be read here. Do all machines share --out, and one wherewhat version?"
 
 
 def _write_report(table: SweepTable, folder: Path) -> None:
