@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -97,7 +98,12 @@ def _share(nodes: list[dict[str, Any]], device: str) -> tuple[str, dict[str, int
 def _run_task(task: str, device: str) -> str | None:
     """Ray has set the threads and the GPU. Cancelling this closes the worker, which saves."""
     worker = Worker(device, {})
-    try:
-        return worker.run(task)
-    finally:
-        worker.close()
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            answer = pool.submit(worker.run, task)
+            # Ray's cancelling reaches only a thread that wakes now and then.
+            while not answer.done():
+                wait([answer], _SECONDS_BETWEEN_LOOKS)
+            return answer.result()
+        finally:
+            worker.close()
