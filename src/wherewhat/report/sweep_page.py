@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 import jinja2
 
-from wherewhat import __version__
 from wherewhat.protocols import CodeModel
 from wherewhat.report import inline, sweep_figures, sweep_summary, tiles
 
@@ -18,7 +17,9 @@ _STEPS = 9
 _LARGEST_TILE = 64
 
 
-def render_sweep(table: Mapping[str, Any], title: str, load: Callable[[str], CodeModel]) -> str:
+def render_sweep(
+    table: Mapping[str, Any], title: str, version: str, load: Callable[[str], CodeModel]
+) -> str:
     """`table` is the content of results.json, and `load` opens the model of one of its runs."""
     done = [run for run in table["runs"] if run["status"] == "done"]
     passed = [run for run in done if run["reason"] is None]
@@ -48,7 +49,7 @@ def render_sweep(table: Mapping[str, Any], title: str, load: Callable[[str], Cod
         marks=sweep_figures.variant_marks(done),
         groups=groups if len(groups) < len(done) else [],
         limit=f"{tiles.SHOWN_LIMIT:g}",
-        version=__version__,
+        version=version,
     )
 
 

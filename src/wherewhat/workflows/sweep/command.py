@@ -9,6 +9,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from wherewhat import __version__
 from wherewhat.devices import choose_device
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, write_atomic
@@ -122,5 +123,5 @@ def _unseen(task: Task) -> str | None:
 def _write_report(table: SweepTable, folder: Path) -> None:
     from wherewhat.report.sweep_page import render_sweep  # matplotlib is slow to import
 
-    page = render_sweep(table.to_dict(), folder.name, load)
+    page = render_sweep(table.to_dict(), folder.name, __version__, load)
     write_atomic(folder / REPORT_NAME, page.encode(errors="replace"))
