@@ -9,8 +9,11 @@ import time
 from pathlib import Path
 
 import numpy as np
+import torch
+from scipy.stats import special_ortho_group
 
 import wherewhat
+from wherewhat.editing.alignment import rotated
 
 
 def trained_models(data, folder, count, kimg):
@@ -20,6 +23,12 @@ def trained_models(data, folder, count, kimg):
         settings = {"output.report": False}
         wherewhat.train(data, run, "quick", kimg=kimg, seed=seed, set=settings, resume=True)
     return runs
+
+
+def scrambled(model):
+    """The model behind a random rotation: how much of its MIG does `align` get back?"""
+    turn = special_ortho_group.rvs(model.latent_dim, random_state=0)
+    return rotated(model, torch.tensor(turn).float(), {})
 
 
 def mig(model, data):
@@ -41,23 +50,22 @@ def main():
     if not paths:
         parser.error("give models, or --train FOLDER")
 
-    print("| model | MIG before | after | TPL before | after | align, s | with both TPLs, s |")
-    print("| --- " * 7 + "|")
+    print("model | MIG before | after | scrambled | then aligned | TPL before | after | s | CPU s")
     gains, totals = [], []
     for path in paths:
         model = wherewhat.load(path)
         model.path = None  # so that no score is stored in its run folder
-        started = time.perf_counter()
+        started, used = time.perf_counter(), time.process_time()
         aligned = wherewhat.align(model, arguments.distance)
-        seconds = time.perf_counter() - started
         lengths = [wherewhat.tpl(each, arguments.distance).total for each in (model, aligned)]
         totals.append(time.perf_counter() - started)
-        scores = [mig(each, arguments.data) for each in (model, aligned)]
+        seconds = f"{totals[-1]:.1f}", f"{time.process_time() - used:.1f}"
+        mixed = scrambled(model)
+        versions = (model, aligned, mixed, wherewhat.align(mixed, arguments.distance))
+        scores = [mig(each, arguments.data) for each in versions]
         gains.append(scores[1] - scores[0])
         cells = [f"{value:.3f}" for value in scores + lengths]
-        print(
-            "", path.stem, *cells, f"{seconds:.1f}", f"{totals[-1]:.1f}", "", sep=" | ", flush=True
-        )
+        print(path.stem, *cells, *seconds, sep=" | ", flush=True)
     rose, fell = (int((sign * np.array(gains) > 0.01).sum()) for sign in (1, -1))
     print(
         f"MIG rose by more than 0.01 in {rose} of {len(gains)}, and fell by more in {fell}; "

@@ -1,10 +1,10 @@
 """Models whose right answers are known: a soft disc, and a tiny network with random weights."""
 
 import numpy as np
+import tiny
 import torch
 from PIL import Image
 
-import tiny
 import wherewhat
 from wherewhat.config.shapes import architecture_of
 from wherewhat.model.trained import Header, Model

@@ -20,7 +20,8 @@ from wherewhat.priors import sample_prior
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel, Indices
 
-_STEP = 0.15
+# Larger steps favour the axes that they are taken along; smaller ones drown in 8-bit pictures.
+_STEP = 0.05
 _RANDOM_STARTS = 3
 _ITERATIONS = 200
 # Keeps the norm smooth where a code does nothing; a share of the mean squared norm.

@@ -47,7 +47,10 @@ def apply_change(original: Image.Image, change: np.ndarray, to: Preprocessing) -
         end = min(start + strip, height)
         part = (0, start * scale, change.shape[2], min(end * scale, change.shape[1]))
         enlarged = [p.resize((width, end - start), Image.Resampling.BICUBIC, part) for p in planes]
-        faded = np.stack(enlarged, axis=-1) * np.outer(down[start:end], across)[..., None]
+        faded = (
+            np.dstack([np.asarray(e) for e in enlarged])
+            * np.outer(down[start:end], across)[..., None]
+        )
         region = pixels[top + start : top + end, left:right]
         region[...] = (region + faded).round().clip(0, 255)
     return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)

@@ -22,7 +22,7 @@ Mismatch = Callable[[Tensor], Tensor]
 _STARTS = 4
 _SHARE_WITH_ALL_STARTS = 0.4
 _LEARNING_RATE = 0.15
-_PERCEPTUAL_WEIGHT = 0.25
+_PERCEPTUAL_WEIGHT = 0.1
 _BANK_PIXELS = 1024 * 32**2
 _SMALLEST_BANK = 64
 _SCALE_PAIRS = 16
@@ -44,7 +44,7 @@ class Projection:
 class Projector:
     """Minimises, for each picture x on its own,
 
-        pixel(G(c), x) + 0.25 · perceptual(G(c), x) + pull · mean_i c_i²
+        pixel(G(c), x) + 0.1 · perceptual(G(c), x) + pull · mean_i c_i²
 
     with each distance in units of its mean between two of the model's pictures.
 

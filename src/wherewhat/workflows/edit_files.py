@@ -76,7 +76,7 @@ def _file_names(targets: Sequence[Subject]) -> list[str]:
     """STEM-edited.png, numbered where two would meet, also on a disk that ignores case."""
     names: dict[str, str] = {}
     for target in targets:
-        stem = target.stem.encode(errors="replace")[:_LONGEST_STEM_BYTES].decode(errors="ignore")
+        stem = target.stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
         name, number = f"{stem}-edited.png", 1
         while name.casefold() in names:
             number += 1

@@ -36,7 +36,9 @@ class Subject:
 
     @property
     def stem(self) -> str:
-        return self.file.stem if self.file else re.sub(r"\W+", "-", self.label)
+        text = self.file.stem if self.file else re.sub(r"\W+", "-", self.label)
+        # A file's name may hold bytes that are not text, which no font can draw.
+        return re.sub("[\ud800-\udfff]", "_", text)
 
 
 def preprocessing_of(model: CodeModel) -> Preprocessing:
