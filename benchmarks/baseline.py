@@ -94,7 +94,6 @@ def generate(generator: Generator, codes: Tensor, noise: list[Tensor]) -> Tensor
     planes, used = iter(noise), 0
     if generator.squash_codes:
         codes = (2 * torch.special.ndtr(codes) - 1) * math.sqrt(3)
-    codes = codes * generator.open_codes
     for layer in generator.layers:
         if isinstance(layer, code_layers.CodeLayer):
             apply = adain if isinstance(layer, code_layers.AdaIN) else masked_layer
@@ -171,6 +170,7 @@ class BaselineTrainer:
     def generator_loss(self, real: Tensor) -> Tensor:
         settings, batch = self.config.loss, self.config.training.batch
         draws, codes, noise = self._inputs("generator")
+        kimg = self.steps * batch / 1000
         if settings.choose_k == "cycle":
             k = torch.full((batch,), self.steps * batch // 1000 % codes.shape[1])
         else:
@@ -185,9 +185,9 @@ class BaselineTrainer:
         loss = functional.softplus(-read(self.discriminator, pair[0])).mean()
         if settings.change_weight:
             change = ((pair[0] - pair[1]).square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
-            half_lives = self.steps * batch / 1000 / (settings.change_half_life_kimg or math.inf)
+            half_lives = kimg / (settings.change_half_life_kimg or math.inf)
             loss = loss + settings.change_weight / 2**half_lives * change
-        if settings.reconstruction_weight:
+        if settings.reconstruction_weight and kimg >= settings.reconstruction_start_kimg:
             noise = [draws.normal(1, size, size) for size in self.model["generator"].noise_sizes]
             again = generate(self.model["generator"], self._recognize(real, draws), noise)
             loss = loss + settings.reconstruction_weight * functional.mse_loss(again, real)

@@ -1,4 +1,4 @@
-"""How well `quick` disentangles in a fixed time, over several seeds.
+"""How well `quick` disentangles in a fixed time, over several seeds, and what that costs.
 
     python benchmarks/quick_quality.py DATA --out runs/quality
 
@@ -17,16 +17,32 @@ from pathlib import Path
 import wherewhat
 
 
-def train(arguments: list[str]) -> tuple[float, float]:
-    """The command's wall-clock seconds and its peak resident memory in MB."""
+def resident_mb(pid: int) -> float:
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) * 1024 / 1e6
+
+
+def train(arguments: list[str], log: Path) -> dict[str, object]:
+    """What the command cost: its time, its start-up, and its memory minute by minute."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "wherewhat", "train", *arguments]
     process = subprocess.Popen(command, stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
+    start_up, memory = None, []
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        elapsed = time.perf_counter() - started
+        if start_up is None and log.exists() and (lines := log.read_text().split("\n")[:-1]):
+            start_up = elapsed - json.loads(lines[0])["seconds"]
+        if elapsed > 60 * (len(memory) + 1):
+            memory.append(round(resident_mb(process.pid)))
+        time.sleep(0.1)
+    _, status, usage = ended
     if status:
         sys.exit(f"Training failed: {' '.join(arguments)}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - started, usage.ru_maxrss * unit / 1e6
+    return {
+        "seconds": time.perf_counter() - started,
+        "seconds_to_first_step": start_up,
+        "mb_by_minute": memory,
+        "peak_mb": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6,
+    }
 
 
 def main() -> None:
@@ -40,11 +56,10 @@ def main() -> None:
     for seed in options.seeds:
         run = options.out / f"seed-{seed}"
         flags = ["--out", str(run), "--minutes", options.minutes, "--seed", seed, *more_flags]
-        seconds, peak_mb = train([options.data, *flags])
+        cost = train([options.data, *flags], run / "log.jsonl")
         model = wherewhat.load(run)
         scores = wherewhat.evaluate(model, metrics=["mig", "factor_vae"]).scores
-        cost = {"kimg": model.provenance["kimg"], "seconds": seconds, "peak_mb": peak_mb}
-        rows.append({"seed": int(seed), **scores, **cost})
+        rows.append({"seed": int(seed), **scores, "kimg": model.provenance["kimg"], **cost})
         print(rows[-1], file=sys.stderr)
     median = {name: statistics.median(row[name] for row in rows) for name in ("mig", "factor_vae")}
     print(json.dumps({"runs": rows, "median": median}, indent=2))

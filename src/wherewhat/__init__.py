@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from wherewhat.errors import WherewhatError
+from wherewhat.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from wherewhat.data import open_dataset
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
     from wherewhat.workflows.score import score, score_codes
     from wherewhat.workflows.sweep.command import sweep
     from wherewhat.workflows.train import train
-
-__version__ = "0.1.0"
 
 __all__ = [
     "WherewhatError",

@@ -15,7 +15,6 @@ from wherewhat.errors import MissingDependencyError
 from wherewhat.features import load_distance
 from wherewhat.report import effort
 from wherewhat.report.history import read_history
-from wherewhat.workflows import report as workflow
 
 MARKUP = '<script>alert("$\\x{$")</script>'
 
@@ -159,7 +158,7 @@ def test_only_the_default_distance_falls_back(tmp_path, monkeypatch, caplog):
             raise MissingDependencyError("No weights.")
         return load_distance(name, device)
 
-    monkeypatch.setattr(workflow, "load_distance", offline)
+    monkeypatch.setattr("wherewhat.features.load_distance", offline)
     with pytest.raises(MissingDependencyError):
         wherewhat.report(toys.bars(), out=tmp_path / "r.html", distance="resnet18")
     page = Page(wherewhat.report(toys.bars(gains=(1.0,)), out=tmp_path / "r.html"))

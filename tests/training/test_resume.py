@@ -158,3 +158,10 @@ def test_resuming_refuses_another_run_s_settings_or_pictures(train):
     train()
     assert "seed = 0" in train("--resume", "--seed", 1).stderr
     assert "not the pictures" in train("--resume", data="builtin:sprites").stderr
+
+
+def test_code_names_outlive_a_resume(train, run):
+    train()
+    wherewhat.name(run, {"smile": 3})
+    train("--resume", "--kimg", 0.04)
+    assert wherewhat.load(run).code_names == {"smile": [3]}

@@ -142,7 +142,7 @@ def test_training_stops_when_image_quality_no_longer_improves(train, run, monkey
     class Result:
         values = iter([9.0, 5.0, 6.0, 4.0, 4.5, 4.0, 1.0])
 
-        def __init__(self, *_):
+        def __init__(self, *_, **__):
             self.scores = {"fd": next(self.values)}
 
     monkeypatch.setattr("wherewhat.workflows.evaluate.evaluate", Result)

@@ -8,10 +8,10 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from wherewhat import __version__
 from wherewhat.cli import data, edit, explore, measure, pictures, select, train
 from wherewhat.errors import WherewhatError
 from wherewhat.progress import console
+from wherewhat.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,

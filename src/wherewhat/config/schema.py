@@ -76,15 +76,17 @@ class LossSettings(Section):
     change_weight: NotNegative = 0.0
     change_half_life_kimg: Positive | None = None
     reconstruction_weight: NotNegative = 0.0
+    reconstruction_start_kimg: NotNegative = 0.0
 
     def weights(self, images_seen: int) -> dict[str, float]:
         """Of the terms that G and Q minimise beside the adversarial one."""
         half_life = self.change_half_life_kimg
         fade = 0.5 ** (images_seen / (half_life * 1000)) if half_life else 1.0
+        started = images_seen >= self.reconstruction_start_kimg * 1000
         return {
             "codes": self.code_weight,
             "change": self.change_weight * fade,
-            "reconstruction": self.reconstruction_weight,
+            "reconstruction": self.reconstruction_weight * started,
         }
 
 
@@ -98,8 +100,6 @@ class TrainingSettings(Section):
     generator_rate_factor: Positive = 0.8
     average_kimg: NotNegative = 10.0
     average_rampup: NotNegative = 0.0
-    first_codes: int = Field(default=2, ge=1)
-    kimg_per_code: Positive | None = None
     init_from: str | None = None
 
     @model_validator(mode="after")

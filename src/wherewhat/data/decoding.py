@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -17,6 +18,7 @@ from wherewhat.data.limits import check_picture_size
 from wherewhat.data.settings import Preprocessing, ValueRange, parse_value_range
 from wherewhat.data.sniff import HEAD_BYTES, picture_format
 from wherewhat.errors import DataError, WherewhatError, import_extra
+from wherewhat.files import PathLike
 
 NEARLY_BLACK = 20  # of 255; 12-bit values in a 16-bit file reach 16
 
@@ -99,6 +101,15 @@ def decode(picture: Image.Image, to: Preprocessing, value_range: ValueRange | No
     dark = mode in _DEEP_GREY and _nearly_black(picture, flat)
     size = (height, width) if turned else (width, height)
     return Decoded(pixels, size, mode, dark, more_frames)
+
+
+def read_original(path: PathLike, background: str) -> Image.Image:
+    """The whole picture, upright and opaque, as it was before it was fitted to the model."""
+    with own_pixel_limit(), Path(path).open("rb") as file, open_picture(file) as picture:
+        packing = _png_packing(picture)
+        picture.load()
+        flat, turn = _flatten(picture, packing, background, None), _upright_turn(picture)
+        return flat.copy() if turn is None else flat.transpose(turn)
 
 
 def _nearly_black(original: Image.Image, scaled: Image.Image) -> bool:

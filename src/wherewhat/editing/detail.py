@@ -4,28 +4,11 @@ import numpy as np
 from PIL import Image
 
 from wherewhat.data import Preprocessing
-from wherewhat.data.decoding import (
-    _flatten,
-    _png_packing,
-    _upright_turn,
-    open_picture,
-    own_pixel_limit,
-)
 from wherewhat.data.fitting import Box, Size, recipe_boxes
-from wherewhat.files import PathLike
 
 # Where the picture goes on beyond what the model saw, the change fades over this share of a side.
 _FADE = 1 / 16
 _PIXELS_AT_ONCE = 2**22
-
-
-def read_original(path: PathLike, background: str) -> Image.Image:
-    """The whole picture, upright and opaque, as it was before it was fitted to the model."""
-    with own_pixel_limit(), open(path, "rb") as file, open_picture(file) as picture:  # noqa: PTH123
-        packing = _png_packing(picture)
-        picture.load()
-        flat, turn = _flatten(picture, packing, background, None), _upright_turn(picture)
-        return flat.copy() if turn is None else flat.transpose(turn)
 
 
 def apply_change(original: Image.Image, change: np.ndarray, to: Preprocessing) -> Image.Image:

@@ -7,8 +7,8 @@ import threading
 import webbrowser
 from typing import TYPE_CHECKING
 
-from wherewhat.errors import MissingDependencyError, import_extra
-from wherewhat.features import Distance, load_distance
+from wherewhat.errors import import_extra
+from wherewhat.features import preferred_distance
 from wherewhat.files import PathLike
 from wherewhat.protocols import CodeModel
 from wherewhat.workflows.pictures import as_generator
@@ -42,7 +42,7 @@ def explore(
     model = as_generator(model, device)
     listener = listen(port)  # before measuring, so that a busy port costs no time
     try:
-        explorer = Explorer(build_app(model, _chosen_distance(distance, model)), listener)
+        explorer = Explorer(build_app(model, preferred_distance(distance, model.device)), listener)
     except BaseException:
         listener.close()
         raise
@@ -53,16 +53,6 @@ def explore(
         print(f"Exploring at {explorer.url} (Ctrl-C stops)", flush=True)
         explorer.wait()
     return explorer
-
-
-def _chosen_distance(name: str | None, model: CodeModel) -> Distance:
-    try:
-        return load_distance(name or "resnet18", model.device)
-    except MissingDependencyError as error:
-        if name:
-            raise
-        logger.warning("The explorer uses the pixel distance. %s", error)
-        return load_distance("pixel", model.device)
 
 
 def _has_screen() -> bool:

@@ -28,17 +28,15 @@ class Game:
         self.config = fakes.config
 
     def generator_loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
-        self.fakes.open_codes(batch.images_seen)
         if self.code_term:
             fake, terms = self.code_term(self.fakes, batch, draws)
         else:
             fake, terms = self.fakes.generator(*self.fakes.draw_inputs(draws)), {}
         batch.kept["fake"] = fake.detach()
         loss = softplus(-self.discriminator(fake).float()).mean()
-        settings = self.config.loss
-        if self.code_term and settings.reconstruction_weight:
+        weights = self.config.loss.weights(batch.images_seen)
+        if self.code_term and weights["reconstruction"]:
             terms["reconstruction"] = self.fakes.reconstruction_error(batch.real, draws)
-        weights = settings.weights(batch.images_seen)
         total = sum((weights[name] * term for name, term in terms.items()), loss)
         return total, {"generator": loss, **terms}
 

@@ -18,16 +18,6 @@ class Fakes:
         self.config = config
         self.latent_dim = len(generator.has_mask)
         self._model = model
-        if config.training.kimg_per_code:
-            generator.open_codes.zero_()
-            self.open_codes(images_seen=0)
-
-    def open_codes(self, images_seen: int) -> None:
-        """Our addition: codes join one by one, so that each takes what the earlier ones left."""
-        training = self.config.training
-        if training.kimg_per_code:
-            joined = int(images_seen / (training.kimg_per_code * 1000))
-            self.generator.open_codes[: training.first_codes + joined] = 1
 
     def draw_inputs(self, draws: Draws) -> tuple[Tensor, list[Tensor]]:
         """Codes c and noise planes z."""

@@ -23,8 +23,6 @@ from wherewhat.nets.summary import LayerSummary, summarize
 class Generator(nn.Module):
     """Maps N×d codes and a noise plane per `noise_sizes` to images around [−1, 1]."""
 
-    open_codes: Tensor
-
     def __init__(self, architecture: GanArchitecture) -> None:
         super().__init__()
         first, *rows = architecture.rows
@@ -42,8 +40,6 @@ class Generator(nn.Module):
             self.noise_sizes += [size for layer in layers if isinstance(layer, NoisyConv)]
             self.has_mask += [isinstance(layers[-1], MaskedLayer)] * row.codes
             self.summary.append(summarize(str(row), (width, size, size), *layers))
-        # A code at 0 here has no effect. Training may open the codes one by one.
-        self.register_buffer("open_codes", torch.ones(len(self.has_mask)))
         self.to_image = Conv(width, architecture.channels, 1, activate=False)
         self.summary.append(summarize("Image", (architecture.channels, size, size), self.to_image))
 
@@ -70,7 +66,8 @@ class Generator(nn.Module):
         """Yield each layer with its input, and last `to_image` with its own."""
         originals = codes.shape[0] - len(changed)
         planes = iter(noise)
-        codes = (squash(codes) if self.squash_codes else codes) * self.open_codes
+        if self.squash_codes:
+            codes = squash(codes)
         x: Tensor = self.const
         same_for_all, codes_used = True, 0
         for layer in self.layers:

@@ -19,7 +19,7 @@ from wherewhat.metrics.rotation import RotationCurve
 _TEXT, _RULE, _LINE, _DIP, _NO_DIP = "#5b6270", "#d9dce3", "#3b5bdb", "#1f8a4c", "#c2410c"
 _VARIABLES = {_TEXT: "muted", _RULE: "rule", _LINE: "accent", _DIP: "good", _NO_DIP: "warn"}
 
-_STYLE: dict[str, Any] = {
+STYLE: dict[str, Any] = {
     "text.parse_math": False,  # users' names may hold $…$
     "font.size": 9,
     "text.color": _TEXT,
@@ -49,7 +49,7 @@ def rotation_file(
     columns = max(min(count, 3), math.isqrt(count))
     rows = math.ceil(count / columns)
     size = (3.6 * columns, (3.4 if grids else 2.6) * rows)
-    with style.context(["default", _STYLE]):
+    with style.context(["default", STYLE]):
         figure = Figure(size, layout="constrained")
         panels = (figure.add_subplot(rows, columns, index + 1) for index in range(count))
         for curve, title, axes in zip(curves, titles, panels, strict=False):
@@ -65,21 +65,21 @@ def rotation_file(
 
 
 def rotation_svg(curve: RotationCurve) -> str:
-    with style.context(["default", _STYLE]):
+    with style.context(["default", STYLE]):
         figure, axes = _page_panel(3.6, 2.3)
         _draw_rotation(axes, curve)
-        return _inline_svg(figure)
+        return inline_svg(figure)
 
 
 def history_svg(kimg: np.ndarray, values: np.ndarray) -> str:
     """One logged quantity against the thousands of pictures seen."""
-    with style.context(["default", _STYLE]):
+    with style.context(["default", STYLE]):
         figure, axes = _page_panel(2.7, 2.1)
         axes.plot(kimg, values, color=_LINE, linewidth=1.4, marker="o" * (len(kimg) < 20), ms=3)
         axes.set_xlabel("thousands of pictures seen")
         axes.grid(axis="y", linewidth=0.5)
         axes.locator_params(nbins=5)
-        return _inline_svg(figure)
+        return inline_svg(figure)
 
 
 def _draw_rotation(axes: Axes, curve: RotationCurve) -> None:
@@ -101,7 +101,7 @@ def _page_panel(width: float, height: float) -> tuple[Figure, Axes]:
     return figure, figure.add_axes((0.17, 0.2, 0.77, 0.76))
 
 
-def _inline_svg(figure: Figure) -> str:
+def inline_svg(figure: Figure) -> str:
     buffer = io.StringIO()
     with style.context({"svg.fonttype": "none"}):
         figure.savefig(buffer, format="svg", transparent=True)

@@ -1,32 +1,25 @@
 """The report: one HTML file that holds all its pictures and runs no script."""
 
-import jinja2
 import numpy as np
 
 from wherewhat.protocols import CodeModel, Pictures
 from wherewhat.report import figures, inline, tiles
 from wherewhat.report.cards import code_cards
 from wherewhat.report.findings import Findings
+from wherewhat.report.templating import Filters, load_template
 
 
 def render_page(model: CodeModel, data: Pictures | None, findings: Findings) -> str:
     count, seed = findings.effort.samples, findings.seed
     samples = tiles.sample_tiles(model, count, seed, inline.LARGEST_TILE)
     cards = code_cards(model, findings, backdrop=samples.mean(axis=0) / 255)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("wherewhat.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        number="{:#.3g}".format,
-        percent="{:.0%}".format,
-        rotation_svg=figures.rotation_svg,
-        history_svg=lambda series: figures.history_svg(*series),
-    )
-    return environment.get_template("page.html").render(
+    filters: Filters = {
+        "number": "{:#.3g}".format,
+        "percent": "{:.0%}".format,
+        "rotation_svg": figures.rotation_svg,
+        "history_svg": lambda series: figures.history_svg(*series),
+    }
+    return load_template("page.html", filters).render(
         findings=findings,
         cards=cards,
         active=[card for card in cards if card.active],

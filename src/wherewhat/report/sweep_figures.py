@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from wherewhat.metrics.rank_correlation import Correlation
-from wherewhat.report.figures import _STYLE, _inline_svg
+from wherewhat.report.figures import STYLE, inline_svg
 from wherewhat.report.sweep_summary import GROUPS, SUPERVISED, Row, among
 
 # Okabe and Ito's colours, and shapes, so that the variants differ for colour-blind readers too.
@@ -33,16 +33,16 @@ def correlation_text(comparison: Row) -> str:
 
 
 def scatter_svg(runs: Sequence[Row], comparison: Row) -> str:
-    with style.context(["default", _STYLE, {"savefig.dpi": 200}]):
+    with style.context(["default", STYLE, {"savefig.dpi": 200}]):
         figure = Figure((2.6, 2.0))
         _draw(figure.add_axes((0.16, 0.21, 0.8, 0.76)), runs, comparison)
-        return _inline_svg(figure)
+        return inline_svg(figure)
 
 
 def scatter_file(runs: Sequence[Row], comparisons: Sequence[Row]) -> bytes:
     """Every comparison as one PNG: a row for each score, and a column for each group."""
     rows = len(comparisons) // len(GROUPS)
-    with style.context(["default", _STYLE]):
+    with style.context(["default", STYLE]):
         figure = Figure((2.9 * len(GROUPS), 2.4 * rows + 0.4), layout="constrained")
         for index, comparison in enumerate(comparisons):
             axes = figure.add_subplot(rows, len(GROUPS), index + 1)

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import jinja2
-
 from wherewhat.protocols import CodeModel
 from wherewhat.report import inline, sweep_figures, sweep_summary, tiles
+from wherewhat.report.templating import Filters, load_template
 
 _BEST_SHOWN = 3
 _MOST_CODES = 10
@@ -23,21 +22,14 @@ def render_sweep(
     """`table` is the content of results.json, and `load` opens the model of one of its runs."""
     done = [run for run in table["runs"] if run["status"] == "done"]
     passed = [run for run in done if run["reason"] is None]
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("wherewhat.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        number=sweep_summary.score_text,
-        correlation=sweep_figures.correlation_text,
-        scatter_svg=partial(sweep_figures.scatter_svg, done),
-        report_link=_report_link,
-    )
+    filters: Filters = {
+        "number": sweep_summary.score_text,
+        "correlation": sweep_figures.correlation_text,
+        "scatter_svg": partial(sweep_figures.scatter_svg, done),
+        "report_link": _report_link,
+    }
     groups = sweep_summary.over_seeds(done)
-    return environment.get_template("sweep.html").render(
+    return load_template("sweep.html", filters).render(
         title=title,
         table=table,
         done=done,

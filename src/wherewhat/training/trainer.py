@@ -32,10 +32,7 @@ class Trainer:
         trained = (*self.method.model.values(), *self.method.helpers.values())
         self.compiler = Compiler(config.runtime, trained, team.device)
         self._bfloat16 = uses_bfloat16(config.runtime, team.device)
-        self._averaged = tuple(
-            tuple(model.state_dict(keep_vars=True).values())
-            for model in (self.average, self.method.model)
-        )
+        self._averaged = tuple(self.average.parameters()), tuple(self.method.model.parameters())
         self._optimizers: dict[str, torch.optim.Optimizer] = {}
         for phase in self.method.phases:
             if phase.optimizer not in self._optimizers.values():

@@ -9,7 +9,8 @@ from PIL import Image
 from torch import Tensor
 
 from wherewhat.data import Preprocessing
-from wherewhat.editing.detail import apply_change, read_original
+from wherewhat.data.decoding import read_original
+from wherewhat.editing.detail import apply_change
 from wherewhat.errors import SettingsError
 from wherewhat.files import atomic_path, refuse_overwrite
 from wherewhat.report import sheets, tiles

@@ -49,7 +49,7 @@ def evaluate(
         raise unknown_name("distance", str(distance), DISTANCES)
     if embedding not in EMBEDDINGS:
         raise unknown_name("embedding", str(embedding), EMBEDDINGS)
-    sizes = _sizes(protocol, distance, points, draws, threshold, samples)
+    sizes = chosen_sizes(protocol, distance, points, draws, threshold, samples)
     _check_run_settings(seed, batch_size)
 
     job = Job(sizes, int(seed), batch_size)
@@ -104,9 +104,9 @@ def tpl(
     replaces the relative rule for active codes. `protocol` names points, draws and threshold.
     """
     if protocol is None:
-        sizes = _sizes("quick", distance, points, draws, threshold)
+        sizes = chosen_sizes("quick", distance, points, draws, threshold)
     elif (points, draws) == (50, 10):
-        sizes = _sizes(protocol, distance, threshold=threshold)
+        sizes = chosen_sizes(protocol, distance, threshold=threshold)
     else:
         raise SettingsError("A protocol sets points and draws. Give either it, or them.")
     _check_run_settings(seed, batch_size)
@@ -123,7 +123,7 @@ def tpl(
     )
 
 
-def _sizes(
+def chosen_sizes(
     protocol: str,
     distance: str,
     points: int | None = None,

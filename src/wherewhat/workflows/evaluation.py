@@ -13,9 +13,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from wherewhat import __version__
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.base import Job, Metric
+from wherewhat.version import __version__
 
 logger = logging.getLogger(__name__)
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from wherewhat import __version__
 from wherewhat.errors import ModelError, import_extra
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
+from wherewhat.version import __version__
 from wherewhat.workflows.load import as_model
 from wherewhat.workflows.pictures import output_path
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from wherewhat.errors import ModelError, SettingsError, unknown_name
+from wherewhat.editing.names import resolve_codes
+from wherewhat.errors import ModelError, SettingsError
 from wherewhat.files import PathLike, refuse_overwrite, write_atomic
 from wherewhat.metrics.batches import require_count, require_seed
 from wherewhat.protocols import CodeModel
@@ -134,25 +135,6 @@ def output_path(
         raise SettingsError(f"Cannot write {path}: the name must end in {' or '.join(suffixes)}.")
     refuse_overwrite(path, force)
     return path
-
-
-def resolve_codes(model: CodeModel, codes: str | Sequence[int | str]) -> list[int]:
-    """Numbers and names, in a list or separated by commas, as code numbers in the same order."""
-    resolved: list[int] = []
-    for entry in codes.split(",") if isinstance(codes, str) else codes:
-        text = str(entry).strip()
-        if text in model.code_names:
-            resolved += model.code_names[text]
-        elif text.isdecimal() and int(text) < model.latent_dim:
-            resolved.append(int(text))
-        elif model.code_names and not text.lstrip("-").isdecimal():
-            raise unknown_name("code name", text, model.code_names)
-        else:
-            last = model.latent_dim - 1
-            raise SettingsError(f"There is no code {text!r}. This model has codes 0 to {last}.")
-    if not resolved:
-        raise SettingsError("No code was given. Name at least one, such as 0.")
-    return resolved
 
 
 def _checked_scale(model: CodeModel, scale: int | None, count: int) -> int:

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from wherewhat.editing.projection import Projection, Projector, pixel_error
-from wherewhat.errors import MissingDependencyError, SettingsError
-from wherewhat.features import Distance, load_distance
+from wherewhat.errors import SettingsError
+from wherewhat.features import preferred_distance
 from wherewhat.files import PathLike, atomic_path, write_atomic
 from wherewhat.metrics.batches import batch_for, require_count
 from wherewhat.protocols import CodeModel
@@ -74,7 +74,7 @@ def project_subjects(
         else:
             codes[row] = subject.codes
     if unknown:
-        measure = _chosen_distance(distance or (None if steps else "pixel"), model)
+        measure = preferred_distance(distance or (None if steps else "pixel"), model.device)
         projector = Projector(model, measure, float(pull), batch_size)
         codes[unknown] = projector(images[unknown], int(steps))
     drawn = drawings(model, codes)
@@ -92,16 +92,6 @@ def drawings(model: CodeModel, codes: Tensor) -> Tensor:
 
 def _stacked(images: Sequence[Tensor]) -> Tensor:
     return torch.stack([image.to(images[0].device) for image in images])
-
-
-def _chosen_distance(name: str | None, model: CodeModel) -> Distance:
-    try:
-        return load_distance(name or "resnet18", model.device)
-    except MissingDependencyError as error:
-        if name:
-            raise
-        logger.warning("Projecting with the pixel distance alone. %s", error)
-        return load_distance("pixel", model.device)
 
 
 def _write(path: Path, subjects: Sequence[Subject], result: Projection) -> None:

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from wherewhat import __version__
-from wherewhat.errors import DataError, MissingDependencyError
-from wherewhat.features import Distance, load_distance
+from wherewhat.errors import DataError
+from wherewhat.features import Distance, preferred_distance
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.base import Job
 from wherewhat.metrics.batches import generated_side, require_seed
@@ -26,6 +25,7 @@ from wherewhat.report.effort import GLANCE, effort_for
 from wherewhat.report.findings import Findings, LabelScores
 from wherewhat.report.history import read_history
 from wherewhat.report.page import render_page
+from wherewhat.version import __version__
 from wherewhat.workflows.load import data_for, training_data
 from wherewhat.workflows.pictures import as_generator, output_path
 
@@ -56,26 +56,17 @@ def report(
     )
     path = output_path(model, out, "report.html", (".html", ".htm"), force or own_report)
     notes: list[str] = []
-    measure = _chosen_distance(distance, model, notes)
+    measure = preferred_distance(distance, model.device)
+    if distance is None and measure.name == "pixel":
+        notes.append(
+            "The resnet18 weights were not available, so this report measures change with the "
+            "pixel distance. Its TPL cannot be compared with a resnet18 TPL."
+        )
     pictures = training_data(model) if data is None else data_for(model, data)
     findings = _findings(model, pictures, measure, seed, notes)
     # A file name that is not valid Unicode must not stop the page.
     write_atomic(path, render_page(model, pictures, findings).encode(errors="replace"))
     return path
-
-
-def _chosen_distance(name: str | None, model: CodeModel, notes: list[str]) -> Distance:
-    if name is not None:
-        return load_distance(name, model.device)
-    try:
-        return load_distance("resnet18", model.device)
-    except MissingDependencyError as error:
-        logger.warning("The report uses the pixel distance. %s", error)
-        notes.append(
-            "The resnet18 weights were not available, so this report measures change with the "
-            "pixel distance. Its TPL cannot be compared with a resnet18 TPL."
-        )
-        return load_distance("pixel", model.device)
 
 
 def _findings(

@@ -9,6 +9,7 @@ from typing import Any
 
 from PIL import Image
 
+from wherewhat.editing.names import resolve_codes
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import Distance, load_distance
 from wherewhat.files import PathLike, write_atomic
@@ -18,7 +19,7 @@ from wherewhat.metrics.batches import require_seed
 from wherewhat.metrics.tpl import traversal_length
 from wherewhat.protocols import CodeModel
 from wherewhat.report import figures, sheets, tiles
-from wherewhat.workflows.pictures import as_generator, output_path, resolve_codes
+from wherewhat.workflows.pictures import as_generator, output_path
 
 FORMAT_VERSION = 1
 

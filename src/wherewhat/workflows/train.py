@@ -13,7 +13,9 @@ from wherewhat.data import Dataset
 from wherewhat.devices import choose_device
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, write_atomic
-from wherewhat.model.trained import Header, Model, read_model
+from wherewhat.model import hub
+from wherewhat.model.header import Header
+from wherewhat.model.trained import Model, read_model
 from wherewhat.training.folder import Checkpoint, RunFolder
 from wherewhat.training.launch import launch
 from wherewhat.training.loop import Loop
@@ -72,7 +74,7 @@ def train(
         "data.strict": strict or None,
         "training.kimg": kimg,
         "training.minutes": minutes,
-        "training.init_from": init_from and str(Path(init_from).expanduser().resolve()),
+        "training.init_from": None if init_from is None else _lasting_address(init_from),
     }
     changes = flatten(set or {}) | {key: value for key, value in named.items() if value is not None}
     folder, chosen = RunFolder(out), choose_device(device)
@@ -85,6 +87,11 @@ def train(
     flags = ["--device", chosen.type] + ["--resume"] * resume + ["--force"] * force
     _train_in_processes(data, folder, config, devices, flags)
     return read_model(folder.model, chosen)
+
+
+def _lasting_address(model: PathLike) -> str:
+    """The config names the model so that it is found from any folder."""
+    return str(model) if hub.is_hub_address(str(model)) else str(Path(model).expanduser().resolve())
 
 
 def _train_here(

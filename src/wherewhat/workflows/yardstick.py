@@ -10,7 +10,7 @@ from wherewhat.features import DISTANCES, EMBEDDINGS
 from wherewhat.metrics.batches import require_seed
 from wherewhat.metrics.sizes import Sizes
 from wherewhat.protocols import CodeModel
-from wherewhat.workflows.evaluate import _sizes, evaluate
+from wherewhat.workflows.evaluate import chosen_sizes, evaluate
 from wherewhat.workflows.evaluation import Evaluation
 
 
@@ -36,7 +36,7 @@ class Yardstick(BaseModel):
             raise unknown_name("embedding", str(self.embedding), EMBEDDINGS)
         require_seed(self.seed)
         counts = (self.points, self.draws, self.threshold, self.samples)
-        return _sizes(self.protocol, self.distance, *counts)
+        return chosen_sizes(self.protocol, self.distance, *counts)
 
     def measure(self, model: CodeModel, data: Any, metrics: Iterable[str]) -> Evaluation:
         settings = {name: getattr(self, name) for name in Yardstick.model_fields}

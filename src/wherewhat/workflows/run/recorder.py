@@ -5,16 +5,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
-from wherewhat import __version__
 from wherewhat.config.shapes import architecture_of
 from wherewhat.data import Dataset
-from wherewhat.errors import MissingDependencyError, TrainingError
+from wherewhat.errors import MissingDependencyError, ModelError, TrainingError
 from wherewhat.features import load_distance
 from wherewhat.metrics.typical import typical_distance
-from wherewhat.model.trained import Header, Model
+from wherewhat.model.header import Header
+from wherewhat.model.trained import Model, read_model
 from wherewhat.training.folder import Checkpoint, RunFolder
 from wherewhat.training.log import RunLog
 from wherewhat.training.trainer import Trainer
+from wherewhat.version import __version__
 from wherewhat.workflows.pictures import write_progress_pictures
 
 logger = logging.getLogger(__name__)
@@ -54,7 +55,12 @@ class Recorder:
 
         settings, model = self._config.evaluation, self._model()
         scores = evaluate(
-            model, self._pictures, settings.metrics, settings.distance, settings.embedding
+            model,
+            self._pictures,
+            settings.metrics,
+            settings.distance,
+            settings.embedding,
+            protocol="training",
         ).scores
         self._log.write({**position, **{f"score/{name}": scores[name] for name in scores}})
         listed = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
@@ -74,7 +80,11 @@ class Recorder:
         self._folder.write_checkpoint(
             Checkpoint(trainer.state(), trainer.steps, seconds, self._pictures.fingerprint)
         )
-        self._model().save(self._folder.model, force=True)
+        model = self._model()
+        # Names that the user gave to this run's codes outlive the weights.
+        with suppress(ModelError, FileNotFoundError):
+            model.code_names = read_model(self._folder.model).code_names
+        model.save(self._folder.model, force=True)
 
     def _model(self) -> Model:
         config, trainer, pictures = self._config, self._trainer, self._pictures

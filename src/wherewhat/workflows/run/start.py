@@ -72,12 +72,17 @@ def weights_for_tuning(config: Config) -> dict[str, Tensor]:
     if not config.training.init_from:
         return {}
     model = load(config.training.init_from)
+    if model.rotation is not None:
+        raise ModelError(
+            f"{config.training.init_from} is aligned, and training would undo that. "
+            "Fine-tune the model that it was made from, and align the result."
+        )
     has, wanted = (
         shape.model_dump() for shape in (model.header.architecture, architecture_of(config))
     )
     if differing := [name for name in has if has[name] != wanted[name]]:
         raise ModelError(
-            f"{model.path} differs from these settings in its {differing[0]}. "
+            f"{config.training.init_from} differs from these settings in its {differing[0]}. "
             "Leave out --preset, --method and --resolution to take the model's own."
         )
     weights = {

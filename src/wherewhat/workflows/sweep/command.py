@@ -9,12 +9,12 @@ from typing import Any
 
 from filelock import FileLock
 
-from wherewhat import __version__
 from wherewhat.devices import choose_device
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.batches import require_count
 from wherewhat.progress import progress_bar
+from wherewhat.version import __version__
 from wherewhat.workflows.load import load
 from wherewhat.workflows.sweep import cluster, local
 from wherewhat.workflows.sweep.file import read_sweep
