@@ -207,6 +207,8 @@ class BaselineTrainer:
         return weight * gradient.square().sum((1, 2, 3)).mean()
 
     def _recognize(self, images: Tensor, draws: Draws) -> Tensor:
+        if limit := self.config.loss.q_clip:
+            images = images.clamp(-limit, limit)
         if deviation := self.config.loss.q_noise:
             images = images + deviation * draws.normal(*images.shape[1:])
         return read(self.model["recognizer"], images)

@@ -21,7 +21,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
 
 import wherewhat
 from wherewhat.config.schema import Config
@@ -36,7 +37,12 @@ from wherewhat.training.trainer import Trainer
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks.baseline import BaselineTrainer
 
-PRESETS = {"quick": {}, "dsprites": {}, "shapes3d": {}, "celeba": {"training.batch": 4}}
+PRESETS = {
+    "quick": {"loss.reconstruction_start_kimg": 0},  # as for most of a run
+    "dsprites": {},
+    "shapes3d": {},
+    "celeba": {"training.batch": 4},
+}
 
 
 def timed(work: Callable[[], object], device: torch.device) -> float:
@@ -118,16 +124,27 @@ def time_steps(trainer: Any, device: torch.device, seconds: float) -> dict[str, 
     }
 
 
+class ConvolutionCounter(TorchDispatchMode):
+    """Torch's own counter hooks into modules, which R1's inner gradient does not survive."""
+
+    flops = 0
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        result = operation(*args, **kwargs or {})
+        if "convolution" in operation.name():
+            self.flops += flop_registry[operation.overloadpacket](*args, out_val=result)
+        return result
+
+
 def convolution_flops(trainer: Trainer) -> float:
     """Per step, of the convolutions that the trainer runs, the R1 step's by its share."""
     plain, with_r1 = step_numbers(trainer.config)
 
     def count(number: int) -> int:
         trainer.steps = number
-        with FlopCounterMode(display=False) as counter:
+        with ConvolutionCounter() as counter:
             trainer.step()
-        counts = counter.get_flop_counts()["Global"]
-        return sum(flops for operation, flops in counts.items() if "conv" in str(operation))
+        return counter.flops
 
     mean = statistics.mean(map(count, plain))
     return mean + (count(with_r1) - mean) / trainer.config.loss.r1_interval
@@ -139,6 +156,7 @@ def compare(preset: str, matmul: float) -> dict[str, Any]:
         command = [sys.executable, __file__, *sys.argv[1:], "--preset", preset, "--side", side]
         sides[side] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     tuned, baseline = sides["tuned"], sides["baseline"]
+    print(preset, sides, file=sys.stderr)
     gflops = tuned["convolution_flops_per_step"] / tuned["seconds_per_step"] / 1e9
     return sides | {
         "preset": preset,

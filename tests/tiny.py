@@ -23,6 +23,7 @@ SETTINGS = {
     "recognizer.widths": [4, 6],
     "loss.r1_interval": 2,
     "loss.r1_gamma": 1.0,
+    "loss.reconstruction_start_kimg": 0.016,
     "training.batch": 8,
     "training.kimg": 0.032,
     "output.report": False,

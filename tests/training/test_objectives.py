@@ -40,7 +40,7 @@ def both_forms(**changes):
     [
         ({}, 0),
         ({"loss__choose_k": "cycle", "loss__p_var": 0.2}, 376),
-        ({"generator__prior": "uniform", "loss__q_noise": 0}, 2),
+        ({"generator__prior": "uniform", "generator__squash_codes": False, "loss__q_noise": 0}, 2),
         ({"recognizer__kind": "residual", "recognizer__widths": [2, 3, 4]}, 0),
     ],
 )
@@ -87,7 +87,7 @@ def test_reused_fakes_are_the_unperturbed_images():
 
 
 def test_infogan_regresses_on_the_codes_and_a_gan_has_no_recognizer():
-    trainer = tiny.trainer(method="infogan", loss__q_noise=0)
+    trainer = tiny.trainer(method="infogan", loss__q_noise=0, loss__q_clip=None)
     (batch,) = trainer.next_batches()
     terms = trainer.compute_gradients(trainer.method.phases[0], [batch])
     codes = Draws(derive_seed(0, 0, "generator"), 8, slice(None), tiny.CPU).codes("normal", 6)

@@ -26,6 +26,7 @@ def test_a_run_folder_holds_everything(train, run):
     assert json.loads(outcome.stdout)["kimg"] == 0.032
     assert [record["step"] for record in log_of(run)] == [1, 2, 3, 4]
     assert {"loss/generator", "loss/codes", "loss/r1", "images_per_second"} <= set(log_of(run)[0])
+    assert ["loss/reconstruction" in record for record in log_of(run)] == [False, False, True, True]
     assert len(list((run / "progress").glob("*.png"))) == 2
     assert next((run / "tensorboard").iterdir()).stat().st_size > 500
     model = wherewhat.load(run)

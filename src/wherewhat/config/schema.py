@@ -73,6 +73,7 @@ class LossSettings(Section):
     r1_gamma: NotNegative = 100.0
     r1_interval: int = Field(default=16, ge=1)
     q_noise: NotNegative = 0.0
+    q_clip: Positive | None = None
     change_weight: NotNegative = 0.0
     change_half_life_kimg: Positive | None = None
     reconstruction_weight: NotNegative = 0.0

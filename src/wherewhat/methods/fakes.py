@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from wherewhat.config.schema import Config
 from wherewhat.methods.draws import Draws
@@ -42,8 +43,10 @@ class Fakes:
     def recognize(self, images: Tensor, draws: Draws, copies: int = 1) -> Tensor:
         """Q's codes for `copies` batches of images.
 
-        Noise on Q's input keeps G from hiding codes in patterns too faint to see.
+        Clipping and noise keep G from hiding codes in patterns too faint to see.
         """
+        if limit := self.config.loss.q_clip:
+            images = functional.hardtanh(images, -limit, limit)
         if deviation := self.config.loss.q_noise:
             noise = torch.cat([draws.normal(*images.shape[1:]) for _ in range(copies)])
             images = images.add(noise, alpha=deviation)
