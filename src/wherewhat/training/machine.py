@@ -11,7 +11,7 @@ from wherewhat.config.schema import Config, RuntimeSettings
 from wherewhat.errors import SettingsError, TrainingError
 
 # glibc's mallopt parameters
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _OUT_OF_MEMORY_WORDS = ("out of memory", "can't allocate memory", "not enough memory")
 
 
@@ -48,8 +48,8 @@ def _keep_freed_memory() -> None:
     """By default glibc returns each large tensor to the system, and faults it in again."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def _is_out_of_memory(error: Exception) -> bool:
