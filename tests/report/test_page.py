@@ -163,7 +163,7 @@ def test_only_the_default_distance_falls_back(tmp_path, monkeypatch, caplog):
         wherewhat.report(toys.bars(), out=tmp_path / "r.html", distance="resnet18")
     page = Page(wherewhat.report(toys.bars(gains=(1.0,)), out=tmp_path / "r.html"))
     assert "TPL (pixel)" in page.text and "weights were not available" in page.text
-    assert "uses the pixel distance. No weights." in caplog.text
+    assert "pixel distance in place of resnet18. No weights." in caplog.text
 
 
 def test_history_survives_a_torn_and_repeated_log(tmp_path):

@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 # Seconds of training between checkpoints, and between pictures, unless the settings say.
 _CPU_INTERVAL = 50.0
 _GPU_INTERVAL = 300.0
+_TRAINING_PER_DRAWING = 10
 
 
 class Callbacks(Protocol):
@@ -61,10 +62,10 @@ class Loop:
                 if bar:
                     bar.update(self._share_done(), self._rate)
             self._save()
-            self.team.from_leader(self.callbacks.draw)
         if signal:
             logger.info("Stopped and saved at %g kimg. Go on with --resume.", self.trainer.kimg)
             leave_as_asked(signal)
+        self._draw()
 
     def _tend(self) -> bool:
         """Do what is due after a step; true if an evaluation asks to stop."""
@@ -81,8 +82,19 @@ class Loop:
             self._save()
         if self._is_due("picture", output.picture_seconds):
             self._log()
-            self.team.from_leader(self.callbacks.draw)
+            # A large model on a CPU draws for longer than the interval; it then waits longer.
+            self._last["picture"] += _TRAINING_PER_DRAWING * self._draw()
         return stalled
+
+    def _draw(self) -> float:
+        """Returns the seconds that it took, by the leader's clock."""
+
+        def timed() -> float:
+            started = time.perf_counter()
+            self.callbacks.draw()
+            return time.perf_counter() - started
+
+        return self.team.from_leader(timed)
 
     def _agree(self, signals: list[int]) -> int:
         """Take the leader's clock, so that all decide alike. Returns anyone's signal, or 0."""
