@@ -10,7 +10,6 @@ import argparse
 import io
 import itertools
 import json
-import signal
 import subprocess
 import sys
 import time
@@ -42,7 +41,7 @@ def serving(model):
         try:
             yield json.loads(b"".join(server.stdout.readline() for _ in range(3)))["url"]
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()
 
 
 def dragging(page):

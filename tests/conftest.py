@@ -1,4 +1,6 @@
 import os
+import signal
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +16,9 @@ def _isolated(tmp_path_factory):
     os.environ["WHEREWHAT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
+    # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
