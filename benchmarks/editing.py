@@ -1,6 +1,6 @@
 """Projection and attribute transfer on real dSprites that the model never saw.
 
-wherewhat train dsprites_46k.npz --out RUN --holdout 0.05
+wherewhat train dsprites_46k.npz --out RUN --holdout 0.01
 python benchmarks/editing.py RUN
 
 Labels pick the pairs and name the codes. Whether an edit worked is read from its pixels.

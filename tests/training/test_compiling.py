@@ -25,7 +25,7 @@ def test_traced_networks_give_the_same_gradients_and_leave_r1_eager(monkeypatch)
         lambda f, **given: compile_(f, backend="aot_eager", fullgraph=True, **given),
     )
     monkeypatch.setattr(compiling, "_compiler_works", lambda device: True)
-    monkeypatch.setattr(compiling, "AUTO_COMPILE_STEP", 2)
+    monkeypatch.setitem(compiling.AUTO_COMPILE_STEP, "cpu", 2)
     traced, plain = tiny.trainer(), tiny.trainer(runtime__compile=False)
     traced.next_batches()
     assert not traced.compiler.active

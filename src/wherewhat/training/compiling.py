@@ -12,8 +12,8 @@ from wherewhat.config.schema import RuntimeSettings
 
 logger = logging.getLogger(__name__)
 
-# A count of steps and not of seconds, so that a resumed run switches where an unbroken one does.
-AUTO_COMPILE_STEP = 20_000
+# Where "auto" switches, by kind of device. On a CPU it never does: compiled steps were no faster.
+AUTO_COMPILE_STEP = {"cuda": 5_000}
 
 
 class Compiler:
@@ -22,7 +22,7 @@ class Compiler:
     ) -> None:
         self.active = False
         self._networks, self._device = list(networks), device
-        automatic = None if device.type == "mps" else AUTO_COMPILE_STEP
+        automatic = AUTO_COMPILE_STEP.get(device.type)
         self._first_step = {True: 0, False: None, "auto": automatic}[runtime.compile]
 
     def prepare(self, steps: int) -> None:
