@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from wherewhat.config.schema import Config
 from wherewhat.config.shapes import architecture_of
 from wherewhat.config.toml import flatten, load_config, preset_names
 from wherewhat.files import PathLike
@@ -22,12 +23,12 @@ def presets(
     A preset that takes its channels from the data is shown for colour.
     """
     if name is None:
-        return {"presets": [_brief(name, {}) for name in preset_names()]}
+        return {"presets": [_brief(name, load_config(name)) for name in preset_names()]}
     changes = flatten(set or {}) | ({} if resolution is None else {"data.resolution": resolution})
     config = load_config(name, changes)
     method = build_method(config, torch.device("cpu"))
     networks: dict[str, Any] = {**method.model, **method.helpers}
-    return _brief(name, changes) | {
+    return _brief(name, config) | {
         "networks": {
             role: [layer._asdict() for layer in network.summary]
             for role, network in networks.items()
@@ -36,8 +37,7 @@ def presets(
     }
 
 
-def _brief(name: PathLike, changes: Mapping[str, Any]) -> dict[str, Any]:
-    config = load_config(name, changes)
+def _brief(name: PathLike, config: Config) -> dict[str, Any]:
     architecture = architecture_of(config)
     return {
         "name": str(name),
