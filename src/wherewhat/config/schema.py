@@ -123,6 +123,8 @@ class VaeSettings(Section):
     learning_rate: Positive = 0.001
     strength: NotNegative | None = None
     anneal_kimg: Positive | None = None
+    pixel_weight: Positive = 1.0
+    discriminator_width: int = Field(default=1000, ge=1, le=MAX_WIDTH)
 
 
 class RuntimeSettings(Section):

@@ -12,7 +12,8 @@ from wherewhat.nets.vae import CodeDiscriminator
 
 
 def factor_vae_method(config: Config, device: torch.device) -> Method:
-    discriminator = CodeDiscriminator(config.vae.latent_dim).to(device)
+    discriminator = CodeDiscriminator(config.vae.latent_dim, config.vae.discriminator_width)
+    discriminator.to(device)
 
     def regulariser(posterior: Posterior, config: Config, batch: Batch) -> tuple[Tensor, Terms]:
         batch.kept["codes"] = posterior.sample.detach()

@@ -48,7 +48,7 @@ def vae_method(config: Config, device: torch.device, regulariser: Regulariser) -
         ) / len(sample)
         penalty, terms = regulariser(posterior, config, batch)
         terms = {"reconstruction": reconstruction, "kl": posterior.kl, **terms}
-        return reconstruction + penalty, terms
+        return config.vae.pixel_weight * reconstruction + penalty, terms
 
     weights = list(model.parameters())
     adam = torch.optim.Adam(weights, config.vae.learning_rate, fused=True)

@@ -85,9 +85,9 @@ class Decoder(_Stack):
 
 
 class CodeDiscriminator(_Stack):
-    """FactorVAE's six layers of 1,000: two logits, for "joint" and for "shuffled" codes."""
+    """FactorVAE's six layers: two logits, for "joint" and for "shuffled" codes."""
 
-    def __init__(self, latent_dim: int, width: int = 1000, depth: int = 6) -> None:
+    def __init__(self, latent_dim: int, width: int, depth: int = 6) -> None:
         super().__init__()
         for before, after in pairwise([latent_dim] + [width] * depth):
             self.add(nn.Linear(before, after), after)
