@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from wherewhat.config.schema import Config
 from wherewhat.methods import build_method
+from wherewhat.methods.augmentation import augment
 from wherewhat.methods.draws import Draws, derive_seed
 from wherewhat.nets import code_layers, critic, layers
 from wherewhat.nets.generator import Generator
@@ -104,7 +105,9 @@ def generate(generator: Generator, codes: Tensor, noise: list[Tensor]) -> Tensor
             x = activate(x + next(planes) * layer.strength + layer.bias[:, None, None])
         else:
             x = res_conv(layer, x) if isinstance(layer, layers.ResConv) else conv(layer, x)
-    return conv(generator.to_image, x)
+    x = conv(generator.to_image, x)
+    # The authors have no such layer, so it is the package's on both sides.
+    return x if generator.placement is None else generator.placement(x, codes[:, used:])
 
 
 def read(network: critic.Critic, x: Tensor) -> Tensor:
@@ -136,6 +139,7 @@ class BaselineTrainer:
         self.discriminator = _channels_first(method.helpers["discriminator"])
         self.average = copy.deepcopy(self.model)
         self.feed = Feed(pictures, config.seed, config.data.mirror, device)
+        self.augmented = len(pictures) < config.loss.augment_below
         interval = config.loss.r1_interval
         self.g_adam = self._adam(self.model, config.training.generator_rate_factor)
         self.d_adam = self._adam(self.discriminator, interval / (interval + 1))
@@ -182,7 +186,7 @@ class BaselineTrainer:
         loss_k = (q - codes).square() + (q_perturbed - perturbed).square()
         loss_others = 2 * ((q + q_perturbed) / 2 - codes).square()
         simplicity = (is_k * loss_k + (1 - is_k) * loss_others).sum(1).mean() / 2
-        loss = functional.softplus(-read(self.discriminator, pair[0])).mean()
+        loss = functional.softplus(-read(self.discriminator, self._shown(pair[0], draws))).mean()
         if settings.change_weight:
             change = ((pair[0] - pair[1]).square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
             half_lives = kimg / (settings.change_half_life_kimg or math.inf)
@@ -194,13 +198,14 @@ class BaselineTrainer:
         return loss + settings.code_weight * simplicity
 
     def discriminator_loss(self, real: Tensor) -> Tensor:
+        draws, codes, noise = self._inputs("discriminator")
         with torch.no_grad():
-            fake = generate(self.model["generator"], *self._inputs("discriminator")[1:])
-        on_fake, on_real = read(self.discriminator, fake), read(self.discriminator, real)
+            fake = generate(self.model["generator"], codes, noise)
+        on_fake, on_real = (read(self.discriminator, self._shown(x, draws)) for x in (fake, real))
         return (functional.softplus(on_fake) + functional.softplus(-on_real)).mean()
 
     def r1_loss(self, real: Tensor) -> Tensor:
-        real = real.detach().requires_grad_()
+        real = self._shown(real, self._draws("r1")).detach().requires_grad_()
         scores = read(self.discriminator, real).sum()
         (gradient,) = torch.autograd.grad(scores, real, create_graph=True)
         weight = self.config.loss.r1_gamma / 2 * self.config.loss.r1_interval
@@ -213,9 +218,15 @@ class BaselineTrainer:
             images = images + deviation * draws.normal(*images.shape[1:])
         return read(self.model["recognizer"], images)
 
+    def _shown(self, images: Tensor, draws: Draws) -> Tensor:
+        return augment(images, draws) if self.augmented else images
+
+    def _draws(self, phase: str) -> Draws:
+        seed = derive_seed(self.config.seed, self.steps, phase)
+        return Draws(seed, self.config.training.batch, slice(None), self.device)
+
     def _inputs(self, phase: str) -> tuple[Draws, Tensor, list[Tensor]]:
-        generator, seed = self.model["generator"], derive_seed(self.config.seed, self.steps, phase)
-        draws = Draws(seed, self.config.training.batch, slice(None), self.device)
+        generator, draws = self.model["generator"], self._draws(phase)
         codes = draws.codes(self.config.generator.prior, len(generator.has_mask))
         return draws, codes, [draws.normal(1, size, size) for size in generator.noise_sizes]
 

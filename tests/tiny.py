@@ -28,7 +28,9 @@ SETTINGS = {
     "training.kimg": 0.032,
     "output.report": False,
     "evaluation.distance": "pixel",
+    "loss.augment_below": 0,
 }
+PLACED = {"generator__layers": ["Const:6 AdaIN-1 Conv-up-2 SC-2-2 Conv-id-1 Place"]}
 
 
 def pixels(count=20, channels=3, seed=0):

@@ -42,6 +42,7 @@ def both_forms(**changes):
         ({"loss__choose_k": "cycle", "loss__p_var": 0.2}, 376),
         ({"generator__prior": "uniform", "generator__squash_codes": False, "loss__q_noise": 0}, 2),
         ({"recognizer__kind": "residual", "recognizer__widths": [2, 3, 4]}, 0),
+        (tiny.PLACED | {"loss__augment_below": 100}, 2),
     ],
 )
 def test_tuned_and_baseline_forms_give_the_same_losses_and_gradients(changes, steps):
@@ -104,9 +105,11 @@ def test_r1_is_lazy():
     assert ["r1" in trainer.step() for _ in range(4)] == [True, False, False, True]
 
 
-def test_accumulated_gradients_are_those_of_the_whole_batch():
-    whole = tiny.phase_gradients(tiny.trainer())
-    for name, gradient in tiny.phase_gradients(tiny.trainer(runtime__micro_batch=4)).items():
+@pytest.mark.parametrize("changes", [{}, tiny.PLACED | {"loss__augment_below": 100}])
+def test_accumulated_gradients_are_those_of_the_whole_batch(changes):
+    whole = tiny.phase_gradients(tiny.trainer(**changes))
+    pieces = tiny.phase_gradients(tiny.trainer(runtime__micro_batch=4, **changes))
+    for name, gradient in pieces.items():
         tiny.assert_near(gradient, whole[name])
 
 

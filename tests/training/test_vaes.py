@@ -35,7 +35,8 @@ def covariance_penalty(covariance, diagonal_weight):
 
 @pytest.mark.parametrize("method", VAE_STRENGTHS)
 def test_loss_matches_its_formula(method):
-    trainer = tiny.trainer(method=method, vae__strength=STRENGTH, training__kimg=6, **SMALL)
+    weights = {"vae__strength": STRENGTH, "vae__pixel_weight": 2}
+    trainer = tiny.trainer(method=method, training__kimg=6, **weights, **SMALL)
     model = trainer.method.model
     for weight in model["recognizer"].parameters():
         weight.mul_(2)  # so that the posteriors differ from the prior and from each other
@@ -66,7 +67,7 @@ def test_loss_matches_its_formula(method):
             kl + STRENGTH * covariance_penalty(covariance + np.diag(np.mean(deviation**2, 0)), 1)
         ),
     }[method]()
-    assert float(loss) - reconstruction == pytest.approx(penalty, rel=1e-3)
+    assert float(loss) - 2 * reconstruction == pytest.approx(penalty, rel=1e-3)
 
 
 def test_factor_vae_s_discriminator_tells_joint_from_shuffled_codes():

@@ -78,6 +78,7 @@ class LossSettings(Section):
     change_half_life_kimg: Positive | None = None
     reconstruction_weight: NotNegative = 0.0
     reconstruction_start_kimg: NotNegative = 0.0
+    augment_below: int = Field(default=0, ge=0)
 
     def weights(self, images_seen: int) -> dict[str, float]:
         """Of the terms that G and Q minimise beside the adversarial one."""

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from wherewhat.config.schema import Config, GeneratorSettings
 from wherewhat.errors import SettingsError
 from wherewhat.nets.architecture import Architecture, CriticShape, GanArchitecture, VaeArchitecture
-from wherewhat.nets.rows import Row, parse_rows
+from wherewhat.nets.rows import CODE_KINDS, Row, parse_rows
 
 _SMALLEST_SIZES = range(4, 8)
 _MAX_ADAPTED_RESOLUTION = 256
@@ -95,7 +95,7 @@ def _rows_at_resolution(config: Config) -> list[Row]:
 
 
 def _with_code_layer(row: Row, settings: GeneratorSettings) -> Row:
-    if not row.codes:
+    if row.kind not in CODE_KINDS:
         return row
     kind = {"sc": "SC", "adain": "AdaIN", "softmax": "Softmax"}.get(settings.code_layer, row.kind)
     listed = row.rectangles if row.kind == "SC" else _DEFAULT_RECTANGLES

@@ -13,6 +13,7 @@ from torch.nn.functional import softplus
 
 from wherewhat.config.schema import Config, TrainingSettings
 from wherewhat.config.shapes import architecture_of, critic_of
+from wherewhat.methods.augmentation import augment
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.fakes import Fakes
 from wherewhat.methods.phase import Batch, Method, Phase, Terms
@@ -33,7 +34,7 @@ class Game:
         else:
             fake, terms = self.fakes.generator(*self.fakes.draw_inputs(draws)), {}
         batch.kept["fake"] = fake.detach()
-        loss = softplus(-self.discriminator(fake).float()).mean()
+        loss = softplus(-self.discriminator(_shown(fake, batch, draws)).float()).mean()
         weights = self.config.loss.weights(batch.images_seen)
         if self.code_term and weights["reconstruction"]:
             terms["reconstruction"] = self.fakes.reconstruction_error(batch.real, draws)
@@ -44,17 +45,23 @@ class Game:
         fake = batch.kept["fake"]
         if not self.config.runtime.reuse_fakes:
             fake = self.fakes.generator(*self.fakes.draw_inputs(draws))
-        on_fake, on_real = self.discriminator(torch.cat([fake, batch.real])).float().chunk(2)
+        both = torch.cat([_shown(images, batch, draws) for images in (fake, batch.real)])
+        on_fake, on_real = self.discriminator(both).float().chunk(2)
         loss = (softplus(on_fake) + softplus(-on_real)).mean()
         return loss, {"discriminator": loss}
 
     def r1_loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
-        real = batch.real.detach().requires_grad_()
+        real = _shown(batch.real, batch, draws).detach().requires_grad_()
         # `forward` bypasses a compiled call, which could not be differentiated twice.
         scores = self.discriminator.forward(real)
         (gradient,) = torch.autograd.grad(scores.sum(), real, create_graph=True)
         penalty = gradient.square().sum((1, 2, 3)).mean()
         return self.config.loss.r1_gamma / 2 * penalty, {"r1": penalty}
+
+
+def _shown(images: Tensor, batch: Batch, draws: Draws) -> Tensor:
+    """The pictures as the discriminator gets them."""
+    return augment(images, draws) if batch.augmented else images
 
 
 def build_discriminator(config: Config) -> Critic:

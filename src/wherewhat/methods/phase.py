@@ -15,12 +15,14 @@ Terms = dict[str, Tensor]
 class Batch:
     """One slice of a step's batch. `real` is in [−1, 1]; `kept` passes tensors to later phases.
 
-    With `fixed_shapes`, the networks must see the same shapes at every step.
+    With `fixed_shapes`, the networks must see the same shapes at every step. With `augmented`, the
+    set is small enough for a discriminator to memorise.
     """
 
     real: Tensor
     images_seen: int
     fixed_shapes: bool = False
+    augmented: bool = False
     kept: dict[str, Tensor] = field(default_factory=dict)
 
 

@@ -129,10 +129,14 @@ class Model:
         codes = checked_codes(codes, self.latent_dim)
         size = (self.resolution, self.resolution)
         masks = codes.new_ones(len(codes), self.latent_dim, *size)
-        for rows in self._passes(len(codes) if self.has_mask.any() else 0):
-            layers = self._generator.masks(codes[rows].to(self.device), self._fixed_noise)
+        if not (isinstance(self._generator, Generator) and self.has_mask.any()):
+            return masks
+        for rows in self._passes(len(codes)):
+            some = codes[rows].to(self.device)
+            layers = self._generator.masks(some, self._fixed_noise)
             enlarged = [functional.interpolate(mask, size, mode="bilinear") for mask in layers]
-            masks[rows, self.has_mask] = torch.cat(enlarged, dim=1).clamp(0, 1).to(codes.device)
+            placed = self._generator.placed(torch.cat(enlarged, dim=1), some)
+            masks[rows, self.has_mask] = placed.clamp(0, 1).to(codes.device)
         return masks
 
     def save(self, path: PathLike, *, force: bool = False) -> None:

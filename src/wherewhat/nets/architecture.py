@@ -69,6 +69,8 @@ class GanArchitecture(_Images):
         rows = self.rows
         if [index for index, row in enumerate(rows) if row.kind == "Const"] != [0]:
             raise SettingsError("A generator's layers start with its one Const, as in Const:64.")
+        if any(row.kind == "Place" for row in rows[:-1]):
+            raise SettingsError("Place moves the finished picture, so it comes once, and last.")
         if not self.latent_dim:
             raise SettingsError("A generator needs a layer that takes codes, such as SC-2-1.")
         doublings = sum(row.doublings for row in rows)

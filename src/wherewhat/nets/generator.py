@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
+from wherewhat.nets import placement
 from wherewhat.nets.architecture import GanArchitecture
 from wherewhat.nets.code_layers import (
     AdaIN,
@@ -16,6 +17,7 @@ from wherewhat.nets.code_layers import (
     SpatialConstriction,
 )
 from wherewhat.nets.layers import Conv, NoisyConv, ResConv
+from wherewhat.nets.placement import Placement
 from wherewhat.nets.rows import Row
 from wherewhat.nets.summary import LayerSummary, summarize
 
@@ -26,6 +28,7 @@ class Generator(nn.Module):
     def __init__(self, architecture: GanArchitecture) -> None:
         super().__init__()
         first, *rows = architecture.rows
+        place = rows.pop() if rows[-1].kind == "Place" else None
         width, size = first.width or 1, architecture.const_size
         self.const = nn.Parameter(torch.randn(1, width, size, size))
         self.squash_codes = architecture.squash_codes
@@ -42,6 +45,10 @@ class Generator(nn.Module):
             self.summary.append(summarize(str(row), (width, size, size), *layers))
         self.to_image = Conv(width, architecture.channels, 1, activate=False)
         self.summary.append(summarize("Image", (architecture.channels, size, size), self.to_image))
+        self.placement = Placement() if place else None
+        if self.placement is not None:
+            self.has_mask += [False] * placement.CODES
+            self.summary.append(summarize(str(place), self.summary[-1].shape, self.placement))
 
     def forward(
         self, codes: Tensor, noise: Sequence[Tensor] = (), changed: Sequence[int] = ()
@@ -53,12 +60,20 @@ class Generator(nn.Module):
         """
         for _, x in self._walk(codes, noise, changed):
             features = x
-        return self.to_image(features)
+        images = self.to_image(features)
+        return self.placed(_branch(images, codes.shape[0] - len(changed), len(changed)), codes)
 
     def masks(self, codes: Tensor, noise: Sequence[Tensor] = ()) -> list[Tensor]:
         """One N×n×R×R tensor per masked layer, in the order of the codes."""
         inputs = self._walk(codes, noise, ())
         return [layer.masks(x) for layer, x in inputs if isinstance(layer, MaskedLayer)]
+
+    def placed(self, x: Tensor, codes: Tensor) -> Tensor:
+        """Pictures or masks, moved as the codes ask, if the generator has a placement."""
+        if self.placement is None:
+            return x
+        own = codes[:, -placement.CODES :]
+        return self.placement(x, squash(own) if self.squash_codes else own)
 
     def _walk(
         self, codes: Tensor, noise: Sequence[Tensor], changed: Sequence[int]

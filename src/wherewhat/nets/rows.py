@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.nets import placement
 
 CODE_KINDS = ("SC", "AdaIN", "Softmax")
 
@@ -20,6 +21,7 @@ _FORMS = {
     "Noise": (_COUNT + _WIDTH, "Noise-N[:WIDTH]"),
     "SC": (r"-(?P<rectangles>[0-9]{1,9})" + _COUNT + _WIDTH, "SC-J-N[:WIDTH]"),
     "AdaIN": (_COUNT + _WIDTH, "AdaIN-N[:WIDTH]"),
+    "Place": ("", "Place"),
     "Softmax": (_COUNT + _WIDTH, "Softmax-N[:WIDTH]"),
 }
 
@@ -36,6 +38,8 @@ class Row:
 
     @property
     def codes(self) -> int:
+        if self.kind == "Place":
+            return placement.CODES
         return self.count if self.kind in CODE_KINDS else 0
 
     @property
@@ -45,6 +49,7 @@ class Row:
     def __str__(self) -> str:
         middle = {
             "Const": "",
+            "Place": "",
             "Conv": f"-{self.resample}-{self.count}",
             "ResConv": f"-{self.resample}-{self.count}",
             "SC": f"-{self.rectangles}-{self.count}",

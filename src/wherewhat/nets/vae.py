@@ -80,9 +80,6 @@ class Decoder(_Stack):
         """Each pixel's Bernoulli mean, scaled to [−1, 1]."""
         return self.logits(codes).sigmoid() * 2 - 1
 
-    def masks(self, codes: Tensor, noise: Sequence[Tensor] = ()) -> list[Tensor]:
-        return []
-
 
 class CodeDiscriminator(_Stack):
     """FactorVAE's six layers: two logits, for "joint" and for "shuffled" codes."""

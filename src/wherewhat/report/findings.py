@@ -8,6 +8,7 @@ import numpy as np
 from wherewhat.metrics.locality import Locality
 from wherewhat.metrics.rotation import RotationCurve
 from wherewhat.metrics.tpl import TraversalLength
+from wherewhat.report.diagnosis import Problem
 from wherewhat.report.effort import Effort
 
 
@@ -37,3 +38,4 @@ class Findings:
     curves: Sequence[RotationCurve]
     labels: LabelScores | None
     history: Mapping[str, tuple[np.ndarray, np.ndarray]]
+    problems: Sequence[Problem]

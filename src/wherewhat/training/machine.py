@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -42,6 +43,17 @@ def tuned_for_training(config: Config, device: torch.device) -> Iterator[None]:
     finally:
         if device.type == "cuda":
             cudnn.benchmark, cudnn.allow_tf32, cuda.matmul.allow_tf32 = before
+
+
+@contextmanager
+def without_denormals() -> Iterator[None]:
+    """Adam's moments of a dead unit decay into denormal numbers, which are slow on Intel CPUs."""
+    flushing = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(flushing)
 
 
 def _keep_freed_memory() -> None:

@@ -14,7 +14,7 @@ from wherewhat.methods.phase import Batch, Phase, Terms
 from wherewhat.protocols import Pictures
 from wherewhat.training.compiling import Compiler
 from wherewhat.training.feed import Feed
-from wherewhat.training.machine import uses_bfloat16
+from wherewhat.training.machine import uses_bfloat16, without_denormals
 from wherewhat.training.team import Team
 
 
@@ -24,6 +24,7 @@ class Trainer:
         self.method = build_method(config, team.device)
         self.average = copy.deepcopy(self.method.model).requires_grad_(False)
         self.steps = 0
+        self.augmented = not config.is_vae and len(pictures) < config.loss.augment_below
         self._slices = batch_slices(config, team.rank, team.size)
         self._feed = Feed(pictures, config.seed, config.data.mirror, team.device)
         self._networks = nn.ModuleDict(
@@ -46,6 +47,7 @@ class Trainer:
     def kimg(self) -> float:
         return self.images_seen / 1000
 
+    @without_denormals()
     def step(self) -> Terms:
         """Train on one batch. The terms stay on the device, so nothing here waits for it."""
         batches = self.next_batches()
@@ -63,10 +65,8 @@ class Trainer:
         seen = self.images_seen
         # A compiler, and cuDNN, would tune each new shape afresh.
         fixed_shapes = self.compiler.active or self.team.device.type != "cpu"
-        return [
-            Batch(self._feed.images(seen + rows.start, seen + rows.stop), seen, fixed_shapes)
-            for rows in self._slices
-        ]
+        pieces = (self._feed.images(seen + rows.start, seen + rows.stop) for rows in self._slices)
+        return [Batch(real, seen, fixed_shapes, self.augmented) for real in pieces]
 
     def compute_gradients(self, phase: Phase, batches: Sequence[Batch]) -> Terms:
         """Set the gradients of the phase's parameters to those of the whole team's batch."""

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from wherewhat.errors import DataError
+from wherewhat.config.schema import Config
+from wherewhat.config.validate import validate
+from wherewhat.errors import DataError, SettingsError
 from wherewhat.features import Distance, preferred_distance
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.base import Job
@@ -19,8 +21,10 @@ from wherewhat.metrics.locality import locality
 from wherewhat.metrics.mig import MIG, job_information
 from wherewhat.metrics.rotation import rotation_curves, strongest_pairs
 from wherewhat.metrics.sizes import protocol_sizes
+from wherewhat.metrics.symptoms import measure_symptoms
 from wherewhat.metrics.tpl import job_length
 from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.report.diagnosis import diagnose
 from wherewhat.report.effort import GLANCE, effort_for
 from wherewhat.report.findings import Findings, LabelScores
 from wherewhat.report.history import read_history
@@ -28,6 +32,7 @@ from wherewhat.report.page import render_page
 from wherewhat.version import __version__
 from wherewhat.workflows.load import data_for, training_data
 from wherewhat.workflows.pictures import as_generator, output_path
+from wherewhat.workflows.run.start import split_holdout
 
 logger = logging.getLogger(__name__)
 
@@ -66,6 +71,10 @@ def report(
     findings = _findings(model, pictures, measure, seed, notes)
     # A file name that is not valid Unicode must not stop the page.
     write_atomic(path, render_page(model, pictures, findings).encode(errors="replace"))
+    for problem in findings.problems:
+        logger.warning("%s", problem)
+    if not findings.problems:
+        logger.info("The diagnosis found no problem.")
     return path
 
 
@@ -99,6 +108,7 @@ def _findings(
         seed=seed,
     )
     run_folder = getattr(model, "run_folder", None)
+    history = read_history(Path(run_folder, "log.jsonl")) if run_folder else {}
     home = run_folder or getattr(model, "path", None)
     return Findings(
         title=Path(home).resolve().name if home else "Your model",
@@ -113,8 +123,26 @@ def _findings(
         locality=locality(model, length.active, draws=effort.map_draws, seed=seed),
         curves=curves,
         labels=labels,
-        history=read_history(Path(run_folder, "log.jsonl")) if run_folder else {},
+        history=history,
+        problems=diagnose(
+            measure_symptoms(model, pictures, effort.map_draws, seed),
+            length.active,
+            history,
+            *_training_of(model, pictures),
+        ),
     )
+
+
+def _training_of(model: CodeModel, pictures: Pictures | None) -> tuple[Config | None, int | None]:
+    """The model's settings, and the number of pictures that it learned from, where known."""
+    provenance = getattr(model, "provenance", {})
+    try:
+        config = validate(provenance["config"])
+    except (KeyError, SettingsError):
+        return None, None
+    if pictures is None or pictures.fingerprint != provenance.get("data_fingerprint"):
+        return config, None
+    return config, len(split_holdout(len(pictures), config)[0])
 
 
 def _label_scores(job: Job, notes: list[str]) -> LabelScores | None:

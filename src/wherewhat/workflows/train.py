@@ -149,6 +149,8 @@ def _announce(trainer: Trainer, count: int, resume: bool) -> None:
     config, team = trainer.config, trainer.team
     where = team.device.type if team.size == 1 else f"{team.size} × {team.device.type}"
     what = f"{config.method} on {count:,} pictures of {config.data.resolution} px ({where})"
+    if trainer.augmented:
+        what += ", augmented since they are few"
     if trainer.steps:
         logger.info("Resuming %s at %g kimg.", what, trainer.kimg)
     else:

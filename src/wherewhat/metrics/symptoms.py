@@ -1,0 +1,79 @@
+"""Signs that training went wrong, measured from pixels and codes. No labels are used."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wherewhat.metrics.batches import batch_for, generated_side, measuring, slices
+from wherewhat.metrics.change_map import pixel_changes
+from wherewhat.priors import sample_prior
+from wherewhat.protocols import CodeModel, Pictures
+
+_THUMBNAIL_SIDE = 32
+_FEWEST_FOR_STATISTICS = 16
+
+
+@dataclass(frozen=True)
+class Symptoms:
+    peak_change: np.ndarray
+    """By code: how far redrawing it moves the pixel that moves most, averaged over pictures."""
+    read_back: np.ndarray | None
+    """By code: the squared correlation of c and Q(G(c)). None without an encoder."""
+    spread: float | None
+    """The mean squared distance between generated pictures, over that between real ones."""
+    spacing: float | None
+    """The same for the median distance to the nearest other picture: low for a few tight modes."""
+
+
+def measure_symptoms(
+    model: CodeModel, pictures: Pictures | None, draws: int, seed: int = 0
+) -> Symptoms:
+    changes = pixel_changes(model, range(model.latent_dim), min(draws, 32), seed)
+    peaks = torch.cat([batch.squared.amax((2, 3)).sqrt() for batch in changes]).mean(0).numpy()
+    if draws < _FEWEST_FOR_STATISTICS:
+        return Symptoms(peaks, None, None, None)
+
+    codes = sample_prior(model.prior, draws, model.latent_dim, torch.Generator().manual_seed(seed))
+    batch = batch_for(generated_side(model), model.device)
+    generated, read = [], []
+    with measuring():
+        for part in slices(draws, batch):
+            images = model.generate(codes[part])
+            generated.append(_thumbnails(images))
+            if model.can_encode:
+                read.append(model.encode(images))
+    read_back = _squared_correlations(codes, torch.cat(read)) if read else None
+    if pictures is None or len(pictures) < 2:
+        return Symptoms(peaks, read_back, None, None)
+
+    # As many of each kind, since neighbours come nearer as a set grows.
+    count = min(draws, len(pictures))
+    chosen = np.random.default_rng(seed).choice(len(pictures), count, replace=False)
+    real = torch.cat([_thumbnails(pictures.images(chosen[part])) for part in slices(count, batch)])
+    spread, spacing = (
+        ours / theirs if theirs > 0 else None
+        for ours, theirs in zip(_gaps(torch.cat(generated)[:count]), _gaps(real), strict=True)
+    )
+    return Symptoms(peaks, read_back, spread, spacing)
+
+
+def _thumbnails(images: Tensor) -> Tensor:
+    return functional.adaptive_avg_pool2d(images, min(_THUMBNAIL_SIDE, *images.shape[2:]))
+
+
+def _gaps(images: Tensor) -> tuple[float, float]:
+    """The mean squared pixel distance over all pairs, and its median to the nearest picture."""
+    rows = images.flatten(1)
+    pairs = functional.pdist(rows).square() / rows.shape[1]
+    matrix = torch.full((len(rows), len(rows)), torch.inf)
+    matrix[tuple(torch.triu_indices(len(rows), len(rows), 1))] = pairs
+    return float(pairs.mean()), float(torch.minimum(matrix, matrix.T).amin(1).median())
+
+
+def _squared_correlations(a: Tensor, b: Tensor) -> np.ndarray:
+    a, b = (x.double() - x.double().mean(0) for x in (a, b))
+    products = (a.square().sum(0) * b.square().sum(0)).clamp_min(1e-30)
+    return ((a * b).sum(0).square() / products).numpy()

@@ -1,0 +1,42 @@
+"""Our addition: three codes that move and resize the finished picture."""
+
+import torch
+from torch import Tensor, nn
+
+CODES = 3
+# A weight of 1 moves the picture by this share of its side, or is this much log zoom.
+_UNITS = (0.1, 0.1, 0.2)
+# Wide, so that no other code has a reason to learn position first.
+_FIRST_REACH = 1.2
+
+
+class Placement(nn.Module):
+    """Codes 0 and 1 shift the picture right and down, and code 2 zooms it, each by a learned reach.
+
+    Where the real pictures do not vary so, the discriminator drives that reach to nothing.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reach = nn.Parameter(torch.full((CODES,), _FIRST_REACH))
+        self.zoom = nn.Parameter(torch.zeros(1))
+
+    def forward(self, x: Tensor, codes: Tensor) -> Tensor:
+        """N×C×R×R, for any R, and N×3 codes."""
+        with torch.autocast(x.device.type, enabled=False):
+            right, down, growth = (codes * self.reach * codes.new_tensor(_UNITS)).unbind(1)
+            zoom = (growth + self.zoom * _UNITS[2]).exp()
+            rows, columns = (_resampling(shift, zoom, x.shape[2]) for shift in (down, right))
+            return (rows[:, None] @ x.to(rows.dtype) @ columns[:, None].mT).to(x.dtype)
+
+
+def _resampling(shift: Tensor, zoom: Tensor, side: int) -> Tensor:
+    """N×R×R: the weight of each old pixel in each new one. Beyond the border, it repeats."""
+    centres = torch.arange(side, device=shift.device) - (side - 1) / 2
+    zoom = zoom[:, None, None]
+    sources = (centres[:, None] - shift[:, None, None] * side) / zoom
+    sources = sources.clamp(-(side - 1) / 2, (side - 1) / 2)
+    # The overlap of two pixels' extents: linear interpolation, widened where the picture shrinks.
+    width = (1 / zoom).clamp_min(1)
+    weights = ((width + 1) / 2 - (sources - centres).abs()).clamp(0, 1)
+    return weights / weights.sum(2, keepdim=True)
