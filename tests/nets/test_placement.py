@@ -52,5 +52,5 @@ def test_the_last_three_codes_move_the_picture_and_its_masks(tmp_path):
 
 @pytest.mark.parametrize("layers", ["Const:4 Place Conv-up-2", "Const:4 Conv-up-2 Place Place"])
 def test_it_comes_last(layers):
-    with pytest.raises(wherewhat.WherewhatError, match="Place .* last"):
+    with pytest.raises(wherewhat.WherewhatError, match=r"Place .* last"):
         tiny.config(generator__layers=[layers])
