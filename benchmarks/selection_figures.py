@@ -115,10 +115,7 @@ def targets(passed: list[dict], runs: list[dict]) -> str:
 
 def other_guards(table: dict) -> str:
     runs = labelled_runs(table)
-    candidates = [
-        Candidate(run["scores"]["tpl"], run["scores"]["active_codes"], run["scores"].get("fd"))
-        for run in runs
-    ]
+    candidates = [Candidate.from_scores(run["scores"]) for run in runs]
     rows = []
     for min_active in (None, 1, 3, 4, 5, 6):
         for ratio in (None, 1.25, 2.0, math.inf):

@@ -66,7 +66,7 @@ def test_those_that_pass_come_first_and_the_collapsed_last():
     verdict = guarded_order(models)
     assert verdict.order == [4, 3, 2, 1, 0]
     assert verdict.reasons == [
-        "collapsed: no active codes",
+        "collapsed: its codes change next to nothing",
         "too few active codes: 2, under 5",
         "poor pictures: fd 60, over 16.5",
         None,
@@ -74,6 +74,15 @@ def test_those_that_pass_come_first_and_the_collapsed_last():
     ]
     assert guarded_order(models, 0, math.inf).order == [0, 1, 2, 4, 3]
     assert guarded_order(models, 2, 6.5).order == [1, 2, 4, 3, 0]
+
+
+def test_a_blank_model_does_not_win_by_its_ripples():
+    scores = [{"tpl": tpl, "active_codes": 6} for tpl in (0.01, 0.4, 1.1, 1.2, 2.0)]
+    models = [Candidate.from_scores(found) for found in scores]
+    verdict = guarded_order(models)
+    assert verdict.order == [1, 2, 3, 4, 0]
+    assert verdict.reasons[0].startswith("collapsed")
+    assert guarded_order(models, min_active=0).order == [0, 1, 2, 3, 4]
 
 
 def test_udr_equals_its_definition_written_out():

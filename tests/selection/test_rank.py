@@ -64,7 +64,7 @@ def test_a_collapsed_model_and_a_blurred_one_do_not_win():
     assert best.reason is mixed.reason is None
     assert blurred.reason.startswith("poor pictures")
     assert partial.reason == "too few active codes: 1, under 3"
-    assert collapsed.reason == "collapsed: no active codes"
+    assert collapsed.reason == "collapsed: its codes change next to nothing"
     # Each of the three would have won without the guards.
     assert max(one.scores["tpl"] for one in result.ranking[2:]) < best.scores["tpl"]
 

@@ -70,6 +70,12 @@ def test_loss_matches_its_formula(method):
     assert float(loss) - 2 * reconstruction == pytest.approx(penalty, rel=1e-3)
 
 
+def test_factor_vae_s_discriminator_has_its_own_rate():
+    trainer = tiny.trainer(method="factor-vae", vae__discriminator_rate=0.003, **SMALL)
+    rates = [phase.optimizer.param_groups[0]["lr"] for phase in trainer.method.phases]
+    assert rates == [0.001, 0.003]
+
+
 def test_factor_vae_s_discriminator_tells_joint_from_shuffled_codes():
     trainer = tiny.trainer(method="factor-vae", **SMALL)
     discriminator, seen = trainer.method.helpers["discriminator"], []

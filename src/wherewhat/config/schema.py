@@ -124,8 +124,10 @@ class VaeSettings(Section):
     learning_rate: Positive = 0.001
     strength: NotNegative | None = None
     anneal_kimg: Positive | None = None
+    capacity_weight: Positive = 1000.0
     pixel_weight: Positive = 1.0
     discriminator_width: int = Field(default=1000, ge=1, le=MAX_WIDTH)
+    discriminator_rate: Positive = 0.0001
 
 
 class RuntimeSettings(Section):

@@ -6,8 +6,6 @@ from wherewhat.config.schema import Config
 from wherewhat.methods.phase import Batch, Terms
 from wherewhat.methods.vae import Posterior
 
-CAPACITY_WEIGHT = 1000.0
-
 
 def beta_vae(posterior: Posterior, config: Config, batch: Batch) -> tuple[Tensor, Terms]:
     """β · KL."""
@@ -15,6 +13,6 @@ def beta_vae(posterior: Posterior, config: Config, batch: Batch) -> tuple[Tensor
 
 
 def annealed_vae(posterior: Posterior, config: Config, batch: Batch) -> tuple[Tensor, Terms]:
-    """1000 · |KL − C|, with the capacity C rising linearly to its final value."""
+    """A weight times |KL − C|, with the capacity C rising linearly to its final value."""
     capacity = config.vae_strength * min(batch.images_seen / (config.anneal_kimg * 1000), 1)
-    return CAPACITY_WEIGHT * (posterior.kl - capacity).abs(), {}
+    return config.vae.capacity_weight * (posterior.kl - capacity).abs(), {}

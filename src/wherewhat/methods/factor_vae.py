@@ -29,6 +29,6 @@ def factor_vae_method(config: Config, device: torch.device) -> Method:
 
     autoencoder = vae_method(config, device, regulariser)
     weights = list(discriminator.parameters())
-    adam = torch.optim.Adam(weights, 1e-4, (0.5, 0.9), fused=True)
+    adam = torch.optim.Adam(weights, config.vae.discriminator_rate, (0.5, 0.9), fused=True)
     phases = [*autoencoder.phases, Phase("discriminator", weights, adam, discriminator_loss)]
     return Method(autoencoder.model, nn.ModuleDict({"discriminator": discriminator}), phases)

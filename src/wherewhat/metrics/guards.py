@@ -5,8 +5,8 @@ compare a model with its peers, so they hold no number that belongs to a data se
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 from statistics import median_high, median_low
 
@@ -15,6 +15,8 @@ from wherewhat.metrics.batches import require_count
 
 # However few the models, a guard may set this many aside before it eases.
 _ALWAYS_ALLOWED = 6
+# Of the median TPL. In calibration, sound models had over a third, and blank ones under a fiftieth.
+_FAINTEST = 1 / 20
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,12 @@ class Candidate:
     """Lower is better."""
     active_codes: int
     fd: float | None = None
+    tpl: float | None = None
+
+    @classmethod
+    def from_scores(cls, scores: Mapping[str, float], by: str = "tpl") -> "Candidate":
+        score = -scores[by] if by == "udr" else scores[by]
+        return cls(score, int(scores["active_codes"]), scores.get("fd"), scores["tpl"])
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,7 @@ def guarded_order(
     max_fd_ratio: float | None = None,
 ) -> Verdict:
     """Those that pass by score, then the blurry by fd, then the rest by their active codes."""
+    candidates = _without_faint_codes(candidates)
     if min_active is None:
         min_active = fewest_active([candidate.active_codes for candidate in candidates])
     peers = [c.fd for c in candidates if c.active_codes >= min_active and c.fd is not None]
@@ -60,7 +69,7 @@ def guarded_order(
     def judge(model: Candidate) -> tuple[tuple[float, ...], str | None]:
         if (count := model.active_codes) < min_active:
             reason = f"too few active codes: {count}, under {min_active}"
-            return (2, -count, model.score), reason if count else "collapsed: no active codes"
+            return (2, -count, model.score), reason if count else "collapsed: its codes change next to nothing"
         if model.fd is not None and max_fd is not None and model.fd > max_fd:
             return (1, model.fd), f"poor pictures: fd {model.fd:.4g}, over {max_fd:.4g}"
         return (0, model.score), None
@@ -68,6 +77,12 @@ def guarded_order(
     judged = [judge(candidate) for candidate in candidates]
     order = sorted(range(len(judged)), key=lambda position: judged[position][0])
     return Verdict(order, [reason for _, reason in judged], int(min_active), max_fd)
+
+
+def _without_faint_codes(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """A feature network sees the ripples on a blank picture, and so may find every code active."""
+    least = _FAINTEST * median_high([c.tpl for c in candidates if c.tpl] or [0.0])
+    return [replace(c, active_codes=0) if c.tpl and c.tpl < least else c for c in candidates]
 
 
 def fewest_active(counts: Sequence[int]) -> int:

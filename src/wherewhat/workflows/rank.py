@@ -104,8 +104,7 @@ def rank(
         logger.info("Image quality is not checked, so a blurry model may win. Add --data.")
 
     scores = _measure(named, contest, by, int(seed), device)
-    sign = -1 if by == "udr" else 1
-    candidates = [Candidate(sign * s[by], int(s["active_codes"]), s.get("fd")) for s in scores]
+    candidates = [Candidate.from_scores(found, by) for found in scores]
     verdict, names = guarded_order(candidates, min_active, max_fd_ratio), list(named)
     if all(verdict.reasons):
         logger.warning("No model passed the guards, so none is the best.")

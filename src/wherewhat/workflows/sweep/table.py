@@ -51,10 +51,7 @@ class SweepTable:
 def gather(sweep: SweepFile, runs: Sequence[Run], tasks: Sequence[Task]) -> SweepTable:
     rows = [_row(run, task) for run, task in zip(runs, tasks, strict=True)]
     done = [row for row in rows if row["status"] == "done"]
-    candidates = [
-        Candidate(scores["tpl"], scores["active_codes"], scores.get("fd"))
-        for scores in (row["scores"] for row in done)
-    ]
+    candidates = [Candidate.from_scores(row["scores"]) for row in done]
     verdict = guarded_order(candidates, sweep.rank.min_active, sweep.rank.max_fd_ratio)
     ranked = [
         done[index] | {"rank": place, "reason": verdict.reasons[index]}
