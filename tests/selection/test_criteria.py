@@ -17,7 +17,9 @@ from wherewhat.metrics.udr import active_codes, udr
         ([0], 1),
         ([1], 1),
         ([3, 2], 3),
-        ([8, 7], 6),
+        ([8, 7], 7),
+        ([3] * 18 + [4] * 30, 4),
+        ([3] * 19 + [4] * 29, 3),
         ([0, 0, 0, 5], 4),
         ([8, 1, 1], 3),
         ([10, 5, 5], 4),
@@ -43,7 +45,7 @@ def test_the_bar_on_active_codes(counts, bar):
     ],
 )
 def test_the_bar_on_image_quality(distances, bar):
-    assert highest_fd(distances) == pytest.approx(bar)
+    assert highest_fd(distances, allowed=6) == pytest.approx(bar)
 
 
 def test_the_guards_leave_30_of_48_models_that_differ_by_degrees():

@@ -13,10 +13,12 @@ from statistics import median_high, median_low
 from wherewhat.errors import SettingsError
 from wherewhat.metrics.batches import require_count
 
-# However few the models, a guard may set this many aside before it eases.
+# Together the guards may set aside this share of the models, or this many, before they ease.
+_ALLOWED_SHARE = 3 / 8
 _ALWAYS_ALLOWED = 6
-# Of the median TPL. In calibration, sound models had over a third, and blank ones under a fiftieth.
+# Of the median TPL. In calibration, sound models had over a third, and blank ones under 1/30.
 _FAINTEST = 1 / 20
+_COLLAPSED = "collapsed: its codes change next to nothing"
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,14 @@ def guarded_order(
     peers = [c.fd for c in candidates if c.active_codes >= min_active and c.fd is not None]
     max_fd = None
     if peers and max_fd_ratio is None:
-        max_fd = highest_fd(peers)
+        max_fd = highest_fd(peers, _allowed(len(candidates)) - (len(candidates) - len(peers)))
     elif peers and max_fd_ratio is not None and max_fd_ratio < math.inf:
         max_fd = float(max_fd_ratio * median_low(peers))
 
     def judge(model: Candidate) -> tuple[tuple[float, ...], str | None]:
         if (count := model.active_codes) < min_active:
             reason = f"too few active codes: {count}, under {min_active}"
-            return (2, -count, model.score), reason if count else "collapsed: its codes change next to nothing"
+            return (2, -count, model.score), reason if count else _COLLAPSED
         if model.fd is not None and max_fd is not None and model.fd > max_fd:
             return (1, model.fd), f"poor pictures: fd {model.fd:.4g}, over {max_fd:.4g}"
         return (0, model.score), None
@@ -86,7 +88,7 @@ def _without_faint_codes(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def fewest_active(counts: Sequence[int]) -> int:
-    """70% of the median count, eased until at most a quarter of the models fall short.
+    """80% of the median count, eased until no more models fall short than are allowed.
 
     It stays above half the median, and at 30% of the upper quartile or more, which still holds
     when most models have nearly collapsed. Models with no active code are no one's peers.
@@ -95,21 +97,24 @@ def fewest_active(counts: Sequence[int]) -> int:
     if not alive:
         return 1
     median = median_high(alive)
-    eased = min(math.ceil(median * 7 / 10), _worst_kept(sorted(counts), one_in=4))
+    eased = min(math.ceil(median * 8 / 10), _worst_kept(sorted(counts), _allowed(len(counts))))
     return int(max(eased, median // 2 + 1, math.ceil(alive[len(alive) // 4] * 3 / 10)))
 
 
-def highest_fd(distances: Sequence[float]) -> float:
-    """1.5 times the median fd, eased until at most a sixth of the models exceed it.
+def highest_fd(distances: Sequence[float], allowed: int) -> float:
+    """1.5 times the median fd, eased until at most `allowed` models exceed it.
 
     It stays within twice the median, and within three times the lower quartile.
     """
     best_first = sorted(distances)
     median = median_low(best_first)
-    eased = max(1.5 * median, _worst_kept(best_first[::-1], one_in=6))
+    eased = max(1.5 * median, _worst_kept(best_first[::-1], max(allowed, 0)))
     return min(eased, 2 * median, 3 * best_first[len(best_first) // 4])
 
 
-def _worst_kept(worst_first: Sequence[float], one_in: int) -> float:
-    dropped = max(len(worst_first) // one_in, _ALWAYS_ALLOWED)
+def _allowed(models: int) -> int:
+    return max(int(models * _ALLOWED_SHARE), _ALWAYS_ALLOWED)
+
+
+def _worst_kept(worst_first: Sequence[float], dropped: int) -> float:
     return worst_first[min(dropped, len(worst_first) - 1)]
