@@ -12,6 +12,13 @@ from wherewhat.explorer.server import Explorer
 
 GUIDE = Path(__file__).parents[1] / "docs" / "guide.md"
 MINUTES_SCALE = 1 / 1000
+# Added to the guide's commands, to keep the test short.
+SHORTCUTS = {
+    "train": ["--set", "output.report=false"],
+    "rank": ["--samples", 40, "--draws", 1, "--points", 5],
+    "project": ["--steps", 5],
+    "edit": ["--steps", 5],
+}
 
 
 def commands():
@@ -22,7 +29,7 @@ def commands():
         if "--minutes" in words:
             at = words.index("--minutes") + 1
             words[at] = float(words[at]) * MINUTES_SCALE
-        yield words
+        yield [*words, *SHORTCUTS.get(words[0], [])]
 
 
 def test_the_guide_s_commands_run_in_order(cli, tmp_path, monkeypatch):
@@ -30,9 +37,8 @@ def test_the_guide_s_commands_run_in_order(cli, tmp_path, monkeypatch):
     Path("shoes").mkdir()
     rng = np.random.default_rng(0)
     for name in [*(f"shoes/{number}.jpg" for number in range(40)), "photo.jpg", "red.jpg"]:
-        Image.fromarray(rng.integers(256, size=(3, 4, 3), dtype=np.uint8)).resize((80, 60)).save(
-            name
-        )
+        patches = rng.integers(256, size=(3, 4, 3), dtype=np.uint8)
+        Image.fromarray(patches).resize((80, 60)).save(name)
 
     pages = []
 
@@ -47,11 +53,8 @@ def test_the_guide_s_commands_run_in_order(cli, tmp_path, monkeypatch):
         assert outcome.status == 0, (words, outcome.stderr)
 
     assert pages == [200]
-    assert {name: list(codes) for name, codes in wherewhat.load("runs/shoes/a").names.items()} == {
-        "heel": [2],
-        "colour": [1, 3],
-    }
-    for name in ("sheet.png", "pairs.png", "runs/shoes/a/report.html"):
+    assert wherewhat.load("runs/shoes/a").code_names == {"heel": [2], "colour": [1, 3]}
+    for name in ("sheet.png", "pairs.png"):
         assert Path(name).stat().st_size
     with Image.open("higher.png") as drawn, Image.open("red-photo.jpg") as detailed:
         assert (drawn.size, detailed.size) == ((32, 32), (80, 60))

@@ -190,7 +190,7 @@ def test_a_trained_run(tmp_path, cli, method):
     wherewhat.train(tmp_path / "d.npz", run, method=method, resolution=16, kimg=0.064, set=quiet)
     assert cli("report", run, "--distance", "pixel").stdout.strip() == str(run / "report.html")
     page = Page(run / "report.html")
-    assert page.text.startswith("my run") and sorted(page.cards) == list(range(6))
+    assert page.text.startswith("my run") and sorted(page.cards) == list(range(8))
     for shown in (f"Method {method}", "Real pictures 360", "discriminator loss"):
         assert shown in page.text
     assert ("FactorVAE score" in page.text) == (method == "ps-sc")

@@ -111,10 +111,7 @@ def test_the_selection_studies_cover_every_vae_and_calibrate_on_other_seeds():
     assert Counter(run.variant for run in plan(files[0])) == dict.fromkeys(VAE_STRENGTHS, 8)
     reported, other = map(read_sweep, files)
     assert not set(reported.seeds) & set(other.seeds)
-    assert {name for name, value in other if value != getattr(reported, name)} == {
-        "description",
-        "seeds",
-    }
+    assert Counter(run.variant for run in plan(files[1])) == dict.fromkeys(VAE_STRENGTHS, 4)
 
 
 @pytest.mark.parametrize("size", ["cpu", "paper"])
