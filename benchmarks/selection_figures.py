@@ -117,12 +117,12 @@ def other_guards(table: dict) -> str:
     runs = labelled_runs(table)
     candidates = [Candidate.from_scores(run["scores"]) for run in runs]
     rows = []
-    for min_active in (None, 1, 3, 4, 5, 6):
-        for ratio in (None, 1.25, 2.0, math.inf):
+    for min_active in (None, 0, 4, 5):
+        for ratio in (None, 1.25, math.inf):
             verdict = guarded_order(candidates, min_active, ratio)
             passed = [run for run, reason in zip(runs, verdict.reasons, strict=True) if not reason]
-            bars = [min_active or f"default: {verdict.min_active}", ratio or "default"]
-            rows.append([*bars, *judged(passed, runs, "tpl")])
+            bar = f"default: {verdict.min_active}" if min_active is None else min_active
+            rows.append([bar, ratio or "default", *judged(passed, runs, "tpl")])
     return markdown(["min_active", "max_fd_ratio", *judged_header(runs)], rows)
 
 
