@@ -80,6 +80,9 @@ class LossSettings(Section):
     reconstruction_start_kimg: NotNegative = 0.0
     augment_below: int = Field(default=0, ge=0)
 
+    def augments(self, picture_count: int) -> bool:
+        return picture_count < self.augment_below
+
     def weights(self, images_seen: int) -> dict[str, float]:
         """Of the terms that G and Q minimise beside the adversarial one."""
         half_life = self.change_half_life_kimg

@@ -59,7 +59,7 @@ def _memorised(
     if loss >= SURE_LOSS or passes < MANY_PASSES:
         return None
     change = f"loss.r1_gamma={max(3 * config.loss.r1_gamma, 1):g}"
-    if count >= config.loss.augment_below:
+    if not config.loss.augments(count):
         change = f"loss.augment_below={count + 1}"
     return Problem(
         "The discriminator has probably memorised the pictures",

@@ -24,7 +24,7 @@ class Trainer:
         self.method = build_method(config, team.device)
         self.average = copy.deepcopy(self.method.model).requires_grad_(False)
         self.steps = 0
-        self.augmented = not config.is_vae and len(pictures) < config.loss.augment_below
+        self.augmented = not config.is_vae and config.loss.augments(len(pictures))
         self._slices = batch_slices(config, team.rank, team.size)
         self._feed = Feed(pictures, config.seed, config.data.mirror, team.device)
         self._networks = nn.ModuleDict(
