@@ -8,6 +8,7 @@ import pytest
 from huggingface_hub import errors
 
 import wherewhat
+from tests import tiny
 from tests.editing import toys
 from wherewhat.editing.alignment import rotated
 from wherewhat.errors import ModelError
@@ -17,10 +18,11 @@ def session(path):
     return pytest.importorskip("onnxruntime").InferenceSession(str(path))
 
 
-@pytest.mark.parametrize("method", ["ps-sc", "beta-vae"])
+@pytest.mark.parametrize("method", ["ps-sc", "beta-vae", "dials"])
 def test_onnx_runtime_agrees_with_torch_at_any_batch_size(cli, tmp_path, method):
     pytest.importorskip("onnxscript")
-    model = toys.untrained(method=method, generator__squash_codes=True)
+    settings = tiny.DIALS if method == "dials" else {"method": method}
+    model = toys.untrained(**settings, generator__squash_codes=True)
     if method == "ps-sc":
         model = rotated(model, toys.random_rotation(6), {})
     wherewhat.name(model, {"smile": 3})

@@ -16,6 +16,7 @@ MethodName = Literal[
     "ps-sc",
     "infogan",
     "gan",
+    "dials",
     "beta-vae",
     "factor-vae",
     "beta-tcvae",
@@ -64,6 +65,7 @@ class GeneratorSettings(Section):
     rectangles: Annotated[int, Field(ge=1, le=MAX_COUNT)] | None = None
     prior: Prior = "normal"
     squash_codes: bool = False
+    place: Literal["auto", True, False] = True
 
 
 class LossSettings(Section):
@@ -119,6 +121,18 @@ class TrainingSettings(Section):
         return self
 
 
+class DialSettings(Section):
+    price: NotNegative = 0.04
+    error_floor: Positive = 0.008
+    opening_kimg: NotNegative = 4.0
+    starts: int = Field(default=4, ge=1, le=100)
+    start_kimg: Positive = 48.0
+    learning_rate: Positive = 0.02
+    settling_kimg: Positive = 60.0
+    sharpening: NotNegative = 0.1
+    sharpening_wait_kimg: NotNegative = 150.0
+
+
 class VaeSettings(Section):
     latent_dim: int = Field(default=10, ge=1, le=1024)
     widths: Widths = [32, 32, 64, 64]
@@ -170,11 +184,13 @@ class Config(Section):
     description: str = ""
     method: MethodName = "ps-sc"
     seed: int = Field(default=0, ge=0, lt=2**63)
+    width: Literal["auto"] | Annotated[int, Field(ge=1, le=16)] = 1
     data: DataSettings
     generator: GeneratorSettings
     discriminator: CriticShape
     recognizer: CriticShape
     loss: LossSettings = LossSettings()
+    dials: DialSettings = DialSettings()
     vae: VaeSettings = VaeSettings()
     training: TrainingSettings
     runtime: RuntimeSettings = RuntimeSettings()
@@ -184,6 +200,16 @@ class Config(Section):
     @property
     def is_vae(self) -> bool:
         return self.method in VAE_STRENGTHS
+
+    @property
+    def has_dials(self) -> bool:
+        return self.method == "dials"
+
+    @property
+    def learning_rate(self) -> tuple[str, float]:
+        """The name and value of the setting that gives this method its rate."""
+        section = "vae" if self.is_vae else "dials" if self.has_dials else "training"
+        return f"{section}.learning_rate", getattr(self, section).learning_rate
 
     @property
     def batch(self) -> int:

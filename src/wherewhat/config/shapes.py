@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from wherewhat.config.schema import Config, GeneratorSettings
 from wherewhat.errors import SettingsError
 from wherewhat.nets.architecture import Architecture, CriticShape, GanArchitecture, VaeArchitecture
-from wherewhat.nets.rows import CODE_KINDS, Row, parse_rows
+from wherewhat.nets.rows import CODE_KINDS, MAX_WIDTH, Row, parse_rows
 
 _SMALLEST_SIZES = range(4, 8)
 _MAX_ADAPTED_RESOLUTION = 256
@@ -18,13 +18,18 @@ def architecture_of(config: Config) -> Architecture:
     """The model that these settings train; colour, until the data has settled the channels."""
     if config.is_vae:
         return _vae_architecture(config)
-    rows = [_with_code_layer(row, config.generator) for row in _rows_at_resolution(config)]
+    rows = [
+        replace(_with_code_layer(row, config.generator), width=_widened(row.width, config) or None)
+        for row in _rows_at_resolution(config)
+        if row.kind != "Place" or config.generator.place
+    ]
     try:
         return GanArchitecture(
             resolution=config.data.resolution,
             channels=config.data.channels or 3,
             prior=config.generator.prior,
             squash_codes=config.generator.squash_codes,
+            dials=config.has_dials,
             layers=[str(row) for row in rows],
             recognizer=None if config.method == "gan" else critic_of(config, "recognizer"),
         )
@@ -42,7 +47,13 @@ def critic_of(config: Config, name: str) -> CriticShape:
             f"{name}.widths lists {len(shape.widths)} widths; "
             f"at {resolution} px it needs {len(shape.widths) + missing}."
         )
-    return CriticShape(kind=shape.kind, widths=_stretched(shape.widths, missing))
+    widths = [_widened(width, config) for width in _stretched(shape.widths, missing)]
+    return CriticShape(kind=shape.kind, widths=widths)
+
+
+def _widened(width: int | None, config: Config) -> int:
+    """An "auto" factor counts as 1 until the device has settled it."""
+    return min((width or 0) * (1 if config.width == "auto" else config.width), MAX_WIDTH)
 
 
 def _vae_architecture(config: Config) -> VaeArchitecture:

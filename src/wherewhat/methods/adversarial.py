@@ -6,6 +6,7 @@ and, lazily,      γ/2 · ‖∇ₓD(real)‖².
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -33,13 +34,16 @@ class Game:
             fake, terms = self.code_term(self.fakes, batch, draws)
         else:
             fake, terms = self.fakes.generator(*self.fakes.draw_inputs(draws)), {}
-        batch.kept["fake"] = fake.detach()
-        loss = softplus(-self.discriminator(_shown(fake, batch, draws)).float()).mean()
+        loss = self.fooling_loss(fake, batch, draws)
         weights = self.config.loss.weights(batch.images_seen)
         if self.code_term and weights["reconstruction"]:
             terms["reconstruction"] = self.fakes.reconstruction_error(batch.real, draws)
         total = sum((weights[name] * term for name, term in terms.items()), loss)
         return total, {"generator": loss, **terms}
+
+    def fooling_loss(self, fake: Tensor, batch: Batch, draws: Draws) -> Tensor:
+        batch.kept["fake"] = fake.detach()
+        return softplus(-self.discriminator(_shown(fake, batch, draws)).float()).mean()
 
     def discriminator_loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
         fake = batch.kept["fake"]
@@ -58,6 +62,18 @@ class Game:
         penalty = gradient.square().sum((1, 2, 3)).mean()
         return self.config.loss.r1_gamma / 2 * penalty, {"r1": penalty}
 
+    def discriminator_phases(self, first_step: int = 0) -> list[Phase]:
+        interval, with_r1 = self.config.loss.r1_interval, self.config.loss.r1_gamma > 0
+        weights = list(self.discriminator.parameters())
+        adam = _adam(weights, self.config.training, interval / (interval + 1) if with_r1 else 1.0)
+        plain = Phase(
+            "discriminator", weights, adam, self.discriminator_loss, first_step=first_step
+        )
+        r1 = replace(
+            plain, name="r1", loss=self.r1_loss, interval=interval, differentiates_twice=True
+        )
+        return [plain, r1] if with_r1 else [plain]
+
 
 def _shown(images: Tensor, batch: Batch, draws: Draws) -> Tensor:
     """The pictures as the discriminator gets them."""
@@ -73,19 +89,9 @@ def adversarial_method(config: Config, device: torch.device, code_term: CodeTerm
     model = place(build_networks(architecture_of(config)), device)
     discriminator = place(build_discriminator(config), device)
     game = Game(Fakes(model, config), discriminator, code_term)
-    training, interval = config.training, config.loss.r1_interval
-    with_r1 = config.loss.r1_gamma > 0
-    g_weights, d_weights = list(model.parameters()), list(discriminator.parameters())
-    g_adam = _adam(g_weights, training, training.generator_rate_factor)
-    d_adam = _adam(d_weights, training, interval / (interval + 1) if with_r1 else 1.0)
-    phases = [
-        Phase("generator", g_weights, g_adam, game.generator_loss),
-        Phase("discriminator", d_weights, d_adam, game.discriminator_loss),
-    ]
-    if with_r1:
-        phases.append(
-            Phase("r1", d_weights, d_adam, game.r1_loss, interval, differentiates_twice=True)
-        )
+    weights = list(model.parameters())
+    adam = _adam(weights, config.training, config.training.generator_rate_factor)
+    phases = [Phase("generator", weights, adam, game.generator_loss), *game.discriminator_phases()]
     return Method(model, nn.ModuleDict({"discriminator": discriminator}), phases)
 
 

@@ -23,9 +23,9 @@ class Fakes:
     def draw_inputs(self, draws: Draws) -> tuple[Tensor, list[Tensor]]:
         """Codes c and noise planes z."""
         codes = draws.codes(self.config.generator.prior, self.latent_dim)
-        return codes, self._draw_noise(draws)
+        return codes, self.draw_noise(draws)
 
-    def _draw_noise(self, draws: Draws) -> list[Tensor]:
+    def draw_noise(self, draws: Draws) -> list[Tensor]:
         return [draws.normal(1, size, size) for size in self.generator.noise_sizes]
 
     def generate_pairs(
@@ -37,7 +37,7 @@ class Fakes:
 
     def reconstruction_error(self, real: Tensor, draws: Draws) -> Tensor:
         """Our addition: the mean of (G(Q(x)) − x)², which ties the codes to real variation."""
-        noise = self._draw_noise(draws)
+        noise = self.draw_noise(draws)
         return (self.generator(self.recognize(real, draws), noise) - real).square().mean()
 
     def recognize(self, images: Tensor, draws: Draws, copies: int = 1) -> Tensor:

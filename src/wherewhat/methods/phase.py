@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
@@ -39,6 +40,19 @@ class Phase:
     loss: Callable[[Batch, Draws], tuple[Tensor, Terms]]
     interval: int = 1
     differentiates_twice: bool = False
+    first_step: int = 0
+
+
+class Coach(Protocol):
+    """Acts between the steps. Whatever it must remember lies in `memory`, which is saved."""
+
+    @property
+    def memory(self) -> nn.Module: ...
+
+    def before_step(self, step: int) -> None: ...
+
+    def after_step(self, step: int, terms: Terms) -> bool:
+        """Gets the whole team's mean terms. True if it replaced the model's weights."""
 
 
 @dataclass(frozen=True)
@@ -48,3 +62,4 @@ class Method:
     model: nn.ModuleDict
     helpers: nn.ModuleDict
     phases: Sequence[Phase]
+    coach: Coach | None = None

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wherewhat.errors import SettingsError
-from wherewhat.nets.rows import MAX_WIDTH, Row, parse_rows
+from wherewhat.nets.rows import CODE_KINDS, MAX_WIDTH, Row, parse_rows
 from wherewhat.priors import Prior
 
 MAX_RESOLUTION = 1024
@@ -49,6 +49,7 @@ class GanArchitecture(_Images):
     kind: Literal["gan"] = "gan"
     prior: Prior
     squash_codes: bool
+    dials: bool = False
     layers: list[str]
     recognizer: CriticShape | None
 
@@ -71,6 +72,13 @@ class GanArchitecture(_Images):
             raise SettingsError("A generator's layers start with its one Const, as in Const:64.")
         if any(row.kind == "Place" for row in rows[:-1]):
             raise SettingsError("Place moves the finished picture, so it comes once, and last.")
+        drawing = [row.kind for row in rows if row.kind != "Place"]
+        if "Shuffle" in drawing[:-1]:
+            raise SettingsError("Shuffle makes the picture, so only Place may follow it.")
+        if self.dials and not (self.recognizer and self.prior == "normal"):
+            raise SettingsError("Dials need a recognizer, and generator.prior = normal.")
+        if self.dials and not any(kind in CODE_KINDS for kind in drawing):
+            raise SettingsError("Dials need a layer that takes codes beside Place, such as SC-2-1.")
         if not self.latent_dim:
             raise SettingsError("A generator needs a layer that takes codes, such as SC-2-1.")
         doublings = sum(row.doublings for row in rows)

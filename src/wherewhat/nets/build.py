@@ -9,7 +9,8 @@ from torch import nn
 
 from wherewhat.nets.architecture import Architecture, VaeArchitecture
 from wherewhat.nets.critic import Critic
-from wherewhat.nets.generator import Generator
+from wherewhat.nets.dial_reader import DialReader
+from wherewhat.nets.generator import DialGenerator, Generator
 from wherewhat.nets.vae import Decoder, Encoder
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -29,6 +30,10 @@ def build_networks(architecture: Architecture) -> nn.ModuleDict:
         return nn.ModuleDict(
             {"generator": Decoder(architecture), "recognizer": Encoder(architecture)}
         )
+    if architecture.dials and architecture.recognizer:
+        generator = DialGenerator(architecture)
+        reader = DialReader(architecture, architecture.recognizer, generator.dials)
+        return nn.ModuleDict({"generator": generator, "recognizer": reader})
     networks = nn.ModuleDict({"generator": Generator(architecture)})
     if shape := architecture.recognizer:
         networks["recognizer"] = Critic(

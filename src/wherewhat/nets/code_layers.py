@@ -1,4 +1,7 @@
-"""The layers through which codes enter the generator. Features are N×C×R×R, codes N×n."""
+"""The layers through which codes enter the generator.
+
+Features are N×C×R×R. Codes are N×n, or N×n×2 for a layer with `axes` = 2: the directions of dials.
+"""
 
 import math
 
@@ -17,22 +20,22 @@ def normalize(x: Tensor) -> Tensor:
 class CodeLayer(nn.Module):
     """Code i scales x̂ by 1 + s_i and shifts it by b_i, both affine in c_i."""
 
-    def __init__(self, width: int, count: int) -> None:
+    def __init__(self, width: int, count: int, axes: int = 1) -> None:
         super().__init__()
-        self.count = count
-        self.style_weight = nn.Parameter(torch.randn(count, 2, width))
+        self.count, self.axes = count, axes
+        self.style_weight = nn.Parameter(torch.randn(count * axes, 2, width))
 
 
 class AdaIN(CodeLayer):
     """y = x̂ · (1 + s) + b everywhere, with s and b from all the layer's codes together."""
 
-    def __init__(self, width: int, count: int) -> None:
-        super().__init__(width, count)
+    def __init__(self, width: int, count: int, axes: int = 1) -> None:
+        super().__init__(width, count, axes)
         self.style_bias = nn.Parameter(torch.zeros(2, width))
 
     def forward(self, x: Tensor, codes: Tensor) -> Tensor:
         bias, weight = self.style_bias.flatten(), self.style_weight.flatten(1)
-        style = torch.addmm(bias, codes, weight, alpha=1 / math.sqrt(self.count))
+        style = torch.addmm(bias, codes.flatten(1), weight, alpha=1 / math.sqrt(self.count))
         scale, shift = style.view(-1, 2, x.shape[1], 1, 1).unbind(1)
         return torch.addcmul(shift, normalize(x), scale + 1).to(x.dtype)
 
@@ -46,8 +49,8 @@ class MaskedLayer(CodeLayer):
     Masks and their sums stay in float32 whatever the features' type.
     """
 
-    def __init__(self, width: int, count: int) -> None:
-        super().__init__(width, count)
+    def __init__(self, width: int, count: int, axes: int = 1) -> None:
+        super().__init__(width, count, axes)
         self.style_bias = nn.Parameter(torch.zeros(count, 2, width))
 
     def masks(self, x: Tensor) -> Tensor:
@@ -60,7 +63,10 @@ class MaskedLayer(CodeLayer):
 
     def _blend(self, x: Tensor, codes: Tensor) -> Tensor:
         masks = self.masks(x)
-        style = torch.addcmul(self.style_bias, codes[:, :, None, None], self.style_weight)
+        style: Tensor = self.style_bias
+        for axis in range(self.axes):
+            along = codes.flatten(1)[:, axis :: self.axes, None, None]
+            style = torch.addcmul(style, along, self.style_weight[axis :: self.axes])
         scale, shift = style.unbind(2)
         if self.count == 1:
             styled = torch.addcmul(shift.mT[..., None], normalize(x), (scale + 1).mT[..., None])
@@ -85,8 +91,8 @@ def _visible_shares(masks: Tensor) -> tuple[Tensor, Tensor]:
 class SpatialConstriction(MaskedLayer):
     """Each mask is the mean of J soft rectangles, placed by the features' average over space."""
 
-    def __init__(self, width: int, count: int, rectangles: int, size: int) -> None:
-        super().__init__(width, count)
+    def __init__(self, width: int, count: int, rectangles: int, size: int, axes: int = 1) -> None:
+        super().__init__(width, count, axes)
         self.gate_shape = (count, rectangles, 2, 2, size)
         self.gates = Dense(width, math.prod(self.gate_shape), activate=False, bias=False)
 
@@ -100,8 +106,8 @@ class SpatialConstriction(MaskedLayer):
 class SoftmaxMasks(MaskedLayer):
     """Each mask is a softmax over all positions of a 3×3 convolution of the features."""
 
-    def __init__(self, width: int, count: int) -> None:
-        super().__init__(width, count)
+    def __init__(self, width: int, count: int, axes: int = 1) -> None:
+        super().__init__(width, count, axes)
         self.attention = Conv(width, count, activate=False, bias=False)
 
     def masks(self, x: Tensor) -> Tensor:

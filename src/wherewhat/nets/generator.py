@@ -16,7 +16,8 @@ from wherewhat.nets.code_layers import (
     SoftmaxMasks,
     SpatialConstriction,
 )
-from wherewhat.nets.layers import Conv, NoisyConv, ResConv
+from wherewhat.nets.dials import Dials, angles_of
+from wherewhat.nets.layers import Conv, Deconv, NoisyConv, ResConv, ShuffleConv
 from wherewhat.nets.placement import Placement
 from wherewhat.nets.rows import Row
 from wherewhat.nets.summary import LayerSummary, summarize
@@ -29,6 +30,7 @@ class Generator(nn.Module):
         super().__init__()
         first, *rows = architecture.rows
         place = rows.pop() if rows[-1].kind == "Place" else None
+        shuffle = rows.pop() if rows and rows[-1].kind == "Shuffle" else None
         width, size = first.width or 1, architecture.const_size
         self.const = nn.Parameter(torch.randn(1, width, size, size))
         self.squash_codes = architecture.squash_codes
@@ -37,18 +39,23 @@ class Generator(nn.Module):
         self.has_mask: list[bool] = []
         self.summary = [LayerSummary(str(first), (width, size, size), self.const.numel())]
         for row in rows:
-            layers = _build(row, width, size)
+            layers = _build(row, width, size, axes=1 + architecture.dials)
             width, size = row.width or width, int(size * 2.0**row.doublings)
             self.layers.extend(layers)
             self.noise_sizes += [size for layer in layers if isinstance(layer, NoisyConv)]
             self.has_mask += [isinstance(layers[-1], MaskedLayer)] * row.codes
             self.summary.append(summarize(str(row), (width, size, size), *layers))
-        self.to_image = Conv(width, architecture.channels, 1, activate=False)
-        self.summary.append(summarize("Image", (architecture.channels, size, size), self.to_image))
-        self.placement = Placement() if place else None
-        if self.placement is not None:
+        channels, side = architecture.channels, architecture.resolution
+        self.to_image = (
+            ShuffleConv(width, channels) if shuffle else Conv(width, channels, 1, activate=False)
+        )
+        shape = (channels, side, side)
+        self.summary.append(summarize(str(shuffle or "Image"), shape, self.to_image))
+        self.has_place = place is not None
+        self.placement = Placement() if place and not architecture.dials else None
+        if place:
             self.has_mask += [False] * placement.CODES
-            self.summary.append(summarize(str(place), self.summary[-1].shape, self.placement))
+            self.summary.append(summarize(str(place), shape, *filter(None, [self.placement])))
 
     def forward(
         self, codes: Tensor, noise: Sequence[Tensor] = (), changed: Sequence[int] = ()
@@ -58,22 +65,27 @@ class Generator(nn.Module):
         `changed`, ascending, promises that row i of the second half of the batch differs from
         row i of the first in that code alone. The layers before that code then run once for both.
         """
-        for _, x in self._walk(codes, noise, changed):
+        inputs = self._inputs(codes)
+        for _, x in self._walk(inputs, noise, changed):
             features = x
         images = self.to_image(features)
-        return self.placed(_branch(images, codes.shape[0] - len(changed), len(changed)), codes)
+        return self._move(_branch(images, codes.shape[0] - len(changed), len(changed)), inputs)
 
     def masks(self, codes: Tensor, noise: Sequence[Tensor] = ()) -> list[Tensor]:
         """One N×n×R×R tensor per masked layer, in the order of the codes."""
-        inputs = self._walk(codes, noise, ())
+        inputs = self._walk(self._inputs(codes), noise, ())
         return [layer.masks(x) for layer, x in inputs if isinstance(layer, MaskedLayer)]
 
     def placed(self, x: Tensor, codes: Tensor) -> Tensor:
         """Pictures or masks, moved as the codes ask, if the generator has a placement."""
-        if self.placement is None:
-            return x
-        own = codes[:, -placement.CODES :]
-        return self.placement(x, squash(own) if self.squash_codes else own)
+        return self._move(x, self._inputs(codes))
+
+    def _inputs(self, codes: Tensor) -> Tensor:
+        """The codes as the layers take them."""
+        return squash(codes) if self.squash_codes else codes
+
+    def _move(self, x: Tensor, inputs: Tensor) -> Tensor:
+        return x if self.placement is None else self.placement(x, inputs[:, -placement.CODES :])
 
     def _walk(
         self, codes: Tensor, noise: Sequence[Tensor], changed: Sequence[int]
@@ -81,8 +93,6 @@ class Generator(nn.Module):
         """Yield each layer with its input, and last `to_image` with its own."""
         originals = codes.shape[0] - len(changed)
         planes = iter(noise)
-        if self.squash_codes:
-            codes = squash(codes)
         x: Tensor = self.const
         same_for_all, codes_used = True, 0
         for layer in self.layers:
@@ -102,6 +112,22 @@ class Generator(nn.Module):
         yield self.to_image, x
 
 
+class DialGenerator(Generator):
+    """Each code turns a dial. In place of codes it also takes their N×d×2 directions."""
+
+    def __init__(self, architecture: GanArchitecture) -> None:
+        super().__init__(architecture)
+        self.dials = Dials(architecture.latent_dim)
+
+    def _inputs(self, codes: Tensor) -> Tensor:
+        return codes if codes.dim() == 3 else self.dials.directions(codes)
+
+    def _move(self, x: Tensor, inputs: Tensor) -> Tensor:
+        if not self.has_place:
+            return x
+        return placement.apply_dials(x, angles_of(inputs[:, -placement.CODES :]))
+
+
 def squash(codes: Tensor) -> Tensor:
     """Our addition: map N(0, 1) to the uniform distribution of the same variance.
 
@@ -116,16 +142,18 @@ def _branch(x: Tensor, originals: int, twins: int) -> Tensor:
     return torch.cat([x, x[present:twins]]) if twins > present else x
 
 
-def _build(row: Row, inputs: int, size: int) -> list[nn.Module]:
+def _build(row: Row, inputs: int, size: int, axes: int) -> list[nn.Module]:
     width = row.width or inputs
     widths = [inputs] + [width] * (row.count - 1)
     if row.kind == "Conv":
         return [Conv(before, width, 3, row.resample) for before in widths]
+    if row.kind == "Deconv":
+        return [Deconv(before, width) for before in widths]
     if row.kind == "ResConv":
         return [ResConv(inputs, width, row.count, row.resample)]
     if row.kind == "Noise":
         return [NoisyConv(before, width) for before in widths]
     widen: list[nn.Module] = [Conv(inputs, width)] if width != inputs else []
     if row.kind == "SC":
-        return [*widen, SpatialConstriction(width, row.count, row.rectangles, size)]
-    return [*widen, (AdaIN if row.kind == "AdaIN" else SoftmaxMasks)(width, row.count)]
+        return [*widen, SpatialConstriction(width, row.count, row.rectangles, size, axes)]
+    return [*widen, (AdaIN if row.kind == "AdaIN" else SoftmaxMasks)(width, row.count, axes)]

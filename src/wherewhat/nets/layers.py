@@ -83,6 +83,30 @@ class StridedConv(_Scaled):
         return self.finish(functional.conv2d(x, *self.scaled(), stride=2, padding=1))
 
 
+class Deconv(_Scaled):
+    """An unfiltered 4×4 transposed convolution that doubles the size."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__((outputs, inputs, 2, 2), activate=True, bias=True, gain=1.0)
+        # Each output pixel sees 2×2 inputs. Equal weights for all four leave no checkerboard.
+        taps = self.weight.detach().transpose(0, 1)
+        self.weight = nn.Parameter(taps.repeat_interleave(2, 2).repeat_interleave(2, 3))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.finish(functional.conv_transpose2d(x, *self.scaled(), stride=2, padding=1))
+
+
+class ShuffleConv(_Scaled):
+    """A linear 3×3 convolution that gives each position 2×2 pixels, which start out equal."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__((4 * outputs, inputs, 3, 3), activate=False, bias=True, gain=0.3)
+        self.weight = nn.Parameter(self.weight.detach()[:outputs].repeat_interleave(4, 0))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.pixel_shuffle(functional.conv2d(x, *self.scaled(), padding=1), 2)
+
+
 class NoisyConv(_Scaled):
     """A 3×3 convolution that adds one noise plane, N×1×H×W, times a learned scalar."""
 

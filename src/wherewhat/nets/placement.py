@@ -1,5 +1,7 @@
 """Our addition: three codes that move and resize the finished picture."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +10,10 @@ CODES = 3
 _UNITS = (0.1, 0.1, 0.2)
 # Wide, so that no other code has a reason to learn position first.
 _FIRST_REACH = 1.2
+# Half a turn of a dial moves the picture by this share of its side, or is this much log zoom.
+_HALF_TURN = (0.5, 0.5, 1.2)
+# With dials, G draws its object larger than it is shown, and so in more detail.
+_LOG_ZOOM_AT_REST = -0.5
 
 
 class Placement(nn.Module):
@@ -23,11 +29,29 @@ class Placement(nn.Module):
 
     def forward(self, x: Tensor, codes: Tensor) -> Tensor:
         """N×C×R×R, for any R, and N×3 codes."""
-        with torch.autocast(x.device.type, enabled=False):
-            right, down, growth = (codes * self.reach * codes.new_tensor(_UNITS)).unbind(1)
-            zoom = (growth + self.zoom * _UNITS[2]).exp()
-            rows, columns = (_resampling(shift, zoom, x.shape[2]) for shift in (down, right))
-            return (rows[:, None] @ x.to(rows.dtype) @ columns[:, None].mT).to(x.dtype)
+        right, down, growth = (codes * self.reach * codes.new_tensor(_UNITS)).unbind(1)
+        return _moved(x, right, down, (growth + self.zoom * _UNITS[2]).exp())
+
+
+def apply_dials(x: Tensor, angles: Tensor) -> Tensor:
+    """Shift and zoom by N×3 angles in [−π, π]. Their histograms take the place of a reach."""
+    return _moved(x, *_dial_settings(angles))
+
+
+def undo_dials(x: Tensor, angles: Tensor) -> Tensor:
+    right, down, zoom = _dial_settings(angles)
+    return _moved(x, -right / zoom, -down / zoom, 1 / zoom)
+
+
+def _dial_settings(angles: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    right, down, growth = (angles / math.pi * angles.new_tensor(_HALF_TURN)).unbind(1)
+    return right, down, (growth + _LOG_ZOOM_AT_REST).exp()
+
+
+def _moved(x: Tensor, right: Tensor, down: Tensor, zoom: Tensor) -> Tensor:
+    with torch.autocast(x.device.type, enabled=False):
+        rows, columns = (_resampling(shift, zoom, x.shape[2]) for shift in (down, right))
+        return (rows[:, None] @ x.to(rows.dtype) @ columns[:, None].mT).to(x.dtype)
 
 
 def _resampling(shift: Tensor, zoom: Tensor, side: int) -> Tensor:

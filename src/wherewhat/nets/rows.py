@@ -18,6 +18,8 @@ _FORMS = {
     "Const": (r":(?P<width>[0-9]{1,9})", "Const:WIDTH"),
     "Conv": (rf"-(?P<resample>id|up|down){_COUNT}{_WIDTH}", "Conv-{id,up,down}-N[:WIDTH]"),
     "ResConv": (rf"-(?P<resample>id|up){_COUNT}{_WIDTH}", "ResConv-{id,up}-N[:WIDTH]"),
+    "Deconv": (_COUNT + _WIDTH, "Deconv-N[:WIDTH]"),
+    "Shuffle": ("", "Shuffle"),
     "Noise": (_COUNT + _WIDTH, "Noise-N[:WIDTH]"),
     "SC": (r"-(?P<rectangles>[0-9]{1,9})" + _COUNT + _WIDTH, "SC-J-N[:WIDTH]"),
     "AdaIN": (_COUNT + _WIDTH, "AdaIN-N[:WIDTH]"),
@@ -44,12 +46,15 @@ class Row:
 
     @property
     def doublings(self) -> int:
+        if self.kind in ("Deconv", "Shuffle"):
+            return self.count
         return {"id": 0, "up": 1, "down": -1}[self.resample] * self.count
 
     def __str__(self) -> str:
         middle = {
             "Const": "",
             "Place": "",
+            "Shuffle": "",
             "Conv": f"-{self.resample}-{self.count}",
             "ResConv": f"-{self.resample}-{self.count}",
             "SC": f"-{self.rectangles}-{self.count}",

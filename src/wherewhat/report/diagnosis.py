@@ -80,10 +80,8 @@ def _collapsed(symptoms: Symptoms, config: Config | None) -> Problem | None:
     if config and config.is_vae:
         advice = f"Train for longer, or try --set {_weaker_vae(config)}."
     elif config:
-        rate = config.training.learning_rate / 2
-        advice = (
-            f"Train for longer, or try another --seed or --set training.learning_rate={rate:g}."
-        )
+        name, rate = config.learning_rate
+        advice = f"Train for longer, or try another --seed or --set {name}={rate / 2:g}."
     return Problem("The samples have collapsed", seen, advice)
 
 
@@ -91,7 +89,9 @@ def _hidden(codes: Sequence[int], config: Config | None) -> Problem | None:
     if not codes:
         return None
     advice = ""
-    if config and not config.is_vae:
+    if config and config.has_dials:
+        advice = f"Try --set dials.price={2 * config.dials.price or 0.03:g}, which silences them."
+    elif config and not config.is_vae:
         advice = (
             f"Try --set loss.q_noise={config.loss.q_noise + 0.1:g}, which drowns such patterns."
         )
@@ -109,6 +109,9 @@ def _dead(codes: Sequence[int], total: int, config: Config | None) -> Problem | 
     advice = ""
     if config and config.is_vae:
         advice = f"If they lack something, try --set {_weaker_vae(config)}."
+    elif config and config.has_dials:
+        price = config.dials.price / 2
+        advice = f"If they lack something, train for longer or try --set dials.price={price:g}."
     elif config and config.method == "gan":
         advice = "If they lack something, try --method ps-sc, which asks every code to act."
     elif config:

@@ -159,7 +159,7 @@ class Loop:
         self.team.from_leader(lambda: self.callbacks.save(self.seconds))
 
     def _diverged(self, what: str, step: int) -> TrainingError:
-        rate = "vae.learning_rate" if self.config.is_vae else "training.learning_rate"
+        rate, _ = self.config.learning_rate
         return TrainingError(
             f"{what} is not finite at step {step}, so training stopped; any earlier checkpoint "
             f"is kept. Try --resume with a lower {rate}."

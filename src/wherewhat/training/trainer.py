@@ -30,10 +30,18 @@ class Trainer:
         self._networks = nn.ModuleDict(
             {"model": self.method.model, "helpers": self.method.helpers, "average": self.average}
         ).requires_grad_(False)
+        if self.method.coach:
+            self._networks["coach"] = self.method.coach.memory.requires_grad_(False)
         trained = (*self.method.model.values(), *self.method.helpers.values())
         self.compiler = Compiler(config.runtime, trained, team.device)
         self._bfloat16 = uses_bfloat16(config.runtime, team.device)
         self._averaged = tuple(self.average.parameters()), tuple(self.method.model.parameters())
+        stored = self.average.state_dict()
+        self._copied = [
+            (self.average.get_buffer(name), buffer)
+            for name, buffer in self.method.model.named_buffers()
+            if name in stored
+        ]
         self._optimizers: dict[str, torch.optim.Optimizer] = {}
         for phase in self.method.phases:
             if phase.optimizer not in self._optimizers.values():
@@ -51,14 +59,22 @@ class Trainer:
     def step(self) -> Terms:
         """Train on one batch. The terms stay on the device, so nothing here waits for it."""
         batches = self.next_batches()
+        if coach := self.method.coach:
+            coach.before_step(self.steps)
         terms: Terms = {}
         for phase in self.method.phases:
-            if self.steps % phase.interval == 0:
+            if self.steps >= phase.first_step and self.steps % phase.interval == 0:
                 terms |= self.compute_gradients(phase, batches)
                 phase.optimizer.step()
+        replaced = coach is not None and coach.after_step(self.steps, self._team_means(terms))
         self.steps += 1
-        self._update_average()
+        self._update_average(afresh=replaced)
         return terms
+
+    def _team_means(self, terms: Terms) -> Terms:
+        values = torch.stack(list(terms.values()))
+        self.team.average_gradients([values])
+        return dict(zip(terms, values, strict=True))
 
     def next_batches(self) -> list[Batch]:
         self.compiler.prepare(self.steps)
@@ -92,13 +108,15 @@ class Trainer:
         self.team.average_gradients(gradients)
         return means
 
-    def _update_average(self) -> None:
+    def _update_average(self, afresh: bool) -> None:
         training = self.config.training
         half_life = training.average_kimg * 1000
         if training.average_rampup:
             half_life = min(half_life, training.average_rampup * self.images_seen)
-        kept = 0.5 ** (self.config.batch / half_life) if half_life else 0.0
+        kept = 0.5 ** (self.config.batch / half_life) if half_life and not afresh else 0.0
         torch._foreach_lerp_(*self._averaged, 1 - kept)
+        for averaged, current in self._copied:
+            averaged.copy_(current)
 
     def state(self) -> dict[str, Tensor]:
         """All weights and optimizer moments by name. With `steps`, that is the whole state."""
@@ -119,10 +137,13 @@ class Trainer:
             state = optimizer.state_dict()
             for index, parameter in enumerate(optimizer.param_groups[0]["params"]):
                 prefix = f"optimizer.{name}.{index}."
+                if prefix + "step" not in tensors:
+                    continue  # Its phase has not begun.
                 # A fused optimizer walks a weight and its moments in memory order.
                 state["state"][index] = {
                     key: torch.empty_like(parameter).copy_(tensors[prefix + key])
                     for key in ("exp_avg", "exp_avg_sq")
+                    if prefix + key in tensors
                 } | {"step": tensors[prefix + "step"].clone()}
             optimizer.load_state_dict(state)
 

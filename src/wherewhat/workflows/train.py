@@ -23,6 +23,7 @@ from wherewhat.training.machine import tuned_for_training
 from wherewhat.training.team import Team, join_team, launched_size
 from wherewhat.training.trainer import Trainer, batch_slices
 from wherewhat.workflows.run import start
+from wherewhat.workflows.run.automatic import automatic_settings
 from wherewhat.workflows.run.recorder import Recorder
 from wherewhat.workflows.run.settings import settle_config
 
@@ -100,6 +101,7 @@ def _train_here(
     pictures = _open_for_team(source, config, team)
     # The settings say how the pictures were prepared, also when they came ready as a Dataset.
     config = change_config(config, {"data": pictures.preprocessing.model_dump()})
+    config = change_config(config, automatic_settings(config, pictures, team.device))
     kept, held = start.split_holdout(len(pictures), config)
     with ExitStack() as stack:
         stack.enter_context(tuned_for_training(config, team.device))

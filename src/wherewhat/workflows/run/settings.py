@@ -21,6 +21,9 @@ _MAY_CHANGE = (
     "data.value_range",
     "data.strict",
     "loss.",
+    "dials.price",
+    "dials.learning_rate",
+    "dials.sharpening",
     "training.kimg",
     "training.minutes",
     "training.learning_rate",
@@ -45,11 +48,15 @@ def settle_config(
         config = load_config(DEFAULT_PRESET, changes)
     if saved and folder.checkpoint_files():
         # What the first start settled, and a repeated command does not say again.
-        settled = {
+        settled: dict[str, Any] = {
             "data.channels": config.data.channels or saved.data.channels,
             "training.init_from": config.training.init_from or saved.training.init_from,
             "vae.anneal_kimg": config.vae.anneal_kimg or saved.vae.anneal_kimg,
         }
+        if config.generator.place == "auto":
+            settled["generator.place"] = saved.generator.place
+        if config.width == "auto":
+            settled["width"] = saved.width
         config = change_config(config, settled)
         _refuse_other_run(saved, config, folder.path)
     if config.method == "annealed-vae":

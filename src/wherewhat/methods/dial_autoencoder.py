@@ -1,0 +1,144 @@
+"""Our method: G and Q reconstruct real pictures through dials that pay for what they carry.
+
+G and Q minimise  log(mean (G(Q(x)) − x)² + floor) + price · Σ_i information_i,
+
+and later also    sharpening · softplus(−D(G(Q(x)))).
+
+Under the logarithm a dial earns its price by the share of the error that it removes, so one price
+suits plain and rich pictures alike. The dials open one after another: codes that all start
+together share the strong factors among them, and never part again.
+"""
+
+import math
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from wherewhat.config.schema import Config
+from wherewhat.config.shapes import architecture_of
+from wherewhat.methods.adversarial import Game, build_discriminator
+from wherewhat.methods.draws import Draws, derive_seed
+from wherewhat.methods.fakes import Fakes
+from wherewhat.methods.muon import Muon, is_matrix
+from wherewhat.methods.phase import Batch, Method, Phase, Terms
+from wherewhat.methods.starts import Starts
+from wherewhat.nets import placement
+from wherewhat.nets.build import build_networks, place, seeded_weights
+from wherewhat.nets.dial_reader import DialReader
+from wherewhat.nets.dials import BINS, angles_of, bin_centres, directions_of
+from wherewhat.nets.generator import DialGenerator
+
+_WARM_UP_KIMG = 3.0
+# A new dial's price rises from 0 for this long, while G learns to use it.
+_CHEAP_KIMG = 3.0
+_ERROR_UPDATE = 0.2
+# A little of the price is paid against a flat histogram, which silences a dial that says nothing.
+_FLAT_SHARE = 0.1
+
+
+def angle_beliefs(pointers: Tensor) -> Tensor:
+    """N×d×BINS log probabilities: the von Mises nearest to the angle of pointer + N(0, I)."""
+    natural = pointers * (pointers.square().sum(2, keepdim=True) + math.pi / 2).sqrt()
+    centres = directions_of(bin_centres(pointers.device))
+    return (natural[:, :, None] * centres).sum(3).log_softmax(2)
+
+
+def information(beliefs: Tensor, log_shares: Tensor) -> Tensor:
+    """d: the mean KL divergence of the beliefs from each dial's histogram, in nats."""
+    reference = (1 - _FLAT_SHARE) * log_shares - _FLAT_SHARE * math.log(BINS)
+    return (beliefs.exp() * (beliefs - reference)).sum(2).mean(0)
+
+
+class DialAutoencoder:
+    def __init__(self, model: nn.ModuleDict, game: Game, config: Config) -> None:
+        generator, reader = model["generator"], model["recognizer"]
+        assert isinstance(generator, DialGenerator) and isinstance(reader, DialReader)
+        self._generator, self._reader, self._game = generator, reader, game
+        self._settings, self._batch = config.dials, config.batch
+        self._styled = len(generator.has_mask) - placement.CODES * generator.has_place
+        # A model that is being fine-tuned has found its dials already.
+        count = 0 if config.training.init_from else config.dials.starts
+        self._start_steps = max(self._steps(config.dials.start_kimg), 1)
+        self._starts = Starts(model, partial(_fresh, config), count, self._start_steps)
+        self._error = generator.const.new_ones(())
+        self.memory = nn.ModuleDict({"starts": self._starts})
+        self.memory.register_buffer("error", self._error)
+        # The last dials open first: they come too late in G to do much beside one thing.
+        turns = torch.arange(self._styled).flip(0) + generator.has_place
+        self._opening_ages = (turns * self._steps(config.dials.opening_kimg)).to(self._error)
+        if not count:
+            self._opening_ages.fill_(-math.inf)
+        self.sharpening_step = self._starts.last_step + self._steps(
+            config.dials.sharpening_wait_kimg
+        )
+        # The head's rows belong to different dials, which must not be moved as one.
+        matrices = [
+            weight
+            for name, weight in model.named_parameters()
+            if name.endswith(".weight") and is_matrix(weight) and weight is not reader.head.weight
+        ]
+        self.optimizer = Muon(list(model.parameters()), matrices, config.dials.learning_rate)
+
+    def loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+        settings, dials = self._settings, self._generator.dials
+        step, opened = batch.images_seen // self._batch, dials.opened[:, None]
+        pointers = self._reader.pointers(batch.real) * opened
+        directions = functional.normalize(pointers + draws.normal(*pointers.shape[1:]), dim=2)
+        drawn = self._generator(directions * opened, self._game.fakes.draw_noise(draws))
+        error = (drawn.float() - batch.real).square().mean()
+        beliefs, log_shares = angle_beliefs(pointers), dials.log_shares()
+        carried = (information(beliefs, log_shares.detach()) * dials.opened)[: self._styled]
+        grown = (self._time_open(step) / self._steps(_CHEAP_KIMG)).clamp(0, 1)
+        # Place pays as under a normal prior, or it would take on an offset for each outline.
+        moving = angles_of(pointers[:, self._styled :]).square().sum(1).mean() / 2
+        histograms = -(beliefs.detach().exp() * log_shares).sum((1, 2)).mean()
+        # The logarithm's gradient, in a form that adds up over the pieces of a batch.
+        total = error / (self._error + settings.error_floor) + histograms
+        total = total + settings.price * ((carried * grown).sum() + moving)
+        terms = {"reconstruction": error, "information": carried.sum()}
+        if settings.sharpening and step >= self.sharpening_step:
+            terms["generator"] = self._game.fooling_loss(drawn, batch, draws)
+            total = total + settings.sharpening * terms["generator"]
+        return total, terms
+
+    def before_step(self, step: int) -> None:
+        self._generator.dials.opened[: self._styled] = self._time_open(step) >= 0
+        since_choice = step - self._starts.last_step
+        since_change = step % self._start_steps if since_choice < 0 else since_choice
+        warmth = min((since_change + 1) / self._steps(_WARM_UP_KIMG), 1)
+        settled = max(since_choice, 0) * self._batch / (self._settings.settling_kimg * 1000)
+        self.optimizer.param_groups[0]["lr"] = self._settings.learning_rate * warmth / (1 + settled)
+
+    def after_step(self, step: int, terms: Terms) -> bool:
+        settings, error = self._settings, terms["reconstruction"]
+        self._error.lerp_(error, _ERROR_UPDATE)
+        loss = (error + settings.error_floor).log() + settings.price * terms["information"]
+        if replaced := self._starts.after_step(step, loss):
+            self.optimizer.state.clear()
+            self._error.fill_(1)
+        return replaced
+
+    def _time_open(self, step: int) -> Tensor:
+        """The steps since each dial opened; negative before."""
+        return self._starts.age(step) - self._opening_ages
+
+    def _steps(self, kimg: float) -> int:
+        return math.ceil(round(kimg * 1000) / self._batch)
+
+
+def _fresh(config: Config, start: int) -> nn.Module:
+    with seeded_weights(derive_seed(config.seed, "start", start)):
+        return build_networks(architecture_of(config))
+
+
+def dial_method(config: Config, device: torch.device) -> Method:
+    model = place(build_networks(architecture_of(config)), device)
+    discriminator = place(build_discriminator(config), device)
+    game = Game(Fakes(model, config), discriminator, None)
+    coach = DialAutoencoder(model, game, config)
+    phases = [Phase("autoencoder", list(model.parameters()), coach.optimizer, coach.loss)]
+    if config.dials.sharpening:
+        phases += game.discriminator_phases(first_step=coach.sharpening_step)
+    return Method(model, nn.ModuleDict({"discriminator": discriminator}), phases, coach)

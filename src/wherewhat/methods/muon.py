@@ -1,0 +1,61 @@
+"""Adam for small parameters, and Muon (Jordan et al. 2024) for weight matrices.
+
+Muon steps equally far in every direction of a matrix's gradient, so faint factors are learned
+about as early as strong ones. torch's own takes no convolutions, and computes in bfloat16.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_SMALLEST_SIDE = 16
+_NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+_ITERATIONS = 5
+
+
+def orthogonalized(matrix: Tensor) -> Tensor:
+    """The matrix with its singular values brought near 1, by Newton-Schulz steps on A = X·Xᵀ."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalized(matrix.T).T
+    # The steps would amplify the rounding of CUDA's fast float32 products.
+    x = matrix.double() if matrix.is_cuda else matrix
+    x = x / (x.norm() + 1e-12)
+    constant, linear, quadratic = _NEWTON_SCHULZ
+    gram = x @ x.T
+    steps: list[Tensor] = []
+    for _ in range(_ITERATIONS):
+        if steps:
+            gram = steps[-1] @ gram @ steps[-1]
+        steps.append(torch.addmm(gram, gram, gram, beta=linear, alpha=quadratic))
+        steps[-1].diagonal().add_(constant)
+    return torch.linalg.multi_dot([*reversed(steps), x]).to(matrix.dtype)
+
+
+def is_matrix(weight: Tensor) -> bool:
+    return min(len(weight), weight[0].numel()) >= _SMALLEST_SIDE
+
+
+class Muon(torch.optim.Adam):
+    """Either rule moves a typical entry by about the learning rate."""
+
+    def __init__(
+        self, parameters: Sequence[nn.Parameter], matrices: Sequence[nn.Parameter], rate: float
+    ) -> None:
+        super().__init__(parameters, rate, betas=(0.9, 0.99), fused=True)
+        self._matrices = matrices
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        rate, (kept, _) = self.param_groups[0]["lr"], self.param_groups[0]["betas"]
+        for weight in self._matrices:
+            gradient, weight.grad = weight.grad, None  # Adam skips a weight without one.
+            assert gradient is not None
+            state = self.state[weight]
+            if not state:
+                state |= {"step": torch.zeros(()), "exp_avg": torch.zeros_like(weight)}
+            ahead = gradient.lerp(state["exp_avg"].lerp_(gradient, 1 - kept), kept).flatten(1)
+            size = rate * max(ahead.shape) ** 0.5
+            weight.sub_(orthogonalized(ahead).reshape(weight.shape), alpha=size)
+        return super().step(closure)

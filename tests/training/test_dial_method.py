@@ -1,0 +1,160 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from scipy import special, stats
+
+import wherewhat
+from tests import tiny
+from wherewhat.config.toml import load_config
+from wherewhat.errors import SettingsError
+from wherewhat.methods.dial_autoencoder import angle_beliefs, information
+from wherewhat.methods.muon import Muon, orthogonalized
+from wherewhat.nets.dials import BINS, bin_centres
+from wherewhat.training.folder import RunFolder
+from wherewhat.workflows.run.automatic import automatic_settings, object_moves
+
+SETTINGS = tiny.SETTINGS | tiny.dotted(tiny.DIALS)
+
+
+@pytest.mark.parametrize("length", [0.3, 1.0, 4.0])
+def test_beliefs_match_the_angles_that_the_noise_gives(length):
+    pointer = length * np.array([math.cos(1), math.sin(1)])
+    noisy = pointer + np.random.default_rng(0).normal(size=(200_000, 2))
+    counts, _ = np.histogram(np.arctan2(*noisy.T[::-1]), BINS, (-math.pi, math.pi))
+    beliefs = angle_beliefs(torch.tensor(pointer).float()[None, None])[0, 0].exp()
+    assert stats.entropy(counts, beliefs.numpy()) < 0.02
+
+
+def test_information_is_the_von_mises_divergence():
+    beliefs = (2 * bin_centres("cpu").cos()).log_softmax(0)[None, None]
+    flat = torch.full((1, BINS), -math.log(BINS))
+    expected = 2 * special.i1(2) / special.i0(2) - math.log(special.i0(2))
+    assert float(information(beliefs, flat)) == pytest.approx(expected, abs=1e-4)
+    assert float(information(beliefs, beliefs[0])) == pytest.approx(expected / 10, abs=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
+def test_orthogonalizing_keeps_the_singular_vectors_and_evens_the_values(shape):
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    found = left.T @ orthogonalized(left * torch.logspace(0, -2, 16) @ right) @ right.T
+    torch.testing.assert_close(found, found.diagonal().diag(), atol=0.01, rtol=0)
+    assert 0.65 < found.diagonal().min() <= found.diagonal().max() < 1.25
+
+
+def test_muon_moves_matrices_and_the_rest_by_about_the_rate():
+    matrix, bias = (torch.nn.Parameter(torch.zeros(shape)) for shape in [(16, 8, 3, 3), (16,)])
+    gradient = torch.randn(16, 8, 3, 3) * 1e-3
+    matrix.grad, bias.grad = gradient, torch.full((16,), 50.0)
+    Muon([matrix, bias], [matrix], rate=0.1).step()
+    assert 0.07 < matrix.square().mean().sqrt() < 0.12 and (matrix * gradient).sum() < 0
+    torch.testing.assert_close(bias.detach(), torch.full((16,), -0.1))
+
+
+@pytest.mark.parametrize("winner", [0, 1])
+def test_each_try_starts_alike_and_the_lowest_loss_is_kept(winner):
+    method = tiny.trainer(**tiny.DIALS).method
+    opening, generator = method.coach.memory, method.model["generator"]
+    generator.const.zero_()
+    seen = []
+    for step in range(6):
+        opening.before_step(step)
+        seen.append((generator.dials.opened[:2].tolist(), float(generator.const.mean())))
+        generator.const += step
+        opening.after_step(step, torch.tensor(-1.0 if step // 2 == winner + 1 else 1.0))
+    assert seen[::2] == [([0, 0], 0), ([0, 1], 1), ([1, 0], 1)]
+    assert generator.dials.opened[:2].tolist() == [[0, 1], [1, 0]][winner]
+    assert float(generator.const.mean()) == [1 + 2 + 3, 1 + 4 + 5][winner]
+
+
+def test_the_discriminator_joins_once_every_dial_is_open():
+    trainer = tiny.trainer(**tiny.DIALS)
+    joined = ["discriminator" in trainer.step() for _ in range(13)]
+    assert joined == [False] * 11 + [True] * 2
+    assert trainer.average["generator"].dials.opened.all()
+
+
+def test_pieces_of_a_batch_give_its_gradients():
+    whole, pieces = (tiny.trainer(**tiny.DIALS, runtime__micro_batch=size) for size in (8, 4))
+    for trainer in (whole, pieces):
+        trainer.steps = 12
+        trainer.method.coach.before_step(12)
+    expected = tiny.phase_gradients(whole)
+    for name, found in tiny.phase_gradients(pieces).items():
+        tiny.assert_near(found, expected[name])
+
+
+def test_resuming_within_a_try_or_after_the_search_is_exact(tmp_path):
+    settings = SETTINGS | {"width": "auto", "generator.place": "auto"}
+    for kimg in (0.024, 0.056, 0.096, 0.112):
+        wherewhat.train(tiny.pixels(), tmp_path / "a", set=settings, kimg=kimg, resume=True)
+    wherewhat.train(tiny.pixels(), tmp_path / "b", tmp_path / "a" / "config.toml")
+    found, wanted = (RunFolder(tmp_path / name).read_checkpoint().tensors for name in "ab")
+    torch.testing.assert_close(found, wanted, rtol=0, atol=0)
+    assert wherewhat.load(tmp_path / "a").latent_dim == 2
+
+
+def test_fine_tuning_skips_the_search(tmp_path):
+    first = wherewhat.train(tiny.pixels(), tmp_path / "a", set=SETTINGS, kimg=0.008)
+    tuned = wherewhat.train(tiny.pixels(), tmp_path / "b", init_from=tmp_path / "a", kimg=0.008)
+    opened = [model.networks["generator"].dials.opened.tolist() for model in (first, tuned)]
+    assert opened == [[0, 0, 1, 1, 1], [1] * 5]
+
+
+def test_two_dials_learn_two_hues(tmp_path):
+    rng = np.random.default_rng(0)
+    hues = rng.uniform(0, 2 * np.pi, (512, 2))
+    colours = 127 + 120 * np.cos(hues[..., None] - np.arange(3) * 2 * np.pi / 3)
+    pixels = np.broadcast_to(colours.repeat(8, 1)[:, :, None], (512, 16, 16, 3)).astype(np.uint8)
+    settings = {
+        "generator.layers": ["Const:16 Deconv-1 SC-1-2 Conv-id-1 Shuffle"],
+        "generator.repeat_line": None,
+        "recognizer.widths": [16, 16],
+        "discriminator.widths": [4, 4],
+        "dials.try_kimg": 2.0,
+        "dials.tries": 2,
+        "output.report": False,
+        "evaluation.distance": "pixel",
+    }
+    model = wherewhat.train(pixels, tmp_path, "standard", resolution=16, kimg=10, set=settings)
+    images = wherewhat.open_dataset(pixels).images(range(512))
+    error = (model.generate(model.encode(images)) - images).square().mean()
+    assert error < 0.25 * images.var(0).mean()
+
+
+def test_place_is_kept_only_for_an_object_that_moves():
+    generator = torch.Generator().manual_seed(0)
+    still = torch.zeros(64, 3, 32, 32)
+    still[..., 12:20, 12:20] = 0.5 + torch.rand(64, 3, 1, 1, generator=generator) / 2
+    shifts = torch.randint(-10, 10, (64, 2), generator=generator).tolist()
+    assert object_moves(
+        torch.stack([x.roll(s, (1, 2)) for x, s in zip(still, shifts, strict=True)])
+    )
+    assert not object_moves(still) and not object_moves(still[:1])
+    assert not object_moves(torch.rand(64, 3, 32, 32, generator=generator))
+
+
+@pytest.mark.parametrize(
+    ("device", "resolution", "width"), [("cpu", 64, 1), ("cpu", 128, 2), ("cuda", 32, 4)]
+)
+def test_standard_widens_by_device_and_resolution(device, resolution, width):
+    config = load_config("standard", {"data.resolution": resolution})
+    pictures = wherewhat.open_dataset(tiny.pixels())
+    assert automatic_settings(config, pictures, torch.device(device))["width"] == width
+    networks = wherewhat.presets("standard", set={"width": width})["networks"]
+    assert networks["generator"][0]["shape"][0] == 32 * width
+    assert networks["discriminator"][0]["shape"][0] == 16 * width
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"generator.prior": "uniform"}, "prior"),
+        ({"generator.layers": ["Const:4 Deconv-2 Place"]}, "beside Place"),
+        ({"generator.layers": ["Const:4 Shuffle AdaIN-1 Deconv-1"]}, "only Place may follow"),
+    ],
+)
+def test_layers_that_cannot_work_are_refused(change, cause):
+    with pytest.raises(SettingsError, match=cause):
+        load_config("quick", SETTINGS | change)
