@@ -48,6 +48,8 @@ def first_step(trainer: Trainer) -> dict[str, torch.Tensor]:
     batches, found = trainer.next_batches(), {}
     with mock.patch("wherewhat.training.trainer.Draws", HostDraws):
         for phase in trainer.method.phases:
+            if phase.first_step:
+                continue
             terms = trainer.compute_gradients(phase, batches)
             found |= {f"{name} loss": term.cpu() for name, term in terms.items()}
             gradient = torch.cat([weight.grad.flatten() for weight in phase.parameters])

@@ -32,12 +32,13 @@ SETTINGS = {
 }
 PLACED = {"generator__layers": ["Const:6 AdaIN-1 Conv-up-2 SC-2-2 Conv-id-1 Place"]}
 
-# Place alone for two steps, two rounds of two tries of two steps, and a step before D joins.
+# Two starts of five steps, a dial opening every two, and a step before D joins.
 DIALS = {
     "method": "dials",
     "generator__layers": ["Const:16 AdaIN-1 Deconv-1 SC-2-1 Noise-1:4 Shuffle Place"],
-    "dials__try_kimg": 0.016,
-    "dials__tries": 2,
+    "dials__opening_kimg": 0.016,
+    "dials__starts": 2,
+    "dials__start_kimg": 0.04,
     "dials__sharpening_wait_kimg": 0.008,
 }
 

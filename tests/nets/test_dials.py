@@ -28,7 +28,7 @@ def test_a_normal_code_names_that_quantile_of_the_angles(centre):
 
 def test_reading_a_sure_pointer_undoes_turning_the_dial():
     dials = von_mises_dials(0.3, 3.0, -2.0)
-    codes = torch.linspace(-2.5, 2.5, 30).view(10, 3)
+    codes = torch.linspace(-2.2, 2.2, 30).view(10, 3)
     torch.testing.assert_close(dials.codes(10 * dials.directions(codes)), codes, atol=1e-3, rtol=0)
     assert dials.codes(0.1 * dials.directions(codes)).abs().max() < 0.02
 

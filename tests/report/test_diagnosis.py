@@ -64,7 +64,7 @@ def test_memorising_takes_many_passes_and_a_sure_discriminator(kimg, loss, below
     assert [advice in problem.advice for problem in problems] == [True] * bool(advice)
 
 
-@pytest.mark.parametrize("method", ["ps-sc", "gan", "beta-vae"])
+@pytest.mark.parametrize("method", ["ps-sc", "gan", "dials", "beta-vae"])
 def test_every_setting_that_is_advised_can_be_set(method):
     sick = Symptoms(np.zeros(3), np.array([1.0, 0, 0]), spread=0.0, spacing=0.0)
     config = tiny.config(method=method)
@@ -73,6 +73,13 @@ def test_every_setting_that_is_advised_can_be_set(method):
     assert len(advised) >= 2
     for assignment in advised:
         assert tiny.config(method=method, **parse_assignments([assignment])) != config
+
+
+@pytest.mark.parametrize(("kimg", "advice"), [(70, ["Go on with --resume --kimg 176."]), (88, [])])
+def test_a_run_that_ends_before_its_starts_are_compared_is_told_so(kimg, advice):
+    config = tiny.config(method="dials", dials__starts=2, training__kimg=kimg)
+    problems = diagnose(HEALTHY, np.ones(3, bool), history(kimg, 1.3), config, 500)
+    assert [problem.advice for problem in problems] == advice
 
 
 def test_training_ends_with_the_report_s_diagnosis(tmp_path, caplog):

@@ -11,6 +11,7 @@ from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
 from wherewhat.methods.dial_autoencoder import angle_beliefs, information
 from wherewhat.methods.muon import Muon, orthogonalized
+from wherewhat.methods.starts import Starts
 from wherewhat.nets.dials import BINS, bin_centres
 from wherewhat.training.folder import RunFolder
 from wherewhat.workflows.run.automatic import automatic_settings, object_moves
@@ -52,20 +53,29 @@ def test_muon_moves_matrices_and_the_rest_by_about_the_rate():
     torch.testing.assert_close(bias.detach(), torch.full((16,), -0.1))
 
 
-@pytest.mark.parametrize("winner", [0, 1])
-def test_each_try_starts_alike_and_the_lowest_loss_is_kept(winner):
-    method = tiny.trainer(**tiny.DIALS).method
-    opening, generator = method.coach.memory, method.model["generator"]
-    generator.const.zero_()
-    seen = []
-    for step in range(6):
-        opening.before_step(step)
-        seen.append((generator.dials.opened[:2].tolist(), float(generator.const.mean())))
-        generator.const += step
-        opening.after_step(step, torch.tensor(-1.0 if step // 2 == winner + 1 else 1.0))
-    assert seen[::2] == [([0, 0], 0), ([0, 1], 1), ([1, 0], 1)]
-    assert generator.dials.opened[:2].tolist() == [[0, 1], [1, 0]][winner]
-    assert float(generator.const.mean()) == [1 + 2 + 3, 1 + 4 + 5][winner]
+@pytest.mark.parametrize("winner", [0, 1, 2])
+def test_the_start_whose_loss_ends_lowest_goes_on(winner):
+    def fresh(start):
+        return torch.nn.ParameterList([torch.tensor(100.0 * start)]).requires_grad_(False)
+
+    model = fresh(0)
+    starts = Starts(model, fresh, count=3, steps=10)
+    for step in range(32):
+        model[0].add_(1)
+        # The winner is the worst until its last step.
+        loss = (-1 if step % 10 == 9 else 9) if step // 10 == winner else 1
+        assert starts.after_step(step, torch.tensor(loss)) == (step in (9, 19, 29))
+    assert float(model[0]) == 100 * winner + 12 and starts.age(32) == 12
+
+
+def test_dials_open_from_the_last_in_every_start():
+    trainer, opened, constants = tiny.trainer(**tiny.DIALS), [], []
+    for _ in range(11):
+        constants.append(trainer.method.model["generator"].const.clone())
+        trainer.step()
+        opened.append(trainer.method.model["generator"].dials.opened[:2].tolist())
+    assert opened[:4] == opened[5:9] == [[0, 0], [0, 0], [0, 1], [0, 1]] and opened[10] == [1, 1]
+    assert (constants[5] - constants[0]).abs().mean() > 0.5
 
 
 def test_the_discriminator_joins_once_every_dial_is_open():
@@ -85,9 +95,9 @@ def test_pieces_of_a_batch_give_its_gradients():
         tiny.assert_near(found, expected[name])
 
 
-def test_resuming_within_a_try_or_after_the_search_is_exact(tmp_path):
+def test_resuming_within_a_start_or_after_the_choice_is_exact(tmp_path):
     settings = SETTINGS | {"width": "auto", "generator.place": "auto"}
-    for kimg in (0.024, 0.056, 0.096, 0.112):
+    for kimg in (0.024, 0.04, 0.056, 0.096, 0.112):
         wherewhat.train(tiny.pixels(), tmp_path / "a", set=settings, kimg=kimg, resume=True)
     wherewhat.train(tiny.pixels(), tmp_path / "b", tmp_path / "a" / "config.toml")
     found, wanted = (RunFolder(tmp_path / name).read_checkpoint().tensors for name in "ab")
@@ -95,7 +105,7 @@ def test_resuming_within_a_try_or_after_the_search_is_exact(tmp_path):
     assert wherewhat.load(tmp_path / "a").latent_dim == 2
 
 
-def test_fine_tuning_skips_the_search(tmp_path):
+def test_fine_tuning_makes_no_new_start(tmp_path):
     first = wherewhat.train(tiny.pixels(), tmp_path / "a", set=SETTINGS, kimg=0.008)
     tuned = wherewhat.train(tiny.pixels(), tmp_path / "b", init_from=tmp_path / "a", kimg=0.008)
     opened = [model.networks["generator"].dials.opened.tolist() for model in (first, tuned)]
@@ -112,8 +122,8 @@ def test_two_dials_learn_two_hues(tmp_path):
         "generator.repeat_line": None,
         "recognizer.widths": [16, 16],
         "discriminator.widths": [4, 4],
-        "dials.try_kimg": 2.0,
-        "dials.tries": 2,
+        "dials.opening_kimg": 1.0,
+        "dials.starts": 1,
         "output.report": False,
         "evaluation.distance": "pixel",
     }
@@ -158,3 +168,18 @@ def test_standard_widens_by_device_and_resolution(device, resolution, width):
 def test_layers_that_cannot_work_are_refused(change, cause):
     with pytest.raises(SettingsError, match=cause):
         load_config("quick", SETTINGS | change)
+
+
+@pytest.mark.parametrize(
+    ("changes", "starts"),
+    [
+        ({}, 6),
+        ({"training.minutes": 2.5}, 1),
+        ({"training.kimg": 300}, 3),
+        ({"data.resolution": 128}, 1),
+    ],
+)
+def test_the_starts_leave_most_of_the_run_to_the_best(changes, starts):
+    pictures = wherewhat.open_dataset(tiny.pixels())
+    settled = automatic_settings(load_config("standard", changes), pictures, tiny.CPU)
+    assert settled["dials.starts"] == starts

@@ -34,6 +34,7 @@ VAE_STRENGTHS = {
     "annealed-vae": 25.0,
 }
 _ANNEAL_KIMG_OF_TIMED_RUNS = 100.0
+MOST_AUTOMATIC_STARTS = 6
 
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
@@ -122,15 +123,20 @@ class TrainingSettings(Section):
 
 
 class DialSettings(Section):
-    price: NotNegative = 0.04
-    error_floor: Positive = 0.008
+    price: NotNegative = 0.02
+    error_floor: Positive = 0.016
     opening_kimg: NotNegative = 4.0
-    starts: int = Field(default=4, ge=1, le=100)
-    start_kimg: Positive = 48.0
+    starts: Literal["auto"] | Annotated[int, Field(ge=1, le=100)] = "auto"
+    start_kimg: Positive = 44.0
+    start_price: NotNegative = 0.035
     learning_rate: Positive = 0.02
     settling_kimg: Positive = 60.0
     sharpening: NotNegative = 0.1
-    sharpening_wait_kimg: NotNegative = 150.0
+    sharpening_wait_kimg: NotNegative = 100.0
+
+    @property
+    def start_count(self) -> int:
+        return MOST_AUTOMATIC_STARTS if self.starts == "auto" else self.starts
 
 
 class VaeSettings(Section):

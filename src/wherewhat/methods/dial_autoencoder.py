@@ -59,7 +59,7 @@ class DialAutoencoder:
         self._settings, self._batch = config.dials, config.batch
         self._styled = len(generator.has_mask) - placement.CODES * generator.has_place
         # A model that is being fine-tuned has found its dials already.
-        count = 0 if config.training.init_from else config.dials.starts
+        count = 0 if config.training.init_from else config.dials.start_count
         self._start_steps = max(self._steps(config.dials.start_kimg), 1)
         self._starts = Starts(model, partial(_fresh, config), count, self._start_steps)
         self._error = generator.const.new_ones(())
@@ -96,7 +96,7 @@ class DialAutoencoder:
         histograms = -(beliefs.detach().exp() * log_shares).sum((1, 2)).mean()
         # The logarithm's gradient, in a form that adds up over the pieces of a batch.
         total = error / (self._error + settings.error_floor) + histograms
-        total = total + settings.price * ((carried * grown).sum() + moving)
+        total = total + self._price(step) * ((carried * grown).sum() + moving)
         terms = {"reconstruction": error, "information": carried.sum()}
         if settings.sharpening and step >= self.sharpening_step:
             terms["generator"] = self._game.fooling_loss(drawn, batch, draws)
@@ -114,11 +114,15 @@ class DialAutoencoder:
     def after_step(self, step: int, terms: Terms) -> bool:
         settings, error = self._settings, terms["reconstruction"]
         self._error.lerp_(error, _ERROR_UPDATE)
-        loss = (error + settings.error_floor).log() + settings.price * terms["information"]
+        loss = (error + settings.error_floor).log() + self._price(step) * terms["information"]
         if replaced := self._starts.after_step(step, loss):
             self.optimizer.state.clear()
             self._error.fill_(1)
         return replaced
+
+    def _price(self, step: int) -> float:
+        """High while the strong factors find their dials, and then low enough for the faint."""
+        return self._settings.start_price if step < self._starts.last_step else self._settings.price
 
     def _time_open(self, step: int) -> Tensor:
         """The steps since each dial opened; negative before."""

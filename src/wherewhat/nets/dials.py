@@ -18,7 +18,8 @@ _LOGIT_GAIN = 3.0
 _UNUSED_TAIL = 0.004
 # sigmoid(1.702 c) is within 0.01 of the normal distribution function, and ONNX has its inverse.
 _SLOPE = 1.702
-_FURTHEST_QUANTILE = 0.005
+# A reading stays within ±2.3: further out, a slight error in the angle is a large one in the code.
+_FURTHEST_QUANTILE = 0.02
 
 
 def directions_of(angles: Tensor) -> Tensor:

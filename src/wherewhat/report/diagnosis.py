@@ -41,12 +41,30 @@ def diagnose(
     if symptoms.read_back is not None:
         hidden = invisible & (symptoms.read_back > READABLE)
     problems = (
+        _unfinished(history, config),
         _memorised(history, config, picture_count),
         _collapsed(symptoms, config),
         _hidden(np.flatnonzero(hidden).tolist(), config),
         _dead(np.flatnonzero((invisible | ~active) & ~hidden).tolist(), len(active), config),
     )
     return [problem for problem in problems if problem]
+
+
+def _unfinished(
+    history: Mapping[str, tuple[np.ndarray, np.ndarray]], config: Config | None
+) -> Problem | None:
+    if not (config and config.has_dials and history) or config.training.init_from:
+        return None
+    needed = config.dials.start_count * config.dials.start_kimg
+    reached = config.training.kimg or max(kimg[-1] for kimg, _ in history.values())
+    if reached >= needed:
+        return None
+    return Problem(
+        "Training ended within a start",
+        f"It reached {reached:.3g} kimg, and the best start is only chosen at {needed:g}. Some codes "
+        "may not have opened yet.",
+        f"Go on with --resume --kimg {2 * needed:g}.",
+    )
 
 
 def _memorised(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhat.config.schema import Config
+from wherewhat.config.schema import MOST_AUTOMATIC_STARTS, Config
 from wherewhat.data import Dataset
 
 _SAMPLE = 512
@@ -14,10 +14,16 @@ _SIDE = 32
 _MOST_VARIANCE_LEFT = 0.75
 _CUDA_WIDTH = 4
 _WIDER_FROM_RESOLUTION = 128
+_SHARE_FOR_STARTS = 0.45
+# Rough rates at 32 px. A measured one would make the same command train another model each time.
+_CPU_KIMG_PER_MINUTE = 60
+_CUDA_KIMG_PER_MINUTE = 200
+
+AUTOMATIC = ("generator.place", "width", "dials.starts")
 
 
 def automatic_settings(config: Config, pictures: Dataset, device: torch.device) -> dict[str, Any]:
-    """A value for each setting that is "auto" and shapes the networks."""
+    """A value for each of the AUTOMATIC settings that is "auto"."""
     settled: dict[str, Any] = {}
     if config.generator.place == "auto":
         rows = torch.randperm(len(pictures), generator=torch.Generator().manual_seed(0))[:_SAMPLE]
@@ -26,7 +32,18 @@ def automatic_settings(config: Config, pictures: Dataset, device: torch.device) 
     if config.width == "auto":
         large = config.data.resolution >= _WIDER_FROM_RESOLUTION
         settled["width"] = _CUDA_WIDTH if device.type == "cuda" else 1 + large
+    if config.has_dials and config.dials.starts == "auto":
+        kimg = _likely_kimg(config, settled.get("width", config.width), device)
+        fitting = int(kimg * _SHARE_FOR_STARTS / config.dials.start_kimg)
+        settled["dials.starts"] = min(max(fitting, 1), MOST_AUTOMATIC_STARTS)
     return settled
+
+
+def _likely_kimg(config: Config, width: int, device: torch.device) -> float:
+    if config.training.minutes is None:
+        return config.training.kimg or 0
+    rate = _CUDA_KIMG_PER_MINUTE if device.type == "cuda" else _CPU_KIMG_PER_MINUTE / width**2
+    return config.training.minutes * rate * _SIDE / config.data.resolution
 
 
 def object_moves(images: Tensor) -> bool:

@@ -13,6 +13,7 @@ from wherewhat.files import PathLike
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.log import tensorboard_writer
 from wherewhat.workflows.load import load
+from wherewhat.workflows.run.automatic import AUTOMATIC
 
 # These name no shape and no position in the data, so a resumed run may change them.
 _MAY_CHANGE = (
@@ -53,10 +54,8 @@ def settle_config(
             "training.init_from": config.training.init_from or saved.training.init_from,
             "vae.anneal_kimg": config.vae.anneal_kimg or saved.vae.anneal_kimg,
         }
-        if config.generator.place == "auto":
-            settled["generator.place"] = saved.generator.place
-        if config.width == "auto":
-            settled["width"] = saved.width
+        asked, found = flatten(config.model_dump()), flatten(saved.model_dump())
+        settled |= {name: found[name] for name in AUTOMATIC if asked[name] == "auto"}
         config = change_config(config, settled)
         _refuse_other_run(saved, config, folder.path)
     if config.method == "annealed-vae":
