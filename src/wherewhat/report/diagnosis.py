@@ -61,8 +61,8 @@ def _unfinished(
         return None
     return Problem(
         "Training ended within a start",
-        f"It reached {reached:.3g} kimg, and the best start is only chosen at {needed:g}. Some codes "
-        "may not have opened yet.",
+        f"It reached {reached:.3g} kimg, and the best start is only chosen at {needed:g}. "
+        "Some codes may not have opened yet.",
         f"Go on with --resume --kimg {2 * needed:g}.",
     )
 
