@@ -11,10 +11,10 @@ import wherewhat
 from wherewhat.explorer.server import Explorer
 
 GUIDE = Path(__file__).parents[1] / "docs" / "guide.md"
-MINUTES_SCALE = 1 / 1000
+MINUTES_SCALE = 1 / 3000
 # Added to the guide's commands, to keep the test short.
 SHORTCUTS = {
-    "train": ["--set", "output.report=false"],
+    "train": ["--set", "output.report=false", "--set", "dials.opening_kimg=0"],
     "rank": ["--samples", 40, "--draws", 1, "--points", 5],
     "project": ["--steps", 5],
     "edit": ["--steps", 5],

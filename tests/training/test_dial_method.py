@@ -105,6 +105,15 @@ def test_resuming_within_a_start_or_after_the_choice_is_exact(tmp_path):
     assert wherewhat.load(tmp_path / "a").latent_dim == 2
 
 
+def test_two_processes_score_the_starts_as_one_does(source, tmp_path):
+    scores = []
+    for devices in (1, 2):
+        out = tmp_path / str(devices)
+        wherewhat.train(source, out, set=SETTINGS, kimg=0.104, device="cpu", devices=devices)
+        scores.append(float(RunFolder(out).read_checkpoint().tensors["coach.starts.best_score"]))
+    assert scores[1] == pytest.approx(scores[0], abs=1e-3)
+
+
 def test_fine_tuning_makes_no_new_start(tmp_path):
     first = wherewhat.train(tiny.pixels(), tmp_path / "a", set=SETTINGS, kimg=0.008)
     tuned = wherewhat.train(tiny.pixels(), tmp_path / "b", init_from=tmp_path / "a", kimg=0.008)
