@@ -35,8 +35,9 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> SettingsError:
     choices = list(known)
     message = f"Unknown {kind} {name!r}."
     listed = len(choices) <= 20
-    if nearest := difflib.get_close_matches(name.lower(), choices, n=1, cutoff=0.5 * listed):
-        message += f" Did you mean {nearest[0]!r}?"
+    spelt = {choice.lower(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(name.lower(), list(spelt), n=1, cutoff=0.5 * listed):
+        message += f" Did you mean {spelt[nearest[0]]!r}?"
     if listed:
         message += f" Known: {', '.join(choices) or 'none'}."
     return SettingsError(message)
