@@ -85,14 +85,22 @@ def build_discriminator(config: Config) -> Critic:
     return Critic(shape, channels, config.data.resolution, 1, config.group)
 
 
-def adversarial_method(config: Config, device: torch.device, code_term: CodeTerm | None) -> Method:
+def build_game(
+    config: Config, device: torch.device, code_term: CodeTerm | None
+) -> tuple[nn.ModuleDict, nn.ModuleDict, Game]:
+    """A method's model and helpers, and the game between them."""
     model = place(build_networks(architecture_of(config)), device)
     discriminator = place(build_discriminator(config), device)
     game = Game(Fakes(model, config), discriminator, code_term)
+    return model, nn.ModuleDict({"discriminator": discriminator}), game
+
+
+def adversarial_method(config: Config, device: torch.device, code_term: CodeTerm | None) -> Method:
+    model, helpers, game = build_game(config, device, code_term)
     weights = list(model.parameters())
     adam = _adam(weights, config.training, config.training.generator_rate_factor)
     phases = [Phase("generator", weights, adam, game.generator_loss), *game.discriminator_phases()]
-    return Method(model, nn.ModuleDict({"discriminator": discriminator}), phases)
+    return Method(model, helpers, phases)
 
 
 def _adam(

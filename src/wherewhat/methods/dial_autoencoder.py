@@ -18,14 +18,13 @@ from torch.nn import functional
 
 from wherewhat.config.schema import Config
 from wherewhat.config.shapes import architecture_of
-from wherewhat.methods.adversarial import Game, build_discriminator
+from wherewhat.methods.adversarial import Game, build_game
 from wherewhat.methods.draws import Draws, derive_seed
-from wherewhat.methods.fakes import Fakes
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.phase import Batch, Method, Phase, Terms
 from wherewhat.methods.starts import Starts
 from wherewhat.nets import placement
-from wherewhat.nets.build import build_networks, place, seeded_weights
+from wherewhat.nets.build import build_networks, seeded_weights
 from wherewhat.nets.dial_reader import DialReader
 from wherewhat.nets.dials import BINS, angles_of, bin_centres, directions_of
 from wherewhat.nets.generator import DialGenerator
@@ -138,11 +137,9 @@ def _fresh(config: Config, start: int) -> nn.Module:
 
 
 def dial_method(config: Config, device: torch.device) -> Method:
-    model = place(build_networks(architecture_of(config)), device)
-    discriminator = place(build_discriminator(config), device)
-    game = Game(Fakes(model, config), discriminator, None)
+    model, helpers, game = build_game(config, device, code_term=None)
     coach = DialAutoencoder(model, game, config)
     phases = [Phase("autoencoder", list(model.parameters()), coach.optimizer, coach.loss)]
     if config.dials.sharpening:
         phases += game.discriminator_phases(first_step=coach.sharpening_step)
-    return Method(model, nn.ModuleDict({"discriminator": discriminator}), phases, coach)
+    return Method(model, helpers, phases, coach)
