@@ -17,11 +17,11 @@ from wherewhat.editing.alignment import rotated
 
 
 def trained_models(data, folder, count, kimg):
-    """`quick` runs with seeds 0, 1, …; finished ones are kept."""
+    """`quick-gan` runs with seeds 0, 1, …; finished ones are kept."""
     runs = [folder / f"seed-{seed}" for seed in range(count)]
     for seed, run in enumerate(runs):
         settings = {"output.report": False}
-        wherewhat.train(data, run, "quick", kimg=kimg, seed=seed, set=settings, resume=True)
+        wherewhat.train(data, run, "quick-gan", kimg=kimg, seed=seed, set=settings, resume=True)
     return runs
 
 

@@ -15,15 +15,16 @@ FD_SAMPLES = 2380
 SUPERVISED = ["mig", "factor_vae", "dci_fast"]
 
 
-def measure(run, more_metrics):
+def measure(run, data=None, more_metrics=()):
     model = wherewhat.load(run)
     source = model.provenance["data"]
-    data = wherewhat.open_dataset(source, model.resolution)
+    if data is None:
+        data = wherewhat.open_dataset(source, model.resolution)
     row = {"run": run, **{name: model.provenance[name] for name in ("method", "seed", "kimg")}}
     unsupervised = ["fd", "locality"] if model.has_mask.any() else ["fd"]
     row |= wherewhat.evaluate(model, data, unsupervised, samples=FD_SAMPLES).scores
-    if data.factors is not None and data.factors.shape[1] > 1:
-        row |= wherewhat.evaluate(model, data, SUPERVISED + more_metrics).scores
+    if data.factors is not None and "cartoon" not in source and data.factors.shape[1] > 1:
+        row |= wherewhat.evaluate(model, data, [*SUPERVISED, *more_metrics]).scores
     if "sprites" in Path(source).name and model.resolution == 32:
         row["outlines"] = outline_shares(model)
     if source == "builtin:rooms":
@@ -37,7 +38,7 @@ def main():
     parser.add_argument("--dci", action="store_true", help="also the published estimator: slow")
     arguments = parser.parse_args()
     for run in arguments.runs:
-        print(json.dumps(measure(run, ["dci"] * arguments.dci)), flush=True)
+        print(json.dumps(measure(run, None, ["dci"] * arguments.dci)), flush=True)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks.baseline import BaselineTrainer
 
 PRESETS = {
-    "quick": {"loss.reconstruction_start_kimg": 0},  # as for most of a run
+    "quick-gan": {"loss.reconstruction_start_kimg": 0},  # as for most of a run
     "dsprites": {},
     "shapes3d": {},
     "celeba": {"training.batch": 4},

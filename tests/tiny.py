@@ -11,6 +11,7 @@ from wherewhat.training.trainer import Trainer
 CPU = torch.device("cpu")
 
 SETTINGS = {
+    "method": "ps-sc",
     "data.resolution": 16,
     "generator.layers": [
         "Const:6 AdaIN-2:5 Noise-1",
@@ -35,7 +36,10 @@ PLACED = {"generator__layers": ["Const:6 AdaIN-1 Conv-up-2 SC-2-2 Conv-id-1 Plac
 # Two starts of five steps, a dial opening every two, and a step before D joins.
 DIALS = {
     "method": "dials",
-    "generator__layers": ["Const:16 AdaIN-1 Deconv-1 SC-2-1 Noise-1:4 Shuffle Place"],
+    "generator__layers": ["Const:16 SC-2-1 Deconv-1 Noise-1:4 Shuffle Paint-1 Turn Place"],
+    "generator__paint": True,
+    "generator__turn": True,
+    "generator__place": True,
     "dials__opening_kimg": 0.016,
     "dials__starts": 2,
     "dials__start_kimg": 0.04,
@@ -49,7 +53,7 @@ def pixels(count=20, channels=3, seed=0):
 
 def config(**changes):
     """Keywords name settings with "__" for the dot."""
-    return load_config("quick", SETTINGS | dotted(changes))
+    return load_config("quick-gan", SETTINGS | dotted(changes))
 
 
 def dotted(changes):

@@ -8,7 +8,7 @@ import wherewhat
 @pytest.fixture(scope="session")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("explorer") / "tiny"
-    wherewhat.train(tiny.pixels(), out=folder, preset="quick", set=tiny.SETTINGS)
+    wherewhat.train(tiny.pixels(), out=folder, preset="quick-gan", set=tiny.SETTINGS)
     return folder
 
 

@@ -17,7 +17,7 @@ CODES = torch.randn(5, 6, generator=torch.Generator().manual_seed(0))
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     run = tmp_path_factory.mktemp("run")
-    return wherewhat.train(tiny.pixels(), run, "quick", set=tiny.SETTINGS, device="cpu")
+    return wherewhat.train(tiny.pixels(), run, "quick-gan", set=tiny.SETTINGS, device="cpu")
 
 
 def test_generate_and_encode_ignore_the_rest_of_the_batch(model):

@@ -9,6 +9,7 @@ from wherewhat.nets import placement
 from wherewhat.nets.code_layers import SpatialConstriction, normalize
 from wherewhat.nets.dials import Dials, angles_of, bin_centres, directions_of
 from wherewhat.nets.layers import Deconv, ShuffleConv
+from wherewhat.nets.paint import Paint
 
 
 def von_mises_dials(*centres, concentration=3.0):
@@ -30,7 +31,7 @@ def test_reading_a_sure_pointer_undoes_turning_the_dial():
     dials = von_mises_dials(0.3, 3.0, -2.0)
     codes = torch.linspace(-2.2, 2.2, 30).view(10, 3)
     torch.testing.assert_close(dials.codes(10 * dials.directions(codes)), codes, atol=1e-3, rtol=0)
-    assert dials.codes(0.1 * dials.directions(codes)).abs().max() < 0.02
+    assert not dials.codes(0.5 * dials.directions(codes)).any()
 
 
 def test_far_codes_stay_on_the_angles_in_use():
@@ -58,6 +59,21 @@ def test_a_masked_layer_styles_by_both_axes_of_each_dial():
         scale, shift = torch.einsum("na,asc->snc", directions[:, index], weights)[..., None, None]
         expected = torch.lerp(expected, normalize(x) * (1 + scale) + shift, mask[:, None])
     torch.testing.assert_close(layer(x, directions), expected)
+
+
+def test_paint_lays_a_fourier_series_of_the_angle_over_its_region_alone():
+    torch.manual_seed(0)
+    paint = Paint(channels=3, count=2).requires_grad_(False)
+    paint.palette.normal_()
+    x = torch.cat([torch.rand(1, 3, 3, 3), torch.full((1, 2, 3, 3), -20.0)], dim=1)
+    x[0, 3, 0], x[0, 4, 1] = 20, 20
+    angles = [0.4, -2.0]
+    picture = paint(x, directions_of(torch.tensor([angles])))[0]
+    for row, angle in enumerate(angles):
+        waves = [f(k * angle) * 0.7 ** (k - 1) for k in (1, 2, 3) for f in (math.cos, math.sin)]
+        colour = 0.3 * torch.tensor(waves) @ paint.palette[row]
+        torch.testing.assert_close(picture[:, row], colour[:, None].expand(3, 3))
+    torch.testing.assert_close(picture[:, 2], x[0, :3, 2])
 
 
 def test_place_dials_move_by_known_amounts_and_back():

@@ -93,9 +93,10 @@ def test_small_paper_preset_takes_a_step(name):
 
 
 @pytest.mark.parametrize(("resolution", "channels"), [(16, 1), (28, 1), (48, 3), (256, 3)])
-def test_quick_adapts(resolution, channels):
+@pytest.mark.parametrize("name", ["quick", "quick-gan"])
+def test_the_quick_presets_adapt(name, resolution, channels):
     changes = {"data.resolution": resolution, "data.channels": channels, "training.batch": 2}
-    assert_one_step_trains(load_config("quick", changes))
+    assert_one_step_trains(load_config(name, changes))
 
 
 def code_rows(name, changes):

@@ -9,12 +9,12 @@ import wherewhat
 from tests import tiny
 from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
-from wherewhat.methods.dial_autoencoder import angle_beliefs, information
+from wherewhat.methods.dial_autoencoder import angle_beliefs, information, visible_error
 from wherewhat.methods.muon import Muon, orthogonalized
 from wherewhat.methods.starts import Starts
 from wherewhat.nets.dials import BINS, bin_centres
 from wherewhat.training.folder import RunFolder
-from wherewhat.workflows.run.automatic import automatic_settings, object_moves
+from wherewhat.workflows.run.automatic import automatic_settings
 
 SETTINGS = tiny.SETTINGS | tiny.dotted(tiny.DIALS)
 
@@ -34,6 +34,12 @@ def test_information_is_the_von_mises_divergence():
     expected = 2 * special.i1(2) / special.i0(2) - math.log(special.i0(2))
     assert float(information(beliefs, flat)) == pytest.approx(expected, abs=1e-4)
     assert float(information(beliefs, beliefs[0])) == pytest.approx(expected / 10, abs=1e-4)
+
+
+def test_only_overshooting_pure_black_or_white_is_free():
+    real = torch.tensor([1.0, -1.0, 1.0, 0.9])
+    drawn = torch.tensor([3.0, -1.5, 0.5, 1.2])
+    assert float(visible_error(drawn, real)) == pytest.approx((0.5**2 + 0.3**2) / 4)
 
 
 @pytest.mark.parametrize("shape", [(16, 40), (40, 16)])
@@ -68,7 +74,7 @@ def test_the_start_whose_loss_ends_lowest_goes_on(winner):
     assert float(model[0]) == 100 * winner + 12 and starts.age(32) == 12
 
 
-def test_dials_open_from_the_last_in_every_start():
+def test_the_pose_opens_first_and_then_the_paint_in_every_start():
     trainer, opened, constants = tiny.trainer(**tiny.DIALS), [], []
     for _ in range(11):
         constants.append(trainer.method.model["generator"].const.clone())
@@ -118,7 +124,7 @@ def test_fine_tuning_makes_no_new_start(tmp_path):
     first = wherewhat.train(tiny.pixels(), tmp_path / "a", set=SETTINGS, kimg=0.008)
     tuned = wherewhat.train(tiny.pixels(), tmp_path / "b", init_from=tmp_path / "a", kimg=0.008)
     opened = [model.networks["generator"].dials.opened.tolist() for model in (first, tuned)]
-    assert opened == [[0, 0, 1, 1, 1], [1] * 5]
+    assert opened == [[0, 0, 1, 1, 1, 1], [1] * 6]
 
 
 def test_two_dials_learn_two_hues(tmp_path):
@@ -127,7 +133,7 @@ def test_two_dials_learn_two_hues(tmp_path):
     colours = 127 + 120 * np.cos(hues[..., None] - np.arange(3) * 2 * np.pi / 3)
     pixels = np.broadcast_to(colours.repeat(8, 1)[:, :, None], (512, 16, 16, 3)).astype(np.uint8)
     settings = {
-        "generator.layers": ["Const:16 Deconv-1 SC-1-2 Conv-id-1 Shuffle"],
+        "generator.layers": ["Const:16 Deconv-1 SC-1-1 Conv-id-1 Shuffle Paint-2"],
         "generator.repeat_line": None,
         "recognizer.widths": [16, 16],
         "discriminator.widths": [4, 4],
@@ -140,18 +146,8 @@ def test_two_dials_learn_two_hues(tmp_path):
     images = wherewhat.open_dataset(pixels).images(range(512))
     error = (model.generate(model.encode(images)) - images).square().mean()
     assert error < 0.25 * images.var(0).mean()
-
-
-def test_place_is_kept_only_for_an_object_that_moves():
-    generator = torch.Generator().manual_seed(0)
-    still = torch.zeros(64, 3, 32, 32)
-    still[..., 12:20, 12:20] = 0.5 + torch.rand(64, 3, 1, 1, generator=generator) / 2
-    shifts = torch.randint(-10, 10, (64, 2), generator=generator).tolist()
-    assert object_moves(
-        torch.stack([x.roll(s, (1, 2)) for x, s in zip(still, shifts, strict=True)])
-    )
-    assert not object_moves(still) and not object_moves(still[:1])
-    assert not object_moves(torch.rand(64, 3, 32, 32, generator=generator))
+    top, bottom = model.masks(torch.zeros(1, 3))[0, 1:].unflatten(1, (2, 8)).mean((2, 3)).T
+    assert (top - bottom).min() < -0.5 and (top - bottom).max() > 0.5
 
 
 @pytest.mark.parametrize(
@@ -171,12 +167,14 @@ def test_standard_widens_by_device_and_resolution(device, resolution, width):
     [
         ({"generator.prior": "uniform"}, "prior"),
         ({"generator.layers": ["Const:4 Deconv-2 Place"]}, "beside Place"),
-        ({"generator.layers": ["Const:4 Shuffle AdaIN-1 Deconv-1"]}, "only Place may follow"),
+        ({"generator.layers": ["Const:4 Shuffle AdaIN-1 Deconv-1"]}, "in that order"),
+        ({"generator.layers": ["Const:4 AdaIN-1 Deconv-2 Place Turn"]}, "in that order"),
+        ({"generator.layers": ["Const:4 AdaIN-1 Deconv-2 Turn"]}, "Turn needs a Place"),
     ],
 )
 def test_layers_that_cannot_work_are_refused(change, cause):
     with pytest.raises(SettingsError, match=cause):
-        load_config("quick", SETTINGS | change)
+        load_config("quick-gan", SETTINGS | change)
 
 
 @pytest.mark.parametrize(
@@ -184,7 +182,7 @@ def test_layers_that_cannot_work_are_refused(change, cause):
     [
         ({}, 6),
         ({"training.minutes": 2.5}, 1),
-        ({"training.kimg": 300}, 3),
+        ({"training.kimg": 330}, 3),
         ({"data.resolution": 128}, 1),
     ],
 )

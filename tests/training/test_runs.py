@@ -132,6 +132,18 @@ def test_wrong_settings_are_refused_before_any_work(train, run, flags, message):
     assert not run.exists()
 
 
+@pytest.mark.parametrize(
+    ("method", "preset", "idle"),
+    [(None, "quick", "loss.p_var"), ("infogan", "quick-gan", "dials.price")],
+)
+def test_the_method_picks_the_preset_and_idle_settings_are_named(run, caplog, method, preset, idle):
+    settings = {"loss.p_var": 2, "dials.price": 0.1, "loss.r1_gamma": 1, "output.report": False}
+    settings["evaluation.distance"] = "pixel"
+    model = wherewhat.train(tiny.pixels(), run, method=method, kimg=0.03, set=settings)
+    assert model.provenance["config"]["description"] == wherewhat.presets(preset)["description"]
+    assert f"The method {method or 'dials'} does not use {idle}." in caplog.messages
+
+
 def test_running_out_of_memory_names_the_setting(train, monkeypatch):
     monkeypatch.setattr(Trainer, "step", lambda self: torch.empty(2**60, dtype=torch.uint8))
     outcome = train()
@@ -162,7 +174,7 @@ def test_evaluating_during_training_leaves_the_weights_as_they_were(train, run, 
 
 def test_python_trains_on_an_open_dataset_of_another_size(tmp_path):
     data = wherewhat.open_dataset(tiny.pixels(channels=1).repeat(2, 1).repeat(2, 2))
-    model = wherewhat.train(data, tmp_path / "run", "quick", set=tiny.SETTINGS)
+    model = wherewhat.train(data, tmp_path / "run", "quick-gan", set=tiny.SETTINGS)
     assert model.generate(torch.zeros(2, 6)).shape == (2, 1, 16, 16)
     assert model.fingerprint == wherewhat.load(tmp_path / "run").fingerprint
 

@@ -95,7 +95,9 @@ def test_factor_vae_s_discriminator_tells_joint_from_shuffled_codes():
 def test_a_vae_is_saved_and_resumed_like_any_model(tmp_path, method):
     def train(out, **options):
         settings = tiny.SETTINGS | tiny.dotted(SMALL) | {"vae.anneal_kimg": 0.02}
-        return wherewhat.train(tiny.pixels(), out, "quick", method=method, set=settings, **options)
+        return wherewhat.train(
+            tiny.pixels(), out, "quick-gan", method=method, set=settings, **options
+        )
 
     train(tmp_path / "a", kimg=0.016)
     resumed, unbroken = train(tmp_path / "a", resume=True), train(tmp_path / "b")

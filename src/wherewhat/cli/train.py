@@ -24,7 +24,7 @@ ResolutionOption = Annotated[
 ]
 SetOption = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in loss.p_var=0.5."),
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in dials.price=0.02."),
 ]
 
 
@@ -41,7 +41,10 @@ def train(
         typer.Option(metavar="NAME|FILE", help="A preset or TOML file [default: quick]."),
     ] = None,
     method: Annotated[
-        str | None, typer.Option(help="ps-sc, infogan, gan, or a VAE baseline such as beta-vae.")
+        str | None,
+        typer.Option(
+            help="dials; ps-sc, infogan or gan (by default on quick-gan); or a VAE: beta-vae, …"
+        ),
     ] = None,
     resolution: ResolutionOption = None,
     fit: Annotated[

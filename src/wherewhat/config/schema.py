@@ -24,6 +24,7 @@ MethodName = Literal[
     "dip-vae-ii",
     "annealed-vae",
 ]
+GAN_METHODS = ("ps-sc", "infogan", "gan")
 # Each VAE's β, γ, λ or C where `vae.strength` gives none: the third of the study's six values.
 VAE_STRENGTHS = {
     "beta-vae": 4.0,
@@ -35,10 +36,13 @@ VAE_STRENGTHS = {
 }
 _ANNEAL_KIMG_OF_TIMED_RUNS = 100.0
 MOST_AUTOMATIC_STARTS = 6
+_NOT_FOR_VAES = ("dials.", "loss.", "training.batch", "training.learning_rate")
+_LOSSES_OF_DIALS = ("loss.r1_", "loss.augment_below")
 
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+Switch = Literal["auto", True, False]
 
 
 class Section(BaseModel):
@@ -66,7 +70,9 @@ class GeneratorSettings(Section):
     rectangles: Annotated[int, Field(ge=1, le=MAX_COUNT)] | None = None
     prior: Prior = "normal"
     squash_codes: bool = False
-    place: Literal["auto", True, False] = True
+    paint: Switch = True
+    turn: Switch = True
+    place: Switch = True
 
 
 class LossSettings(Section):
@@ -123,20 +129,16 @@ class TrainingSettings(Section):
 
 
 class DialSettings(Section):
-    price: NotNegative = 0.02
-    error_floor: Positive = 0.016
+    price: NotNegative = 0.01
+    error_floor: Positive = 0.03
     opening_kimg: NotNegative = 4.0
     starts: Literal["auto"] | Annotated[int, Field(ge=1, le=100)] = "auto"
-    start_kimg: Positive = 44.0
-    start_price: NotNegative = 0.035
-    learning_rate: Positive = 0.02
+    start_kimg: Positive = 48.0
+    start_price: NotNegative = 0.022
+    learning_rate: Positive = 0.01
     settling_kimg: Positive = 60.0
     sharpening: NotNegative = 0.1
     sharpening_wait_kimg: NotNegative = 100.0
-
-    @property
-    def start_count(self) -> int:
-        return MOST_AUTOMATIC_STARTS if self.starts == "auto" else self.starts
 
 
 class VaeSettings(Section):
@@ -155,7 +157,7 @@ class VaeSettings(Section):
 
 class RuntimeSettings(Section):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    compile: Literal["auto", True, False] = "auto"
+    compile: Switch = "auto"
     micro_batch: Annotated[int, Field(ge=1)] | None = None
     reuse_fakes: bool = True
 
@@ -212,10 +214,25 @@ class Config(Section):
         return self.method == "dials"
 
     @property
+    def start_count(self) -> int:
+        """A model that is being fine-tuned has found its dials already."""
+        if self.training.init_from:
+            return 0
+        return MOST_AUTOMATIC_STARTS if self.dials.starts == "auto" else self.dials.starts
+
+    @property
     def learning_rate(self) -> tuple[str, float]:
         """The name and value of the setting that gives this method its rate."""
         section = "vae" if self.is_vae else "dials" if self.has_dials else "training"
         return f"{section}.learning_rate", getattr(self, section).learning_rate
+
+    def ignores(self, name: str) -> bool:
+        """Whether the setting of this dotted name belongs to another kind of method."""
+        if self.is_vae:
+            return name.startswith(_NOT_FOR_VAES)
+        if self.has_dials:
+            return name.startswith(("vae.", "loss.")) and not name.startswith(_LOSSES_OF_DIALS)
+        return name.startswith(("vae.", "dials."))
 
     @property
     def batch(self) -> int:

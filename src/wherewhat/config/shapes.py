@@ -21,7 +21,7 @@ def architecture_of(config: Config) -> Architecture:
     rows = [
         replace(_with_code_layer(row, config.generator), width=_widened(row.width, config) or None)
         for row in _rows_at_resolution(config)
-        if row.kind != "Place" or config.generator.place
+        if _is_kept(row, config)
     ]
     try:
         return GanArchitecture(
@@ -35,6 +35,17 @@ def architecture_of(config: Config) -> Architecture:
         )
     except ValidationError as error:
         raise SettingsError(f"generator.layers: {error.errors()[0]['ctx']['error']}") from None
+
+
+def _is_kept(row: Row, config: Config) -> bool:
+    """An "auto" row counts as kept until the pictures have settled it."""
+    generator = config.generator
+    switches = {
+        "Place": generator.place,
+        "Paint": config.has_dials and generator.paint,
+        "Turn": config.has_dials and generator.place and generator.turn,
+    }
+    return bool(switches.get(row.kind, True))
 
 
 def critic_of(config: Config, name: str) -> CriticShape:

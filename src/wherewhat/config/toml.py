@@ -1,6 +1,7 @@
 """Presets and config files, and changes to single settings."""
 
 import codecs
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,12 +9,11 @@ from typing import Any
 
 import tomli_w
 
-from wherewhat.config.schema import Config
+from wherewhat.config.schema import GAN_METHODS, Config
 from wherewhat.config.validate import refuse_newer, setting_names, unknown_setting, validate
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.files import PathLike
 
-DEFAULT_PRESET = "quick"
 MAX_FILE_BYTES = 1_000_000
 
 _PRESETS = Path(__file__).with_name("presets")
@@ -24,6 +24,10 @@ _TEXTS = ("description", "data.background", "data.value_range", "training.init_f
 
 def preset_names() -> list[str]:
     return sorted(path.stem for path in _PRESETS.glob("*.toml"))
+
+
+def default_preset(method: object) -> str:
+    return "quick-gan" if method in GAN_METHODS else "quick"
 
 
 def load_config(preset: PathLike, changes: Mapping[str, Any] | None = None) -> Config:
@@ -70,6 +74,8 @@ def _parse_value(text: str) -> Any:
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
+        if re.fullmatch(r"\.[0-9]+", text):
+            return float(text)
         return {"true": True, "false": False}.get(text.lower(), text)
 
 

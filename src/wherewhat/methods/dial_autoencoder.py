@@ -23,10 +23,9 @@ from wherewhat.methods.draws import Draws, derive_seed
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.phase import Batch, Method, Phase, Terms
 from wherewhat.methods.starts import Starts
-from wherewhat.nets import placement
 from wherewhat.nets.build import build_networks, seeded_weights
 from wherewhat.nets.dial_reader import DialReader
-from wherewhat.nets.dials import BINS, angles_of, bin_centres, directions_of
+from wherewhat.nets.dials import BINS, bin_centres, directions_of
 from wherewhat.nets.generator import DialGenerator
 
 _WARM_UP_KIMG = 3.0
@@ -50,22 +49,28 @@ def information(beliefs: Tensor, log_shares: Tensor) -> Tensor:
     return (beliefs.exp() * (beliefs - reference)).sum(2).mean(0)
 
 
+def visible_error(drawn: Tensor, real: Tensor) -> Tensor:
+    """The mean squared error. To overshoot pure black or white is free, so they come out clean."""
+    miss = drawn - real
+    return (miss * ((real.abs() < 1) | (miss * real < 0))).square().mean()
+
+
 class DialAutoencoder:
     def __init__(self, model: nn.ModuleDict, game: Game, config: Config) -> None:
         generator, reader = model["generator"], model["recognizer"]
         assert isinstance(generator, DialGenerator) and isinstance(reader, DialReader)
         self._generator, self._reader, self._game = generator, reader, game
         self._settings, self._batch = config.dials, config.batch
-        self._styled = len(generator.has_mask) - placement.CODES * generator.has_place
-        # A model that is being fine-tuned has found its dials already.
-        count = 0 if config.training.init_from else config.dials.start_count
+        self._styled = len(generator.has_mask) - generator.pose_codes
+        count = config.start_count
         self._start_steps = max(self._steps(config.dials.start_kimg), 1)
         self._starts = Starts(model, partial(_fresh, config), count, self._start_steps)
         self._error = generator.const.new_ones(())
         self.memory = nn.ModuleDict({"starts": self._starts})
         self.memory.register_buffer("error", self._error)
-        # The last dials open first: they come too late in G to do much beside one thing.
-        turns = torch.arange(self._styled).flip(0) + generator.has_place
+        # The pose comes first, then the colours, before a dial that draws outlines can take one.
+        turns = torch.arange(self._styled).roll(generator.paint_codes.start)
+        turns += generator.pose_codes > 0
         self._opening_ages = (turns * self._steps(config.dials.opening_kimg)).to(self._error)
         if not count:
             self._opening_ages.fill_(-math.inf)
@@ -83,22 +88,25 @@ class DialAutoencoder:
     def loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
         settings, dials = self._settings, self._generator.dials
         step, opened = batch.images_seen // self._batch, dials.opened[:, None]
-        pointers = self._reader.pointers(batch.real) * opened
+        unposed, pose = self._reader.unposed(batch.real)
+        pointers = self._reader.pointers(unposed, pose) * opened
         directions = functional.normalize(pointers + draws.normal(*pointers.shape[1:]), dim=2)
         drawn = self._generator(directions * opened, self._game.fakes.draw_noise(draws))
-        error = (drawn.float() - batch.real).square().mean()
+        error = visible_error(drawn.float(), batch.real)
         beliefs, log_shares = angle_beliefs(pointers), dials.log_shares()
         carried = (information(beliefs, log_shares.detach()) * dials.opened)[: self._styled]
         grown = (self._time_open(step) / self._steps(_CHEAP_KIMG)).clamp(0, 1)
         # Place pays as under a normal prior, or it would take on an offset for each outline.
-        moving = angles_of(pointers[:, self._styled :]).square().sum(1).mean() / 2
+        moving = pose.square().sum(1).mean() / 2
         histograms = -(beliefs.detach().exp() * log_shares).sum((1, 2)).mean()
         # The logarithm's gradient, in a form that adds up over the pieces of a batch.
         total = error / (self._error + settings.error_floor) + histograms
         total = total + self._price(step) * ((carried * grown).sum() + moving)
+        if self._reader.compass is not None:
+            total = total + self._reader.compass.misfit(unposed)
         terms = {"reconstruction": error, "information": carried.sum()}
         if settings.sharpening and step >= self.sharpening_step:
-            terms["generator"] = self._game.fooling_loss(drawn, batch, draws)
+            terms["generator"] = self._game.fooling_loss(drawn.clamp(-1, 1), batch, draws)
             total = total + settings.sharpening * terms["generator"]
         return total, terms
 

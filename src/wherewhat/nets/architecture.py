@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wherewhat.errors import SettingsError
-from wherewhat.nets.rows import CODE_KINDS, MAX_WIDTH, Row, parse_rows
+from wherewhat.nets.rows import CODE_KINDS, FINISHING_KINDS, MAX_WIDTH, Row, parse_rows
 from wherewhat.priors import Prior
 
 MAX_RESOLUTION = 1024
@@ -62,6 +62,14 @@ class GanArchitecture(_Images):
         return sum(row.codes for row in self.rows)
 
     @property
+    def pose_codes(self) -> int:
+        """How many of the last codes turn, move and resize the finished picture."""
+        return sum(row.codes for row in self.rows if row.kind in ("Turn", "Place"))
+
+    def row(self, kind: str) -> Row | None:
+        return next((row for row in self.rows if row.kind == kind), None)
+
+    @property
     def const_size(self) -> int:
         return self.resolution >> sum(row.doublings for row in self.rows)
 
@@ -70,14 +78,20 @@ class GanArchitecture(_Images):
         rows = self.rows
         if [index for index, row in enumerate(rows) if row.kind == "Const"] != [0]:
             raise SettingsError("A generator's layers start with its one Const, as in Const:64.")
-        if any(row.kind == "Place" for row in rows[:-1]):
-            raise SettingsError("Place moves the finished picture, so it comes once, and last.")
-        drawing = [row.kind for row in rows if row.kind != "Place"]
-        if "Shuffle" in drawing[:-1]:
-            raise SettingsError("Shuffle makes the picture, so only Place may follow it.")
+        kinds = [row.kind for row in rows]
+        finishing = [kind for kind in FINISHING_KINDS if kind in kinds]
+        if kinds != [kind for kind in kinds if kind not in finishing] + finishing:
+            raise SettingsError(
+                "Shuffle, Paint, Turn and Place finish the picture, "
+                "so each comes once, and last, in that order."
+            )
+        if "Turn" in kinds and "Place" not in kinds:
+            raise SettingsError("Turn needs a Place after it, which finds the centre of the turn.")
+        if not self.dials and {"Paint", "Turn"} & set(kinds):
+            raise SettingsError("Paint and Turn need the method dials.")
         if self.dials and not (self.recognizer and self.prior == "normal"):
             raise SettingsError("Dials need a recognizer, and generator.prior = normal.")
-        if self.dials and not any(kind in CODE_KINDS for kind in drawing):
+        if self.dials and not any(kind in CODE_KINDS for kind in kinds):
             raise SettingsError("Dials need a layer that takes codes beside Place, such as SC-2-1.")
         if not self.latent_dim:
             raise SettingsError("A generator needs a layer that takes codes, such as SC-2-1.")

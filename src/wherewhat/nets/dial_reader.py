@@ -12,48 +12,60 @@ from wherewhat.nets.critic import Critic
 from wherewhat.nets.dials import Dials, directions_of
 from wherewhat.nets.layers import LEAK, Dense
 from wherewhat.nets.summary import summarize
+from wherewhat.nets.turning import Compass, turned
 
 _FEATURES = 128
 _POINTER_GAIN = 4.0
 _FINDER = CriticShape(kind="strided", widths=[16, 32])
 _SMALLEST_FINDER_SIDE = 16
 _FINDER_GAIN = 0.15
-# Place's dials are read without doubt: at this length a pointer's noise is a fifth of a bin.
+# The pose is read without doubt: at this length a pointer's noise is a fifth of a bin.
 _SURE_LENGTH = 50.0
 
 
 class DialReader(nn.Module):
     """Maps images in [−1, 1] to N×d codes.
 
-    With Place it first finds the object, and reads the other dials from the centred picture.
+    It first finds the pose that Turn and Place give, and reads the other dials with that undone.
     """
 
     def __init__(self, architecture: GanArchitecture, shape: CriticShape, dials: Dials) -> None:
         super().__init__()
         channels, side = architecture.channels, architecture.resolution
-        placed = architecture.rows[-1].kind == "Place"
-        outputs = 2 * (architecture.latent_dim - placed * placement.CODES)
+        outputs = 2 * (architecture.latent_dim - architecture.pose_codes)
         self.features = Critic(shape, channels, side, _FEATURES)
         self.head = Dense(_FEATURES, outputs, activate=False)
         self.summary = [*self.features.summary, summarize("Dense", (outputs,), self.head)]
-        self.finder = None
-        if placed:
+        self.finder, self.compass = None, None
+        if architecture.row("Turn"):
+            self.compass = Compass(channels)
+            self.summary.insert(0, summarize("Compass", (architecture.pose_codes,), self.compass))
+        elif architecture.row("Place"):
             self._pooling = max(side // _SMALLEST_FINDER_SIDE, 1)
             self.finder = Critic(_FINDER, channels, side // self._pooling, placement.CODES)
             self.summary.insert(0, summarize("Find", (placement.CODES,), self.finder))
         # In a tuple, so that they are stored once, with the generator.
         self._shared = (dials,)
 
-    def pointers(self, images: Tensor) -> Tensor:
-        """N×d×2: each points to its dial's angle, and is the longer the surer that is."""
-        found = []
+    def unposed(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The pictures, centred and upright, and the angles of the dials that would pose them."""
+        if self.compass is not None:
+            # A learned centre drifts off the object, and the compass then follows that offset.
+            place = placement.measure_dials(images)
+            centred = placement.undo_dials(images, place)
+            turn = self.compass(centred)
+            return turned(centred, -turn), torch.cat([turn[:, None], place], dim=1)
         if self.finder is not None:
             small = functional.avg_pool2d(images, self._pooling)
-            angles = (self.finder(small).float() * _FINDER_GAIN).tanh() * math.pi
-            images = placement.undo_dials(images, angles.detach())
-            found.append(directions_of(angles) * _SURE_LENGTH)
-        read = self.head(functional.leaky_relu(self.features(images), LEAK)).float()
-        return torch.cat([read.unflatten(1, (-1, 2)) * _POINTER_GAIN, *found], dim=1)
+            place = (self.finder(small).float() * _FINDER_GAIN).tanh() * math.pi
+            return placement.undo_dials(images, place.detach()), place
+        return images, images.new_zeros(images.shape[0], 0)
+
+    def pointers(self, unposed: Tensor, pose: Tensor) -> Tensor:
+        """N×d×2: each points to its dial's angle, and is the longer the surer that is."""
+        read = self.head(functional.leaky_relu(self.features(unposed), LEAK)).float()
+        read = read.unflatten(1, (-1, 2)) * _POINTER_GAIN
+        return torch.cat([read, directions_of(pose) * _SURE_LENGTH], 1) if pose.shape[1] else read
 
     def forward(self, images: Tensor) -> Tensor:
-        return self._shared[0].codes(self.pointers(images))
+        return self._shared[0].codes(self.pointers(*self.unposed(images)))

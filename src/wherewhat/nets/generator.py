@@ -18,9 +18,11 @@ from wherewhat.nets.code_layers import (
 )
 from wherewhat.nets.dials import Dials, angles_of
 from wherewhat.nets.layers import Conv, Deconv, NoisyConv, ResConv, ShuffleConv
+from wherewhat.nets.paint import Paint
 from wherewhat.nets.placement import Placement
-from wherewhat.nets.rows import Row
+from wherewhat.nets.rows import FINISHING_KINDS, Row
 from wherewhat.nets.summary import LayerSummary, summarize
+from wherewhat.nets.turning import turned
 
 
 class Generator(nn.Module):
@@ -28,9 +30,8 @@ class Generator(nn.Module):
 
     def __init__(self, architecture: GanArchitecture) -> None:
         super().__init__()
-        first, *rows = architecture.rows
-        place = rows.pop() if rows[-1].kind == "Place" else None
-        shuffle = rows.pop() if rows and rows[-1].kind == "Shuffle" else None
+        first, *rows = (row for row in architecture.rows if row.kind not in FINISHING_KINDS)
+        shuffle, paint, turn, place = map(architecture.row, FINISHING_KINDS)
         width, size = first.width or 1, architecture.const_size
         self.const = nn.Parameter(torch.randn(1, width, size, size))
         self.squash_codes = architecture.squash_codes
@@ -46,16 +47,20 @@ class Generator(nn.Module):
             self.has_mask += [isinstance(layers[-1], MaskedLayer)] * row.codes
             self.summary.append(summarize(str(row), (width, size, size), *layers))
         channels, side = architecture.channels, architecture.resolution
+        planes = channels + (paint.codes if paint else 0)
         self.to_image = (
-            ShuffleConv(width, channels) if shuffle else Conv(width, channels, 1, activate=False)
+            ShuffleConv(width, planes) if shuffle else Conv(width, planes, 1, activate=False)
         )
-        shape = (channels, side, side)
-        self.summary.append(summarize(str(shuffle or "Image"), shape, self.to_image))
-        self.has_place = place is not None
+        self.summary.append(summarize(str(shuffle or "Image"), (planes, side, side), self.to_image))
+        self.paint = Paint(channels, paint.codes) if paint else None
         self.placement = Placement() if place and not architecture.dials else None
-        if place:
-            self.has_mask += [False] * placement.CODES
-            self.summary.append(summarize(str(place), shape, *filter(None, [self.placement])))
+        self.pose_codes = architecture.pose_codes
+        self.paint_codes = slice(len(self.has_mask), architecture.latent_dim - self.pose_codes)
+        shape = (channels, side, side)
+        for last, layer in ((paint, self.paint), (turn, None), (place, self.placement)):
+            if last:
+                self.has_mask += [last is paint] * last.codes
+                self.summary.append(summarize(str(last), shape, *filter(None, [layer])))
 
     def forward(
         self, codes: Tensor, noise: Sequence[Tensor] = (), changed: Sequence[int] = ()
@@ -69,12 +74,19 @@ class Generator(nn.Module):
         for _, x in self._walk(inputs, noise, changed):
             features = x
         images = self.to_image(features)
+        if self.paint is not None:
+            images = self.paint(images, inputs[:, self.paint_codes])
         return self._move(_branch(images, codes.shape[0] - len(changed), len(changed)), inputs)
 
     def masks(self, codes: Tensor, noise: Sequence[Tensor] = ()) -> list[Tensor]:
         """One N×n×R×R tensor per masked layer, in the order of the codes."""
-        inputs = self._walk(self._inputs(codes), noise, ())
-        return [layer.masks(x) for layer, x in inputs if isinstance(layer, MaskedLayer)]
+        masks = []
+        for layer, x in self._walk(self._inputs(codes), noise, ()):
+            if isinstance(layer, MaskedLayer):
+                masks.append(layer.masks(x))
+            elif layer is self.to_image and self.paint is not None:
+                masks.append(self.paint.shares(layer(x))[:, 1:])
+        return masks
 
     def placed(self, x: Tensor, codes: Tensor) -> Tensor:
         """Pictures or masks, moved as the codes ask, if the generator has a placement."""
@@ -123,9 +135,12 @@ class DialGenerator(Generator):
         return codes if codes.dim() == 3 else self.dials.directions(codes)
 
     def _move(self, x: Tensor, inputs: Tensor) -> Tensor:
-        if not self.has_place:
+        if not self.pose_codes:
             return x
-        return placement.apply_dials(x, angles_of(inputs[:, -placement.CODES :]))
+        angles = angles_of(inputs[:, -self.pose_codes :])
+        if self.pose_codes > placement.CODES:
+            x = turned(x, angles[:, 0])
+        return placement.apply_dials(x, angles[:, -placement.CODES :])
 
 
 def squash(codes: Tensor) -> Tensor:

@@ -14,6 +14,8 @@ _FIRST_REACH = 1.2
 _HALF_TURN = (0.5, 0.5, 1.2)
 # With dials, G draws its object larger than it is shown, and so in more detail.
 _LOG_ZOOM_AT_REST = -0.5
+# A measured object is drawn with this root-mean-square radius, as a share of the side.
+_DRAWN_RADIUS = 0.17
 
 
 class Placement(nn.Module):
@@ -41,6 +43,19 @@ def apply_dials(x: Tensor, angles: Tensor) -> Tensor:
 def undo_dials(x: Tensor, angles: Tensor) -> Tensor:
     right, down, zoom = _dial_settings(angles)
     return _moved(x, -right / zoom, -down / zoom, 1 / zoom)
+
+
+def measure_dials(x: Tensor) -> Tensor:
+    """The N×3 angles that place an object on a plain ground: by its centre of mass and spread."""
+    border = torch.cat([x[:, :, 0], x[:, :, -1], x[..., 0], x[..., -1]], dim=2)
+    ink = (x - border.mean(2)[..., None, None]).square().sum(1) + 1e-7
+    lines = torch.stack([ink.sum(1), ink.sum(2)], dim=1) / ink.sum((1, 2), keepdim=True)
+    places = (torch.arange(x.shape[2], device=x.device) + 0.5) / x.shape[2] - 0.5
+    centre = (lines * places).sum(2)
+    variance = (lines * (places - centre[..., None]).square()).sum((1, 2)).clamp_min(1e-6)
+    growth = (variance.sqrt() / _DRAWN_RADIUS).log() - _LOG_ZOOM_AT_REST
+    shares = torch.cat([centre, growth[:, None]], dim=1) / x.new_tensor(_HALF_TURN)
+    return shares.clamp(-1, 1) * math.pi
 
 
 def _dial_settings(angles: Tensor) -> tuple[Tensor, Tensor, Tensor]:

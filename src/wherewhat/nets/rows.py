@@ -8,6 +8,8 @@ from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.nets import placement
 
 CODE_KINDS = ("SC", "AdaIN", "Softmax")
+# These make the picture, or act on it. Each comes at most once, last, and in this order.
+FINISHING_KINDS = ("Shuffle", "Paint", "Turn", "Place")
 
 MAX_WIDTH = 4096
 MAX_COUNT = 64
@@ -23,6 +25,8 @@ _FORMS = {
     "Noise": (_COUNT + _WIDTH, "Noise-N[:WIDTH]"),
     "SC": (r"-(?P<rectangles>[0-9]{1,9})" + _COUNT + _WIDTH, "SC-J-N[:WIDTH]"),
     "AdaIN": (_COUNT + _WIDTH, "AdaIN-N[:WIDTH]"),
+    "Paint": (_COUNT, "Paint-N"),
+    "Turn": ("", "Turn"),
     "Place": ("", "Place"),
     "Softmax": (_COUNT + _WIDTH, "Softmax-N[:WIDTH]"),
 }
@@ -42,7 +46,7 @@ class Row:
     def codes(self) -> int:
         if self.kind == "Place":
             return placement.CODES
-        return self.count if self.kind in CODE_KINDS else 0
+        return self.count if self.kind in (*CODE_KINDS, "Paint", "Turn") else 0
 
     @property
     def doublings(self) -> int:
@@ -55,6 +59,7 @@ class Row:
             "Const": "",
             "Place": "",
             "Shuffle": "",
+            "Turn": "",
             "Conv": f"-{self.resample}-{self.count}",
             "ResConv": f"-{self.resample}-{self.count}",
             "SC": f"-{self.rectangles}-{self.count}",

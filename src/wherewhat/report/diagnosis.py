@@ -53,9 +53,9 @@ def diagnose(
 def _unfinished(
     history: Mapping[str, tuple[np.ndarray, np.ndarray]], config: Config | None
 ) -> Problem | None:
-    if not (config and config.has_dials and history) or config.training.init_from:
+    if not (config and config.has_dials and history):
         return None
-    needed = config.dials.start_count * config.dials.start_kimg
+    needed = config.start_count * config.dials.start_kimg
     reached = config.training.kimg or max(kimg[-1] for kimg, _ in history.values())
     if reached >= needed:
         return None

@@ -19,8 +19,8 @@ def demo(
     device: str = "auto",
     force: bool = False,
 ) -> Model:
-    """Train `standard` on builtin:sprites. Without `out`, in runs/demo or the next free name."""
+    """Train `quick` on builtin:sprites. Without `out`, in runs/demo or the next free name."""
     if out is None:
         names = (DEFAULT_FOLDER + (f"-{number}" if number > 1 else "") for number in count(1))
         out = next(name for name in names if force or not Path(name).exists())
-    return train("builtin:sprites", out, "standard", minutes=minutes, device=device, force=force)
+    return train("builtin:sprites", out, "quick", minutes=minutes, device=device, force=force)

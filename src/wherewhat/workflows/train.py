@@ -55,8 +55,9 @@ def train(
     """Train on `data`, a Dataset or any source of `open_dataset`, and fill the folder `out`.
 
     Settings come from `preset` (a name or a TOML file), or else from the run being resumed, the
-    model in `init_from`, or "quick". `set` changes any of them by dotted name, and the other
-    arguments win over it. `kimg` and `minutes` are totals, also under `resume`.
+    model in `init_from`, or "quick" ("quick-gan" for a GAN method). `set` changes any of them by
+    dotted name, and the other arguments win over it. `kimg` and `minutes` are totals, also under
+    `resume`.
     """
     if kimg is not None and minutes is not None:
         raise SettingsError("Give --kimg or --minutes, not both.")
@@ -83,6 +84,8 @@ def train(
         config = team.from_leader(lambda: settle_config(folder, preset, changes, resume))
         batch_slices(config, team.rank, team.size * devices)
         team.from_leader(lambda: start.check_folder(folder, config, resume, force))
+        if team.is_leader and (idle := [name for name in changes if config.ignores(name)]):
+            logger.warning("The method %s does not use %s.", config.method, ", ".join(idle))
         if devices == 1:
             return _train_here(data, folder, config, team, resume, force)
     flags = ["--device", chosen.type] + ["--resume"] * resume + ["--force"] * force

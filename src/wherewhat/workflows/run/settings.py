@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from wherewhat.config.schema import Config
-from wherewhat.config.toml import DEFAULT_PRESET, change_config, flatten, load_config
+from wherewhat.config.toml import change_config, default_preset, flatten, load_config
 from wherewhat.config.validate import validate
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.features import DISTANCES, EMBEDDINGS
@@ -46,7 +46,7 @@ def settle_config(
     elif start := changes.get("training.init_from"):
         config = change_config(_config_for_tuning(start), changes)
     else:
-        config = load_config(DEFAULT_PRESET, changes)
+        config = load_config(default_preset(changes.get("method")), changes)
     if saved and folder.checkpoint_files():
         # What the first start settled, and a repeated command does not say again.
         settled: dict[str, Any] = {
