@@ -82,7 +82,8 @@ def assert_one_step_trains(config):
     trainer = Trainer(config, wherewhat.open_dataset(pixels), Team(torch.device("cpu")))
     before = trainer.method.model["generator"].const.clone()
     terms = trainer.step()
-    assert {"generator", "codes", "discriminator", "r1"} <= set(terms)
+    game = {"generator", "codes", "discriminator", "r1"}
+    assert ({"reconstruction"} if config.has_dials else game) <= set(terms)
     assert all(term.isfinite() for term in terms.values())
     assert not torch.equal(before, trainer.method.model["generator"].const)
 

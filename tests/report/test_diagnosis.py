@@ -75,7 +75,7 @@ def test_every_setting_that_is_advised_can_be_set(method):
         assert tiny.config(method=method, **parse_assignments([assignment])) != config
 
 
-@pytest.mark.parametrize(("kimg", "advice"), [(70, ["Go on with --resume --kimg 176."]), (88, [])])
+@pytest.mark.parametrize(("kimg", "advice"), [(70, ["Go on with --resume --kimg 192."]), (96, [])])
 def test_a_run_that_ends_before_its_starts_are_compared_is_told_so(kimg, advice):
     config = tiny.config(method="dials", dials__starts=2, training__kimg=kimg)
     problems = diagnose(HEALTHY, np.ones(3, bool), history(kimg, 1.3), config, 500)

@@ -5,7 +5,7 @@ import torch
 import wherewhat
 from tests.report import toys
 from wherewhat.metrics import change_map
-from wherewhat.metrics.change_map import change_maps
+from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.locality import locality
 
 
@@ -23,6 +23,13 @@ def test_change_maps_do_not_depend_on_the_batch(monkeypatch):
     monkeypatch.setattr(change_map, "batch_for", lambda side, device: 3)
     np.testing.assert_allclose(change_maps(toys.bars(), draws=20), whole, rtol=1e-5)
     assert whole[0, :6].any() and not whole[0, 6:].any() and not whole[2].any()
+
+
+def test_a_code_without_tpl_is_live_if_it_changes_many_pixels():
+    maps = np.array([1.0, 0.2, 0.05, 0.01])[:, None, None] * np.ones((2, 2))
+    active = np.array([True, False, False, True])
+    assert live_codes(active, maps).tolist() == [True, True, False, True]
+    assert not live_codes(np.zeros(4, bool), maps).any()
 
 
 @pytest.fixture

@@ -112,7 +112,7 @@ def test_a_users_text_stays_text(tmp_path):
 def test_each_run_gets_the_metrics_that_apply_to_it(tmp_path):
     gan = {k: v for k, v in tiny.SETTINGS.items() if v is not None and k != "generator.layers"}
     layers = ["Const:4 AdaIN-2", "Conv-up-1", "Conv-up-1"]
-    variants = [{"method": "gan", "set": gan | {"generator.layers": layers}}, {}]
+    variants = [{"set": gan | {"method": "gan", "generator.layers": layers}}, {}]
     file = write_sweep(tmp_path, variants=variants, evaluate={"metrics": ["mig", "locality"]})
     runs = wherewhat.sweep(file, tmp_path / "out").runs
     assert {run["method"]: set(run["seconds"]) for run in runs} == {

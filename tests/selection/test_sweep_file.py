@@ -65,7 +65,7 @@ def test_names_are_safe_and_do_not_depend_on_the_order_or_the_other_values(tmp_p
         ("seed = [1]", "Did you mean 'seeds'"),
         ("seeds = 3", "seeds is 3: it should be a valid list"),
         ("seeds = []", "at least 1 item"),
-        ("seeds = [1, 1]", "Two runs would be called ps-sc_seed=1"),
+        ("seeds = [1, 1]", "Two runs would be called dials_seed=1"),
         ("seeds = [-1]", "seed is -1"),
         ("format_version = 2", "Upgrade wherewhat"),
         ("preset = 'quik'", "Did you mean 'quick'"),

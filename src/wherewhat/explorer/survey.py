@@ -12,6 +12,7 @@ from wherewhat.explorer.drawing import grid_steps
 from wherewhat.explorer.guard import MAX_UPLOAD_BYTES
 from wherewhat.explorer.naming import why_unnameable
 from wherewhat.features import Distance
+from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.tpl import traversal_length
 from wherewhat.model.trained import MODEL_FILE_NAME
 from wherewhat.priors import UNIFORM_LIMIT
@@ -22,6 +23,7 @@ from wherewhat.workflows.project import preprocessing_of
 
 # Enough to order the codes, and several times quicker than the report's ten.
 _MOST_TPL_DRAWS = 3
+_MOST_MAP_DRAWS = 32
 _NORMAL_SLIDER_LIMIT = 3.0
 _LARGEST_END = 96
 
@@ -61,6 +63,8 @@ def _codes(model: CodeModel, distance: Distance) -> list[dict[str, Any]]:
     draws = min(effort.tpl_draws, _MOST_TPL_DRAWS)
     length = traversal_length(model, distance, points=effort.tpl_points, draws=draws)
     lengths = length.per_code
+    maps = change_maps(model, draws=min(effort.map_draws, _MOST_MAP_DRAWS))
+    live = live_codes(length.active, maps)
     paths = tiles.traversal_codes(tiles.typical_codes(model, 1, 0), range(model.latent_dim), 2)
     ends = tiles.generate_tiles(model, paths[:, 0], _LARGEST_END)
     return [
@@ -68,7 +72,7 @@ def _codes(model: CodeModel, distance: Distance) -> list[dict[str, Any]]:
             "code": code,
             "tpl": float(lengths[code]),
             "strength": float(lengths[code] / lengths.max()) if lengths.any() else 0.0,
-            "active": bool(length.active[code]),
+            "active": bool(live[code]),
             "has_mask": bool(model.has_mask[code]),
             "ends": [inline.still_uri(tile) for tile in ends[code]],
         }

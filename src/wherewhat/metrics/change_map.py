@@ -12,6 +12,8 @@ from wherewhat.priors import sample_prior
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 
+_LIVE_SHARE_OF_LARGEST = 0.1
+
 
 @dataclass(frozen=True)
 class Changes:
@@ -49,3 +51,12 @@ def change_maps(model: CodeModel, *, draws: int = 64, seed: int = 0) -> np.ndarr
     batches = pixel_changes(model, range(model.latent_dim), draws, seed)
     total = sum(changes.squared.sum(dim=0).numpy() for changes in batches)
     return np.asarray(total) / draws
+
+
+def live_codes(active: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    """The codes worth showing: those active by TPL, and those that change many pixels.
+
+    Beside a code that jumps between outlines, a smooth change of colour can have almost no TPL.
+    """
+    change = maps.mean((1, 2))
+    return active | (active.any() & (change >= _LIVE_SHARE_OF_LARGEST * change.max()))

@@ -52,7 +52,7 @@ def _card(
     return Card(
         code=code,
         names=tiles.names_of(model, code),
-        active=bool(findings.tpl.active[code]),
+        active=bool(findings.live[code]),
         tpl=float(lengths[code]),
         strength=float(lengths[code] / lengths.max()) if lengths.any() else 0.0,
         factor=_best_factor(findings.labels, code),

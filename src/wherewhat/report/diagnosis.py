@@ -30,14 +30,14 @@ class Problem:
 
 def diagnose(
     symptoms: Symptoms,
-    active: np.ndarray,
+    live: np.ndarray,
     history: Mapping[str, tuple[np.ndarray, np.ndarray]],
     config: Config | None,
     picture_count: int | None,
 ) -> list[Problem]:
     """Causes come before their effects: a memorising discriminator can bring on all the rest."""
     invisible = symptoms.peak_change < VISIBLE_CHANGE
-    hidden = np.zeros_like(active)
+    hidden = np.zeros_like(live)
     if symptoms.read_back is not None:
         hidden = invisible & (symptoms.read_back > READABLE)
     problems = (
@@ -45,7 +45,7 @@ def diagnose(
         _memorised(history, config, picture_count),
         _collapsed(symptoms, config),
         _hidden(np.flatnonzero(hidden).tolist(), config),
-        _dead(np.flatnonzero((invisible | ~active) & ~hidden).tolist(), len(active), config),
+        _dead(np.flatnonzero((invisible | ~live) & ~hidden).tolist(), len(live), config),
     )
     return [problem for problem in problems if problem]
 

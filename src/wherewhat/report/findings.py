@@ -33,6 +33,7 @@ class Findings:
     seed: int
     effort: Effort
     tpl: TraversalLength
+    live: np.ndarray
     change_maps: np.ndarray
     locality: Locality
     curves: Sequence[RotationCurve]

@@ -14,7 +14,7 @@ from wherewhat.features import Distance, preferred_distance
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.base import Job
 from wherewhat.metrics.batches import generated_side, require_seed
-from wherewhat.metrics.change_map import change_maps
+from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.factor_vae import FACTOR_VAE
 from wherewhat.metrics.labelled import Encodings, LabelledCodes
 from wherewhat.metrics.locality import locality
@@ -110,6 +110,8 @@ def _findings(
     run_folder = getattr(model, "run_folder", None)
     history = read_history(Path(run_folder, "log.jsonl")) if run_folder else {}
     home = run_folder or getattr(model, "path", None)
+    maps = change_maps(model, draws=effort.map_draws, seed=seed)
+    live = live_codes(length.active, maps)
     return Findings(
         title=Path(home).resolve().name if home else "Your model",
         version=__version__,
@@ -119,14 +121,15 @@ def _findings(
         seed=seed,
         effort=effort,
         tpl=length,
-        change_maps=change_maps(model, draws=effort.map_draws, seed=seed),
+        live=live,
+        change_maps=maps,
         locality=locality(model, length.active, draws=effort.map_draws, seed=seed),
         curves=curves,
         labels=labels,
         history=history,
         problems=diagnose(
             measure_symptoms(model, pictures, effort.map_draws, seed),
-            length.active,
+            live,
             history,
             *_training_of(model, pictures),
         ),
