@@ -95,7 +95,7 @@ def main():
         started = time.perf_counter()
         found = wherewhat.project(model, images, **options)
         print(
-            f"\n{title}: mean IoU {overlap(found.images, images).mean():.3f} (target 0.78), "
+            f"\n{title}: mean IoU {overlap(found.images, images).mean():.3f} (target 0.88), "
             f"error {found.error.mean():.5f}, {time.perf_counter() - started:.1f} s"
         )
         for attribute, factors in ATTRIBUTES.items():

@@ -101,6 +101,14 @@ def test_pieces_of_a_batch_give_its_gradients():
         tiny.assert_near(found, expected[name])
 
 
+def test_bfloat16_gives_nearly_the_same_error():
+    exact, reduced = (
+        tiny.trainer(**tiny.DIALS, runtime__precision=precision).step()["reconstruction"]
+        for precision in ("float32", "bfloat16")
+    )
+    assert exact != reduced and float(reduced) == pytest.approx(float(exact), rel=0.03)
+
+
 def test_resuming_within_a_start_or_after_the_choice_is_exact(tmp_path):
     settings = SETTINGS | {"width": "auto", "generator.place": "auto"}
     for kimg in (0.024, 0.04, 0.056, 0.096, 0.112):

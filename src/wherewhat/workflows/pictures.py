@@ -94,7 +94,7 @@ def traverse(
             np.concatenate(moved),
             scale,
             row_labels=[label for label in labels for _ in range(count)],
-            column_labels=[f"{value:.3g}" for value in np.linspace(-limit, limit, steps).round(9)],
+            column_labels=[f"{value:z.3g}" for value in np.linspace(-limit, limit, steps).round(9)],
         )
         write_atomic(path, sheets.still_bytes(page))
     return path
