@@ -29,6 +29,7 @@ SETTINGS = {
     "infogan": {"method": "infogan", "generator.place": False, "generator.code_layer": "adain"},
     "beta-vae": {"method": "beta-vae", "vae.strength": 16} | _SMALL_VAE,
     "beta-tcvae": {"method": "beta-tcvae", "vae.strength": 6} | _SMALL_VAE,
+    "one-start": {"dials.starts": 1},
     "no-paint": {"generator.paint": False},
     "no-turn": {"generator.turn": False},
     "no-place": {"generator.place": False},
