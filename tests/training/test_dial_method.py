@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -151,6 +152,22 @@ def test_resuming_within_a_start_or_after_the_choice_is_exact(tmp_path):
     found, wanted = (RunFolder(tmp_path / name).read_checkpoint().tensors for name in "ab")
     torch.testing.assert_close(found, wanted, rtol=0, atol=0)
     assert wherewhat.load(tmp_path / "a").latent_dim == 2
+
+
+def test_a_run_that_ends_within_a_later_start_gives_the_finished_one(tmp_path):
+    single = SETTINGS | {"dials.starts": 1}
+    finished = wherewhat.train(tiny.pixels(), tmp_path / "a", set=single, kimg=0.04)
+    cut_short = wherewhat.train(tiny.pixels(), tmp_path / "b", set=SETTINGS, kimg=0.056)
+    for model in (cut_short, wherewhat.load(tmp_path / "b")):
+        torch.testing.assert_close(model.networks.state_dict(), finished.networks.state_dict())
+
+
+def test_patience_lasts_through_the_starts(tmp_path, monkeypatch):
+    unchanging = SimpleNamespace(scores={"fd": 1.0})
+    monkeypatch.setattr("wherewhat.workflows.evaluate.evaluate", lambda *_, **__: unchanging)
+    watched = SETTINGS | {"evaluation.every_kimg": 0.016, "evaluation.patience": 2}
+    model = wherewhat.train(tiny.pixels(), tmp_path, set=watched, kimg=1)
+    assert model.provenance["kimg"] == pytest.approx(2 * 0.04 + 2 * 0.016)
 
 
 def test_two_processes_score_the_starts_as_one_does(source, tmp_path):

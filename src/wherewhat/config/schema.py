@@ -222,6 +222,10 @@ class Config(Section):
         return MOST_AUTOMATIC_STARTS if self.dials.starts == "auto" else self.dials.starts
 
     @property
+    def starts_end_kimg(self) -> float:
+        return self.start_count * self.dials.start_kimg if self.has_dials else 0
+
+    @property
     def learning_rate(self) -> tuple[str, float]:
         """The name and value of the setting that gives this method its rate."""
         section = "vae" if self.is_vae else "dials" if self.has_dials else "training"

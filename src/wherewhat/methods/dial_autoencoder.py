@@ -136,6 +136,9 @@ class DialAutoencoder:
             self._overlap.forget()
         return replaced
 
+    def best_so_far(self, step: int) -> nn.Module | None:
+        return self._starts.best_so_far(step)
+
     def _price(self, step: int) -> float:
         """High while the strong factors find their dials, and then low enough for the faint."""
         return self._settings.start_price if step < self._starts.last_step else self._settings.price

@@ -55,6 +55,9 @@ class Coach(Protocol):
     def after_step(self, step: int, terms: Terms) -> bool:
         """Gets the whole team's mean terms. True if it replaced the model's weights."""
 
+    def best_so_far(self, step: int) -> nn.Module | None:
+        """The networks that a run ending here should give, if not those in training."""
+
 
 @dataclass(frozen=True)
 class Method:

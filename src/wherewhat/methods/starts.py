@@ -31,6 +31,10 @@ class Starts(nn.Module):
         """How many steps the weights in training have had."""
         return step % self._steps if step < self.last_step else step - self.last_step + self._steps
 
+    def best_so_far(self, step: int) -> nn.Module | None:
+        """While a later start is in training, the best of those that have ended."""
+        return self.best if self._steps <= step < self.last_step else None
+
     def after_step(self, step: int, loss: Tensor) -> bool:
         """True if the model's weights were replaced."""
         steps_left = self._steps - 1 - step % self._steps

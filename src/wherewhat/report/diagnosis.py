@@ -55,14 +55,18 @@ def _unfinished(
 ) -> Problem | None:
     if not (config and config.has_dials and history):
         return None
-    needed = config.start_count * config.dials.start_kimg
+    needed = config.starts_end_kimg
     reached = config.training.kimg or max(kimg[-1] for kimg, _ in history.values())
     if reached >= needed:
         return None
+    outcome = (
+        "Some codes may not have opened yet."
+        if reached < config.dials.start_kimg
+        else "The model is the best start so far, and has had no further training."
+    )
     return Problem(
         "Training ended within a start",
-        f"It reached {reached:.3g} kimg, and the best start is only chosen at {needed:g}. "
-        "Some codes may not have opened yet.",
+        f"It reached {reached:.3g} kimg, and the starts end at {needed:g}. {outcome}",
         f"Go on with --resume --kimg {2 * needed:g}.",
     )
 

@@ -118,6 +118,11 @@ class Trainer:
         for averaged, current in self._copied:
             averaged.copy_(current)
 
+    def model_weights(self) -> dict[str, Tensor]:
+        """The weights of the model that the run gives if it ends now."""
+        best = self.method.coach.best_so_far(self.steps) if self.method.coach else None
+        return (self.average if best is None else best).state_dict()
+
     def state(self) -> dict[str, Tensor]:
         """All weights and optimizer moments by name. With `steps`, that is the whole state."""
         tensors = dict(self._networks.state_dict())

@@ -136,7 +136,7 @@ def _train_here(
         Loop(trainer, checkpoint.seconds if checkpoint else 0.0, recorder).run()
         header = team.from_leader(lambda: _finish(folder, trainer, pictures))
     path = folder.model.resolve() if team.is_leader else None
-    return Model(header, trainer.average.state_dict(), team.device, path)
+    return Model(header, trainer.model_weights(), team.device, path)
 
 
 def _open_for_team(source: Any, config: Config, team: Team) -> Dataset:

@@ -67,11 +67,15 @@ class Recorder:
         logger.info("At %g kimg: %s", position["kimg"], listed)
         if "fd" not in scores:
             return False
-        history = [record["score/fd"] for record in self._log.evaluations if "score/fd" in record]
+        scored = [record for record in self._log.evaluations if "score/fd" in record]
+        history = [record["score/fd"] for record in scored]
         since_best = len(history) - 1 - history.index(min(history))
         if since_best == 0:
             model.save(self._folder.best_model, force=True)
-        if stalled := bool(settings.patience and since_best >= settings.patience):
+        # While starts are compared, the model is not expected to improve.
+        since_starts = sum(record["kimg"] > self._config.starts_end_kimg for record in scored)
+        waited = min(since_best, since_starts)
+        if stalled := bool(settings.patience and waited >= settings.patience):
             logger.info("Stopping: fd is no better than in %s.", self._folder.best_model)
         return stalled
 
@@ -104,7 +108,7 @@ class Recorder:
                 "config": config.model_dump(mode="json"),
             },
         )
-        return Model(header, trainer.average.state_dict(), trainer.team.device)
+        return Model(header, trainer.model_weights(), trainer.team.device)
 
     @cached_property
     def _typical_distances(self) -> dict[str, float]:
