@@ -51,7 +51,7 @@ def first_step(trainer: Trainer) -> dict[str, torch.Tensor]:
             if phase.first_step:
                 continue
             terms = trainer.compute_gradients(phase, batches)
-            found |= {f"{name} loss": term.cpu() for name, term in terms.items() if not term.dim()}
+            found |= {f"{name} loss": term.cpu() for name, term in terms.items()}
             gradient = torch.cat([weight.grad.flatten() for weight in phase.parameters])
             found[f"{phase.name} gradient"] = gradient.cpu()
     return found

@@ -34,7 +34,6 @@ SETTINGS = {
     "no-turn": {"generator.turn": False},
     "no-place": {"generator.place": False},
     "all-open": {"dials.opening_kimg": 0},
-    "no-overlap": {"dials.overlap_factor": 0},
     "no-sharpening": {"dials.sharpening": 0},
     "no-augmentation": {"loss.augment_below": 0},
 }

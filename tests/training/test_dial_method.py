@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import torch
 from scipy import special, stats
-from sklearn.metrics import mutual_info_score
 
 import wherewhat
 from tests import tiny
@@ -13,9 +12,8 @@ from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
 from wherewhat.methods.dial_autoencoder import angle_beliefs, information, visible_error
 from wherewhat.methods.muon import Muon, orthogonalized
-from wherewhat.methods.overlap import Overlap
 from wherewhat.methods.starts import Starts
-from wherewhat.nets.dials import BINS, bin_centres, directions_of
+from wherewhat.nets.dials import BINS, bin_centres
 from wherewhat.training.folder import RunFolder
 from wherewhat.workflows.run.automatic import automatic_settings
 
@@ -37,38 +35,6 @@ def test_information_is_the_von_mises_divergence():
     expected = 2 * special.i1(2) / special.i0(2) - math.log(special.i0(2))
     assert float(information(beliefs, flat)) == pytest.approx(expected, abs=1e-4)
     assert float(information(beliefs, beliefs[0])) == pytest.approx(expected / 10, abs=1e-4)
-
-
-def settled_overlap(beliefs, first_colour=0):
-    overlap = Overlap(beliefs.shape[1], first_colour)
-    for _ in range(300):
-        overlap.remember(overlap(beliefs.detach())[1])
-    return overlap(beliefs)[0]
-
-
-def test_overlap_is_the_mutual_information_of_the_pairs_with_a_colour():
-    first, other, coin = np.random.default_rng(0).integers(0, 4, (3, 2000))
-    values = [first, np.where(coin, first, other), other]
-    beliefs = torch.eye(BINS)[np.stack(values, 1) * 16].log()
-    pairs = [mutual_info_score(values[i], values[j]) for i, j in [(0, 1), (0, 2), (1, 2)]]
-    found = [float(settled_overlap(beliefs, first_colour)) for first_colour in (1, 2, 3)]
-    assert found == pytest.approx([sum(pairs), sum(pairs[1:]), 0], abs=0.01)
-    assert pairs[0] > 0.5 and pairs[2] > 0.05
-
-
-def test_overlap_pushes_only_the_dials_that_agree():
-    quarters = torch.cartesian_prod(torch.arange(4), torch.arange(4))[:, [0, 0, 1]]
-    lengths = torch.full((3, 1), 2.0, requires_grad=True)
-    settled_overlap(angle_beliefs(directions_of(quarters * math.pi / 2) * lengths)).backward()
-    assert lengths.grad[:2].min() > 0.05 and lengths.grad[2].abs() < 1e-4
-
-
-def test_each_start_has_its_own_table_of_overlaps():
-    trainer, spreads = tiny.trainer(**tiny.DIALS), []
-    for _ in range(6):
-        assert all(term.dim() == 0 for term in trainer.step().values())
-        spreads.append(float(trainer.state()["coach.overlap.table"].std()))
-    assert spreads[3] > 1e-6 and spreads[4] == 0
 
 
 def test_only_overshooting_pure_black_or_white_is_free():
@@ -171,13 +137,12 @@ def test_patience_lasts_through_the_starts(tmp_path, monkeypatch):
 
 
 def test_two_processes_score_the_starts_as_one_does(source, tmp_path):
-    states = []
+    scores = []
     for devices in (1, 2):
         out = tmp_path / str(devices)
         wherewhat.train(source, out, set=SETTINGS, kimg=0.104, device="cpu", devices=devices)
-        states.append(RunFolder(out).read_checkpoint().tensors)
-    for name, tolerance in [("coach.starts.best_score", 1e-3), ("coach.overlap.table", 1e-5)]:
-        torch.testing.assert_close(states[1][name], states[0][name], rtol=0, atol=tolerance)
+        scores.append(float(RunFolder(out).read_checkpoint().tensors["coach.starts.best_score"]))
+    assert scores[1] == pytest.approx(scores[0], abs=1e-3)
 
 
 def test_fine_tuning_makes_no_new_start(tmp_path):

@@ -130,7 +130,6 @@ class TrainingSettings(Section):
 
 class DialSettings(Section):
     price: NotNegative = 0.01
-    overlap_factor: NotNegative = 2.3
     error_floor: Positive = 0.03
     opening_kimg: NotNegative = 4.0
     starts: Literal["auto"] | Annotated[int, Field(ge=1, le=100)] = "auto"

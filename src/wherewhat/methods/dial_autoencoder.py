@@ -1,7 +1,6 @@
 """Our method: G and Q reconstruct real pictures through dials that pay for what they carry.
 
-G and Q minimise  log(mean (G(Q(x)) − x)² + floor)
-                  + price · (Σ_i information_i + overlap_factor · Σ overlap of a colour and a dial),
+G and Q minimise  log(mean (G(Q(x)) − x)² + floor) + price · Σ_i information_i,
 
 and later also    sharpening · softplus(−D(G(Q(x)))).
 
@@ -22,7 +21,6 @@ from wherewhat.config.shapes import architecture_of
 from wherewhat.methods.adversarial import Game, build_game
 from wherewhat.methods.draws import Draws, derive_seed
 from wherewhat.methods.muon import Muon, is_matrix
-from wherewhat.methods.overlap import Overlap
 from wherewhat.methods.phase import Batch, Method, Phase, Terms
 from wherewhat.methods.starts import Starts
 from wherewhat.nets.build import build_networks, seeded_weights
@@ -68,8 +66,7 @@ class DialAutoencoder:
         self._start_steps = max(self._steps(config.dials.start_kimg), 1)
         self._starts = Starts(model, partial(_fresh, config), count, self._start_steps)
         self._error = generator.const.new_ones(())
-        self._overlap = Overlap(self._styled, generator.paint_codes.start).to(self._error.device)
-        self.memory = nn.ModuleDict({"starts": self._starts, "overlap": self._overlap})
+        self.memory = nn.ModuleDict({"starts": self._starts})
         self.memory.register_buffer("error", self._error)
         # The pose comes first, then the colours, before a dial that draws outlines can take one.
         turns = torch.arange(self._styled).roll(generator.paint_codes.start)
@@ -104,13 +101,10 @@ class DialAutoencoder:
         histograms = -(beliefs.detach().exp() * log_shares).sum((1, 2)).mean()
         # The logarithm's gradient, in a form that adds up over the pieces of a batch.
         total = error / (self._error + settings.error_floor) + histograms
-        overlap, meetings = self._overlap(beliefs[:, : self._styled])
-        paid = (carried * grown).sum() + settings.overlap_factor * overlap + moving
-        total = total + self._price(step) * paid
+        total = total + self._price(step) * ((carried * grown).sum() + moving)
         if self._reader.compass is not None:
             total = total + self._reader.compass.misfit(unposed)
         terms = {"reconstruction": error, "information": carried.sum()}
-        terms |= {"overlap": overlap, "meetings": meetings}
         if settings.sharpening and step >= self.sharpening_step:
             terms["generator"] = self._game.fooling_loss(drawn.clamp(-1, 1), batch, draws)
             total = total + settings.sharpening * terms["generator"]
@@ -127,13 +121,10 @@ class DialAutoencoder:
     def after_step(self, step: int, terms: Terms) -> bool:
         settings, error = self._settings, terms["reconstruction"]
         self._error.lerp_(error, _ERROR_UPDATE)
-        self._overlap.remember(terms["meetings"])
-        paid = terms["information"] + settings.overlap_factor * terms["overlap"]
-        loss = (error + settings.error_floor).log() + self._price(step) * paid
+        loss = (error + settings.error_floor).log() + self._price(step) * terms["information"]
         if replaced := self._starts.after_step(step, loss):
             self.optimizer.state.clear()
             self._error.fill_(1)
-            self._overlap.forget()
         return replaced
 
     def best_so_far(self, step: int) -> nn.Module | None:

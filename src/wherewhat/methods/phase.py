@@ -31,8 +31,7 @@ class Batch:
 class Phase:
     """One optimizer step, taken every `interval` steps with its loss weighted by `interval`.
 
-    `loss` returns the mean loss over a slice of the batch, and the terms to log. A term that is
-    more than one number goes to the coach alone.
+    `loss` returns the mean loss over a slice of the batch, and the terms to log.
     """
 
     name: str

@@ -69,12 +69,12 @@ class Trainer:
         replaced = coach is not None and coach.after_step(self.steps, self._team_means(terms))
         self.steps += 1
         self._update_average(afresh=replaced)
-        return {name: term for name, term in terms.items() if not term.dim()}
+        return terms
 
     def _team_means(self, terms: Terms) -> Terms:
-        means = {name: term.clone() for name, term in terms.items()}
-        self.team.average_gradients(list(means.values()))
-        return means
+        values = torch.stack(list(terms.values()))
+        self.team.average_gradients([values])
+        return dict(zip(terms, values, strict=True))
 
     def next_batches(self) -> list[Batch]:
         self.compiler.prepare(self.steps)

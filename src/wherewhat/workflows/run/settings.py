@@ -23,7 +23,6 @@ _MAY_CHANGE = (
     "data.strict",
     "loss.",
     "dials.price",
-    "dials.overlap_factor",
     "dials.learning_rate",
     "dials.sharpening",
     "training.kimg",
