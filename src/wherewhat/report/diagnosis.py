@@ -133,7 +133,7 @@ def _dead(codes: Sequence[int], total: int, config: Config | None) -> Problem | 
         advice = f"If they lack something, try --set {_weaker_vae(config)}."
     elif config and config.has_dials:
         price = config.dials.price / 2
-        advice = f"If they lack something, train for longer or try --set dials.price={price:g}."
+        advice = f"If they lack something, try a new run with --set dials.price={price:g}."
     elif config and config.method == "gan":
         advice = "If they lack something, try --method ps-sc, which asks every code to act."
     elif config:
