@@ -56,10 +56,11 @@ class CodeModel(Protocol):
 
 
 class Pictures(Protocol):
-    """Square pictures of one size, perhaps labelled."""
+    """Pictures of one size, perhaps labelled."""
 
     @property
-    def resolution(self) -> int: ...
+    def resolution(self) -> int | str:
+        """The side of a square, or else "WIDTHxHEIGHT"."""
 
     @property
     def channels(self) -> int: ...

@@ -1,7 +1,7 @@
 """A picture size: a number of pixels for a square, else the text "WIDTHxHEIGHT"."""
 
 import re
-from numbers import Integral
+from numbers import Real
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -47,7 +47,8 @@ def size_text(resolution: ResolutionLike) -> str:
 
 
 def _is_side(side: Any) -> bool:
-    return isinstance(side, Integral) and not isinstance(side, bool) and int(side) >= 1
+    number = isinstance(side, Real) and not isinstance(side, bool)
+    return number and side >= 1 and side % 1 == 0
 
 
 def _validated(value: Any) -> int | str:

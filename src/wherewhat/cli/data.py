@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from wherewhat.cli.common import DataArgument, ForceOption, JsonOption, print_json, print_table
+from wherewhat.sizes import height_width
 
 FitOption = Annotated[
-    str, typer.Option(help="For pictures that are not square: crop, pad or stretch.")
+    str, typer.Option(help="For pictures of another shape: crop, pad or stretch.")
 ]
 ChannelsOption = Annotated[
     int | None, typer.Option(help="1 or 3. By default 1 only if every picture is grey.")
@@ -49,7 +50,11 @@ def info(
         Path | None, typer.Option(metavar="FILE.png", help="Write a contact sheet.")
     ] = None,
     resolution: Annotated[
-        int | None, typer.Option(metavar="PX", help="By default the source's own, at most 64.")
+        str | None,
+        typer.Option(
+            metavar="PX|WxH",
+            help="64, or 128x96. By default a square of the source's size, at most 64.",
+        ),
     ] = None,
     fit: FitOption = "crop",
     channels: ChannelsOption = None,
@@ -84,7 +89,10 @@ def import_(
     data: DataArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
     resolution: Annotated[
-        int | None, typer.Option(metavar="PX", help="By default the source's own.")
+        str | None,
+        typer.Option(
+            metavar="PX|WxH", help="64, or 128x96. By default a square of the source's size."
+        ),
     ] = None,
     fit: FitOption = "crop",
     channels: ChannelsOption = None,
@@ -116,9 +124,10 @@ def import_(
 
 
 def _print_description(result: Mapping[str, Any]) -> None:
-    side, colour = result["resolution"], "grey" if result["channels"] == 1 else "RGB"
+    height, width = height_width(result["resolution"])
+    colour = "grey" if result["channels"] == 1 else "RGB"
     _print(f"{result['source']}: {result['format']}")
-    _print(f"Pictures: {result['count']:,}, read as {side}x{side} {colour}")
+    _print(f"Pictures: {result['count']:,}, read as {width}x{height} {colour}")
     for title in ("sizes", "modes"):
         counts = [f"{key} ({count:,})" for key, count in result[title].items()]
         _print(f"{title.capitalize()}: {_shorten(counts, 2 * _SHOWN)}")

@@ -39,7 +39,7 @@ def evaluate(
         typer.Option(
             metavar="A,B",
             help=f"From tpl, locality, ppl, fd, kd, {_SUPERVISED} (default: all that apply), "
-            "and fid, kid, is.",
+            "and fid, kid, is, tad.",
         ),
     ] = None,
     distance: Annotated[
@@ -121,7 +121,7 @@ def score(
         Path, typer.Argument(metavar="FACTORS", help="N×K labels, in the same order.")
     ],
     metrics: Annotated[
-        str | None, typer.Option(metavar="A,B", help=f"From {_SUPERVISED}. Default: all.")
+        str | None, typer.Option(metavar="A,B", help=f"From {_SUPERVISED} (the default), and tad.")
     ] = None,
     split: Annotated[
         str, typer.Option(help="The two thirds that dci and sap train on: shuffled or ordered.")
@@ -162,3 +162,14 @@ def _print_tables(result: "Evaluation") -> None:
         codes = zip(range(len(activity)), tpl["per_code"], tpl["spread"], activity, strict=True)
         print()
         print_table(("code", "tpl", "spread", "active"), sorted(codes, key=lambda row: -row[1]))
+    if "tad" in result.metrics:
+        attributes = result.metrics["tad"].details["attributes"]
+        keys = ("name", "code", "auroc", "runner_up", "runner_up_auroc")
+        print()
+        print_table(
+            ("attribute", "code", "auroc", "runner-up", "its auroc", "kept"),
+            [
+                (*(entry[key] for key in keys), "yes" if entry["kept"] else "no")
+                for entry in sorted(attributes, key=lambda entry: -entry["auroc"])
+            ],
+        )

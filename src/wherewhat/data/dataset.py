@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Dataset:
-    """Square pictures of one size, mapped from disk, and perhaps their labels.
+    """Pictures of one size, mapped from disk, and perhaps their labels.
 
     `source` and `read_options` open it again. `source` is None for a subset or input from memory.
     """
@@ -32,11 +32,13 @@ class Dataset:
         return len(self._store.pixels if self._rows is None else self._rows)
 
     def __repr__(self) -> str:
-        shape = f"{self.channels}×{self.resolution}×{self.resolution}"
+        width, height = self.preprocessing.size
+        shape = f"{self.channels}×{height}×{width}"
         return f"<Dataset of {len(self):,} pictures, {shape}, factors {self.factor_names}>"
 
     @property
-    def resolution(self) -> int:
+    def resolution(self) -> int | str:
+        """The side of a square, or else "WIDTHxHEIGHT"."""
         return self.preprocessing.resolution
 
     @property

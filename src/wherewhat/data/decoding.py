@@ -87,7 +87,7 @@ def decode(picture: Image.Image, to: Preprocessing, value_range: ValueRange | No
     more_frames = picture.format != "MPO" and getattr(picture, "is_animated", False)
     packing = _png_packing(picture)
     if to.recipe == "none":  # JPEG can skip most of the work for a much smaller picture
-        picture.draft(None, (4 * to.resolution, 4 * to.resolution))
+        picture.draft(None, (4 * max(to.size),) * 2)  # it may yet be turned
     with _one_large_picture if picture.width * picture.height > _LARGE_PIXELS else nullcontext():
         drafted = picture.size
         picture.load()

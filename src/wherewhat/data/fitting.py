@@ -1,4 +1,4 @@
-"""Cutting and scaling pictures to a square."""
+"""Cutting and scaling pictures to one size."""
 
 import statistics
 from collections.abc import Sequence
@@ -40,21 +40,22 @@ def own_resolution(sizes: Sequence[Size], fit: str, recipe: str) -> int:
 
 
 def fit_picture(picture: Image.Image, to: Preprocessing) -> np.ndarray:
-    """An L or RGB picture as n×R×R×C, where n is 2 for a pair that is split and otherwise 1."""
-    parts = [_square(picture, box, to) for box in recipe_boxes(picture.size, to.recipe)]
+    """An L or RGB picture as n×H×W×C, where n is 2 for a pair that is split and otherwise 1."""
+    parts = [_fitted(picture, box, to) for box in recipe_boxes(picture.size, to.recipe)]
     return np.stack([np.atleast_3d(np.asarray(part)) for part in parts])
 
 
 def fit_block(block: np.ndarray, to: Preprocessing) -> np.ndarray:
     """`fit_picture` on each of N×H×W×C uint8 pictures, with the same result."""
     count, height, width, channels = block.shape
-    side = to.resolution
-    if height == width == side:
+    columns, rows = to.size
+    whole = height == width or recipe_boxes((width, height), to.recipe) == [(0, 0, width, height)]
+    if whole and (width, height) == to.size:
         return block
-    if height == width and height % side == 0:
+    if whole and same_shape((width, height), to.size) and height % rows == 0:
         # No box straddles two pictures, so they can be reduced as one tall picture.
         tall = as_picture(block.reshape(count * height, width, channels))
-        return np.asarray(tall.reduce(height // side)).reshape(count, side, side, channels)
+        return np.asarray(tall.reduce(height // rows)).reshape(count, rows, columns, channels)
     return np.concatenate([fit_picture(as_picture(pixels), to) for pixels in block])
 
 
@@ -80,21 +81,39 @@ def backdrop(mode: str, size: Size, colour: str) -> Image.Image:
     return Image.new("RGB", size, rgb)
 
 
-def _square(picture: Image.Image, box: Box, to: Preprocessing) -> Image.Image:
+def same_shape(first: Size, second: Size) -> bool:
+    return first[0] * second[1] == first[1] * second[0]
+
+
+def central_box(box: Box, shape: Size) -> Box:
+    """The largest part of `box` that has the proportions of `shape`, in its middle."""
     left, top, right, bottom = box
-    width, height, side = right - left, bottom - top, to.resolution
+    width, height = right - left, bottom - top
+    columns = min(width, max(round(height * shape[0] / shape[1]), 1))
+    rows = min(height, max(round(width * shape[1] / shape[0]), 1))
+    left, top = left + (width - columns) // 2, top + (height - rows) // 2
+    return left, top, left + columns, top + rows
+
+
+def padded_box(size: Size, frame: Size) -> Box:
+    """Where a picture of `size` lies once it is scaled to fit inside `frame`."""
+    scale = min(frame[0] / size[0], frame[1] / size[1])
+    columns, rows = (max(round(side * scale), 1) for side in size)
+    left, top = (frame[0] - columns) // 2, (frame[1] - rows) // 2
+    return left, top, left + columns, top + rows
+
+
+def _fitted(picture: Image.Image, box: Box, to: Preprocessing) -> Image.Image:
+    size = to.size
     if to.fit == "crop":
-        kept = min(width, height)
-        left, top = left + (width - kept) // 2, top + (height - kept) // 2
-        box = (left, top, left + kept, top + kept)
+        box = central_box(box, size)
     if box != (0, 0, *picture.size):
         picture = picture.crop(box)
-    if to.fit != "pad" or width == height:
-        return _resize(picture, (side, side))
-    scale = side / max(width, height)
-    inner = _resize(picture, (max(round(width * scale), 1), max(round(height * scale), 1)))
-    padded = backdrop(picture.mode, (side, side), to.background)
-    padded.paste(inner, ((side - inner.width) // 2, (side - inner.height) // 2))
+    if to.fit != "pad" or same_shape(picture.size, size):
+        return _resize(picture, size)
+    left, top, right, bottom = padded_box(picture.size, size)
+    padded = backdrop(picture.mode, size, to.background)
+    padded.paste(_resize(picture, (right - left, bottom - top)), (left, top))
     return padded
 
 

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from wherewhat.data.readers.base import Findings, Reader, nothing_readable
 from wherewhat.data.settings import Preprocessing, Request
 from wherewhat.files import atomic_path, write_atomic
 from wherewhat.progress import progress_bar
+from wherewhat.sizes import height_width, pixel_count
 
 logger = logging.getLogger(__name__)
 
@@ -25,19 +27,20 @@ _RECIPE_SHAPES = {"celeba": "178×218", "halves": "twice as wide as high"}
 def write_import(reader: Reader, request: Request, folder: Path) -> None:
     """Fill an empty folder. The manifest comes last, so a folder that has one is complete."""
     sizes, own_channels = reader.sample()
-    own_side = own_resolution(sizes, request.fit, request.recipe)
-    to = request.resolve(own_side, own_channels)
-    if request.resolution is None and any(size != (to.resolution,) * 2 for size in sizes):
+    recipe = "none" if reader.recipe_applied else request.recipe
+    own_side = own_resolution(sizes, request.fit, recipe)
+    to = replace(request, recipe=recipe).resolve(own_side, own_channels)
+    if request.resolution is None and any(size != to.size for size in sizes):
         logger.info("Importing at %d px; --resolution chooses another size.", to.resolution)
     most = reader.count * max(len(recipe_boxes(size, to.recipe)) for size in sizes)
-    check_free_space(folder.parent, most * to.resolution**2 * to.channels)
+    check_free_space(folder.parent, most * pixel_count(to.resolution) * to.channels)
 
     kept, own_channels = [], 1
     with (
         (folder / store.PIXELS).open("w+b") as file,
         progress_bar(f"Importing {Path(reader.name).name}", reader.count) as bar,
     ):
-        written = PixelFile(file, to.resolution)
+        written = PixelFile(file, *height_width(to.resolution))
         for batch in reader.batches(to):
             own_channels = max(own_channels, batch.pixels.shape[-1])
             written.append(with_channels(batch.pixels, request.channels or own_channels))

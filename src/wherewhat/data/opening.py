@@ -14,6 +14,7 @@ from typing import Any
 
 from wherewhat.data import builtin, cache
 from wherewhat.data.dataset import Dataset
+from wherewhat.data.fitting import same_shape
 from wherewhat.data.importing import write_import
 from wherewhat.data.readers.base import Reader, describe_skipped, some, strict_stop
 from wherewhat.data.readers.detect import open_reader, signature
@@ -21,6 +22,7 @@ from wherewhat.data.readers.memory import read_dataset, read_memory
 from wherewhat.data.settings import Preprocessing, Request, ValueRange
 from wherewhat.data.store import Store, is_imported
 from wherewhat.errors import DataError, WherewhatError
+from wherewhat.sizes import ResolutionLike, height_width, size_text
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +45,7 @@ Source = Any
 
 def open_dataset(
     source: Source,
-    resolution: int | None = None,
+    resolution: ResolutionLike | None = None,
     fit: str = "crop",
     *,
     channels: int | None = None,
@@ -53,11 +55,11 @@ def open_dataset(
     value_range: ValueRange | None = None,
     strict: bool = False,
 ) -> Dataset:
-    """Open pictures as squares of one size. A file or folder is decoded once, then cached.
+    """Open pictures at one size. A file or folder is decoded once, then cached.
 
     source: a path, "builtin:NAME", an array, a torch Dataset, or a Dataset to bring to a new size.
-    resolution: the side in pixels; by default the source's own.
-    fit: "crop", "pad" or "stretch", for pictures that are not square.
+    resolution: a square's side, or "WIDTHxHEIGHT"; by default a square of the source's own size.
+    fit: "crop", "pad" or "stretch", for pictures of another shape.
     channels: 1 or 3; by default 1 only if every picture is grey.
     background: the colour behind transparency and padding.
     recipe: "celeba" takes the paper's face crop; "halves" splits side-by-side pairs.
@@ -164,8 +166,6 @@ def _inherit(dataset: Dataset, request: Request) -> Request:
         for key, value in (had.model_dump() | dataset.read_options).items()
         if getattr(request, key) == getattr(default, key)
     }
-    if "resolution" in kept:
-        kept["resolution"] = min(had.resolution, request.largest)
     return replace(request, **kept)
 
 
@@ -180,15 +180,26 @@ def _has_origin(dataset: Dataset) -> bool:
 def _reopen(dataset: Dataset, request: Request) -> Dataset:
     had, source = dataset.preprocessing, dataset.source
     request = _inherit(dataset, request)
-    if request.resolve(had.resolution, had.channels) == had:
+    wanted = request.resolve(had.resolution, had.channels)
+    if wanted == had:
         return dataset
     if _has_origin(dataset):
         return open_request(source, request)
 
-    # Only the stored squares are left, so cutting them another way is no longer possible.
-    cut = {"fit": had.fit, "background": had.background, "recipe": had.recipe}
-    squares = all(len(set(size.split("x"))) == 1 for size in dataset.manifest.sizes)
-    if not squares and (request.fit, request.recipe) != (had.fit, had.recipe):
+    # Only the stored pictures are left, so cutting the originals another way is not possible.
+    cut: dict[str, str] = {"recipe": had.recipe}
+    reshaped = not same_shape(wanted.size, had.size)
+    if not reshaped:
+        cut |= {"fit": had.fit, "background": had.background}
+    uncut = all(same_shape(height_width(size)[::-1], had.size) for size in dataset.manifest.sizes)
+    if not uncut and reshaped:
+        logger.warning(
+            "These pictures were already fitted to %s, and are now fitted again, to %s. "
+            "Start from the original files to keep more of them.",
+            size_text(had.resolution),
+            size_text(wanted.resolution),
+        )
+    elif not uncut and (request.fit, request.recipe) != (had.fit, had.recipe):
         logger.warning(
             "These pictures were imported with --fit %s --recipe %s, and stay so. "
             "Start from the original files to change that.",

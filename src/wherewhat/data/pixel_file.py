@@ -14,9 +14,9 @@ _STEP_BYTES = 2**22
 class PixelFile:
     """Appends pictures to `file`. It holds them as grey until the first one in colour arrives."""
 
-    def __init__(self, file: BinaryIO, side: int) -> None:
+    def __init__(self, file: BinaryIO, height: int, width: int) -> None:
         self._file = file
-        self._side = side
+        self._height, self._width = height, width
         self._hash = hashlib.sha256()
         self.channels = 1
         self.count = 0
@@ -35,7 +35,7 @@ class PixelFile:
 
     def finish(self) -> str:
         """Write the header, and return a hash of the pixels and their shape."""
-        shape = (self.count, self._side, self._side, self.channels)
+        shape = (self.count, self._height, self._width, self.channels)
         self._file.seek(0)
         header = {"descr": "|u1", "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(self._file, header)
@@ -45,7 +45,7 @@ class PixelFile:
 
     def _widen(self) -> None:
         """Turn what was written into RGB in place, from the end so that nothing unread is lost."""
-        file, size = self._file, self.count * self._side**2
+        file, size = self._file, self.count * self._height * self._width
         for start in reversed(range(0, size, _STEP_BYTES)):
             file.seek(_HEADER_BYTES + start)
             grey = np.frombuffer(file.read(min(_STEP_BYTES, size - start)), np.uint8)

@@ -1,4 +1,4 @@
-"""How a source's pictures become squares of one size."""
+"""How a source's pictures are brought to one size."""
 
 import math
 from collections.abc import Sequence
@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from PIL import ImageColor
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.sizes import Resolution, ResolutionLike, height_width
 
 Fit = Literal["crop", "pad", "stretch"]
 Recipe = Literal["none", "celeba", "halves"]
@@ -23,11 +24,23 @@ class Preprocessing(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    resolution: int = Field(ge=1, le=MAX_RESOLUTION)
+    resolution: Resolution
     channels: int
     fit: Fit = "crop"
     background: str = "white"
     recipe: Recipe = "none"
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height, in Pillow's order."""
+        height, width = height_width(self.resolution)
+        return width, height
+
+    @field_validator("resolution")
+    @classmethod
+    def _not_too_large(cls, resolution: int | str) -> int | str:
+        _check_resolution(resolution)
+        return resolution
 
     @field_validator("channels")
     @classmethod
@@ -46,7 +59,7 @@ class Preprocessing(BaseModel):
 class Request:
     """What the caller asked for. None leaves a choice to the source."""
 
-    resolution: int | None = None
+    resolution: ResolutionLike | None = None
     channels: int | None = None
     fit: str = "crop"
     background: str = "white"
@@ -57,11 +70,8 @@ class Request:
     largest: int = MAX_RESOLUTION  # bounds the source's own size
 
     def __post_init__(self) -> None:
-        if self.resolution is not None and self.resolution not in range(1, MAX_RESOLUTION + 1):
-            raise SettingsError(
-                f"The resolution must be a whole number from 1 to {MAX_RESOLUTION}, "
-                f"not {self.resolution!r}."
-            )
+        if self.resolution is not None:
+            _check_resolution(self.resolution)
         if self.channels is not None:
             _check_channels(self.channels)
         if self.fit not in get_args(Fit):
@@ -86,10 +96,12 @@ class Request:
             options["value_range"] = list(parse_value_range(self.value_range))
         return options
 
-    def resolve(self, own_resolution: int, own_channels: int) -> Preprocessing:
+    def resolve(self, own_resolution: int | str, own_channels: int) -> Preprocessing:
+        if isinstance(own_resolution, int):
+            own_resolution = min(own_resolution, self.largest)
         return Preprocessing.model_validate(
             {
-                "resolution": self.resolution or min(own_resolution, self.largest),
+                "resolution": self.resolution or own_resolution,
                 "channels": self.channels or own_channels,
                 "fit": self.fit,
                 "background": self.background,
@@ -123,6 +135,13 @@ def parse_value_range(value_range: ValueRange) -> tuple[float, float]:
             "Give the values of black and white, such as 0,255."
         )
     return low, high
+
+
+def _check_resolution(resolution: ResolutionLike) -> None:
+    if max(height_width(resolution)) > MAX_RESOLUTION:
+        raise SettingsError(
+            f"The resolution must be from 1 to {MAX_RESOLUTION} px a side, not {resolution!r}."
+        )
 
 
 def _check_channels(channels: int) -> None:

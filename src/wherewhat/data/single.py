@@ -26,8 +26,8 @@ def load_pictures(files: Iterable[PathLike | IO[bytes]], preprocessing: Preproce
 
     Of a pair that the recipe "halves" would split, this gives the right half: the photograph.
     """
-    side, channels = preprocessing.resolution, preprocessing.channels
-    pictures = [np.empty((0, side, side, channels), np.uint8)]
+    (width, height), channels = preprocessing.size, preprocessing.channels
+    pictures = [np.empty((0, height, width, channels), np.uint8)]
     for entry in map(_entry, [files] if isinstance(files, str | os.PathLike) else files):
         with own_pixel_limit():
             decoded = decode_entry(entry, preprocessing, None)

@@ -62,8 +62,8 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.manifest = manifest = read_manifest(folder)
-        side, channels = manifest.preprocessing.resolution, manifest.preprocessing.channels
-        self.pixels = _map(folder, PIXELS, (manifest.count, side, side, channels), np.uint8)
+        (width, height), channels = manifest.preprocessing.size, manifest.preprocessing.channels
+        self.pixels = _map(folder, PIXELS, (manifest.count, height, width, channels), np.uint8)
         self.factors: np.ndarray | None = None
         self.factor_values: list[list[str]] | None = None
         self.names: list[str] | None = None

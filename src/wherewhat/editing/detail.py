@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from wherewhat.data import Preprocessing
-from wherewhat.data.fitting import Box, Size, recipe_boxes
+from wherewhat.data.fitting import Box, Size, central_box, padded_box, recipe_boxes
 
 # Where the picture goes on beyond what the model saw, the change fades over this share of a side.
 _FADE = 1 / 16
@@ -12,7 +12,7 @@ _PIXELS_AT_ONCE = 2**22
 
 
 def apply_change(original: Image.Image, change: np.ndarray, to: Preprocessing) -> Image.Image:
-    """original + change, for a C×R×R change in [−1, 1] that is enlarged onto the part it is of.
+    """original + change, for a C×H×W change in [−1, 1] that is enlarged onto the part it is of.
 
     A grey change moves all the channels of a colour picture alike.
     """
@@ -41,19 +41,13 @@ def apply_change(original: Image.Image, change: np.ndarray, to: Preprocessing) -
 
 def seen_box(size: Size, to: Preprocessing) -> Box:
     """The part of a picture of this size that reaches the model."""
-    left, top, right, bottom = recipe_boxes(size, to.recipe)[-1]
-    if to.fit != "crop":
-        return left, top, right, bottom
-    kept = min(right - left, bottom - top)
-    left, top = (left + right - kept) // 2, (top + bottom - kept) // 2
-    return left, top, left + kept, top + kept
+    box = recipe_boxes(size, to.recipe)[-1]
+    return central_box(box, to.size) if to.fit == "crop" else box
 
 
 def _without_padding(change: np.ndarray, width: int, height: int) -> np.ndarray:
-    side = change.shape[-1]
-    columns, rows = (max(round(n * (side / max(width, height))), 1) for n in (width, height))
-    left, top = (side - columns) // 2, (side - rows) // 2
-    return change[:, top : top + rows, left : left + columns]
+    left, top, right, bottom = padded_box((width, height), (change.shape[2], change.shape[1]))
+    return change[:, top:bottom, left:right]
 
 
 def _fade(length: int, at_start: bool, at_end: bool) -> np.ndarray:

@@ -16,6 +16,8 @@ Need = Literal[
     "pictures",
     "labels",
     "two factors",
+    "attributes",
+    "two codes",
     "distance",
     "embedding",
     "inception",

@@ -8,20 +8,27 @@ import torch
 
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.protocols import CodeModel
+from wherewhat.sizes import height_width, parse_resolution, pixel_count
 
 _PIXELS_PER_BATCH = {"cpu": 2**17, "accelerator": 2**21}
 _LARGEST_BATCH = 512
 
 
-def batch_for(side: int, device: torch.device) -> int:
+def batch_for(resolution: int | str, device: torch.device) -> int:
     """How many pictures of this size to process at once."""
     pixels = _PIXELS_PER_BATCH["cpu" if device.type == "cpu" else "accelerator"]
-    return max(2, min(pixels // side**2, _LARGEST_BATCH))
+    return max(2, min(pixels // pixel_count(resolution), _LARGEST_BATCH))
+
+
+def generated_resolution(model: CodeModel) -> int | str:
+    with torch.no_grad():
+        height, width = model.generate(torch.zeros(1, model.latent_dim)).shape[-2:]
+    return parse_resolution((width, height))
 
 
 def generated_side(model: CodeModel) -> int:
-    with torch.no_grad():
-        return max(model.generate(torch.zeros(1, model.latent_dim)).shape[-2:])
+    """The longer side of the model's pictures."""
+    return max(height_width(generated_resolution(model)))
 
 
 def slices(count: int, batch_size: int) -> Iterator[slice]:

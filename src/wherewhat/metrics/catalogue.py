@@ -18,6 +18,7 @@ from wherewhat.metrics.mig import MIG
 from wherewhat.metrics.modularity import MODULARITY
 from wherewhat.metrics.ppl import PPL
 from wherewhat.metrics.sap import SAP
+from wherewhat.metrics.tad import TAD, two_valued
 from wherewhat.metrics.tpl import TPL, job_length, job_settings
 
 logger = logging.getLogger(__name__)
@@ -33,15 +34,16 @@ def _measure_locality(job: Job) -> Measurement:
 
 LOCALITY = Metric("locality", ("generator", "masks", "distance"), _measure_locality)
 
-SUPERVISED = (MIG, FACTOR_VAE, BETA_VAE, DCI, DCI_FAST, SAP, MODULARITY)
+SUPERVISED = (MIG, FACTOR_VAE, BETA_VAE, DCI, DCI_FAST, SAP, MODULARITY, TAD)
 ALL = (TPL, LOCALITY, PPL, FD, KD, FID, KID, IS, *SUPERVISED)
+ON_REQUEST = (FID, KID, IS, TAD)
 
 
 def named(names: str | Iterable[str] | None) -> list[Metric]:
-    """The metrics in a list or an "a,b" string. None is all but those that need Inception."""
+    """The metrics in a list or an "a,b" string. None is all but those `ON_REQUEST`."""
     known = {metric.name: metric for metric in ALL}
     if names is None:
-        return [metric for metric in known.values() if "inception" not in metric.needs]
+        return [metric for metric in known.values() if metric not in ON_REQUEST]
     listed = names.split(",") if isinstance(names, str) else names
     wanted = dict.fromkeys(filter(None, (str(name).strip().lower() for name in listed)))
     if not wanted:
@@ -72,6 +74,18 @@ def applicable(
 
 
 def missing_factors(labelled: LabelledCodes) -> dict[Need, WherewhatError]:
-    if len(labelled.names) > 1:
+    missing: dict[Need, WherewhatError] = {}
+    if len(labelled.names) < 2:
+        only = labelled.names[0]
+        missing["two factors"] = DataError(f"two factors that vary, and has only {only!r}.")
+    if not two_valued(labelled.factors[labelled.rows()]).any():
+        missing["attributes"] = DataError(
+            "a yes-or-no attribute, and no factor has exactly two values. Try mig or dci_fast."
+        )
+    return missing
+
+
+def missing_codes(latent_dim: int) -> dict[Need, WherewhatError]:
+    if latent_dim > 1:
         return {}
-    return {"two factors": DataError(f"two factors that vary, and has only {labelled.names[0]!r}.")}
+    return {"two codes": DataError("at least two codes, to compare the best with the second best.")}

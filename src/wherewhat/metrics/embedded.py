@@ -15,10 +15,18 @@ from wherewhat.errors import DataError
 from wherewhat.features import Embedding
 from wherewhat.files import atomic_path, cache_dir
 from wherewhat.metrics.base import Job
-from wherewhat.metrics.batches import batch_for, generated_side, measuring, require_finite, slices
+from wherewhat.metrics.batches import (
+    batch_for,
+    generated_resolution,
+    generated_side,
+    measuring,
+    require_finite,
+    slices,
+)
 from wherewhat.priors import sample_prior
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import Pictures
+from wherewhat.sizes import height_width
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +69,7 @@ def real_features(job: Job, embedding: Embedding) -> np.ndarray:
             "real pictures",
             lambda part: pictures.images(rows[part]),
             count,
-            pictures.resolution,
+            max(height_width(pictures.resolution)),
             embedding,
             job.batch_size,
         )
@@ -81,7 +89,7 @@ def generated_settings(job: Job, embedding: Embedding) -> dict[str, Any]:
         "embedding": embedding.name,
         "embedding_weights": embedding.weights,
         "embedding_side": embedding.side(side),
-        "resolution": side,
+        "resolution": generated_resolution(job.model),
         "prior": job.model.prior,
         "generated": job.sizes.quality_images,
     }

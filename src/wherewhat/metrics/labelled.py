@@ -12,6 +12,7 @@ from wherewhat.errors import DataError, ModelError
 from wherewhat.metrics.batches import batch_for, measuring, slices
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.sizes import height_width
 
 logger = logging.getLogger(__name__)
 
@@ -134,7 +135,8 @@ class Encodings:
 
     def __init__(self, model: CodeModel, pictures: Pictures, batch_size: int | None = None) -> None:
         self._model, self._pictures = model, pictures
-        self._batch_size = batch_size or batch_for(pictures.resolution // 2 or 1, model.device)
+        side = max(height_width(pictures.resolution))
+        self._batch_size = batch_size or batch_for(side // 2 or 1, model.device)
         self._codes = np.empty((len(pictures), model.latent_dim))
         self._known = np.zeros(len(pictures), dtype=bool)
 

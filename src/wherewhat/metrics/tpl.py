@@ -14,7 +14,7 @@ from wherewhat.features import Distance
 from wherewhat.metrics.base import Job, Measurement, Metric, distance_settings
 from wherewhat.metrics.batches import (
     batch_for,
-    generated_side,
+    generated_resolution,
     measuring,
     require_count,
     require_finite,
@@ -65,7 +65,7 @@ def traversal_length(
     if not model.can_generate:
         raise ModelError("TPL needs a generator, and this model has none.")
     check_settings(points, draws, threshold)
-    batch_size = batch_size or batch_for(generated_side(model), model.device)
+    batch_size = batch_size or batch_for(generated_resolution(model), model.device)
     generator = torch.Generator().manual_seed(seed)
     dim, limit = model.latent_dim, traversal_limit(model.prior)
     steps = torch.linspace(-limit, limit, points)
@@ -151,7 +151,7 @@ def job_length(job: Job) -> TraversalLength:
 def job_settings(job: Job) -> dict[str, object]:
     return {
         **distance_settings(job.distance),
-        "resolution": generated_side(job.model),
+        "resolution": generated_resolution(job.model),
         "prior": job.model.prior,
         "points": job.sizes.tpl_points,
         "draws": job.sizes.tpl_draws,

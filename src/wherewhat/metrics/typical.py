@@ -5,6 +5,7 @@ import numpy as np
 from wherewhat.features import Distance
 from wherewhat.metrics.batches import batch_for, measuring, slices
 from wherewhat.protocols import Pictures
+from wherewhat.sizes import pixel_count
 
 _PAIRS = 256
 _FEWEST_PAIRS = 32
@@ -16,7 +17,7 @@ def typical_distance(pictures: Pictures, distance: Distance, seed: int = 0) -> f
     count = len(pictures)
     if count < 2:
         return 0.0
-    pairs = min(_PAIRS, max(_PIXELS // pictures.resolution**2, _FEWEST_PAIRS))
+    pairs = min(_PAIRS, max(_PIXELS // pixel_count(pictures.resolution), _FEWEST_PAIRS))
     rng = np.random.default_rng(seed)
     first = rng.integers(count, size=pairs)
     second = (first + rng.integers(1, count, size=pairs)) % count

@@ -20,6 +20,7 @@ from wherewhat.model.wrapped_checks import (
 )
 from wherewhat.priors import Prior, sample_prior
 from wherewhat.protocols import Indices
+from wherewhat.sizes import ResolutionLike, parse_resolution
 
 _PROBES = 8
 
@@ -31,7 +32,7 @@ def wrap(
     prior: Prior = "normal",
     device: str | torch.device = "cpu",
     *,
-    resolution: int | None = None,
+    resolution: ResolutionLike | None = None,
     channels: int | None = None,
 ) -> "WrappedModel":
     """Make a model of your own functions; either may be missing.
@@ -40,7 +41,7 @@ def wrap(
     Both get float32 tensors on `device`, and may return tensors or arrays. A `generate` with a
     `noise_seeds` argument gets None for its fixed noise, or N integers for one noise each.
     Data is brought to the size of the generated images; without a generator, give `resolution`
-    and `channels` where the data's own will not do.
+    (64, or "128x96") and `channels` where the data's own will not do.
     """
     if generate is None and encode is None:
         raise SettingsError("wrap needs a generate function, an encode function, or both.")
@@ -51,8 +52,8 @@ def wrap(
         raise SettingsError(f"latent_dim must be the number of codes, not {latent_dim!r}.")
     if prior not in get_args(Prior):
         raise unknown_name("prior", str(prior), get_args(Prior))
-    if resolution is not None and (not isinstance(resolution, int) or resolution < 1):
-        raise SettingsError(f"resolution must be a number of pixels, not {resolution!r}.")
+    if resolution is not None:
+        resolution = parse_resolution(resolution)
     if generate is not None and (resolution, channels) != (None, None):
         raise SettingsError("resolution and channels are only for a model without a generator.")
     if channels not in (None, 1, 3):
@@ -72,7 +73,7 @@ class WrappedModel:
         latent_dim: int,
         prior: Prior,
         device: torch.device,
-        resolution: int | None,
+        resolution: int | str | None,
         channels: int | None,
     ) -> None:
         self._generate, self._encode = generate, encode
@@ -86,8 +87,11 @@ class WrappedModel:
         self.code_names: Mapping[str, Sequence[int]] = {}
 
     @property
-    def resolution(self) -> int | None:
-        return self._image_shape[-1] if self.can_generate else self._resolution
+    def resolution(self) -> int | str | None:
+        if not self.can_generate:
+            return self._resolution
+        _, height, width = self._image_shape
+        return parse_resolution((width, height))
 
     @property
     def channels(self) -> int | None:

@@ -9,10 +9,11 @@ from PIL import Image
 from wherewhat.data import Dataset
 from wherewhat.data.contact_sheet import contact_sheet
 from wherewhat.data.exporting import import_to
-from wherewhat.data.opening import Source, locate, open_request
+from wherewhat.data.opening import Source, open_request
 from wherewhat.data.settings import Request, ValueRange
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, atomic_path, refuse_overwrite
+from wherewhat.sizes import ResolutionLike
 
 _LARGEST_FOR_A_LOOK = 64
 _SHEET_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
@@ -21,7 +22,7 @@ _SHEET_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 def data_info(
     data: Source,
     *,
-    resolution: int | None = None,
+    resolution: ResolutionLike | None = None,
     fit: str = "crop",
     channels: int | None = None,
     background: str = "white",
@@ -41,12 +42,18 @@ def data_info(
         if Path(sheet).suffix.lower() not in _SHEET_SUFFIXES:
             raise SettingsError(f"The contact sheet {sheet} must end in .png, .jpg or .webp.")
         refuse_overwrite(sheet, force)
-    source = locate(data)
-    largest = source.resolution if isinstance(source, Dataset) else _LARGEST_FOR_A_LOOK
     request = Request(
-        resolution, channels, fit, background, recipe, layout, value_range, strict, largest
+        resolution,
+        channels,
+        fit,
+        background,
+        recipe,
+        layout,
+        value_range,
+        strict,
+        _LARGEST_FOR_A_LOOK,
     )
-    dataset = open_request(source, request)
+    dataset = open_request(data, request)
     if sheet is not None:
         with atomic_path(sheet) as partial:
             kind = Image.registered_extensions()[Path(sheet).suffix.lower()]
@@ -58,7 +65,7 @@ def data_import(
     data: Source,
     out: PathLike,
     *,
-    resolution: int | None = None,
+    resolution: ResolutionLike | None = None,
     fit: str = "crop",
     channels: int | None = None,
     background: str = "white",

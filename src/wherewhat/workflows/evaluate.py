@@ -10,7 +10,7 @@ from wherewhat.features import DISTANCES, EMBEDDINGS, load_distance, load_embedd
 from wherewhat.features.inception import load_inception
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Job, Metric, Need
-from wherewhat.metrics.batches import generated_side, require_count, require_seed
+from wherewhat.metrics.batches import generated_resolution, require_count, require_seed
 from wherewhat.metrics.labelled import Encodings, LabelledCodes
 from wherewhat.metrics.sizes import Sizes, protocol_sizes
 from wherewhat.metrics.tpl import TraversalLength, check_settings, traversal_length
@@ -39,7 +39,8 @@ def evaluate(
 ) -> Evaluation:
     """Measure a model or the path of one. The result is stored in its run folder, if it has one.
 
-    Without `metrics`, all that apply are run; a metric named here that cannot run is an error.
+    Without `metrics`, all that apply are run but fid, kid, is and tad; a metric named here that
+    cannot run is an error.
     Without `data`, a trained model's own data is used if it is still there. `protocol` names the
     sample counts; `points`, `draws` and `threshold` replace its TPL settings, and `samples` its
     counts of generated pictures (ppl, fd, kd, fid, kid, is).
@@ -158,7 +159,7 @@ def _any_needs(metrics: Sequence[Metric], *needs: Need) -> bool:
 
 
 def _missing(model: CodeModel, pictures: Pictures | None) -> dict[Need, WherewhatError]:
-    missing: dict[Need, WherewhatError] = {}
+    missing = catalogue.missing_codes(model.latent_dim)
     if not model.can_generate:
         missing["generator"] = ModelError("a generator, and this model has none.")
     if not model.can_encode:
@@ -198,7 +199,7 @@ def _describe_model(model: CodeModel) -> dict[str, Any]:
         "path": path and str(path),
         "fingerprint": getattr(model, "fingerprint", None),
         "latent_dim": model.latent_dim,
-        "resolution": generated_side(model) if model.can_generate else None,
+        "resolution": generated_resolution(model) if model.can_generate else None,
         "device": str(model.device),
     }
 

@@ -65,7 +65,7 @@ def project_subjects(
     if not subjects:
         raise SettingsError("No picture was given. Give at least one.")
     images = _stacked([subject.image for subject in subjects])
-    batch_size = batch_for(images.shape[-1], model.device)
+    batch_size = batch_for(max(images.shape[-2:]), model.device)
     codes = images.new_empty(len(images), model.latent_dim)
     unknown = []
     for row, subject in enumerate(subjects):

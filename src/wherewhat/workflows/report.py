@@ -13,7 +13,7 @@ from wherewhat.errors import DataError, SettingsError
 from wherewhat.features import Distance, preferred_distance
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.base import Job
-from wherewhat.metrics.batches import generated_side, require_seed
+from wherewhat.metrics.batches import generated_resolution, require_seed
 from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.factor_vae import FACTOR_VAE
 from wherewhat.metrics.labelled import Encodings, LabelledCodes
@@ -29,6 +29,7 @@ from wherewhat.report.effort import GLANCE, effort_for
 from wherewhat.report.findings import Findings, LabelScores
 from wherewhat.report.history import read_history
 from wherewhat.report.page import render_page
+from wherewhat.sizes import size_text
 from wherewhat.version import __version__
 from wherewhat.workflows.load import data_for, training_data
 from wherewhat.workflows.pictures import as_generator, output_path
@@ -184,7 +185,7 @@ def _facts(model: CodeModel, pictures: Pictures | None) -> dict[str, str]:
         "Pictures seen": f"{kimg * 1000:,.0f}" if isinstance(kimg, int | float) else None,
         "Training seed": provenance.get("seed"),
         "Codes": f"{model.latent_dim}, from a {model.prior} prior",
-        "Picture size": f"{generated_side(model)} px",
+        "Picture size": size_text(generated_resolution(model)),
         "Real pictures": pictures and f"{len(pictures):,}, hash {pictures.fingerprint[:16]}",
     }
     return {label: str(value) for label, value in facts.items() if value is not None}

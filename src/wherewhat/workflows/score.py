@@ -35,7 +35,7 @@ def score_codes(
 
     Each distinct value of a factor is a class; NaN, and −1 among class indices, mark a missing
     label. `dci` and `sap` train on two thirds of the rows: random ones, or with split="ordered"
-    the first. Without `metrics`, all that apply are run.
+    the first. Without `metrics`, all that apply are run but `tad`.
     """
     wanted = _checked_metrics(metrics, split, seed)
     columns = list(_matrix(factors, "factors", "N×K").T)
@@ -67,7 +67,7 @@ def _checked_metrics(metrics: str | Iterable[str] | None, split: str, seed: int)
     if split not in SPLITS:
         raise unknown_name("split", str(split), SPLITS)
     if metrics is None:
-        return list(catalogue.SUPERVISED)
+        return [metric for metric in catalogue.named(None) if metric in catalogue.SUPERVISED]
     wanted = catalogue.named(metrics)
     for metric in wanted:
         if metric not in catalogue.SUPERVISED:
@@ -94,7 +94,7 @@ def _score(
         seed=seed,
         shuffle=split == "shuffled",
     )
-    missing = catalogue.missing_factors(job.labelled)
+    missing = catalogue.missing_factors(job.labelled) | catalogue.missing_codes(matrix.shape[1])
     chosen, skipped = catalogue.applicable(wanted, missing, insist=insist)
     data = {
         "fingerprint": hashlib.sha256(matrix.tobytes() + classes.tobytes()).hexdigest()[:32],

@@ -14,12 +14,14 @@ from PIL import Image
 from torch import Tensor
 
 from wherewhat.data import Dataset, Preprocessing, load_pictures, open_as
+from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.data.readers.listing import list_folder
 from wherewhat.errors import DataError, ModelError, SettingsError
 from wherewhat.metrics.batches import require_seed
 from wherewhat.model.arguments import checked_images
 from wherewhat.protocols import CodeModel
 from wherewhat.report.tiles import random_codes
+from wherewhat.sizes import parse_resolution
 
 _SEED = re.compile(r"(seed:)?(?P<number>\d{1,30})")
 
@@ -47,12 +49,12 @@ def preprocessing_of(model: CodeModel) -> Preprocessing:
         return own
     with torch.no_grad():
         channels, height, width = model.generate(torch.zeros(1, model.latent_dim)).shape[1:]
-    if height != width:
+    if max(height, width) > MAX_RESOLUTION:
         raise ModelError(
-            f"Pictures are read as squares, and this model draws {width}×{height}. "
-            "Pad them to a square in generate."
+            f"Pictures are read at up to {MAX_RESOLUTION} px a side, and this model draws "
+            f"{width}×{height}. Scale them down in generate."
         )
-    return Preprocessing(resolution=height, channels=channels)
+    return Preprocessing(resolution=parse_resolution((width, height)), channels=channels)
 
 
 def read_subjects(model: CodeModel, images: Any) -> list[Subject]:

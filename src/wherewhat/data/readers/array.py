@@ -12,6 +12,7 @@ from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader
 from wherewhat.data.settings import Preprocessing, Request, parse_colour, parse_value_range
 from wherewhat.errors import DataError
 from wherewhat.progress import progress_bar
+from wherewhat.sizes import pixel_count
 
 _MODES = {1: "grey", 3: "RGB", 4: "RGBA"}
 _OVERSHOOT = 0.05  # resampled floats stray a little past their range
@@ -75,7 +76,9 @@ class ArrayReader(Reader):
             rows = np.arange(start, start + len(block)).repeat(len(pixels) // len(block))
             return Batch(pixels, rows)
 
-        return ordered_map(convert, self._pieces(max(self._row_bytes, 3 * to.resolution**2)))
+        return ordered_map(
+            convert, self._pieces(max(self._row_bytes, 3 * pixel_count(to.resolution)))
+        )
 
     def _pieces(self, row_bytes: int) -> Iterator[tuple[int, np.ndarray]]:
         step, start = max(BATCH_BYTES // row_bytes, 1), 0

@@ -17,7 +17,7 @@ BATCH_BYTES = 4 * 2**20
 
 @dataclass
 class Batch:
-    """Fitted pictures, n×R×R×C uint8 with 1 or 3 channels, and each one's row in the source."""
+    """Fitted pictures, n×H×W×C uint8 with 1 or 3 channels, and each one's row in the source."""
 
     pixels: np.ndarray
     rows: np.ndarray
@@ -45,6 +45,7 @@ class Reader(ABC):
         self.labels: Labels | None = None
         self.names: Sequence[str] | None = None
         self.findings = Findings()
+        self.recipe_applied = False  # true of pictures that were imported before
 
     @abstractmethod
     def sample(self) -> tuple[list[Size], int]:

@@ -18,6 +18,7 @@ from wherewhat.data.readers.listing import Listing, file_entry
 from wherewhat.data.readers.pictures import PictureReader
 from wherewhat.data.settings import Preprocessing, Request
 from wherewhat.errors import DataError
+from wherewhat.sizes import height_width, pixel_count
 
 _NAME = "the given data"
 _PICTURE_KEYS = ("image", "img", "images", "pixel_values", "x")
@@ -44,16 +45,16 @@ def read_memory(source: Any, request: Request) -> Reader:
 
 def read_dataset(dataset: Dataset) -> Reader:
     """An open Dataset as a source, to bring it to another size."""
-    shape = (len(dataset), dataset.resolution, dataset.resolution, dataset.channels)
+    shape = (len(dataset), *height_width(dataset.resolution), dataset.channels)
 
     def blocks() -> Iterator[np.ndarray]:
-        step = max(BATCH_BYTES // (dataset.resolution**2 * dataset.channels), 1)
+        step = max(BATCH_BYTES // (pixel_count(dataset.resolution) * dataset.channels), 1)
         for start in range(0, len(dataset), step):
             yield dataset.pixels(np.arange(start, min(start + step, len(dataset))))
 
     stream = Stream(shape, np.dtype(np.uint8), blocks)
     reader = stored_pixels(dataset.source or _NAME, dataset.manifest.kind, stream)
-    reader.names = dataset.names
+    reader.names, reader.recipe_applied = dataset.names, True
     if dataset.factors is not None and dataset.factor_names and dataset.factor_values:
         reader.labels = Labels(dataset.factors, dataset.factor_names, dataset.factor_values)
     return reader

@@ -14,6 +14,7 @@ from wherewhat.data.readers.label_files import read_labels
 from wherewhat.data.readers.listing import Entry, Listing
 from wherewhat.data.settings import Preprocessing, Request, ValueRange
 from wherewhat.errors import DataError, WherewhatError
+from wherewhat.sizes import pixel_count
 
 _SAMPLED = 100
 # Small files go to a thread in groups, since handing one over costs as much as decoding it.
@@ -82,7 +83,7 @@ class PictureReader(Reader):
     def _groups(self, to: Preprocessing) -> Iterator[range]:
         start = size = 0
         for row, entry in enumerate(self._entries, 1):
-            size += entry.size + to.resolution**2
+            size += entry.size + pixel_count(to.resolution)
             if size >= _GROUP_BYTES or row - start == _GROUP_FILES or row == self.count:
                 yield range(start, row)
                 start, size = row, 0

@@ -40,7 +40,7 @@ class RecordReader(Reader):
         return self._largest.sample()
 
     def batches(self, to: Preprocessing) -> Iterator[Batch]:
-        enough = [side for side in self._by_side if side >= to.resolution]
+        enough = [side for side in self._by_side if side >= max(to.size)]
         return self._by_side[min(enough, default=max(self._by_side))].batches(to)
 
 
