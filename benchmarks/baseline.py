@@ -15,11 +15,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wherewhat.config.schema import Config
-from wherewhat.methods import build_method
-from wherewhat.methods.augmentation import augment
+from wherewhat.methods import TrainingPictures
+from wherewhat.methods.adversarial.augmentation import augment
 from wherewhat.methods.draws import Draws, derive_seed
 from wherewhat.nets import code_layers, critic, layers
-from wherewhat.nets.generator import Generator
+from wherewhat.nets.build import seeded_weights
+from wherewhat.nets.gan.networks import Generator
 from wherewhat.protocols import Pictures
 from wherewhat.training.feed import Feed
 
@@ -133,10 +134,11 @@ class BaselineTrainer:
     """Starts from the package's weights for the seed, and draws the same random numbers."""
 
     def __init__(self, config: Config, pictures: Pictures, device: torch.device) -> None:
-        method = build_method(config, device)
+        with seeded_weights(config.seed):
+            setup = config.spec.build(config, TrainingPictures(pictures), device)
         self.config, self.device, self.steps = config, device, 0
-        self.model = _channels_first(method.model)
-        self.discriminator = _channels_first(method.helpers["discriminator"])
+        self.model = _channels_first(setup.model)
+        self.discriminator = _channels_first(setup.helpers["discriminator"])
         self.average = copy.deepcopy(self.model)
         self.feed = Feed(pictures, config.seed, config.data.mirror, device)
         self.augmented = len(pictures) < config.loss.augment_below
@@ -192,7 +194,7 @@ class BaselineTrainer:
             half_lives = kimg / (settings.change_half_life_kimg or math.inf)
             loss = loss + settings.change_weight / 2**half_lives * change
         if settings.reconstruction_weight and kimg >= settings.reconstruction_start_kimg:
-            noise = [draws.normal(1, size, size) for size in self.model["generator"].noise_sizes]
+            noise = draws.noise(self.model["generator"].noise_shapes)
             again = generate(self.model["generator"], self._recognize(real, draws), noise)
             loss = loss + settings.reconstruction_weight * functional.mse_loss(again, real)
         return loss + settings.code_weight * simplicity
@@ -228,7 +230,7 @@ class BaselineTrainer:
     def _inputs(self, phase: str) -> tuple[Draws, Tensor, list[Tensor]]:
         generator, draws = self.model["generator"], self._draws(phase)
         codes = draws.codes(self.config.generator.prior, len(generator.has_mask))
-        return draws, codes, [draws.normal(1, size, size) for size in generator.noise_sizes]
+        return draws, codes, draws.noise(generator.noise_shapes)
 
     @staticmethod
     def _descend(adam: torch.optim.Adam, loss: Tensor) -> None:

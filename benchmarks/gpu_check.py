@@ -47,7 +47,7 @@ def first_step(trainer: Trainer) -> dict[str, torch.Tensor]:
     """Each loss, and each phase's gradient as one vector."""
     batches, found = trainer.next_batches(), {}
     with mock.patch("wherewhat.training.trainer.Draws", HostDraws):
-        for phase in trainer.method.phases:
+        for phase in trainer.setup.phases:
             if phase.first_step:
                 continue
             terms = trainer.compute_gradients(phase, batches)

@@ -22,12 +22,10 @@ def main() -> None:
         size, channels = config.data.resolution, config.data.channels
         pictures = wherewhat.open_dataset(source, size, channels=channels)
         trainer = Trainer(config, pictures, Team(choose_device()))
-        before = {
-            name: tensor.clone() for name, tensor in trainer.method.model.state_dict().items()
-        }
+        before = {name: tensor.clone() for name, tensor in trainer.setup.model.state_dict().items()}
         started = time.perf_counter()
         terms = {name: round(float(term), 4) for name, term in trainer.step().items()}
-        after = trainer.method.model.state_dict()
+        after = trainer.setup.model.state_dict()
         moved = sum(not after[name].equal(tensor) for name, tensor in before.items())
         print(
             f"{preset}: {size} px, {time.perf_counter() - started:.1f} s, {terms}, "

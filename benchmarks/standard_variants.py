@@ -51,7 +51,7 @@ def train(variant, data, run, options, seed):
     change = nullcontext()
     if variant in REPLACED:
         name, function = REPLACED[variant]
-        change = mock.patch(f"wherewhat.methods.dial_autoencoder.{name}", function)
+        change = mock.patch(f"wherewhat.methods.dials.objective.{name}", function)
     with change:
         wherewhat.train(
             data,

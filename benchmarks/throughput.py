@@ -26,7 +26,6 @@ from torch.utils.flop_counter import flop_registry
 
 import wherewhat
 from wherewhat.config.schema import Config
-from wherewhat.config.shapes import architecture_of
 from wherewhat.config.toml import load_config, parse_assignments
 from wherewhat.devices import choose_device
 from wherewhat.protocols import Pictures
@@ -66,13 +65,13 @@ def matmul_gflops(device: torch.device, size: int = 2048) -> float:
 def step_numbers(config: Config) -> tuple[list[int], int]:
     """Plain steps, one per value of a cycling k, and an R1 step."""
     batch, interval = config.training.batch, config.loss.r1_interval
-    turns = architecture_of(config).latent_dim if config.loss.choose_k == "cycle" else 3
+    turns = config.spec.architecture(config).latent_dim if config.loss.choose_k == "cycle" else 3
     plain = [math.ceil(turn * 1000 / batch) for turn in range(turns)]
     return [step + (step % interval == 0) for step in plain], 0
 
 
 def noise_pictures(config: Config) -> Pictures:
-    size, channels = config.data.resolution, architecture_of(config).channels
+    size, channels = config.data.resolution, config.spec.architecture(config).channels
     noise = np.random.default_rng(0).integers(0, 256, (256, size, size, channels), np.uint8)
     return wherewhat.open_dataset(noise, channels=channels)
 

@@ -9,6 +9,7 @@ from wherewhat.training.team import Team
 from wherewhat.training.trainer import Trainer
 
 CPU = torch.device("cpu")
+VAES = ("beta-vae", "factor-vae", "beta-tcvae", "dip-vae-i", "dip-vae-ii", "annealed-vae")
 
 SETTINGS = {
     "method": "ps-sc",
@@ -56,6 +57,10 @@ def config(**changes):
     return load_config("quick-gan", SETTINGS | dotted(changes))
 
 
+def automatic_settings(config, pictures, device):
+    return config.spec.automatic(config, pictures, device)
+
+
 def dotted(changes):
     return {name.replace("__", "."): value for name, value in changes.items()}
 
@@ -67,7 +72,7 @@ def trainer(team=None, **changes):
 def phase_gradients(trainer):
     """Each phase's gradients on the first batch, as one flat tensor a phase."""
     batches, found = trainer.next_batches(), {}
-    for phase in trainer.method.phases:
+    for phase in trainer.setup.phases:
         trainer.compute_gradients(phase, batches)
         found[phase.name] = torch.cat([weight.grad.flatten() for weight in phase.parameters])
     return found

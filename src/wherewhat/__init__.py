@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from wherewhat.data import open_dataset
     from wherewhat.explorer.launch import explore
     from wherewhat.model.wrapped import wrap
+    from wherewhat.registry import register_method
     from wherewhat.workflows.align import align
     from wherewhat.workflows.data import data_import, data_info
     from wherewhat.workflows.demo import demo
@@ -47,6 +48,7 @@ __all__ = [
     "presets",
     "project",
     "rank",
+    "register_method",
     "report",
     "rotate",
     "sample",
@@ -76,6 +78,7 @@ _HOMES = {
     "presets": "workflows.presets",
     "project": "workflows.project",
     "rank": "workflows.rank",
+    "register_method": "registry",
     "report": "workflows.report",
     "rotate": "workflows.rotate",
     "sample": "workflows.pictures",

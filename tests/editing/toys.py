@@ -6,9 +6,8 @@ import torch
 from PIL import Image
 
 import wherewhat
-from wherewhat.config.shapes import architecture_of
 from wherewhat.model.trained import Header, Model
-from wherewhat.nets.build import build_networks, seeded_weights
+from wherewhat.nets.build import seeded_weights
 
 SIDE = 24
 
@@ -33,9 +32,10 @@ def centre(image):
 
 def untrained(**changes):
     """A model with every kind of layer, and noise that shows."""
-    architecture = architecture_of(tiny.config(data__channels=3, **changes))
+    config = tiny.config(data__channels=3, **changes)
+    architecture = config.spec.architecture(config)
     with seeded_weights(1):
-        weights = build_networks(architecture).state_dict()
+        weights = architecture.build().state_dict()
     for name, weight in weights.items():
         if name.endswith("strength"):
             weight.fill_(0.2)

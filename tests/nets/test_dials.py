@@ -7,9 +7,9 @@ from scipy import stats
 
 from wherewhat.nets import placement
 from wherewhat.nets.code_layers import SpatialConstriction, normalize
-from wherewhat.nets.dials import Dials, angles_of, bin_centres, directions_of
+from wherewhat.nets.dials.angles import Dials, angles_of, bin_centres, directions_of
+from wherewhat.nets.dials.paint import Paint
 from wherewhat.nets.layers import Deconv, ShuffleConv
-from wherewhat.nets.paint import Paint
 
 
 def von_mises_dials(*centres, concentration=3.0):

@@ -6,9 +6,7 @@ import torch
 from torch._subclasses import FakeTensorMode
 
 import wherewhat
-from wherewhat.config.shapes import architecture_of
 from wherewhat.config.toml import load_config
-from wherewhat.nets.build import build_networks
 from wherewhat.training.team import Team
 from wherewhat.training.trainer import Trainer
 
@@ -53,8 +51,8 @@ def test_paper_preset_has_the_published_shapes(name, cli):
         assert widths_by_size(networks[role]) == dict(zip(sizes[::-1], widths, strict=True))
 
     with FakeTensorMode():  # shapes without data
-        built = build_networks(architecture_of(load_config(name)))
-        noise = [torch.empty(2, 1, size, size) for size in built["generator"].noise_sizes]
+        built = architecture_of(name).build()
+        noise = [torch.empty(2, *shape) for shape in built["generator"].noise_shapes]
         images = built["generator"](torch.empty(2, codes), noise)
         assert images.shape == (2, channels, resolution, resolution)
         assert built["recognizer"](images).shape == (2, codes)
@@ -80,12 +78,12 @@ def assert_one_step_trains(config):
     size, channels = config.data.resolution, config.data.channels
     pixels = np.random.default_rng(0).integers(0, 256, (2, size, size, channels), np.uint8)
     trainer = Trainer(config, wherewhat.open_dataset(pixels), Team(torch.device("cpu")))
-    before = trainer.method.model["generator"].const.clone()
+    before = trainer.setup.model["generator"].const.clone()
     terms = trainer.step()
     game = {"generator", "codes", "discriminator", "r1"}
-    assert ({"reconstruction"} if config.has_dials else game) <= set(terms)
+    assert ({"reconstruction"} if config.method == "dials" else game) <= set(terms)
     assert all(term.isfinite() for term in terms.values())
-    assert not torch.equal(before, trainer.method.model["generator"].const)
+    assert not torch.equal(before, trainer.setup.model["generator"].const)
 
 
 @pytest.mark.parametrize("name", ["dsprites", "shapes3d"])
@@ -101,7 +99,7 @@ def test_the_quick_presets_adapt(name, resolution, channels):
 
 
 def code_rows(name, changes):
-    return [str(row) for row in architecture_of(load_config(name, changes)).rows if row.codes]
+    return [str(row) for row in architecture_of(name, changes).rows if row.codes]
 
 
 def test_one_setting_changes_j_or_the_kind_of_layer_everywhere():
@@ -118,3 +116,8 @@ def test_presets_prints_each_layer(cli):
     lines = [line.split() for line in cli("presets", "dsprites").stdout.splitlines()]
     assert ["Const:512", "512×4×4", "8,192"] in lines
     assert ["Conv-id-1:128", "128×4×4", f"{128 * 128 * 9 + 128:,}"] in lines
+
+
+def architecture_of(name, changes=None):
+    config = load_config(name, changes)
+    return config.spec.architecture(config)

@@ -7,10 +7,10 @@ from scipy import ndimage
 import wherewhat
 from tests import tiny
 from wherewhat.config.toml import load_config
+from wherewhat.methods.adversarial.pose import object_moves
+from wherewhat.methods.dials.pose import object_turns
 from wherewhat.nets import placement
-from wherewhat.nets.turning import Compass, best_turns, rings_of, turned
-from wherewhat.workflows.run.automatic import automatic_settings
-from wherewhat.workflows.run.pose import object_moves, object_turns
+from wherewhat.nets.dials.turning import Compass, best_turns, rings_of, turned
 
 
 def drawn(*boxes):
@@ -97,7 +97,7 @@ def test_turn_is_kept_only_for_an_object_that_turns():
     ],
 )
 def test_the_pictures_settle_the_last_rows(source, channels, method, kept, monkeypatch):
-    monkeypatch.setattr("wherewhat.workflows.run.automatic._SAMPLE", 64)
+    monkeypatch.setattr("wherewhat.methods.adversarial.pose._SAMPLE", 64)
     config = load_config("quick", {"data.channels": channels, "method": method})
-    settled = automatic_settings(config, wherewhat.open_dataset(source, 32), tiny.CPU)
-    assert [settled[f"generator.{row}"] for row in ("paint", "turn", "place")] == kept
+    settled = tiny.automatic_settings(config, wherewhat.open_dataset(source, 32), tiny.CPU)
+    assert [settled.get(f"generator.{row}", False) for row in ("paint", "turn", "place")] == kept

@@ -90,3 +90,9 @@ def test_training_ends_with_the_report_s_diagnosis(tmp_path, caplog):
     (said,) = [line for line in caplog.messages if line.startswith("The samples have collapsed")]
     assert "training.learning_rate=0.005" in said
     assert said in Page(tmp_path / "report.html").text
+
+
+@pytest.mark.parametrize(("kimg", "count"), [(12.0, 1), (50.0, 0), (50.016, 0), (None, 0)])
+def test_a_run_that_was_interrupted_is_told_so(kimg, count):
+    problems = diagnose(HEALTHY, np.ones(3, bool), {}, tiny.config(training__kimg=50), 500, kimg)
+    assert ["12 of 50 kimg" in problem.explanation for problem in problems] == [True] * count

@@ -3,9 +3,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from tiny import VAES
 
-from wherewhat.config.schema import VAE_STRENGTHS
-from wherewhat.config.shapes import architecture_of
 from wherewhat.workflows.sweep.file import read_sweep
 from wherewhat.workflows.sweep.plan import plan_runs
 
@@ -106,18 +105,20 @@ def test_a_mistake_is_named_before_any_work(text, message, tmp_path, cli):
 def test_the_selection_studies_cover_every_vae_and_calibrate_on_other_seeds():
     paper = ROOT / "studies" / "selection-paper.toml"
     assert len(set(read_sweep(paper).seeds)) == 50
-    assert Counter(r.variant for r in plan(paper, seeds=[1])) == dict.fromkeys(VAE_STRENGTHS, 6)
+    assert Counter(r.variant for r in plan(paper, seeds=[1])) == dict.fromkeys(VAES, 6)
     files = [ROOT / "studies" / f"selection-{name}.toml" for name in ("cpu", "calibration")]
-    assert Counter(run.variant for run in plan(files[0])) == dict.fromkeys(VAE_STRENGTHS, 8)
+    assert Counter(run.variant for run in plan(files[0])) == dict.fromkeys(VAES, 8)
     reported, other = map(read_sweep, files)
     assert not set(reported.seeds) & set(other.seeds)
-    assert Counter(run.variant for run in plan(files[1])) == dict.fromkeys(VAE_STRENGTHS, 4)
+    assert Counter(run.variant for run in plan(files[1])) == dict.fromkeys(VAES, 4)
 
 
 @pytest.mark.parametrize("size", ["cpu", "paper"])
 def test_the_gan_studies_build_the_networks_they_name(size):
     def rectangles(run):
-        return set(re.findall(r"SC-(\d+)", " ".join(architecture_of(run.config).layers)))
+        return set(
+            re.findall(r"SC-(\d+)", " ".join(run.config.spec.architecture(run.config).layers))
+        )
 
     runs = plan(ROOT / "studies" / f"ablation-{size}.toml")
     assert len(runs) == 15

@@ -3,7 +3,7 @@ import pytest
 import tiny
 import torch
 
-from wherewhat.methods.augmentation import CHANCE, augment
+from wherewhat.methods.adversarial.augmentation import CHANCE, augment
 from wherewhat.methods.draws import Draws
 
 
@@ -48,7 +48,7 @@ def test_some_pictures_pass_unchanged():
 def test_the_set_s_size_switches_it_on_for_the_discriminator_alone(below, on):
     def first_step(trainer):
         seen = {"recognizer": [], "discriminator": []}
-        networks = {**trainer.method.model, **trainer.method.helpers}
+        networks = {**trainer.setup.model, **trainer.setup.helpers}
         for name, inputs in seen.items():
             networks[name].layers.register_forward_pre_hook(lambda _, x, to=inputs: to.append(x[0]))
         trainer.step()

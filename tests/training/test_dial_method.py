@@ -10,12 +10,11 @@ import wherewhat
 from tests import tiny
 from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
-from wherewhat.methods.dial_autoencoder import angle_beliefs, information, visible_error
+from wherewhat.methods.dials.objective import angle_beliefs, information, visible_error
+from wherewhat.methods.dials.starts import Starts
 from wherewhat.methods.muon import Muon, orthogonalized
-from wherewhat.methods.starts import Starts
-from wherewhat.nets.dials import BINS, bin_centres
+from wherewhat.nets.dials.angles import BINS, bin_centres
 from wherewhat.training.folder import RunFolder
-from wherewhat.workflows.run.automatic import automatic_settings
 
 SETTINGS = tiny.SETTINGS | tiny.dotted(tiny.DIALS)
 
@@ -78,9 +77,9 @@ def test_the_start_whose_loss_ends_lowest_goes_on(winner):
 def test_the_pose_opens_first_and_then_the_paint_in_every_start():
     trainer, opened, constants = tiny.trainer(**tiny.DIALS), [], []
     for _ in range(11):
-        constants.append(trainer.method.model["generator"].const.clone())
+        constants.append(trainer.setup.model["generator"].const.clone())
         trainer.step()
-        opened.append(trainer.method.model["generator"].dials.opened[:2].tolist())
+        opened.append(trainer.setup.model["generator"].dials.opened[:2].tolist())
     assert opened[:4] == opened[5:9] == [[0, 0], [0, 0], [0, 1], [0, 1]] and opened[10] == [1, 1]
     assert (constants[5] - constants[0]).abs().mean() > 0.5
 
@@ -96,7 +95,7 @@ def test_pieces_of_a_batch_give_its_gradients():
     whole, pieces = (tiny.trainer(**tiny.DIALS, runtime__micro_batch=size) for size in (8, 4))
     for trainer in (whole, pieces):
         trainer.steps = 12
-        trainer.method.coach.before_step(12)
+        trainer.setup.schedule.before_step(12)
     expected = tiny.phase_gradients(whole)
     for name, found in tiny.phase_gradients(pieces).items():
         tiny.assert_near(found, expected[name])
@@ -181,7 +180,7 @@ def test_two_dials_learn_two_hues(tmp_path):
 def test_standard_widens_by_device_and_resolution(device, resolution, width):
     config = load_config("standard", {"data.resolution": resolution})
     pictures = wherewhat.open_dataset(tiny.pixels())
-    assert automatic_settings(config, pictures, torch.device(device))["width"] == width
+    assert tiny.automatic_settings(config, pictures, torch.device(device))["width"] == width
     networks = wherewhat.presets("standard", set={"width": width})["networks"]
     assert networks["generator"][0]["shape"][0] == 32 * width
     assert networks["discriminator"][0]["shape"][0] == 16 * width
@@ -213,5 +212,5 @@ def test_layers_that_cannot_work_are_refused(change, cause):
 )
 def test_the_starts_leave_most_of_the_run_to_the_best(changes, starts):
     pictures = wherewhat.open_dataset(tiny.pixels())
-    settled = automatic_settings(load_config("standard", changes), pictures, tiny.CPU)
+    settled = tiny.automatic_settings(load_config("standard", changes), pictures, tiny.CPU)
     assert settled["dials.starts"] == starts

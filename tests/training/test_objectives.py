@@ -8,7 +8,7 @@ import torch
 import wherewhat
 from benchmarks.baseline import BaselineTrainer
 from wherewhat.methods.draws import Draws, derive_seed
-from wherewhat.methods.perceptual_simplicity import perceptual_simplicity_loss
+from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_loss
 from wherewhat.training.feed import Feed
 
 
@@ -26,8 +26,8 @@ def both_forms(**changes):
     # Biases and noise strengths start at zero, where a wrong gain would not show.
     source = torch.Generator().manual_seed(0)
     for network, twin in (
-        (tuned.method.model, plain.model),
-        (tuned.method.helpers["discriminator"], plain.discriminator),
+        (tuned.setup.model, plain.model),
+        (tuned.setup.helpers["discriminator"], plain.discriminator),
     ):
         for weight in network.parameters():
             weight.data.add_(torch.randn(weight.shape, generator=source), alpha=0.3)
@@ -55,7 +55,7 @@ def test_tuned_and_baseline_forms_give_the_same_losses_and_gradients(changes, st
         "r1": (plain.r1_loss(real), plain.discriminator),
     }
     gradients = tiny.phase_gradients(tuned)
-    for phase in tuned.method.phases:
+    for phase in tuned.setup.phases:
         loss, network = expected[phase.name]
         draws = Draws(derive_seed(0, steps, phase.name), 8, slice(None), tiny.CPU)
         tiny.assert_near(phase.loss(batch, draws)[0] * phase.interval, loss)
@@ -70,7 +70,7 @@ def test_fused_adam_and_averaging_follow_the_plain_ones():
         tuned.step()
         plain.step()
     name = "generator.layers.0.weight"
-    moved = [net.state_dict()[name] - start[name] for net in (tuned.method.model, plain.model)]
+    moved = [net.state_dict()[name] - start[name] for net in (tuned.setup.model, plain.model)]
     tiny.assert_near(*moved, tolerance=0.02)
     for name, mean in plain.average.state_dict().items():
         torch.testing.assert_close(tuned.average.state_dict()[name], mean, rtol=0, atol=2e-3)
@@ -79,20 +79,20 @@ def test_fused_adam_and_averaging_follow_the_plain_ones():
 def test_reused_fakes_are_the_unperturbed_images():
     trainer = tiny.trainer()
     (batch,) = trainer.next_batches()
-    trainer.compute_gradients(trainer.method.phases[0], [batch])
-    generator = trainer.method.model["generator"]
+    trainer.compute_gradients(trainer.setup.phases[0], [batch])
+    generator = trainer.setup.model["generator"]
     draws = Draws(derive_seed(0, 0, "generator"), 8, slice(None), tiny.CPU)
     codes = draws.codes("normal", 6)
-    noise = [draws.normal(1, size, size) for size in generator.noise_sizes]
+    noise = draws.noise(generator.noise_shapes)
     tiny.assert_near(batch.kept["fake"], generator(codes, noise))
 
 
 def test_infogan_regresses_on_the_codes_and_a_gan_has_no_recognizer():
     trainer = tiny.trainer(method="infogan", loss__q_noise=0, loss__q_clip=None)
     (batch,) = trainer.next_batches()
-    terms = trainer.compute_gradients(trainer.method.phases[0], [batch])
+    terms = trainer.compute_gradients(trainer.setup.phases[0], [batch])
     codes = Draws(derive_seed(0, 0, "generator"), 8, slice(None), tiny.CPU).codes("normal", 6)
-    errors = trainer.method.model["recognizer"](batch.kept["fake"]) - codes
+    errors = trainer.setup.model["recognizer"](batch.kept["fake"]) - codes
     assert float(terms["codes"]) == pytest.approx(np.sum(errors.numpy() ** 2) / 8, rel=1e-5)
 
     gan = tiny.trainer(method="gan")

@@ -144,7 +144,7 @@ def test_a_non_finite_loss_is_named_and_the_good_state_kept(train, run, monkeypa
     train()
 
     def poison(trainer):
-        trainer.method.model["recognizer"].layers[-1].bias.fill_(float("nan"))
+        trainer.setup.model["recognizer"].layers[-1].bias.fill_(float("nan"))
 
     before_step(monkeypatch, 6, poison)
     outcome = train("--resume", "--kimg", 0.064)

@@ -134,7 +134,7 @@ def test_wrong_settings_are_refused_before_any_work(train, run, flags, message):
 
 @pytest.mark.parametrize(
     ("method", "preset", "idle"),
-    [(None, "quick", "loss.p_var"), ("infogan", "quick-gan", "dials.price")],
+    [(None, "quick", "loss.p_var"), ("infogan", "quick-gan", "loss.p_var, dials.price")],
 )
 def test_the_method_picks_the_preset_and_idle_settings_are_named(run, caplog, method, preset, idle):
     settings = {"loss.p_var": 2, "dials.price": 0.1, "loss.r1_gamma": 1, "output.report": False}

@@ -5,9 +5,9 @@ import pytest
 import tiny
 import torch
 from scipy import special, stats
+from tiny import VAES
 
 import wherewhat
-from wherewhat.config.schema import VAE_STRENGTHS
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.phase import Batch
 
@@ -33,15 +33,15 @@ def covariance_penalty(covariance, diagonal_weight):
     return 2 * np.sum(np.triu(covariance, 1) ** 2) + diagonal_weight * np.sum((diagonal - 1) ** 2)
 
 
-@pytest.mark.parametrize("method", VAE_STRENGTHS)
+@pytest.mark.parametrize("method", VAES)
 def test_loss_matches_its_formula(method):
     weights = {"vae__strength": STRENGTH, "vae__pixel_weight": 2}
     trainer = tiny.trainer(method=method, training__kimg=6, **weights, **SMALL)
-    model = trainer.method.model
+    model = trainer.setup.model
     for weight in model["recognizer"].parameters():
         weight.mul_(2)  # so that the posteriors differ from the prior and from each other
     batch = Batch(trainer.next_batches()[0].real, images_seen=500)
-    loss, _ = trainer.method.phases[0].loss(batch, draws())
+    loss, _ = trainer.setup.phases[0].loss(batch, draws())
 
     mean, log_variance = map(numbers, model["recognizer"].posterior(batch.real))
     deviation = np.exp(log_variance / 2)
@@ -53,7 +53,7 @@ def test_loss_matches_its_formula(method):
     covariance = np.cov(mean.T, bias=True)
 
     def discriminator_estimate():
-        logits = trainer.method.helpers["discriminator"].layers(codes)
+        logits = trainer.setup.helpers["discriminator"].layers(codes)
         joint = special.softmax(numbers(logits), axis=1)[:, 0]
         return np.mean(np.log(joint / (1 - joint)))
 
@@ -72,16 +72,16 @@ def test_loss_matches_its_formula(method):
 
 def test_factor_vae_s_discriminator_has_its_own_rate():
     trainer = tiny.trainer(method="factor-vae", vae__discriminator_rate=0.003, **SMALL)
-    rates = [phase.optimizer.param_groups[0]["lr"] for phase in trainer.method.phases]
+    rates = [phase.optimizer.param_groups[0]["lr"] for phase in trainer.setup.phases]
     assert rates == [0.001, 0.003]
 
 
 def test_factor_vae_s_discriminator_tells_joint_from_shuffled_codes():
     trainer = tiny.trainer(method="factor-vae", **SMALL)
-    discriminator, seen = trainer.method.helpers["discriminator"], []
+    discriminator, seen = trainer.setup.helpers["discriminator"], []
     discriminator.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     joint = torch.arange(24.0).view(8, 3)
-    loss, _ = trainer.method.phases[1].loss(Batch(joint, 0, kept={"codes": joint}), draws())
+    loss, _ = trainer.setup.phases[1].loss(Batch(joint, 0, kept={"codes": joint}), draws())
     shuffled = seen[0][8:]
     assert torch.equal(shuffled.sort(0).values, joint)
     assert (shuffled.diff(dim=1) != 1).any()

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from wherewhat.model.trained import Model
 
 ResolutionOption = Annotated[
-    int | None, typer.Option(metavar="PX", help="The pictures' side; quick takes 16 to 256.")
+    str | None, typer.Option(metavar="PX|WxH", help="The pictures' side, or a size such as 128x96.")
 ]
 SetOption = Annotated[
     list[str] | None,
@@ -43,12 +43,13 @@ def train(
     method: Annotated[
         str | None,
         typer.Option(
-            help="dials; ps-sc, infogan or gan (by default on quick-gan); or a VAE: beta-vae, …"
+            help="dials; ps-sc, infogan or gan (by default on quick-gan); a VAE: beta-vae, …; "
+            "or your own, as package.module:spec."
         ),
     ] = None,
     resolution: ResolutionOption = None,
     fit: Annotated[
-        str | None, typer.Option(help="crop, pad or stretch pictures that are not square.")
+        str | None, typer.Option(help="crop, pad or stretch pictures of another shape.")
     ] = None,
     kimg: Annotated[float | None, typer.Option(help="Thousands of real images, in all.")] = None,
     minutes: Annotated[float | None, typer.Option(help="Minutes of training, in all.")] = None,
@@ -117,6 +118,7 @@ def presets(
 ) -> None:
     """List the presets, or show one's layers."""
     from wherewhat.config.toml import parse_assignments
+    from wherewhat.sizes import height_width
 
     found = wherewhat.presets(name, resolution=resolution, set=parse_assignments(assignments or []))
     if as_json:
@@ -126,7 +128,7 @@ def presets(
         rows = ([preset[column] for column in columns] for preset in found["presets"])
         print_table(("preset", "px", "codes", "what it is"), rows)
     else:
-        size = f"{found['channels']}×{found['resolution']}×{found['resolution']}"
+        size = "×".join(map(str, (found["channels"], *height_width(found["resolution"]))))
         print(f"{name}: {found['latent_dim']} codes, images of {size}. {found['description']}")
         for role, layers in found["networks"].items():
             table = [

@@ -9,16 +9,26 @@ from typing import Any
 
 import tomli_w
 
-from wherewhat.config.schema import GAN_METHODS, Config
-from wherewhat.config.validate import refuse_newer, setting_names, unknown_setting, validate
+from wherewhat.config.schema import DEFAULT_METHOD, Config
+from wherewhat.config.validate import (
+    names_in,
+    refuse_newer,
+    setting_names,
+    unknown_setting,
+    validate,
+)
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.files import PathLike
+from wherewhat.registry import method_named
 
+Preset = PathLike | Mapping[str, Any]
+
+DEFAULT_PRESET = "quick"
 MAX_FILE_BYTES = 1_000_000
 
 _PRESETS = Path(__file__).with_name("presets")
 _LENGTHS = ("training.kimg", "training.minutes")
-_LISTS = ("discriminator.widths", "recognizer.widths", "vae.widths", "evaluation.metrics")
+_LISTS = (".widths", "evaluation.metrics")
 _TEXTS = ("description", "data.background", "data.value_range", "training.init_from")
 
 
@@ -26,17 +36,18 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in _PRESETS.glob("*.toml"))
 
 
-def default_preset(method: object) -> str:
-    return "quick-gan" if method in GAN_METHODS else "quick"
+def default_preset(method: str | None) -> Preset:
+    return DEFAULT_PRESET if method is None else method_named(method).preset
 
 
-def load_config(preset: PathLike, changes: Mapping[str, Any] | None = None) -> Config:
-    """A preset by name, or a TOML file, with `changes` by dotted name."""
-    return validate(_apply(_read_preset(preset), changes or {}))
+def load_config(preset: Preset, changes: Mapping[str, Any] | None = None) -> Config:
+    """A preset's name, a TOML file or the settings themselves, with `changes` by dotted name."""
+    settings = preset if isinstance(preset, Mapping) else read_preset(preset)
+    return validate(_for_own_method(_apply(settings, changes or {})))
 
 
 def change_config(config: Config, changes: Mapping[str, Any]) -> Config:
-    return validate(_apply(config.model_dump(), changes))
+    return load_config(config.model_dump(), changes)
 
 
 def to_toml(config: Config) -> str:
@@ -61,7 +72,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise SettingsError(f"--set takes KEY=VALUE, as in loss.p_var=0.5, not {assignment!r}.")
-        if name in _LISTS:
+        if name.endswith(_LISTS):
             changes[name] = [_parse_value(item.strip()) for item in text.strip("[]").split(",")]
         elif text.lower() == "none" and name != "data.recipe":
             changes[name] = None
@@ -95,7 +106,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise SettingsError(f"{path} is not valid TOML: {error}.") from None
 
 
-def _read_preset(preset: PathLike) -> dict[str, Any]:
+def read_preset(preset: PathLike) -> dict[str, Any]:
     path = Path(preset)
     if str(preset) in preset_names():
         path = _PRESETS / f"{preset}.toml"
@@ -110,21 +121,31 @@ def _read_preset(preset: PathLike) -> dict[str, Any]:
         return settings
     if base not in preset_names():
         raise unknown_name("base preset", str(base), preset_names())
-    return _apply(_read_preset(base), settings)
+    return _apply(read_preset(base), settings)
 
 
 def _apply(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     flat, changes = flatten(settings), flatten(changes)
+    # An unregistered method's settings are unknown too; the method is the cause.
+    method_named(changes.get("method") or flat.get("method") or DEFAULT_METHOD)
     known = set(setting_names())
     if unknown := [name for name in flat | changes if name not in known]:
         raise unknown_setting(unknown[0])
     if any(changes.get(name) is not None for name in _LENGTHS):
         flat |= dict.fromkeys(_LENGTHS)
+    return {name: _plain(value) for name, value in (flat | changes).items() if value is not None}
+
+
+def _for_own_method(flat: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings in their sections, less those that only other methods have."""
+    own = names_in(method_named(flat.get("method", DEFAULT_METHOD)).settings)
     nested: dict[str, Any] = {}
-    for name, value in (flat | changes).items():
-        section, _, key = name.rpartition(".")
-        if value is not None:
-            (nested.setdefault(section, {}) if section else nested)[key] = _plain(value)
+    for name in filter(flat.__contains__, own):
+        *sections, key = name.split(".")
+        table = nested
+        for section in sections:
+            table = table.setdefault(section, {})
+        table[key] = flat[name]
     return nested
 
 

@@ -1,28 +1,45 @@
 """Checking settings, and saying in one line what is wrong with them."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, SerializeAsAny, ValidationError
 
-from wherewhat.config.schema import FORMAT_VERSION, Config
-from wherewhat.config.shapes import architecture_of, critic_of
+from wherewhat.config.schema import DEFAULT_METHOD, FORMAT_VERSION, Config
 from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.registry import method_named, methods
+from wherewhat.sizes import height_width
 
 
-def setting_names(schema: type[BaseModel] = Config) -> Iterator[str]:
-    """Every setting's dotted name."""
+@cache
+def names_in(schema: type[BaseModel]) -> tuple[str, ...]:
+    """The dotted name of each of a schema's settings."""
+    names: list[str] = []
     for name, field in schema.model_fields.items():
         section = field.annotation
         if isinstance(section, type) and issubclass(section, BaseModel):
-            yield from (f"{name}.{inner}" for inner in setting_names(section))
+            names += [f"{name}.{inner}" for inner in names_in(section)]
         else:
-            yield name
+            names.append(name)
+    return tuple(names)
+
+
+def setting_names() -> list[str]:
+    """Every setting of every registered method."""
+    schemas = (method.settings for method in methods().values())
+    return list(dict.fromkeys(name for schema in schemas for name in names_in(schema)))
+
+
+def unused_settings(config: Config, names: Iterable[str]) -> list[str]:
+    """Those of the names that make no difference to this run."""
+    own, ignored = names_in(type(config)), config.spec.ignored(config)
+    return [name for name in names if name not in own or name.startswith(ignored)]
 
 
 def unknown_setting(name: str) -> SettingsError:
     """Suggests the right section for a known key, and otherwise the nearest spelling."""
-    names = list(setting_names())
+    names = setting_names()
     key = name.rpartition(".")[2].lower()
     if same_key := [repr(known) for known in names if known.rpartition(".")[2] == key]:
         return SettingsError(f"Unknown setting {name!r}. Did you mean {' or '.join(same_key)}?")
@@ -41,16 +58,24 @@ def refuse_newer(settings: Mapping[str, Any]) -> None:
 def validate(settings: Mapping[str, Any]) -> Config:
     """The checked settings. Networks that could not be built are refused here too."""
     refuse_newer(settings)
+    method = method_named(settings.get("method", DEFAULT_METHOD))
     try:
-        config = Config.model_validate(settings)
+        config = method.settings.model_validate(settings)
     except ValidationError as error:
         # A misspelt key also shows up as a missing one; the misspelling is the cause.
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
         raise _explain(problem) from None
-    architecture_of(config)
-    if not config.is_vae:
-        critic_of(config, "discriminator")
+    method.check_size(*height_width(config.data.resolution))
+    method.check(config)
     return config
+
+
+def _validated(settings: Any) -> Any:
+    return validate(settings) if isinstance(settings, Mapping) else settings
+
+
+# A field of another model that holds any method's settings, whole.
+AnyConfig = Annotated[SerializeAsAny[Config], BeforeValidator(_validated)]
 
 
 def _explain(problem: Mapping[str, Any]) -> SettingsError:

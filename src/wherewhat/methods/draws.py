@@ -1,6 +1,7 @@
 """Randomness that depends only on (seed, step, phase), however the batch is split."""
 
 import hashlib
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
@@ -23,6 +24,10 @@ class Draws:
     def normal(self, *shape: int) -> Tensor:
         whole = torch.randn(self._batch, *shape, generator=self._generator, device=self._device)
         return whole[self._rows]
+
+    def noise(self, shapes: Iterable[tuple[int, ...]]) -> list[Tensor]:
+        """A generator's noise inputs, from its `noise_shapes`."""
+        return [self.normal(*shape) for shape in shapes]
 
     def codes(self, prior: Prior, latent_dim: int) -> Tensor:
         return sample_prior(prior, self._batch, latent_dim, self._generator)[self._rows]

@@ -16,14 +16,12 @@ Terms = dict[str, Tensor]
 class Batch:
     """One slice of a step's batch. `real` is in [−1, 1]; `kept` passes tensors to later phases.
 
-    With `fixed_shapes`, the networks must see the same shapes at every step. With `augmented`, the
-    set is small enough for a discriminator to memorise.
+    With `fixed_shapes`, the networks must see the same shapes at every step.
     """
 
     real: Tensor
     images_seen: int
     fixed_shapes: bool = False
-    augmented: bool = False
     kept: dict[str, Tensor] = field(default_factory=dict)
 
 
@@ -43,7 +41,7 @@ class Phase:
     first_step: int = 0
 
 
-class Coach(Protocol):
+class Schedule(Protocol):
     """Acts between the steps. Whatever it must remember lies in `memory`, which is saved."""
 
     @property
@@ -59,10 +57,12 @@ class Coach(Protocol):
 
 
 @dataclass(frozen=True)
-class Method:
+class Setup:
     """`model` holds the networks that are averaged and saved; `helpers` only serve training."""
 
     model: nn.ModuleDict
-    helpers: nn.ModuleDict
     phases: Sequence[Phase]
-    coach: Coach | None = None
+    helpers: nn.ModuleDict = field(default_factory=nn.ModuleDict)
+    schedule: Schedule | None = None
+    remark: str = ""
+    """Joins the line that announces the run."""

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from wherewhat.errors import ModelError
+from wherewhat.sizes import height_width
 
 
 def checked_codes(codes: Any, latent_dim: int) -> Tensor:
@@ -15,13 +16,13 @@ def checked_codes(codes: Any, latent_dim: int) -> Tensor:
     return tensor
 
 
-def checked_images(images: Any, channels: int, resolution: int) -> Tensor:
+def checked_images(images: Any, channels: int, resolution: int | str) -> Tensor:
     tensor = torch.as_tensor(images)
-    expected = (channels, resolution, resolution)
+    expected = (channels, *height_width(resolution))
     if tensor.shape[1:] != expected:
         raise ModelError(
             f"Images must be N×{shape_text(expected)}, not {shape_text(tensor.shape)}. "
-            f"open_dataset(source, {resolution}, channels={channels}) prepares them."
+            f"open_dataset(source, {resolution!r}, channels={channels}) prepares them."
         )
     if not tensor.is_floating_point():
         raise ModelError(f"Images must be floats in [0, 1], not {tensor.dtype}. Divide by 255.")

@@ -65,6 +65,14 @@ class FileFormat:
             raise self.damaged(path, "its checksum does not match")
         return tensors, json.loads(metadata["header"])
 
+    def wrote(self, path: Path) -> bool:
+        """Whether the file is marked as one of this kind."""
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                return (file.metadata() or {}).get(_OUR_KEY) == self.kind
+        except (safetensors.SafetensorError, OSError):
+            return False
+
     def damaged(self, path: Path, reason: str) -> DamagedFileError:
         return DamagedFileError(
             f"The {self.kind} file {path} is damaged: {reason}. Restore it from a copy."
@@ -73,7 +81,9 @@ class FileFormat:
     def _check_kind_and_version(
         self, path: Path, metadata: Mapping[str, str], is_ours: bool
     ) -> None:
-        if not is_ours and (kind := metadata.get(_OUR_KEY)) != self.kind:
+        if (kind := metadata.get(_OUR_KEY)) != self.kind:
+            if is_ours:
+                raise self.damaged(path, "another kind of file was copied over it")
             raise ModelError(
                 f"{path} is not a wherewhat {self.kind} file"
                 + (f" but a {kind}. Give its run folder instead." if kind else ".")

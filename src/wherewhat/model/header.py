@@ -3,22 +3,36 @@
 from typing import Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, SerializeAsAny, field_validator, model_validator
 
 from wherewhat.data import Preprocessing
 from wherewhat.nets.architecture import Architecture
+from wherewhat.registry import architecture_for
+
+
+class UnregisteredError(LookupError):
+    """No registered method has an architecture of this kind."""
 
 
 class Header(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    architecture: Architecture
+    architecture: SerializeAsAny[Architecture]
     preprocessing: Preprocessing
     code_names: dict[str, list[int]] = {}
     rotation: list[list[float]] | None = None
     """An orthogonal R, by rows: the networks see R·c where the user sees c."""
     typical_distance: dict[str, float] = {}
     provenance: dict[str, Any] = {}
+
+    @field_validator("architecture", mode="before")
+    @classmethod
+    def _as_its_class(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        if (found := architecture_for(fields)) is None:
+            raise UnregisteredError(fields.get("kind"))
+        return found.model_validate(fields)
 
     @model_validator(mode="after")
     def _check_codes(self) -> Self:

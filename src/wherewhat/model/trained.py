@@ -3,23 +3,25 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import torch
 from pydantic import ValidationError
 from torch import Tensor, nn
-from torch.nn import functional
 
 from wherewhat.errors import ModelError
 from wherewhat.files import PathLike, refuse_overwrite
-from wherewhat.model.arguments import checked_codes, checked_images, checked_seeds
+from wherewhat.model.arguments import checked_codes, checked_images, checked_seeds, shape_text
 from wherewhat.model.file import FileFormat, digest
-from wherewhat.model.header import Header
+from wherewhat.model.header import Header, UnregisteredError
 from wherewhat.model.passes import Drawing, Reading
-from wherewhat.nets.build import build_networks, place, seeded_weights
-from wherewhat.nets.generator import Generator
-from wherewhat.nets.vae import Decoder, Encoder, gaussian_kl
+from wherewhat.nets.architecture import GaussianEncoder, GeneratorNetwork
+from wherewhat.nets.build import place, seeded_weights
+from wherewhat.nets.gaussian import gaussian_kl
 from wherewhat.priors import Prior
 from wherewhat.protocols import Indices
+from wherewhat.registry import HOW_TO_REGISTER
+from wherewhat.sizes import height_width, pixel_count
 
 MODEL_FORMAT = FileFormat("model", 1)
 MODEL_FILE_NAME = "model.safetensors"
@@ -41,12 +43,10 @@ class Model:
         self.header, self.path = header, path
         self.device = torch.device(device)
         with seeded_weights(0):
-            networks = build_networks(header.architecture)
+            networks = header.architecture.build()
         networks.load_state_dict(weights)
-        self.networks: nn.ModuleDict = place(networks, self.device).requires_grad_(False)
-        generator = self.networks["generator"]
-        assert isinstance(generator, Generator | Decoder)
-        self._generator = generator
+        self.networks: nn.ModuleDict = place(networks, self.device).requires_grad_(False).eval()
+        generator = self._generator = cast(GeneratorNetwork, networks["generator"])
         self.rotation = None if header.rotation is None else torch.tensor(header.rotation)
         # A rotated code acts through several layers, so no single mask is its own.
         self.has_mask = torch.tensor(generator.has_mask) & (self.rotation is None)
@@ -54,18 +54,20 @@ class Model:
         self.prior: Prior = header.architecture.prior
         self.resolution = header.architecture.resolution
         self.channels: int = header.architecture.channels
+        self._image_shape = (self.channels, *height_width(self.resolution))
         self.preprocessing = header.preprocessing
         self.can_generate, self.can_encode = True, "recognizer" in networks
         self.typical_distance: Mapping[str, float] = header.typical_distance
         self.provenance = header.provenance
         self._fixed_noise = self._seeded_noise([_FIXED_NOISE_SEED])
         rotation = None if self.rotation is None else self.rotation.to(self.device)
-        self.drawing = Drawing(generator, rotation, self._fixed_noise)
+        self.drawing = Drawing(networks["generator"], rotation, self._fixed_noise)
         self.reading = Reading(networks["recognizer"], rotation) if self.can_encode else None
 
     def __repr__(self) -> str:
-        shape = f"{self.channels}×{self.resolution}×{self.resolution}"
-        return f"<Model of {self.latent_dim} codes, {shape}, on {self.device}>"
+        return (
+            f"<Model of {self.latent_dim} codes, {shape_text(self._image_shape)}, on {self.device}>"
+        )
 
     @property
     def run_folder(self) -> Path | None:
@@ -94,7 +96,7 @@ class Model:
         """Images for the codes, with one fixed noise, or one noise per seed."""
         codes = checked_codes(codes, self.latent_dim)
         seeds = None if noise_seeds is None else checked_seeds(noise_seeds, len(codes))
-        images = [codes.new_empty(0, self.channels, self.resolution, self.resolution)]
+        images = [codes.new_empty(0, *self._image_shape)]
         for rows in self._passes(len(codes)):
             noise = None if seeds is None else self._seeded_noise(seeds[rows])
             images.append(self.drawing(codes[rows].to(self.device), noise).to(codes.device))
@@ -103,7 +105,7 @@ class Model:
     def encode(self, images: Tensor) -> Tensor:
         """The codes that the recognizer reads from the images."""
         if self.reading is None:
-            raise ModelError("This model has no encoder: the method 'gan' trains none.")
+            raise ModelError("This model has no encoder: its method trains none.")
         images = checked_images(images, self.channels, self.resolution)
         codes = [images.new_empty(0, self.latent_dim)]
         for rows in self._passes(len(images)):
@@ -111,9 +113,9 @@ class Model:
         return torch.cat(codes)
 
     def posterior_kl(self, images: Tensor) -> Tensor | None:
-        """N×d: each code's KL divergence from the prior, for a VAE. None for other models."""
+        """N×d: each code's KL divergence from the prior, if the encoder has a posterior."""
         encoder = self.networks["recognizer"] if self.can_encode else None
-        if not isinstance(encoder, Encoder):
+        if not isinstance(encoder, GaussianEncoder):
             return None
         images = checked_images(images, self.channels, self.resolution)
         passes = (images[rows].to(self.device) * 2 - 1 for rows in self._passes(len(images)))
@@ -127,16 +129,10 @@ class Model:
     def masks(self, codes: Tensor) -> Tensor:
         """N×d×H×W: where each code may act, at the image's size. Ones for unmasked codes."""
         codes = checked_codes(codes, self.latent_dim)
-        size = (self.resolution, self.resolution)
-        masks = codes.new_ones(len(codes), self.latent_dim, *size)
-        if not (isinstance(self._generator, Generator) and self.has_mask.any()):
-            return masks
-        for rows in self._passes(len(codes)):
-            some = codes[rows].to(self.device)
-            layers = self._generator.masks(some, self._fixed_noise)
-            enlarged = [functional.interpolate(mask, size, mode="bilinear") for mask in layers]
-            placed = self._generator.placed(torch.cat(enlarged, dim=1), some)
-            masks[rows, self.has_mask] = placed.clamp(0, 1).to(codes.device)
+        masks = codes.new_ones(len(codes), self.latent_dim, *self._image_shape[1:])
+        for rows in self._passes(len(codes)) if self.has_mask.any() else ():
+            found = self._generator.masks(codes[rows].to(self.device), self._fixed_noise)
+            masks[rows, self.has_mask] = found.to(masks)[:, self.has_mask].clamp(0, 1)
         return masks
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
@@ -145,16 +141,16 @@ class Model:
         MODEL_FORMAT.write(path, self.networks.state_dict(), self.header.model_dump(mode="json"))
 
     def _passes(self, count: int) -> list[slice]:
-        size = max(_PIXELS_PER_PASS // self.resolution**2, 1)
+        size = max(_PIXELS_PER_PASS // pixel_count(self.resolution), 1)
         return [slice(start, start + size) for start in range(0, count, size)]
 
     def _seeded_noise(self, seeds: Sequence[int]) -> list[Tensor]:
         """Drawn on the CPU, so that a seed means the same picture on every device."""
-        sizes = self._generator.noise_sizes
-        sources = [torch.Generator().manual_seed(seed) for seed in seeds] if sizes else []
+        shapes = self._generator.noise_shapes
+        sources = [torch.Generator().manual_seed(seed) for seed in seeds] if shapes else []
         return [
-            torch.stack([torch.randn(1, size, size, generator=g) for g in sources]).to(self.device)
-            for size in sizes
+            torch.stack([torch.randn(shape, generator=g) for g in sources]).to(self.device)
+            for shape in shapes
         ]
 
 
@@ -162,11 +158,17 @@ def read_model(path: Path, device: torch.device | str = "cpu") -> Model:
     weights, fields = MODEL_FORMAT.read(path)
     try:
         header = Header.model_validate(fields)
+    except UnregisteredError as error:
+        method = fields.get("provenance", {}).get("method", error.args[0])
+        raise ModelError(
+            f"{path} was trained with the method {method!r}, which is not registered. "
+            f"{HOW_TO_REGISTER} If it is a built-in one, upgrade wherewhat."
+        ) from None
     except ValidationError as error:
         raise MODEL_FORMAT.damaged(path, "its description is not valid") from error
     # Shapes are compared before anything is allocated for the networks that the header claims.
     with torch.device("meta"):
-        expected = build_networks(header.architecture).state_dict()
+        expected = header.architecture.build().state_dict()
     if _shapes(expected) != _shapes(weights):
         raise MODEL_FORMAT.damaged(path, "its weights do not fit its architecture")
     return Model(header, weights, device, path.resolve())

@@ -1,4 +1,4 @@
-"""From an architecture to the networks that a model file holds."""
+"""Seeding networks' first weights, and placing them on a device."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,12 +6,6 @@ from typing import TypeVar
 
 import torch
 from torch import nn
-
-from wherewhat.nets.architecture import Architecture, VaeArchitecture
-from wherewhat.nets.critic import Critic
-from wherewhat.nets.dial_reader import DialReader
-from wherewhat.nets.generator import DialGenerator, Generator
-from wherewhat.nets.vae import Decoder, Encoder
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -22,24 +16,6 @@ def seeded_weights(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
-
-
-def build_networks(architecture: Architecture) -> nn.ModuleDict:
-    """The "generator" and, where the architecture has one, the "recognizer"."""
-    if isinstance(architecture, VaeArchitecture):
-        return nn.ModuleDict(
-            {"generator": Decoder(architecture), "recognizer": Encoder(architecture)}
-        )
-    if architecture.dials and architecture.recognizer:
-        generator = DialGenerator(architecture)
-        reader = DialReader(architecture, architecture.recognizer, generator.dials)
-        return nn.ModuleDict({"generator": generator, "recognizer": reader})
-    networks = nn.ModuleDict({"generator": Generator(architecture)})
-    if shape := architecture.recognizer:
-        networks["recognizer"] = Critic(
-            shape, architecture.channels, architecture.resolution, architecture.latent_dim
-        )
-    return networks
 
 
 def place(network: Network, device: torch.device) -> Network:

@@ -2,15 +2,34 @@
 
 import math
 from itertools import pairwise
+from typing import Literal
 
 import torch
+from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
-from wherewhat.nets.architecture import CriticShape
+from wherewhat.nets.architecture import Widths
 from wherewhat.nets.layers import Conv, Dense, StridedConv
 from wherewhat.nets.summary import LayerSummary, summarize
 
 DEVIATION_GROUP = 4
+
+
+class CriticShape(BaseModel):
+    """The shape of a discriminator or recognizer.
+
+    "residual" is the paper's, with a width for each size from the image's down to the smallest.
+    "strided" is one 4×4 stride-2 convolution per width.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    kind: Literal["residual", "strided"] = "residual"
+    widths: Widths
+
+    @property
+    def halvings(self) -> int:
+        return len(self.widths) - (self.kind == "residual")
 
 
 class DownBlock(nn.Module):

@@ -1,14 +1,13 @@
-"""The generator G(c, z), built from a list of rows."""
+"""The trunk of a generator G(c, z) that is built from a list of layers."""
 
-import math
+from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from wherewhat.nets import placement
-from wherewhat.nets.architecture import GanArchitecture
 from wherewhat.nets.code_layers import (
     AdaIN,
     CodeLayer,
@@ -16,51 +15,44 @@ from wherewhat.nets.code_layers import (
     SoftmaxMasks,
     SpatialConstriction,
 )
-from wherewhat.nets.dials import Dials, angles_of
+from wherewhat.nets.layer_list import LayerList
 from wherewhat.nets.layers import Conv, Deconv, NoisyConv, ResConv, ShuffleConv
-from wherewhat.nets.paint import Paint
-from wherewhat.nets.placement import Placement
 from wherewhat.nets.rows import FINISHING_KINDS, Row
 from wherewhat.nets.summary import LayerSummary, summarize
-from wherewhat.nets.turning import turned
 
 
-class Generator(nn.Module):
-    """Maps N×d codes and a noise plane per `noise_sizes` to images around [−1, 1]."""
+class LayeredGenerator(nn.Module, ABC):
+    """Maps N×d codes and a noise plane per `noise_shapes` to images around [−1, 1]."""
 
-    def __init__(self, architecture: GanArchitecture) -> None:
+    def __init__(self, architecture: LayerList, axes: int = 1, extra_planes: int = 0) -> None:
         super().__init__()
         first, *rows = (row for row in architecture.rows if row.kind not in FINISHING_KINDS)
-        shuffle, paint, turn, place = map(architecture.row, FINISHING_KINDS)
         width, size = first.width or 1, architecture.const_size
         self.const = nn.Parameter(torch.randn(1, width, size, size))
-        self.squash_codes = architecture.squash_codes
         self.layers = nn.ModuleList()
-        self.noise_sizes: list[int] = []
+        self.noise_shapes: list[tuple[int, int, int]] = []
         self.has_mask: list[bool] = []
         self.summary = [LayerSummary(str(first), (width, size, size), self.const.numel())]
         for row in rows:
-            layers = _build(row, width, size, axes=1 + architecture.dials)
+            layers = _build(row, width, size, axes)
             width, size = row.width or width, int(size * 2.0**row.doublings)
             self.layers.extend(layers)
-            self.noise_sizes += [size for layer in layers if isinstance(layer, NoisyConv)]
+            self.noise_shapes += [
+                (1, size, size) for layer in layers if isinstance(layer, NoisyConv)
+            ]
             self.has_mask += [isinstance(layers[-1], MaskedLayer)] * row.codes
             self.summary.append(summarize(str(row), (width, size, size), *layers))
         channels, side = architecture.channels, architecture.resolution
-        planes = channels + (paint.codes if paint else 0)
+        planes, shuffle = channels + extra_planes, architecture.row("Shuffle")
         self.to_image = (
             ShuffleConv(width, planes) if shuffle else Conv(width, planes, 1, activate=False)
         )
         self.summary.append(summarize(str(shuffle or "Image"), (planes, side, side), self.to_image))
-        self.paint = Paint(channels, paint.codes) if paint else None
-        self.placement = Placement() if place and not architecture.dials else None
-        self.pose_codes = architecture.pose_codes
-        self.paint_codes = slice(len(self.has_mask), architecture.latent_dim - self.pose_codes)
-        shape = (channels, side, side)
-        for last, layer in ((paint, self.paint), (turn, None), (place, self.placement)):
-            if last:
-                self.has_mask += [last is paint] * last.codes
-                self.summary.append(summarize(str(last), shape, *filter(None, [layer])))
+        self._image_shape = (channels, side, side)
+
+    def _add_finishing(self, row: Row, *modules: nn.Module, masked: bool = False) -> None:
+        self.has_mask += [masked] * row.codes
+        self.summary.append(summarize(str(row), self._image_shape, *modules))
 
     def forward(
         self, codes: Tensor, noise: Sequence[Tensor] = (), changed: Sequence[int] = ()
@@ -73,31 +65,31 @@ class Generator(nn.Module):
         inputs = self._inputs(codes)
         for _, x in self._walk(inputs, noise, changed):
             features = x
-        images = self.to_image(features)
-        if self.paint is not None:
-            images = self.paint(images, inputs[:, self.paint_codes])
+        images = self._colour(self.to_image(features), inputs)
         return self._move(_branch(images, codes.shape[0] - len(changed), len(changed)), inputs)
 
-    def masks(self, codes: Tensor, noise: Sequence[Tensor] = ()) -> list[Tensor]:
-        """One N×n×R×R tensor per masked layer, in the order of the codes."""
-        masks = []
-        for layer, x in self._walk(self._inputs(codes), noise, ()):
-            if isinstance(layer, MaskedLayer):
-                masks.append(layer.masks(x))
-            elif layer is self.to_image and self.paint is not None:
-                masks.append(self.paint.shares(layer(x))[:, 1:])
+    def masks(self, codes: Tensor, noise: Sequence[Tensor] = ()) -> Tensor:
+        inputs, size = self._inputs(codes), self._image_shape[1:]
+        found = (self._masks_of(layer, x) for layer, x in self._walk(inputs, noise, ()))
+        large = [functional.interpolate(m, size, mode="bilinear") for m in found if m is not None]
+        masks = codes.new_ones(len(codes), len(self.has_mask), *size)
+        masks[:, self.has_mask] = self._move(torch.cat(large, dim=1), inputs)
         return masks
 
-    def placed(self, x: Tensor, codes: Tensor) -> Tensor:
-        """Pictures or masks, moved as the codes ask, if the generator has a placement."""
-        return self._move(x, self._inputs(codes))
+    def _masks_of(self, layer: nn.Module, x: Tensor) -> Tensor | None:
+        return layer.masks(x) if isinstance(layer, MaskedLayer) else None
 
+    def _colour(self, planes: Tensor, inputs: Tensor) -> Tensor:
+        """The picture, from the planes of `to_image`."""
+        return planes
+
+    @abstractmethod
     def _inputs(self, codes: Tensor) -> Tensor:
         """The codes as the layers take them."""
-        return squash(codes) if self.squash_codes else codes
 
+    @abstractmethod
     def _move(self, x: Tensor, inputs: Tensor) -> Tensor:
-        return x if self.placement is None else self.placement(x, inputs[:, -placement.CODES :])
+        """Pictures or masks, in the pose that the codes ask for."""
 
     def _walk(
         self, codes: Tensor, noise: Sequence[Tensor], changed: Sequence[int]
@@ -122,33 +114,6 @@ class Generator(nn.Module):
             yield layer, x
             x = layer(x, *arguments)
         yield self.to_image, x
-
-
-class DialGenerator(Generator):
-    """Each code turns a dial. In place of codes it also takes their N×d×2 directions."""
-
-    def __init__(self, architecture: GanArchitecture) -> None:
-        super().__init__(architecture)
-        self.dials = Dials(architecture.latent_dim)
-
-    def _inputs(self, codes: Tensor) -> Tensor:
-        return codes if codes.dim() == 3 else self.dials.directions(codes)
-
-    def _move(self, x: Tensor, inputs: Tensor) -> Tensor:
-        if not self.pose_codes:
-            return x
-        angles = angles_of(inputs[:, -self.pose_codes :])
-        if self.pose_codes > placement.CODES:
-            x = turned(x, angles[:, 0])
-        return placement.apply_dials(x, angles[:, -placement.CODES :])
-
-
-def squash(codes: Tensor) -> Tensor:
-    """Our addition: map N(0, 1) to the uniform distribution of the same variance.
-
-    A normal prior looks alike from every direction; a box has axes for the factors to follow.
-    """
-    return (codes / math.sqrt(2)).erf() * math.sqrt(3)
 
 
 def _branch(x: Tensor, originals: int, twins: int) -> Tensor:

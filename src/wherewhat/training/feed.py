@@ -8,6 +8,7 @@ from torch import Tensor
 
 from wherewhat.methods.draws import derive_seed
 from wherewhat.protocols import Pictures
+from wherewhat.sizes import height_width
 
 _SHARE_OF_FREE_GPU_MEMORY = 0.25
 _UPLOAD_BYTES = 2**28
@@ -54,7 +55,7 @@ def _epoch_plan(seed: int, epoch: int, count: int) -> np.ndarray:
 
 
 def _upload(pictures: Pictures, device: torch.device) -> Tensor | None:
-    shape = (pictures.resolution, pictures.resolution, pictures.channels)
+    shape = (*height_width(pictures.resolution), pictures.channels)
     picture_bytes = int(np.prod(shape))
     free_bytes, _ = torch.cuda.mem_get_info(device)
     if len(pictures) * picture_bytes > _SHARE_OF_FREE_GPU_MEMORY * free_bytes:

@@ -1,7 +1,7 @@
 """A run folder: its files' names, its lock, and its checkpoints."""
 
 import logging
-import shutil
+import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,12 +13,16 @@ from torch import Tensor
 from wherewhat.errors import SettingsError, TrainingError
 from wherewhat.files import PARTIAL_SUFFIX, PathLike
 from wherewhat.model.file import DamagedFileError, FileFormat
-from wherewhat.model.trained import MODEL_FILE_NAME
+from wherewhat.model.trained import MODEL_FILE_NAME, MODEL_FORMAT
 
 logger = logging.getLogger(__name__)
 
 CHECKPOINT_FORMAT = FileFormat("checkpoint", 1)
+EVENTS_SUFFIX = ".wherewhat"
+
 _CHECKPOINTS_KEPT = 2
+_DIGIT, _HEX = "[0-9]", "[0-9a-f]"
+_STEP = f"step-{_DIGIT * 10}"
 
 
 @dataclass(frozen=True)
@@ -43,19 +47,34 @@ class RunFolder:
         self.tensorboard = self.path / "tensorboard"
 
     def run_files(self) -> list[Path]:
-        """What a run has written here, or what one would write over."""
-        results = (self.model, self.best_model, self.report, self.path / "evaluations")
-        records = (self.log, self.holdout, self.pictures, self.tensorboard)
-        ours = (*results, self.checkpoints, *records, self.config)
-        return [path for path in ours if path.exists()]
+        """The files that bear a run's names, config.toml last. Any others here are the user's."""
+        patterns = {
+            self.checkpoints: f"{_STEP}.safetensors",
+            self.pictures: f"{_STEP}-*.png",
+            self.path / "evaluations": f"{_DIGIT * 8}-{_DIGIT * 6}-{_HEX * 8}.json",
+            self.tensorboard: f"events.out.tfevents.*{EVENTS_SUFFIX}",
+        }
+        inner = [path for folder, names in patterns.items() for path in sorted(folder.glob(names))]
+        outer = (self.model, self.best_model, self.report, self.log, self.holdout)
+        return [path for path in (*outer, *inner, self.config) if path.exists()]
+
+    def refuse_foreign_files(self) -> None:
+        """Outside a run, a file with one of a run's names is the user's, and is never replaced."""
+        if _is_run_config(self.config) or any(
+            map(CHECKPOINT_FORMAT.wrote, self.checkpoint_files())
+        ):
+            return
+        if foreign := [path for path in self.run_files() if not MODEL_FORMAT.wrote(path)]:
+            raise SettingsError(
+                f"{self.path} is not a run, and training would replace its "
+                f"{foreign[0].relative_to(self.path)}. Move that file, or choose another --out."
+            )
 
     def clear(self) -> None:
-        """Remove the run. Other files in the folder stay."""
+        """Remove what a run wrote. Other files stay, also in the run's subfolders."""
+        self.refuse_foreign_files()
         for path in self.run_files():
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            else:
-                path.unlink()
+            path.unlink()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -71,13 +90,13 @@ class RunFolder:
             ) from None
         with held:
             for folder in (self.path, self.checkpoints, self.pictures):
-                for abandoned in folder.glob(f".*{PARTIAL_SUFFIX}"):
+                for abandoned in folder.glob(f".*.{_HEX * 8}{PARTIAL_SUFFIX}"):
                     abandoned.unlink()
             yield
 
     def checkpoint_files(self) -> list[Path]:
         """Newest first."""
-        return sorted(self.checkpoints.glob(f"step-{'[0-9]' * 10}.safetensors"), reverse=True)
+        return sorted(self.checkpoints.glob(f"{_STEP}.safetensors"), reverse=True)
 
     def write_checkpoint(self, checkpoint: Checkpoint) -> None:
         path = self.checkpoints / f"step-{checkpoint.steps:010d}.safetensors"
@@ -111,3 +130,12 @@ class RunFolder:
                 f"or go on in a new folder with --init-from {self.model}."
             )
         return None
+
+
+def _is_run_config(path: Path) -> bool:
+    """A run writes out every section, which a settings file by hand or another program's lacks."""
+    try:
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError):
+        return False
+    return {"format_version", "method", "runtime", "output", "evaluation"} <= written.keys()

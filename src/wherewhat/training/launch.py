@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 
@@ -16,11 +16,12 @@ from wherewhat.training.signals import leave_as_asked, noting_signals
 _SECONDS_TO_FOLLOW_A_FAILURE = 20.0
 
 
-def launch(arguments: Sequence[str], processes: int) -> None:
+def launch(arguments: Sequence[str], processes: int, variables: Mapping[str, str]) -> None:
     """Run `wherewhat ARGUMENTS` that many times as one team, and wait for them."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     environment = os.environ | {
+        **variables,
         "WORLD_SIZE": str(processes),
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": str(port),

@@ -6,7 +6,7 @@ from typing import Any
 
 from wherewhat.errors import import_extra
 from wherewhat.files import write_atomic
-from wherewhat.training.folder import RunFolder
+from wherewhat.training.folder import EVENTS_SUFFIX, RunFolder
 
 
 def tensorboard_writer() -> Any:
@@ -24,7 +24,9 @@ class RunLog:
         self.evaluations = [record for record in kept if _is_evaluation(record)]
         self._board = None
         if tensorboard:
-            self._board = tensorboard_writer()(folder.tensorboard, purge_step=steps + 1)
+            self._board = tensorboard_writer()(
+                folder.tensorboard, purge_step=steps + 1, filename_suffix=EVENTS_SUFFIX
+            )
 
     def write(self, record: Mapping[str, float]) -> None:
         with self._path.open("a") as file:
@@ -41,12 +43,14 @@ class RunLog:
 
 
 def _parse(line: bytes) -> dict[str, float] | None:
-    """None for a line that a crash cut short."""
+    """None for a line that a crash cut short, or that no run wrote."""
     try:
         record = json.loads(line)
     except ValueError:
         return None
-    return record if isinstance(record, dict) and "step" in record else None
+    if not (isinstance(record, dict) and {"step", "kimg"} <= record.keys()):
+        return None
+    return record if all(isinstance(value, int | float) for value in record.values()) else None
 
 
 def _is_evaluation(record: Mapping[str, float]) -> bool:

@@ -35,6 +35,9 @@ class Callbacks(Protocol):
 
     def save(self, seconds: float) -> None: ...
 
+    def finish(self) -> None:
+        """Write the final model. Training has ended, and its last checkpoint is saved."""
+
 
 class Loop:
     """`seconds` is the training time so far: the steps alone, by the leader's clock."""
@@ -65,6 +68,7 @@ class Loop:
         if signal:
             logger.info("Stopped and saved at %g kimg. Go on with --resume.", self.trainer.kimg)
             leave_as_asked(signal)
+        self.team.from_leader(self.callbacks.finish)
         self._draw()
 
     def _tend(self) -> bool:
@@ -159,7 +163,7 @@ class Loop:
         self.team.from_leader(lambda: self.callbacks.save(self.seconds))
 
     def _diverged(self, what: str, step: int) -> TrainingError:
-        rate, _ = self.config.learning_rate
+        rate = self.config.spec.rate_setting
         return TrainingError(
             f"{what} is not finite at step {step}, so training stopped; any earlier checkpoint "
             f"is kept. Try --resume with a lower {rate}."

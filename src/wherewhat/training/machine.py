@@ -8,16 +8,20 @@ from contextlib import contextmanager
 
 import torch
 
-from wherewhat.config.schema import Config, RuntimeSettings
+from wherewhat.config.schema import Config
 from wherewhat.errors import SettingsError, TrainingError
 
 # glibc's mallopt parameters
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_BFLOAT16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16")
 _OUT_OF_MEMORY_WORDS = ("out of memory", "can't allocate memory", "not enough memory")
 
 
-def uses_bfloat16(runtime: RuntimeSettings, device: torch.device) -> bool:
+def uses_bfloat16(config: Config, device: torch.device) -> bool:
+    runtime = config.runtime
     native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type == "cpu" and config.spec.bfloat16_on_cpu:
+        native = any(map(torch.cpu.get_capabilities().get, _BFLOAT16_INSTRUCTIONS))
     if runtime.precision == "bfloat16" and device.type == "cuda" and not native:
         raise SettingsError("This GPU has no bfloat16. Set runtime.precision to auto or float32.")
     return runtime.precision == "bfloat16" or (runtime.precision == "auto" and native)
@@ -70,7 +74,7 @@ def _is_out_of_memory(error: Exception) -> bool:
 
 
 def _memory_advice(config: Config) -> str:
-    group = config.group
+    group = config.spec.group(config)
     current = min(config.runtime.micro_batch or config.batch, config.batch)
     if current <= group:
         return "The batch cannot be split further: lower it, --resolution, or the networks' widths."

@@ -1,51 +1,60 @@
 """One step of any method, and the state that the next step depends on."""
 
 import copy
+import logging
 from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from wherewhat.config.schema import Config
-from wherewhat.errors import SettingsError
-from wherewhat.methods import build_method
+from wherewhat.errors import SettingsError, TrainingError
 from wherewhat.methods.draws import Draws, derive_seed
 from wherewhat.methods.phase import Batch, Phase, Terms
+from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.model.arguments import shape_text
+from wherewhat.nets.build import seeded_weights
 from wherewhat.protocols import Pictures
 from wherewhat.training.compiling import Compiler
 from wherewhat.training.feed import Feed
 from wherewhat.training.machine import uses_bfloat16, without_denormals
+from wherewhat.training.optimizer_state import OptimizerState
 from wherewhat.training.team import Team
+
+logger = logging.getLogger(__name__)
 
 
 class Trainer:
     def __init__(self, config: Config, pictures: Pictures, team: Team) -> None:
         self.config, self.team = config, team
-        self.method = build_method(config, team.device)
-        self.average = copy.deepcopy(self.method.model).requires_grad_(False)
+        self._pictures = TrainingPictures(pictures)
+        with seeded_weights(config.seed):
+            self.setup = config.spec.build(config, self._pictures, team.device)
+        self.average = copy.deepcopy(self.setup.model).requires_grad_(False)
         self.steps = 0
-        self.augmented = not config.is_vae and config.loss.augments(len(pictures))
         self._slices = batch_slices(config, team.rank, team.size)
         self._feed = Feed(pictures, config.seed, config.data.mirror, team.device)
         self._networks = nn.ModuleDict(
-            {"model": self.method.model, "helpers": self.method.helpers, "average": self.average}
+            {"model": self.setup.model, "helpers": self.setup.helpers, "average": self.average}
         ).requires_grad_(False)
-        if self.method.coach:
-            self._networks["coach"] = self.method.coach.memory.requires_grad_(False)
-        trained = (*self.method.model.values(), *self.method.helpers.values())
+        if self.setup.schedule:
+            # Released checkpoints hold it under this name.
+            self._networks["coach"] = self.setup.schedule.memory.requires_grad_(False)
+        trained = (*self.setup.model.values(), *self.setup.helpers.values())
         self.compiler = Compiler(config.runtime, trained, team.device)
-        self._bfloat16 = uses_bfloat16(config.runtime, team.device)
-        self._averaged = tuple(self.average.parameters()), tuple(self.method.model.parameters())
+        self._bfloat16 = uses_bfloat16(config, team.device)
+        self._averaged = tuple(self.average.parameters()), tuple(self.setup.model.parameters())
         stored = self.average.state_dict()
         self._copied = [
             (self.average.get_buffer(name), buffer)
-            for name, buffer in self.method.model.named_buffers()
+            for name, buffer in self.setup.model.named_buffers()
             if name in stored
         ]
-        self._optimizers: dict[str, torch.optim.Optimizer] = {}
-        for phase in self.method.phases:
-            if phase.optimizer not in self._optimizers.values():
-                self._optimizers[phase.name] = phase.optimizer
+        # Phases may share an optimizer. It is stored under the first one's name.
+        optimizers: dict[torch.optim.Optimizer, str] = {}
+        for phase in self.setup.phases:
+            optimizers.setdefault(phase.optimizer, f"optimizer.{phase.name}.")
+        self._optimizer_states = [OptimizerState(*entry) for entry in optimizers.items()]
 
     @property
     def images_seen(self) -> int:
@@ -59,14 +68,14 @@ class Trainer:
     def step(self) -> Terms:
         """Train on one batch. The terms stay on the device, so nothing here waits for it."""
         batches = self.next_batches()
-        if coach := self.method.coach:
-            coach.before_step(self.steps)
+        if schedule := self.setup.schedule:
+            schedule.before_step(self.steps)
         terms: Terms = {}
-        for phase in self.method.phases:
+        for phase in self.setup.phases:
             if self.steps >= phase.first_step and self.steps % phase.interval == 0:
                 terms |= self.compute_gradients(phase, batches)
                 phase.optimizer.step()
-        replaced = coach is not None and coach.after_step(self.steps, self._team_means(terms))
+        replaced = bool(schedule and schedule.after_step(self.steps, self._team_means(terms)))
         self.steps += 1
         self._update_average(afresh=replaced)
         return terms
@@ -82,7 +91,7 @@ class Trainer:
         # A compiler, and cuDNN, would tune each new shape afresh.
         fixed_shapes = self.compiler.active or self.team.device.type != "cpu"
         pieces = (self._feed.images(seen + rows.start, seen + rows.stop) for rows in self._slices)
-        return [Batch(real, seen, fixed_shapes, self.augmented) for real in pieces]
+        return [Batch(real, seen, fixed_shapes) for real in pieces]
 
     def compute_gradients(self, phase: Phase, batches: Sequence[Batch]) -> Terms:
         """Set the gradients of the phase's parameters to those of the whole team's batch."""
@@ -119,48 +128,68 @@ class Trainer:
             averaged.copy_(current)
 
     def model_weights(self) -> dict[str, Tensor]:
-        """The weights of the model that the run gives if it ends now."""
-        best = self.method.coach.best_so_far(self.steps) if self.method.coach else None
-        return (self.average if best is None else best).state_dict()
+        """The weights of the model so far, which the method has not finished."""
+        return self._model_so_far().state_dict()
+
+    def finished_weights(self) -> dict[str, Tensor]:
+        """The final model's weights. The method works on a copy, so training can still go on."""
+        networks = copy.deepcopy(self.average).eval()
+        networks.load_state_dict(self.model_weights())
+        with seeded_weights(derive_seed(self.config.seed, "finish")):
+            self.config.spec.finish(networks, self._pictures, self.config)
+        return networks.state_dict()
+
+    def _model_so_far(self) -> nn.Module:
+        best = self.setup.schedule.best_so_far(self.steps) if self.setup.schedule else None
+        return self.average if best is None else best
 
     def state(self) -> dict[str, Tensor]:
-        """All weights and optimizer moments by name. With `steps`, that is the whole state."""
+        """All weights and the optimizers' state by name. With `steps`, that is the whole state."""
         tensors = dict(self._networks.state_dict())
-        for name, optimizer in self._optimizers.items():
-            for index, moments in optimizer.state_dict()["state"].items():
-                tensors |= {f"optimizer.{name}.{index}.{key}": moments[key] for key in moments}
+        for optimizer in self._optimizer_states:
+            tensors |= optimizer.tensors()
         return tensors
 
-    def load_weights(self, tensors: Mapping[str, Tensor]) -> None:
-        """Replace the weights that `tensors` names; the rest stay."""
-        self._networks.load_state_dict(tensors, strict=False)
+    def start_from(self, weights: Mapping[str, Tensor], checkpoint: Mapping[str, Tensor]) -> None:
+        """Take another model's weights, and the helpers of its checkpoint if they fit."""
+        self.config.spec.start_from(self.setup, weights)
+        self.average.load_state_dict(self.setup.model.state_dict())
+        wanted = self.setup.helpers.state_dict(prefix="helpers.")
+        if _misfit(wanted, checkpoint):
+            names = " and ".join(self.setup.helpers)
+            logger.info("No fitting checkpoint lies beside the model: the %s starts afresh.", names)
+        else:
+            self._networks.load_state_dict({key: checkpoint[key] for key in wanted}, strict=False)
 
     def load_state(self, tensors: Mapping[str, Tensor], steps: int) -> None:
+        wanted = self._networks.state_dict()
+        if misfit := _misfit(wanted, tensors):
+            raise TrainingError(
+                f"The run's config.toml gives other networks than its checkpoint holds: {misfit}. "
+                "Undo the change to config.toml, or train these settings in another --out."
+            )
         self.steps = steps
-        self.load_weights({key: tensors[key] for key in self._networks.state_dict()})
-        for name, optimizer in self._optimizers.items():
-            state = optimizer.state_dict()
-            for index, parameter in enumerate(optimizer.param_groups[0]["params"]):
-                prefix = f"optimizer.{name}.{index}."
-                if prefix + "step" not in tensors:
-                    continue  # Its phase has not begun.
-                # A fused optimizer walks a weight and its moments in memory order.
-                state["state"][index] = {
-                    key: torch.empty_like(parameter).copy_(tensors[prefix + key])
-                    for key in ("exp_avg", "exp_avg_sq")
-                    if prefix + key in tensors
-                } | {"step": tensors[prefix + "step"].clone()}
-            optimizer.load_state_dict(state)
+        self._networks.load_state_dict({key: tensors[key] for key in wanted})
+        for optimizer in self._optimizer_states:
+            optimizer.load(tensors)
+
+
+def _misfit(wanted: Mapping[str, Tensor], stored: Mapping[str, Tensor]) -> str | None:
+    """The first difference in names or shapes, among the networks that `wanted` has."""
+    for name, tensor in wanted.items():
+        if name not in stored:
+            return f"{name} is not stored"
+        if tensor.shape != stored[name].shape:
+            return f"{name} is {shape_text(stored[name].shape)}, not {shape_text(tensor.shape)}"
+    roles = {name.partition(".")[0] for name in wanted}
+    spare = (name for name in stored if name.partition(".")[0] in roles and name not in wanted)
+    return next((f"{name} has no place" for name in spare), None)
 
 
 def batch_slices(config: Config, rank: int, processes: int) -> list[slice]:
     """The rows of the batch that one process takes, in the pieces it takes them."""
-    batch, group = config.batch, config.group
-    if (
-        config.is_vae
-        and group > 1
-        and (processes > 1 or (config.runtime.micro_batch or batch) < batch)
-    ):
+    batch, group = config.batch, config.spec.group(config)
+    if group == batch > 1 and (processes > 1 or (config.runtime.micro_batch or batch) < batch):
         raise SettingsError(
             f"The loss of {config.method} needs the whole batch at once. "
             "Use one device, and no runtime.micro_batch."
@@ -168,7 +197,7 @@ def batch_slices(config: Config, rank: int, processes: int) -> list[slice]:
     if batch % (processes * group):
         raise SettingsError(
             f"{processes} processes cannot share a batch of {batch} in groups of {group}. Make "
-            f"{'vae' if config.is_vae else 'training'}.batch a multiple of {processes * group}."
+            f"{config.spec.batch_setting} a multiple of {processes * group}."
         )
     share, limit = batch // processes, config.runtime.micro_batch or batch
     if limit < group:

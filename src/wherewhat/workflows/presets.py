@@ -3,19 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-import torch
+from torch import nn
 
 from wherewhat.config.schema import Config
-from wherewhat.config.shapes import architecture_of
 from wherewhat.config.toml import flatten, load_config, preset_names
 from wherewhat.files import PathLike
-from wherewhat.methods import build_method
+from wherewhat.nets.build import seeded_weights
+from wherewhat.nets.summary import summarize
+from wherewhat.registry import resolve_method
+from wherewhat.sizes import ResolutionLike
 
 
 def presets(
     name: PathLike | None = None,
     *,
-    resolution: int | None = None,
+    resolution: ResolutionLike | None = None,
     set: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Without a name, every preset in brief. With one, its settings and each network's layers.
@@ -25,20 +27,25 @@ def presets(
     if name is None:
         return {"presets": [_brief(name, load_config(name)) for name in preset_names()]}
     changes = flatten(set or {}) | ({} if resolution is None else {"data.resolution": resolution})
+    if "method" in changes:
+        changes["method"] = resolve_method(changes["method"])
     config = load_config(name, changes)
-    method = build_method(config, torch.device("cpu"))
-    networks: dict[str, Any] = {**method.model, **method.helpers}
+    with seeded_weights(config.seed):
+        networks = config.spec.networks(config)
     return _brief(name, config) | {
-        "networks": {
-            role: [layer._asdict() for layer in network.summary]
-            for role, network in networks.items()
-        },
+        "networks": {role: _layers(network) for role, network in networks.items()},
         "settings": config.model_dump(mode="json"),
     }
 
 
+def _layers(network: nn.Module) -> list[dict[str, Any]]:
+    """A network that keeps no `summary` of its layers is shown as one."""
+    whole = [summarize(type(network).__name__, (), network)]
+    return [layer._asdict() for layer in getattr(network, "summary", whole)]
+
+
 def _brief(name: PathLike, config: Config) -> dict[str, Any]:
-    architecture = architecture_of(config)
+    architecture = config.spec.architecture(config)
     return {
         "name": str(name),
         "description": config.description,

@@ -7,15 +7,20 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from wherewhat.config.schema import Config
 from wherewhat.config.toml import change_config, flatten, to_toml
 from wherewhat.data import Dataset
 from wherewhat.devices import choose_device
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, write_atomic
+from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.model import hub
 from wherewhat.model.header import Header
 from wherewhat.model.trained import Model, read_model
+from wherewhat.registry import resolve_method, whereabouts
+from wherewhat.sizes import ResolutionLike, size_text
 from wherewhat.training.folder import Checkpoint, RunFolder
 from wherewhat.training.launch import launch
 from wherewhat.training.loop import Loop
@@ -23,9 +28,8 @@ from wherewhat.training.machine import tuned_for_training
 from wherewhat.training.team import Team, join_team, launched_size
 from wherewhat.training.trainer import Trainer, batch_slices
 from wherewhat.workflows.run import start
-from wherewhat.workflows.run.automatic import automatic_settings
 from wherewhat.workflows.run.recorder import Recorder
-from wherewhat.workflows.run.settings import settle_config
+from wherewhat.workflows.run.settings import idle_settings, settle_config
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +40,7 @@ def train(
     preset: PathLike | None = None,
     *,
     method: str | None = None,
-    resolution: int | None = None,
+    resolution: ResolutionLike | None = None,
     fit: str | None = None,
     kimg: float | None = None,
     minutes: float | None = None,
@@ -55,9 +59,9 @@ def train(
     """Train on `data`, a Dataset or any source of `open_dataset`, and fill the folder `out`.
 
     Settings come from `preset` (a name or a TOML file), or else from the run being resumed, the
-    model in `init_from`, or "quick" ("quick-gan" for a GAN method). `set` changes any of them by
-    dotted name, and the other arguments win over it. `kimg` and `minutes` are totals, also under
-    `resume`.
+    model in `init_from`, or the method's own preset, by default "quick". `set` changes any of them
+    by dotted name, and the other arguments win over it. `kimg` and `minutes` are totals, also under
+    `resume`. `method` is a registered name, or "package.module:spec" for a method of your own.
     """
     if kimg is not None and minutes is not None:
         raise SettingsError("Give --kimg or --minutes, not both.")
@@ -79,13 +83,21 @@ def train(
         "training.init_from": None if init_from is None else _lasting_address(init_from),
     }
     changes = flatten(set or {}) | {key: value for key, value in named.items() if value is not None}
+    if "method" in changes:
+        changes["method"] = resolve_method(changes["method"])
     folder, chosen = RunFolder(out), choose_device(device)
     with join_team(chosen) as team:
         config = team.from_leader(lambda: settle_config(folder, preset, changes, resume))
         batch_slices(config, team.rank, team.size * devices)
         team.from_leader(lambda: start.check_folder(folder, config, resume, force))
-        if team.is_leader and (idle := [name for name in changes if config.ignores(name)]):
+        if team.is_leader and (idle := idle_settings(config, preset, changes)):
             logger.warning("The method %s does not use %s.", config.method, ", ".join(idle))
+        if team.is_leader and resume and not folder.checkpoint_files():
+            logger.warning(
+                "Nothing was saved yet in %s, so there is no run to resume, and a new one starts. "
+                "If you meant another run, check --out.",
+                folder.path,
+            )
         if devices == 1:
             return _train_here(data, folder, config, team, resume, force)
     flags = ["--device", chosen.type] + ["--resume"] * resume + ["--force"] * force
@@ -104,7 +116,8 @@ def _train_here(
     pictures = _open_for_team(source, config, team)
     # The settings say how the pictures were prepared, also when they came ready as a Dataset.
     config = change_config(config, {"data": pictures.preprocessing.model_dump()})
-    config = change_config(config, automatic_settings(config, pictures, team.device))
+    automatic = config.spec.automatic(config, TrainingPictures(pictures), team.device)
+    config = change_config(config, automatic)
     kept, held = start.split_holdout(len(pictures), config)
     with ExitStack() as stack:
         stack.enter_context(tuned_for_training(config, team.device))
@@ -117,8 +130,8 @@ def _train_here(
         trainer = Trainer(config, pictures.subset(kept), team)
         if checkpoint:
             trainer.load_state(checkpoint.tensors, checkpoint.steps)
-        else:
-            trainer.load_weights(team.from_leader(lambda: start.weights_for_tuning(config)))
+        elif model := config.training.init_from:
+            trainer.start_from(*team.from_leader(lambda: start.weights_for_tuning(model, config)))
         recorder = Recorder(folder, trainer, pictures)
 
         def begin() -> None:
@@ -130,13 +143,13 @@ def _train_here(
             if len(held):
                 write_atomic(folder.holdout, "".join(f"{index}\n" for index in held.tolist()))
             stack.enter_context(recorder.recording())
-            _announce(trainer, len(kept), resume)
+            _announce(trainer, len(kept))
 
         team.from_leader(begin)
         Loop(trainer, checkpoint.seconds if checkpoint else 0.0, recorder).run()
-        header = team.from_leader(lambda: _finish(folder, trainer, pictures))
+        header, weights = team.from_leader(lambda: _finish(folder, trainer, pictures))
     path = folder.model.resolve() if team.is_leader else None
-    return Model(header, trainer.model_weights(), team.device, path)
+    return Model(header, weights, team.device, path)
 
 
 def _open_for_team(source: Any, config: Config, team: Team) -> Dataset:
@@ -150,19 +163,21 @@ def _open_for_team(source: Any, config: Config, team: Team) -> Dataset:
     return pictures
 
 
-def _announce(trainer: Trainer, count: int, resume: bool) -> None:
+def _announce(trainer: Trainer, count: int) -> None:
     config, team = trainer.config, trainer.team
     where = team.device.type if team.size == 1 else f"{team.size} × {team.device.type}"
-    what = f"{config.method} on {count:,} pictures of {config.data.resolution} px ({where})"
-    if trainer.augmented:
-        what += ", augmented since they are few"
+    what = f"{config.method} on {count:,} pictures of {size_text(config.data.resolution)} ({where})"
+    if trainer.setup.remark:
+        what += f", {trainer.setup.remark}"
     if trainer.steps:
         logger.info("Resuming %s at %g kimg.", what, trainer.kimg)
     else:
-        logger.info("%sTraining %s.", "Nothing was saved yet. " if resume else "", what)
+        logger.info("Training %s.", what)
 
 
-def _finish(folder: RunFolder, trainer: Trainer, pictures: Dataset) -> Header:
+def _finish(
+    folder: RunFolder, trainer: Trainer, pictures: Dataset
+) -> tuple[Header, dict[str, Tensor]]:
     """Record the length that was reached, so that the config repeats the run, and report."""
     config = trainer.config
     if config.training.minutes or config.evaluation.patience:
@@ -173,7 +188,7 @@ def _finish(folder: RunFolder, trainer: Trainer, pictures: Dataset) -> Header:
         from wherewhat.workflows.report import report  # matplotlib would delay the first step
 
         report(model, pictures)
-    return model.header
+    return model.header, {name: t.cpu() for name, t in model.networks.state_dict().items()}
 
 
 def _train_in_processes(
@@ -185,6 +200,7 @@ def _train_in_processes(
             "Several processes cannot share pictures from memory. "
             "Write them to a folder with wherewhat.data_import, and train on that."
         )
+    own = whereabouts(config.method)
     options = pictures.preprocessing.model_dump()
     with tempfile.TemporaryDirectory() as scratch:
         preset = Path(scratch) / "config.toml"
@@ -192,4 +208,5 @@ def _train_in_processes(
         launch(
             ["train", f"--out={folder.path}", f"--preset={preset}", *flags, pictures.source],
             devices,
+            own.variables() if own else {},
         )

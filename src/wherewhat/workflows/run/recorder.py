@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
-from wherewhat.config.shapes import architecture_of
+from torch import Tensor
+
 from wherewhat.data import Dataset
 from wherewhat.errors import MissingDependencyError, ModelError, TrainingError
 from wherewhat.features import load_distance
@@ -25,6 +26,7 @@ class Recorder:
     def __init__(self, folder: RunFolder, trainer: Trainer, pictures: Dataset) -> None:
         self._folder, self._trainer, self._pictures = folder, trainer, pictures
         self._config = trainer.config
+        self._finished: Mapping[str, Tensor] | None = None
 
     @cached_property
     def _log(self) -> RunLog:
@@ -36,9 +38,11 @@ class Recorder:
         try:
             yield
         except OSError as error:
+            saved = self._folder.checkpoint_files()
             raise TrainingError(
                 f"Cannot write {error.filename or self._folder.path}: {error.strerror}. "
-                "The last checkpoint is whole; once there is room, go on with --resume."
+                + ("The last checkpoint is whole" if saved else "Nothing was saved yet")
+                + "; once that is mended, go on with --resume."
             ) from error
         finally:
             log.close()
@@ -72,9 +76,8 @@ class Recorder:
         since_best = len(history) - 1 - history.index(min(history))
         if since_best == 0:
             model.save(self._folder.best_model, force=True)
-        # While starts are compared, the model is not expected to improve.
-        since_starts = sum(record["kimg"] > self._config.starts_end_kimg for record in scored)
-        waited = min(since_best, since_starts)
+        trial_kimg = self._config.spec.trial_kimg(self._config)
+        waited = min(since_best, sum(record["kimg"] > trial_kimg for record in scored))
         if stalled := bool(settings.patience and waited >= settings.patience):
             logger.info("Stopping: fd is no better than in %s.", self._folder.best_model)
         return stalled
@@ -84,7 +87,18 @@ class Recorder:
         self._folder.write_checkpoint(
             Checkpoint(trainer.state(), trainer.steps, seconds, self._pictures.fingerprint)
         )
-        model = self._model()
+        self._write_model(self._model())
+
+    def finish(self) -> None:
+        self._finished = self._trainer.finished_weights()
+        if broken := [name for name, t in self._finished.items() if not t.isfinite().all()]:
+            raise TrainingError(
+                f"The last step of {self._config.method} left {broken[0]} not finite. "
+                f"{self._folder.model} holds the model from before that step."
+            )
+        self._write_model(self._model())
+
+    def _write_model(self, model: Model) -> None:
         # Names that the user gave to this run's codes outlive the weights.
         with suppress(ModelError, FileNotFoundError):
             model.code_names = read_model(self._folder.model).code_names
@@ -93,7 +107,7 @@ class Recorder:
     def _model(self) -> Model:
         config, trainer, pictures = self._config, self._trainer, self._pictures
         header = Header(
-            architecture=architecture_of(config),
+            architecture=config.spec.architecture(config),
             preprocessing=pictures.preprocessing,
             typical_distance=self._typical_distances,
             provenance={
@@ -108,7 +122,7 @@ class Recorder:
                 "config": config.model_dump(mode="json"),
             },
         )
-        return Model(header, trainer.model_weights(), trainer.team.device)
+        return Model(header, self._finished or trainer.model_weights(), trainer.team.device)
 
     @cached_property
     def _typical_distances(self) -> dict[str, float]:

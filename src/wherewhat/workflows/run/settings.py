@@ -5,15 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from wherewhat.config.schema import Config
-from wherewhat.config.toml import change_config, default_preset, flatten, load_config
-from wherewhat.config.validate import validate
+from wherewhat.config.toml import (
+    change_config,
+    default_preset,
+    flatten,
+    load_config,
+    preset_names,
+    read_toml,
+)
+from wherewhat.config.validate import unused_settings, validate
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.features import DISTANCES, EMBEDDINGS
 from wherewhat.files import PathLike
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.log import tensorboard_writer
 from wherewhat.workflows.load import load
-from wherewhat.workflows.run.automatic import AUTOMATIC
 
 # These name no shape and no position in the data, so a resumed run may change them.
 _MAY_CHANGE = (
@@ -21,14 +27,9 @@ _MAY_CHANGE = (
     "data.layout",
     "data.value_range",
     "data.strict",
-    "loss.",
-    "dials.price",
-    "dials.learning_rate",
-    "dials.sharpening",
     "training.kimg",
     "training.minutes",
     "training.learning_rate",
-    "vae.learning_rate",
     "runtime.",
     "output.",
     "evaluation.",
@@ -49,20 +50,33 @@ def settle_config(
         config = load_config(default_preset(changes.get("method")), changes)
     if saved and folder.checkpoint_files():
         # What the first start settled, and a repeated command does not say again.
-        settled: dict[str, Any] = {
-            "data.channels": config.data.channels or saved.data.channels,
-            "training.init_from": config.training.init_from or saved.training.init_from,
-            "vae.anneal_kimg": config.vae.anneal_kimg or saved.vae.anneal_kimg,
-        }
         asked, found = flatten(config.model_dump()), flatten(saved.model_dump())
-        settled |= {name: found[name] for name in AUTOMATIC if asked[name] == "auto"}
+        settled = {
+            name: found[name]
+            for name in asked.keys() & found.keys()
+            if (asked[name] == "auto" or (asked[name] is None and name not in changes))
+            and not _may_change(name, config)
+        }
         config = change_config(config, settled)
         _refuse_other_run(saved, config, folder.path)
-    if config.method == "annealed-vae":
-        # Written down, so that a longer --resume or a repeat keeps the schedule.
-        config = change_config(config, {"vae.anneal_kimg": config.anneal_kimg})
+    if derived := config.spec.derived(config):
+        config = change_config(config, derived)
     _check_extras(config)
     return config
+
+
+def idle_settings(config: Config, preset: PathLike | None, changes: Mapping[str, Any]) -> list[str]:
+    """What the user set, by name or in a file of their own, that the method does not use."""
+    names = list(changes)
+    if preset is not None and str(preset) not in preset_names():
+        # A run's config.toml lists every setting. Only those that someone chose count.
+        written = flatten(read_toml(Path(preset)))
+        written.pop("base", None)
+        usual = flatten(load_config(config.spec.preset, {"method": config.method}).model_dump())
+        names += [
+            k for k, v in written.items() if usual.get(k) not in (v, "auto") and k not in names
+        ]
+    return unused_settings(config, names)
 
 
 def _config_for_tuning(model: str) -> Config:
@@ -72,12 +86,16 @@ def _config_for_tuning(model: str) -> Config:
     return change_config(own, {f"data.{name}": None for name in pictures})
 
 
+def _may_change(name: str, config: Config) -> bool:
+    return name.startswith(_MAY_CHANGE + config.spec.may_change)
+
+
 def _refuse_other_run(saved: Config, asked: Config, folder: Path) -> None:
     before, now = flatten(saved.model_dump()), flatten(asked.model_dump())
     for name, value in now.items():
-        if value != before[name] and not name.startswith(_MAY_CHANGE):
+        if value != before.get(name) and not _may_change(name, asked):
             raise SettingsError(
-                f"{folder} was trained with {name} = {before[name]!r}, which cannot become "
+                f"{folder} was trained with {name} = {before.get(name)!r}, which cannot become "
                 f"{value!r}. Give --resume alone to keep its settings, or choose another --out."
             )
 

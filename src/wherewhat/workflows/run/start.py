@@ -1,6 +1,7 @@
 """What a run starts from: its pictures, its folder, and a checkpoint or another model's weights."""
 
-import logging
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,11 @@ import torch
 from torch import Tensor
 
 from wherewhat.config.schema import Config
-from wherewhat.config.shapes import architecture_of
 from wherewhat.data import Dataset, open_dataset
 from wherewhat.errors import DataError, ModelError, SettingsError, TrainingError
 from wherewhat.methods.draws import derive_seed
 from wherewhat.training.folder import Checkpoint, RunFolder
 from wherewhat.workflows.load import load
-
-logger = logging.getLogger(__name__)
 
 
 def open_pictures(source: Any, config: Config) -> Dataset:
@@ -43,6 +41,7 @@ def check_folder(folder: RunFolder, config: Config, resume: bool, force: bool) -
     start = config.training.init_from
     if start and (own := load(start).path) and own.parent == folder.path.resolve():
         raise SettingsError("--init-from names a model in --out itself. Choose another --out.")
+    folder.refuse_foreign_files()
     if force or not present:
         return
     if not resume:
@@ -67,37 +66,31 @@ def checkpoint_for(folder: RunFolder, pictures: Dataset) -> Checkpoint | None:
     return checkpoint
 
 
-def weights_for_tuning(config: Config) -> dict[str, Tensor]:
-    """The starting weights from `training.init_from`, named as in a checkpoint."""
-    if not config.training.init_from:
-        return {}
-    model = load(config.training.init_from)
+def weights_for_tuning(
+    start: str, config: Config
+) -> tuple[Mapping[str, Tensor], Mapping[str, Tensor]]:
+    """The weights of the model to start from, and the tensors of its last checkpoint."""
+    model = load(start)
     if model.rotation is not None:
         raise ModelError(
-            f"{config.training.init_from} is aligned, and training would undo that. "
+            f"{start} is aligned, and training would undo that. "
             "Fine-tune the model that it was made from, and align the result."
         )
     has, wanted = (
-        shape.model_dump() for shape in (model.header.architecture, architecture_of(config))
+        shape.model_dump()
+        for shape in (model.header.architecture, config.spec.architecture(config))
     )
-    if differing := [name for name in has if has[name] != wanted[name]]:
+    if differing := [name for name in has if has[name] != wanted.get(name)]:
         raise ModelError(
-            f"{config.training.init_from} differs from these settings in its {differing[0]}. "
+            f"{start} differs from these settings in its {differing[0]}. "
             "Leave out --preset, --method and --resolution to take the model's own."
         )
-    weights = {
-        f"{copy}.{name}": tensor
-        for copy in ("model", "average")
-        for name, tensor in model.networks.state_dict().items()
-    }
-    return weights | _helper_weights(model.run_folder, model.provenance["config"], config)
+    return model.networks.state_dict(), _checkpoint_beside(model.run_folder)
 
 
-def _helper_weights(run: Path | None, trained: dict[str, Any], config: Config) -> dict[str, Tensor]:
-    """A model file holds no discriminator, but its run folder may."""
-    fits = run and trained["discriminator"] == config.discriminator.model_dump()
-    if not (run and fits and (checkpoint := RunFolder(run).read_checkpoint())):
-        if not config.is_vae:
-            logger.info("No checkpoint lies beside the model, so the discriminator starts afresh.")
-        return {}
-    return {name: t for name, t in checkpoint.tensors.items() if name.startswith("helpers.")}
+def _checkpoint_beside(run: Path | None) -> Mapping[str, Tensor]:
+    """A model file holds no helpers, such as a discriminator, but its run folder may."""
+    with suppress(TrainingError):
+        if run and (checkpoint := RunFolder(run).read_checkpoint()):
+            return checkpoint.tensors
+    return {}

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import logging
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -10,13 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from wherewhat.config.schema import Config
-from wherewhat.config.shapes import architecture_of
 from wherewhat.config.toml import flatten, preset_names
+from wherewhat.config.validate import unused_settings
 from wherewhat.errors import SettingsError, WherewhatError
+from wherewhat.registry import resolve_method
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.trainer import batch_slices
 from wherewhat.workflows.run.settings import settle_config
 from wherewhat.workflows.sweep.file import SweepFile, Variant
+
+logger = logging.getLogger(__name__)
 
 MAX_RUNS = 20_000
 
@@ -33,6 +37,8 @@ class Run:
     values: dict[str, Any]
     """What the grids chose for this run, by dotted name."""
     config: Config
+    used: dict[str, bool]
+    """For each setting that the sweep gives this run, whether its method uses it."""
 
 
 def plan_runs(sweep: SweepFile, path: Path) -> list[Run]:
@@ -52,6 +58,9 @@ def plan_runs(sweep: SweepFile, path: Path) -> list[Run]:
         _refuse_incomparable(runs)
     except SettingsError as error:
         raise SettingsError(f"{path}: {error}") from None
+    used = {name for run in runs for name in run.used if run.used[name]}
+    if idle := {name for run in runs for name in run.used} - used:
+        logger.warning("No method of this sweep uses %s.", ", ".join(sorted(idle)))
     return runs
 
 
@@ -98,6 +107,8 @@ def _run(sweep: SweepFile, home: Path, variant: Variant, values: dict[str, Any],
     if preset and preset not in preset_names() and (Path(preset).suffix or "/" in preset):
         preset = str(beside(home, preset))
     try:
+        if "method" in changes:
+            changes["method"] = resolve_method(changes["method"])
         config = settle_config(RunFolder(home), preset, changes, resume=False)
         batch_slices(config, 0, 1)
     except WherewhatError as error:
@@ -105,11 +116,17 @@ def _run(sweep: SweepFile, home: Path, variant: Variant, values: dict[str, Any],
         where = ", ".join(filter(None, which))
         raise SettingsError(f"{error} (In the run with {where}.)" if where else error) from None
     label = variant.name or config.method
-    shown = {k: v for k, v in values.items() if variant.name or k != "method"}
+    shown = {
+        k: config.method if k == "method" else v
+        for k, v in values.items()
+        if variant.name or k != "method"
+    }
     stem = "_".join([_word(label), *(f"{name}={_word(value)}" for name, value in shown.items())])
     if len(stem) > _LONGEST_NAME:
         stem = _hashed(stem[:_LONGEST_NAME], stem)
-    return Run(f"{stem}_seed={seed}", label, shown, config)
+    idle = unused_settings(config, changes)
+    used = {name: name not in idle for name in changes}
+    return Run(f"{stem}_seed={seed}", label, shown, config, used)
 
 
 def beside(home: Path, path: str) -> Path:
@@ -148,7 +165,8 @@ def _refuse_twins(runs: list[Run]) -> None:
 def _refuse_incomparable(runs: list[Run]) -> None:
     def conditions(config: Config) -> dict[str, Any]:
         pictures = config.data.model_dump(exclude={"mirror", "holdout"})
-        return flatten({"data": pictures, "the prior": architecture_of(config).prior})
+        prior = config.spec.architecture(config).prior
+        return flatten({"data": pictures, "the prior": prior})
 
     expected = conditions(runs[0].config)
     for run in runs:

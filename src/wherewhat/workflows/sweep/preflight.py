@@ -14,6 +14,7 @@ from wherewhat.features.inception import load_inception
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Metric, Need
 from wherewhat.metrics.labelled import LabelledCodes
+from wherewhat.registry import whereabouts
 from wherewhat.workflows.run.start import open_pictures
 from wherewhat.workflows.sweep.file import SweepFile
 from wherewhat.workflows.sweep.plan import Run, beside
@@ -56,6 +57,7 @@ def prepare_tasks(
             labels=labels,
             measuring=measuring,
             force=force,
+            own_method=whereabouts(run.config.method),
         )
         for run in runs
     ]

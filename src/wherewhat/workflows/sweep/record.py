@@ -7,8 +7,10 @@ from pydantic import BaseModel, ConfigDict
 
 from wherewhat.config.schema import Config
 from wherewhat.config.toml import flatten
+from wherewhat.config.validate import AnyConfig
 from wherewhat.errors import ModelError
 from wherewhat.files import write_atomic
+from wherewhat.registry import Whereabouts
 from wherewhat.training.folder import RunFolder
 from wherewhat.workflows.load import load
 from wherewhat.workflows.sweep.file import Measuring
@@ -35,7 +37,7 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format_version: Literal[1] = 1
-    config: Config
+    config: AnyConfig
     data_fingerprint: str
     weights: str | None = None
     """The model's fingerprint, once it is fully trained."""
@@ -50,12 +52,14 @@ class Task(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     folder: Path
-    config: Config
+    config: AnyConfig
     data: str
     data_fingerprint: str
     labels: str | None
     measuring: Measuring
     force: bool
+    own_method: Whereabouts | None = None
+    """Where a worker finds the method, if it is the user's own."""
 
     @property
     def error_file(self) -> Path:
@@ -85,8 +89,9 @@ class Task(BaseModel):
         except (FileNotFoundError, ValueError):
             raise OtherRunError(f"has no {self.record_file.name} that can be read") from None
         before, now = _deciding(record.config), _deciding(self.config)
-        if name := next((name for name in now if now[name] != before[name]), None):
-            raise OtherRunError(f"was trained with {name} = {before[name]!r}, not {now[name]!r}")
+        if name := next((name for name in now if now[name] != before.get(name)), None):
+            was = before.get(name)
+            raise OtherRunError(f"was trained with {name} = {was!r}, not {now[name]!r}")
         if record.data_fingerprint != self.data_fingerprint:
             raise OtherRunError("was trained on other pictures")
         if not (record.weights and run.model.is_file()):

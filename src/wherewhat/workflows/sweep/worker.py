@@ -19,6 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from wherewhat.errors import SettingsError, WherewhatError
+from wherewhat.registry import Whereabouts
 
 LOG_NAME = "sweep.log"
 
@@ -93,7 +94,8 @@ def _serve(device: str) -> None:
 
 def _attempt(line: bytes, device: str) -> str | None:
     try:
-        folder = Path(json.loads(line)["folder"])
+        task = json.loads(line)
+        folder = Path(task["folder"])
         if not folder.parent.is_dir():
             raise SettingsError(f"This machine does not see {folder.parent}. Share that folder.")
         folder.mkdir(exist_ok=True)
@@ -105,6 +107,8 @@ def _attempt(line: bytes, device: str) -> str | None:
         from wherewhat.workflows.sweep.job import carry_out
         from wherewhat.workflows.sweep.record import Task
 
+        if task["own_method"]:
+            Whereabouts(*task["own_method"]).register()
         carry_out(Task.model_validate_json(line), device)
     except WherewhatError as error:
         return str(error)

@@ -7,12 +7,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wherewhat.nets import placement
-from wherewhat.nets.architecture import CriticShape, GanArchitecture
-from wherewhat.nets.critic import Critic
-from wherewhat.nets.dials import Dials, directions_of
+from wherewhat.nets.critic import Critic, CriticShape
+from wherewhat.nets.dials.angles import Dials, directions_of
+from wherewhat.nets.dials.turning import Compass, turned
+from wherewhat.nets.layer_list import LayerList
 from wherewhat.nets.layers import LEAK, Dense
 from wherewhat.nets.summary import summarize
-from wherewhat.nets.turning import Compass, turned
 
 _FEATURES = 128
 _POINTER_GAIN = 4.0
@@ -29,7 +29,7 @@ class DialReader(nn.Module):
     It first finds the pose that Turn and Place give, and reads the other dials with that undone.
     """
 
-    def __init__(self, architecture: GanArchitecture, shape: CriticShape, dials: Dials) -> None:
+    def __init__(self, architecture: LayerList, shape: CriticShape, dials: Dials) -> None:
         super().__init__()
         channels, side = architecture.channels, architecture.resolution
         outputs = 2 * (architecture.latent_dim - architecture.pose_codes)

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from wherewhat.config.schema import Config
-from wherewhat.config.shapes import architecture_of
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.phase import Batch, Method, Phase, Terms
-from wherewhat.nets.build import build_networks, place
-from wherewhat.nets.vae import Decoder, Encoder, gaussian_kl
+from wherewhat.methods.phase import Batch, Phase, Terms
+from wherewhat.methods.vae.settings import VaeSettings
+from wherewhat.nets.gaussian import gaussian_kl
+from wherewhat.nets.vae.networks import Decoder, Encoder
 
 
 @dataclass(frozen=True)
@@ -31,11 +30,10 @@ class Posterior:
 
 
 # From the posterior: what is added to the reconstruction loss, and the terms to log.
-Regulariser = Callable[[Posterior, Config, Batch], tuple[Tensor, Terms]]
+Regulariser = Callable[[Posterior, Batch], tuple[Tensor, Terms]]
 
 
-def vae_method(config: Config, device: torch.device, regulariser: Regulariser) -> Method:
-    model = place(build_networks(architecture_of(config)), device)
+def autoencoder_phase(model: nn.ModuleDict, vae: VaeSettings, regulariser: Regulariser) -> Phase:
     encoder, decoder = model["recognizer"], model["generator"]
     assert isinstance(encoder, Encoder) and isinstance(decoder, Decoder)
 
@@ -46,10 +44,10 @@ def vae_method(config: Config, device: torch.device, regulariser: Regulariser) -
         reconstruction = binary_cross_entropy_with_logits(
             decoder.logits(sample), batch.real / 2 + 0.5, reduction="sum"
         ) / len(sample)
-        penalty, terms = regulariser(posterior, config, batch)
+        penalty, terms = regulariser(posterior, batch)
         terms = {"reconstruction": reconstruction, "kl": posterior.kl, **terms}
-        return config.vae.pixel_weight * reconstruction + penalty, terms
+        return vae.pixel_weight * reconstruction + penalty, terms
 
     weights = list(model.parameters())
-    adam = torch.optim.Adam(weights, config.vae.learning_rate, fused=True)
-    return Method(model, nn.ModuleDict(), [Phase("autoencoder", weights, adam, loss)])
+    adam = torch.optim.Adam(weights, vae.learning_rate, fused=True)
+    return Phase("autoencoder", weights, adam, loss)

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.fakes import Fakes
+from wherewhat.methods.gan.fakes import Fakes
 from wherewhat.methods.phase import Batch, Terms
 
 

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wherewhat.config.schema import Config
 from wherewhat.methods.draws import Draws
-from wherewhat.nets.generator import Generator
+from wherewhat.methods.shared_config import SharedConfig
+from wherewhat.nets.gan.networks import Generator
 
 
 class Fakes:
-    def __init__(self, model: nn.ModuleDict, config: Config) -> None:
+    def __init__(self, model: nn.ModuleDict, config: SharedConfig) -> None:
         generator = model["generator"]
         assert isinstance(generator, Generator)
         self.generator = generator
@@ -26,7 +26,7 @@ class Fakes:
         return codes, self.draw_noise(draws)
 
     def draw_noise(self, draws: Draws) -> list[Tensor]:
-        return [draws.normal(1, size, size) for size in self.generator.noise_sizes]
+        return draws.noise(self.generator.noise_shapes)
 
     def generate_pairs(
         self, codes: Tensor, perturbed: Tensor, noise: Sequence[Tensor], changed: Sequence[int]

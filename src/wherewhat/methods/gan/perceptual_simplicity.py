@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.fakes import Fakes
+from wherewhat.methods.gan.fakes import Fakes
 from wherewhat.methods.phase import Batch, Terms
 
 IMAGES_PER_CYCLE_STEP = 1000
@@ -43,7 +43,7 @@ def perceptual_simplicity_term(fakes: Fakes, batch: Batch, draws: Draws) -> tupl
     else:
         # The codes are independent of k, so sorting k over the batch changes no distribution.
         changed = draws.ascending_integers(fakes.latent_dim)
-    k = changed.to(codes.device, non_blocking=True)
+    k = changed.to(codes.device, non_blocking=codes.is_cuda)
     perturbed = codes + _is_k(k, codes) * draws.normal(1) * math.sqrt(settings.p_var)
     images = fakes.generate_pairs(
         codes, perturbed, noise, () if batch.fixed_shapes else changed.tolist()

@@ -2,17 +2,26 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
-from wherewhat.nets.architecture import VaeArchitecture
+from wherewhat.nets.architecture import MAX_RESOLUTION, Architecture, Widths
 from wherewhat.nets.summary import LayerSummary, summarize
 
 
-def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
-    """KL(N(mean, variance) ‖ N(0, 1)), entry by entry."""
-    return (mean.square() + log_variance.exp() - log_variance - 1) / 2
+class VaeArchitecture(Architecture):
+    kind: Literal["vae"] = "vae"
+    resolution: int = Field(ge=4, le=MAX_RESOLUTION)
+    prior: Literal["normal"] = "normal"
+    latent_dim: int = Field(ge=1)
+    widths: Widths
+    hidden: int = Field(ge=1)
+
+    def build(self) -> nn.ModuleDict:
+        return nn.ModuleDict({"generator": Decoder(self), "recognizer": Encoder(self)})
 
 
 class _Stack(nn.Module):
@@ -62,7 +71,7 @@ class Decoder(_Stack):
     def __init__(self, shape: VaeArchitecture) -> None:
         super().__init__()
         self.has_mask = [False] * shape.latent_dim
-        self.noise_sizes: list[int] = []
+        self.noise_shapes = ()
         size, width = shape.resolution >> len(shape.widths), shape.widths[-1]
         self.add_hidden(nn.Linear(shape.latent_dim, shape.hidden), shape.hidden)
         self.add_hidden(nn.Linear(shape.hidden, width * size * size), width, size, size)

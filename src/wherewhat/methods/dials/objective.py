@@ -16,17 +16,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wherewhat.config.schema import Config
-from wherewhat.config.shapes import architecture_of
-from wherewhat.methods.adversarial import Game, build_game
+from wherewhat.methods.adversarial.discriminator import Adversary
+from wherewhat.methods.dials.starts import Starts
 from wherewhat.methods.draws import Draws, derive_seed
 from wherewhat.methods.muon import Muon, is_matrix
-from wherewhat.methods.phase import Batch, Method, Phase, Terms
-from wherewhat.methods.starts import Starts
-from wherewhat.nets.build import build_networks, seeded_weights
-from wherewhat.nets.dial_reader import DialReader
-from wherewhat.nets.dials import BINS, bin_centres, directions_of
-from wherewhat.nets.generator import DialGenerator
+from wherewhat.methods.phase import Batch, Terms
+from wherewhat.methods.shared_config import SharedConfig
+from wherewhat.nets.architecture import Architecture
+from wherewhat.nets.build import seeded_weights
+from wherewhat.nets.dials.angles import BINS, bin_centres, directions_of
+from wherewhat.nets.dials.generator import DialGenerator
+from wherewhat.nets.dials.reader import DialReader
+
+MOST_AUTOMATIC_STARTS = 6
 
 _WARM_UP_KIMG = 3.0
 # A new dial's price rises from 0 for this long, while G learns to use it.
@@ -56,15 +58,22 @@ def visible_error(drawn: Tensor, real: Tensor) -> Tensor:
 
 
 class DialAutoencoder:
-    def __init__(self, model: nn.ModuleDict, game: Game, config: Config) -> None:
+    def __init__(
+        self,
+        architecture: Architecture,
+        model: nn.ModuleDict,
+        adversary: Adversary,
+        config: SharedConfig,
+    ) -> None:
         generator, reader = model["generator"], model["recognizer"]
         assert isinstance(generator, DialGenerator) and isinstance(reader, DialReader)
-        self._generator, self._reader, self._game = generator, reader, game
+        self._generator, self._reader, self._adversary = generator, reader, adversary
         self._settings, self._batch = config.dials, config.batch
         self._styled = len(generator.has_mask) - generator.pose_codes
-        count = config.start_count
+        count = start_count(config)
         self._start_steps = max(self._steps(config.dials.start_kimg), 1)
-        self._starts = Starts(model, partial(_fresh, config), count, self._start_steps)
+        fresh = partial(_fresh, architecture, config.seed)
+        self._starts = Starts(model, fresh, count, self._start_steps)
         self._error = generator.const.new_ones(())
         self.memory = nn.ModuleDict({"starts": self._starts})
         self.memory.register_buffer("error", self._error)
@@ -87,11 +96,9 @@ class DialAutoencoder:
 
     def loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
         settings, dials = self._settings, self._generator.dials
-        step, opened = batch.images_seen // self._batch, dials.opened[:, None]
+        step = batch.images_seen // self._batch
         unposed, pose = self._reader.unposed(batch.real)
-        pointers = self._reader.pointers(unposed, pose) * opened
-        directions = functional.normalize(pointers + draws.normal(*pointers.shape[1:]), dim=2)
-        drawn = self._generator(directions * opened, self._game.fakes.draw_noise(draws))
+        pointers, drawn = self._reconstruct(unposed, pose, draws)
         error = visible_error(drawn.float(), batch.real)
         beliefs, log_shares = angle_beliefs(pointers), dials.log_shares()
         carried = (information(beliefs, log_shares.detach()) * dials.opened)[: self._styled]
@@ -106,9 +113,21 @@ class DialAutoencoder:
             total = total + self._reader.compass.misfit(unposed)
         terms = {"reconstruction": error, "information": carried.sum()}
         if settings.sharpening and step >= self.sharpening_step:
-            terms["generator"] = self._game.fooling_loss(drawn.clamp(-1, 1), batch, draws)
+            terms["generator"] = self._adversary.fooling_loss(drawn.clamp(-1, 1), batch, draws)
             total = total + settings.sharpening * terms["generator"]
         return total, terms
+
+    def redraw(self, batch: Batch, draws: Draws) -> Tensor:
+        """Fresh reconstructions: the discriminator never sees samples of the prior."""
+        return self._reconstruct(*self._reader.unposed(batch.real), draws)[1].clamp(-1, 1)
+
+    def _reconstruct(self, unposed: Tensor, pose: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+        """The pointers that Q reads, and G's pictures for a noisy sample of them."""
+        opened = self._generator.dials.opened[:, None]
+        pointers = self._reader.pointers(unposed, pose) * opened
+        directions = functional.normalize(pointers + draws.normal(*pointers.shape[1:]), dim=2)
+        noise = draws.noise(self._generator.noise_shapes)
+        return pointers, self._generator(directions * opened, noise)
 
     def before_step(self, step: int) -> None:
         self._generator.dials.opened[: self._styled] = self._time_open(step) >= 0
@@ -142,15 +161,13 @@ class DialAutoencoder:
         return math.ceil(round(kimg * 1000) / self._batch)
 
 
-def _fresh(config: Config, start: int) -> nn.Module:
-    with seeded_weights(derive_seed(config.seed, "start", start)):
-        return build_networks(architecture_of(config))
+def start_count(config: SharedConfig) -> int:
+    """A model that is being fine-tuned has found its dials already."""
+    if config.training.init_from:
+        return 0
+    return MOST_AUTOMATIC_STARTS if config.dials.starts == "auto" else config.dials.starts
 
 
-def dial_method(config: Config, device: torch.device) -> Method:
-    model, helpers, game = build_game(config, device, code_term=None)
-    coach = DialAutoencoder(model, game, config)
-    phases = [Phase("autoencoder", list(model.parameters()), coach.optimizer, coach.loss)]
-    if config.dials.sharpening:
-        phases += game.discriminator_phases(first_step=coach.sharpening_step)
-    return Method(model, helpers, phases, coach)
+def _fresh(architecture: Architecture, seed: int, start: int) -> nn.Module:
+    with seeded_weights(derive_seed(seed, "start", start)):
+        return architecture.build()

@@ -1,0 +1,86 @@
+"""The discriminator, its losses and its phases.
+
+G minimises  softplus(−D(fake)).
+D minimises  softplus(D(fake)) + softplus(−D(real)),
+and, lazily, γ/2 · ‖∇ₓD(real)‖².
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from wherewhat.methods.adversarial.augmentation import augment
+from wherewhat.methods.adversarial.settings import AdversarialTraining
+from wherewhat.methods.adversarial.shapes import critic_of
+from wherewhat.methods.draws import Draws
+from wherewhat.methods.phase import Batch, Phase, Terms
+from wherewhat.methods.shared_config import SharedConfig
+from wherewhat.nets.build import place
+from wherewhat.nets.critic import DEVIATION_GROUP, Critic
+
+# Draws a batch of fakes anew, where the generator's step is not to be reused.
+Redraw = Callable[[Batch, Draws], Tensor]
+
+
+def deviation_group(config: SharedConfig) -> int:
+    return min(config.batch, DEVIATION_GROUP)
+
+
+def build_discriminator(config: SharedConfig) -> Critic:
+    shape = critic_of(config, "discriminator")
+    return Critic(shape, config.data.channels or 3, config.side, 1, deviation_group(config))
+
+
+class Adversary:
+    def __init__(self, config: SharedConfig, picture_count: int, device: torch.device) -> None:
+        self._config = config
+        self._augmented = config.loss.augments(picture_count)
+        self._discriminator = place(build_discriminator(config), device)
+        self.helpers = nn.ModuleDict({"discriminator": self._discriminator})
+        self.remark = "augmented since they are few" * self._augmented
+
+    def fooling_loss(self, fake: Tensor, batch: Batch, draws: Draws) -> Tensor:
+        batch.kept["fake"] = fake.detach()
+        return softplus(-self._discriminator(self._shown(fake, draws)).float()).mean()
+
+    def phases(self, redraw: Redraw, first_step: int = 0) -> list[Phase]:
+        config = self._config
+        interval, with_r1 = config.loss.r1_interval, config.loss.r1_gamma > 0
+        weights = list(self._discriminator.parameters())
+        adam = lazy_adam(weights, config.training, interval / (interval + 1) if with_r1 else 1.0)
+
+        def loss(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+            fake = batch.kept["fake"] if config.runtime.reuse_fakes else redraw(batch, draws)
+            both = torch.cat([self._shown(images, draws) for images in (fake, batch.real)])
+            on_fake, on_real = self._discriminator(both).float().chunk(2)
+            mean = (softplus(on_fake) + softplus(-on_real)).mean()
+            return mean, {"discriminator": mean}
+
+        plain = Phase("discriminator", weights, adam, loss, first_step=first_step)
+        r1 = replace(
+            plain, name="r1", loss=self._r1_loss, interval=interval, differentiates_twice=True
+        )
+        return [plain, r1] if with_r1 else [plain]
+
+    def _r1_loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+        real = self._shown(batch.real, draws).detach().requires_grad_()
+        # `forward` bypasses a compiled call, which could not be differentiated twice.
+        scores = self._discriminator.forward(real)
+        (gradient,) = torch.autograd.grad(scores.sum(), real, create_graph=True)
+        penalty = gradient.square().sum((1, 2, 3)).mean()
+        return self._config.loss.r1_gamma / 2 * penalty, {"r1": penalty}
+
+    def _shown(self, images: Tensor, draws: Draws) -> Tensor:
+        """The pictures as the discriminator gets them."""
+        return augment(images, draws) if self._augmented else images
+
+
+def lazy_adam(
+    weights: Sequence[nn.Parameter], training: AdversarialTraining, factor: float
+) -> torch.optim.Adam:
+    """StyleGAN2's correction for lazy steps: the rate times `factor`, each β to that power."""
+    betas = (training.beta1**factor, training.beta2**factor)
+    return torch.optim.Adam(weights, training.learning_rate * factor, betas, fused=True)

@@ -1,0 +1,72 @@
+"""A method with a generator from a layer list, and a discriminator."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import nn
+
+from wherewhat.errors import SettingsError
+from wherewhat.methods.adversarial.discriminator import build_discriminator, deviation_group
+from wherewhat.methods.adversarial.pose import object_moves, small_sample
+from wherewhat.methods.adversarial.shapes import critic_of
+from wherewhat.methods.base import History, Method, Problem
+from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.methods.shared_config import MAY_CHANGE, SharedConfig
+from wherewhat.nets.critic import DEVIATION_GROUP
+
+_CUDA_WIDTH = 4
+_WIDER_FROM_RESOLUTION = 128
+# Guessing gives the discriminator a loss of 1.39, and being 80% sure of every picture 0.45.
+_SURE_LOSS = 0.45
+_MANY_PASSES = 30
+
+
+class AdversarialMethod(Method[SharedConfig]):
+    settings = SharedConfig
+    may_change = MAY_CHANGE
+
+    def check(self, config: SharedConfig) -> None:
+        if config.batch % deviation_group(config):
+            raise SettingsError(
+                f"training.batch is {config.batch}; above {DEVIATION_GROUP} it must be a multiple "
+                f"of {DEVIATION_GROUP}, the size of the discriminator's groups."
+            )
+        self.architecture(config)
+        critic_of(config, "discriminator")
+
+    def automatic(
+        self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
+    ) -> dict[str, Any]:
+        settled: dict[str, Any] = {}
+        if config.generator.place == "auto":
+            settled["generator.place"] = object_moves(small_sample(pictures))
+        if config.width == "auto":
+            large = config.side >= _WIDER_FROM_RESOLUTION
+            settled["width"] = _CUDA_WIDTH if device.type == "cuda" else 1 + large
+        return settled
+
+    def networks(self, config: SharedConfig) -> Mapping[str, nn.Module]:
+        return {**super().networks(config), "discriminator": build_discriminator(config)}
+
+    def group(self, config: SharedConfig) -> int:
+        return deviation_group(config)
+
+    def problems(self, config: SharedConfig, history: History, count: int | None) -> list[Problem]:
+        if not (count and "loss/discriminator" in history):
+            return []
+        kimg, losses = history["loss/discriminator"]
+        loss, passes = losses[kimg >= 0.8 * kimg[-1]].mean(), kimg[-1] * 1000 / count
+        if loss >= _SURE_LOSS or passes < _MANY_PASSES:
+            return []
+        change = f"loss.r1_gamma={max(3 * config.loss.r1_gamma, 1):g}"
+        if not config.loss.augments(count):
+            change = f"loss.augment_below={count + 1}"
+        memorised = Problem(
+            "The discriminator has probably memorised the pictures",
+            f"It has seen each of the {count:,} about {passes:,.0f} times, and is hardly ever "
+            f"fooled (a loss of {loss:.2f}, where guessing gives 1.39). It then teaches the "
+            "generator little.",
+            f"Add pictures, or try --set {change}.",
+        )
+        return [memorised]

@@ -1,0 +1,88 @@
+"""From a run's settings to the shapes of its networks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from wherewhat.errors import SettingsError
+from wherewhat.methods.adversarial.settings import GeneratorSettings
+from wherewhat.methods.halving import SMALLEST_SIZES, check_adapts, halvings, stretched
+from wherewhat.methods.shared_config import SharedConfig
+from wherewhat.nets.critic import CriticShape
+from wherewhat.nets.layer_list import LayerList
+from wherewhat.nets.rows import CODE_KINDS, MAX_WIDTH, Row, parse_rows
+
+Shape = TypeVar("Shape", bound=LayerList)
+
+_DEFAULT_RECTANGLES = 2
+
+
+def layer_list(
+    shape: type[Shape], config: SharedConfig, kept: Mapping[str, object], recognizer: bool = True
+) -> Shape:
+    """The architecture, less the kinds of row that are false in `kept`; "auto" counts as true."""
+    rows = [
+        replace(_with_code_layer(row, config.generator), width=_widened(row.width, config) or None)
+        for row in _rows_at_resolution(config)
+        if kept.get(row.kind, True)
+    ]
+    fields = {
+        "resolution": config.side,
+        "channels": config.data.channels or 3,
+        "prior": config.generator.prior,
+        "squash_codes": config.generator.squash_codes,
+        "layers": [str(row) for row in rows],
+        "recognizer": critic_of(config, "recognizer") if recognizer else None,
+    }
+    try:
+        return shape.model_validate(fields)
+    except ValidationError as error:
+        raise SettingsError(f"generator.layers: {error.errors()[0]['ctx']['error']}") from None
+
+
+def critic_of(config: SharedConfig, name: str) -> CriticShape:
+    """The "discriminator" or "recognizer". One that adapts repeats or drops its first width."""
+    shape: CriticShape = getattr(config, name)
+    resolution = config.side
+    missing = halvings(resolution) - shape.halvings
+    if missing and config.generator.repeat_line is None:
+        raise SettingsError(
+            f"{name}.widths lists {len(shape.widths)} widths; "
+            f"at {resolution} px it needs {len(shape.widths) + missing}."
+        )
+    widths = [_widened(width, config) for width in stretched(shape.widths, missing)]
+    return CriticShape(kind=shape.kind, widths=widths)
+
+
+def _widened(width: int | None, config: SharedConfig) -> int:
+    """An "auto" factor counts as 1 until the device has settled it."""
+    return min((width or 0) * (1 if config.width == "auto" else config.width), MAX_WIDTH)
+
+
+def _rows_at_resolution(config: SharedConfig) -> list[Row]:
+    lines, repeated = config.generator.layers, config.generator.repeat_line
+    resolution = config.side
+    fixed = [line for index, line in enumerate(lines) if index != repeated]
+    doublings = max(sum(row.doublings for row in parse_rows(fixed)), 0)
+    if repeated is None:
+        if resolution not in [size << doublings for size in SMALLEST_SIZES]:
+            raise SettingsError(
+                f"These layers make pictures of {SMALLEST_SIZES[0] << doublings} px, not "
+                f"{resolution}. Change generator.layers, or take the quick preset, which adapts."
+            )
+        return parse_rows(lines)
+    if sum(row.doublings for row in parse_rows(lines[repeated : repeated + 1])) != 1:
+        raise SettingsError("generator.repeat_line must count, from 0, to a line that doubles.")
+    check_adapts(resolution, doublings)
+    repeats = [lines[repeated]] * (halvings(resolution) - doublings)
+    return parse_rows(lines[:repeated] + repeats + lines[repeated + 1 :])
+
+
+def _with_code_layer(row: Row, settings: GeneratorSettings) -> Row:
+    if row.kind not in CODE_KINDS:
+        return row
+    kind = {"sc": "SC", "adain": "AdaIN", "softmax": "Softmax"}.get(settings.code_layer, row.kind)
+    listed = row.rectangles if row.kind == "SC" else _DEFAULT_RECTANGLES
+    return replace(row, kind=kind, rectangles=settings.rectangles or listed)

@@ -1,0 +1,131 @@
+"""A training method: all that the rest of the package asks of one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from wherewhat.config.schema import Config
+from wherewhat.config.toml import Preset
+from wherewhat.errors import SettingsError
+from wherewhat.methods.phase import Setup
+from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.nets.architecture import Architecture
+
+Settings = TypeVar("Settings", bound=Config)
+Symptom = Literal["collapsed", "hidden", "dead"]
+# The kimg and the values of each `loss/…` and `score/…` in a run's log.
+History = Mapping[str, tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An entry in the report's diagnosis."""
+
+    title: str
+    explanation: str
+    advice: str = ""
+    """Empty for a model that was not trained here, whose settings are unknown."""
+
+    def __str__(self) -> str:
+        return f"{self.title}. {self.explanation} {self.advice}".strip()
+
+
+class Method(ABC, Generic[Settings]):
+    """A subclass needs `name`, `architecture_type`, `architecture` and `build`.
+
+    One instance serves every run, so it keeps no state. Settings are named with dots, and a tuple
+    of them matches by prefix: "loss." is a whole section.
+    """
+
+    name: str
+    architecture_type: type[Architecture]
+    settings: type[Config] = Config
+    """The schema, with the defaults: `Config`, and the method's own sections."""
+    preset: Preset = {"data.resolution": 32, "training.minutes": 5}  # noqa: RUF012
+    """Where a run starts if no preset is named."""
+    may_change: tuple[str, ...] = ()
+    """Its own settings that a resumed run may change."""
+    batch_setting = "training.batch"
+    rate_setting = "training.learning_rate"
+    bfloat16_on_cpu = False
+    """Whether precision "auto" means bfloat16 on a CPU that has it."""
+    description = ""
+    """For the report: what is trained, and how to read the losses."""
+
+    # Settings
+
+    def ignored(self, config: Settings) -> tuple[str, ...]:
+        """The settings in its schema that this run does not use."""
+        return ()
+
+    def check_size(self, height: int, width: int) -> None:
+        """Raise a SettingsError for pictures of a size that it cannot take."""
+        if height != width:
+            raise SettingsError(
+                f"The method {self.name} needs square pictures, not {width}x{height}. "
+                "Give --resolution one number, or train with --preset photos."
+            )
+
+    def check(self, config: Settings) -> None:
+        """Raise a SettingsError for settings that do not go together."""
+        self.architecture(config)
+
+    def derived(self, config: Settings) -> dict[str, Any]:
+        """Settings that follow from others, and are written down so that a resume keeps them."""
+        return {}
+
+    def automatic(
+        self, config: Settings, pictures: TrainingPictures, device: torch.device
+    ) -> dict[str, Any]:
+        """Values for the settings that are "auto". A resumed run keeps those of its start."""
+        return {}
+
+    # Training
+
+    @abstractmethod
+    def architecture(self, config: Settings) -> Architecture:
+        """The model that these settings train. `data.channels` is None until the data is open."""
+
+    def networks(self, config: Settings) -> Mapping[str, nn.Module]:
+        """For `wherewhat presets NAME`: the model's networks, and any that only serve training."""
+        return dict(self.architecture(config).build().items())
+
+    @abstractmethod
+    def build(self, config: Settings, pictures: TrainingPictures, device: torch.device) -> Setup:
+        """The networks on the device, and the phases of a step. torch's CPU generator is seeded.
+
+        Every process calls it, also on a resume, where the checkpoint then replaces the weights.
+        """
+
+    def group(self, config: Settings) -> int:
+        """How many samples the loss looks at together. A group is never split up."""
+        return 1
+
+    def start_from(self, setup: Setup, weights: Mapping[str, Tensor]) -> None:
+        """For --init-from: take a trained model's weights."""
+        setup.model.load_state_dict(weights)
+
+    def trial_kimg(self, config: Settings) -> float:
+        """How long the model is not yet expected to improve. Early stopping waits for that."""
+        return 0.0
+
+    def finish(self, networks: nn.ModuleDict, pictures: TrainingPictures, config: Settings) -> None:
+        """Change a copy of the averaged networks into the final model, once training has ended."""
+
+    # The report
+
+    def problems(self, config: Settings, history: History, count: int | None) -> list[Problem]:
+        """What the log shows to have gone wrong. `count` is of the training pictures, if known."""
+        return []
+
+    def advice(self, symptom: Symptom, config: Settings) -> str:
+        """What to try against a symptom that the report has measured, as a sentence."""
+        if symptom != "collapsed":
+            return ""
+        lower = f"{self.rate_setting}={config.value(self.rate_setting) / 2:g}"
+        return f"Train for longer, or try another --seed or --set {lower}."

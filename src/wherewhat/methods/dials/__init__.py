@@ -1,0 +1,1 @@
+"""`dials`: an autoencoder whose codes are angles."""

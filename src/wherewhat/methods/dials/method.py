@@ -1,0 +1,128 @@
+"""`dials` in the registry: its settings, its phases, and its advice."""
+
+from typing import Any
+
+import torch
+
+from wherewhat.methods.adversarial.discriminator import Adversary
+from wherewhat.methods.adversarial.method import AdversarialMethod
+from wherewhat.methods.adversarial.pose import small_sample
+from wherewhat.methods.adversarial.shapes import layer_list
+from wherewhat.methods.base import History, Problem, Symptom
+from wherewhat.methods.dials.objective import MOST_AUTOMATIC_STARTS, DialAutoencoder, start_count
+from wherewhat.methods.dials.pose import object_turns
+from wherewhat.methods.phase import Phase, Setup
+from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.methods.shared_config import SharedConfig
+from wherewhat.nets.build import place
+from wherewhat.nets.dials.architecture import DialArchitecture
+
+_SHARE_FOR_STARTS = 0.45
+# Rough rates at 32 px. A measured one would make the same command train another model each time.
+_CPU_KIMG_PER_MINUTE = 60
+_CUDA_KIMG_PER_MINUTE = 200
+_SIDE_OF_RATES = 32
+
+_IGNORED = (
+    "vae.",
+    "generator.squash_codes",
+    "training.generator_rate_factor",
+    "loss.code_weight",
+    "loss.p_var",
+    "loss.choose_k",
+    "loss.q_",
+    "loss.change_",
+    "loss.reconstruction_",
+)
+_FOR_SHARPENING = (
+    "loss.",
+    "discriminator.",
+    "dials.sharpening_",
+    "training.learning_rate",
+    "training.beta",
+    "runtime.reuse_fakes",
+)
+
+
+class DialMethod(AdversarialMethod):
+    name = "dials"
+    architecture_type = DialArchitecture
+    preset = "quick"
+    rate_setting = "dials.learning_rate"
+    description = (
+        "An autoencoder rebuilds each picture from codes that pay for the information they carry. "
+        "The reconstruction error jumps back at each new random start, and falls once the best "
+        "start is chosen. In a long run a discriminator joins late, to sharpen the pictures."
+    )
+
+    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
+        return _IGNORED if config.dials.sharpening else _IGNORED + _FOR_SHARPENING
+
+    def automatic(
+        self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
+    ) -> dict[str, Any]:
+        settled, generator = super().automatic(config, pictures, device), config.generator
+        if generator.paint == "auto":
+            settled["generator.paint"] = config.data.channels == 3
+        if generator.turn == "auto":
+            placed = settled.get("generator.place", generator.place)
+            settled["generator.turn"] = placed and object_turns(small_sample(pictures))
+        if config.dials.starts == "auto":
+            kimg = _likely_kimg(config, settled.get("width", config.width), device)
+            fitting = int(kimg * _SHARE_FOR_STARTS / config.dials.start_kimg)
+            settled["dials.starts"] = min(max(fitting, 1), MOST_AUTOMATIC_STARTS)
+        return settled
+
+    def architecture(self, config: SharedConfig) -> DialArchitecture:
+        rows = config.generator
+        kept = {"Paint": rows.paint, "Turn": rows.place and rows.turn, "Place": rows.place}
+        return layer_list(DialArchitecture, config, kept)
+
+    def build(
+        self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
+    ) -> Setup:
+        architecture = self.architecture(config)
+        model = place(architecture.build(), device)
+        adversary = Adversary(config, len(pictures), device)
+        dials = DialAutoencoder(architecture, model, adversary, config)
+        phases = [Phase("autoencoder", list(model.parameters()), dials.optimizer, dials.loss)]
+        if config.dials.sharpening:
+            phases += adversary.phases(dials.redraw, first_step=dials.sharpening_step)
+        return Setup(model, phases, adversary.helpers, dials, adversary.remark)
+
+    def trial_kimg(self, config: SharedConfig) -> float:
+        return start_count(config) * config.dials.start_kimg
+
+    def problems(self, config: SharedConfig, history: History, count: int | None) -> list[Problem]:
+        return self._unfinished(config, history) + super().problems(config, history, count)
+
+    def _unfinished(self, config: SharedConfig, history: History) -> list[Problem]:
+        if not history:
+            return []
+        needed = self.trial_kimg(config)
+        reached = config.training.kimg or max(kimg[-1] for kimg, _ in history.values())
+        if reached >= needed:
+            return []
+        outcome = (
+            "Some codes may not have opened yet."
+            if reached < config.dials.start_kimg
+            else "The model is the best start so far, and has had no further training."
+        )
+        seen = f"It reached {reached:.3g} kimg, and the starts end at {needed:g}. {outcome}"
+        advice = f"Go on with --resume --kimg {2 * needed:g}."
+        return [Problem("Training ended within a start", seen, advice)]
+
+    def advice(self, symptom: Symptom, config: SharedConfig) -> str:
+        price = config.dials.price
+        if symptom == "hidden":
+            return f"Try --set dials.price={2 * price or 0.03:g}, which silences them."
+        if symptom == "dead":
+            return f"If they lack something, try a new run with --set dials.price={price / 2:g}."
+        return super().advice(symptom, config)
+
+
+def _likely_kimg(config: SharedConfig, width: int, device: torch.device) -> float:
+    if config.training.minutes is None:
+        return config.training.kimg or 0
+    rate = _CUDA_KIMG_PER_MINUTE if device.type == "cuda" else _CPU_KIMG_PER_MINUTE / width**2
+    return config.training.minutes * rate * _SIDE_OF_RATES / config.side

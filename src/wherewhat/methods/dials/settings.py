@@ -1,0 +1,20 @@
+"""The section [dials]."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from wherewhat.config.schema import NotNegative, Positive, Section
+
+
+class DialSettings(Section):
+    price: NotNegative = 0.01
+    error_floor: Positive = 0.03
+    opening_kimg: NotNegative = 4.0
+    starts: Literal["auto"] | Annotated[int, Field(ge=1, le=100)] = "auto"
+    start_kimg: Positive = 48.0
+    start_price: NotNegative = 0.022
+    learning_rate: Positive = 0.01
+    settling_kimg: Positive = 60.0
+    sharpening: NotNegative = 0.1
+    sharpening_wait_kimg: NotNegative = 100.0

@@ -1,0 +1,1 @@
+"""The GANs: ps-sc, infogan, and a plain one."""

@@ -1,0 +1,106 @@
+"""G and Q minimise  softplus(−D(fake)) + λ · (the method's code term)."""
+
+from abc import abstractmethod
+
+import torch
+from torch import Tensor
+
+from wherewhat.methods.adversarial.discriminator import Adversary, lazy_adam
+from wherewhat.methods.adversarial.method import AdversarialMethod
+from wherewhat.methods.adversarial.shapes import layer_list
+from wherewhat.methods.base import Symptom
+from wherewhat.methods.draws import Draws
+from wherewhat.methods.gan.fakes import Fakes
+from wherewhat.methods.gan.infogan import infogan_term
+from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_term
+from wherewhat.methods.phase import Batch, Phase, Setup, Terms
+from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.methods.shared_config import SharedConfig
+from wherewhat.nets.build import place
+from wherewhat.nets.gan.networks import GanArchitecture
+
+_PS_SETTINGS = ("loss.p_var", "loss.choose_k", "loss.change_")
+_RECOGNIZER_SETTINGS = ("recognizer.", "loss.code_weight", "loss.q_", "loss.reconstruction_")
+
+
+class Gan(AdversarialMethod):
+    architecture_type = GanArchitecture
+    preset = "quick-gan"
+    description = (
+        "A generator and its discriminator compete, so their losses level off instead of falling "
+        "to zero; a sudden, lasting jump is the sign of trouble. A low loss for reading the codes "
+        "back does not prove that they do anything visible."
+    )
+    has_recognizer = True
+
+    @abstractmethod
+    def code_term(self, fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+        """Generated images, and the terms that tie them to their codes."""
+
+    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
+        return ("dials.", "vae.", "generator.paint", "generator.turn")
+
+    def architecture(self, config: SharedConfig) -> GanArchitecture:
+        kept = {"Place": config.generator.place, "Paint": False, "Turn": False}
+        return layer_list(GanArchitecture, config, kept, self.has_recognizer)
+
+    def build(
+        self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
+    ) -> Setup:
+        model = place(self.architecture(config).build(), device)
+        fakes, adversary = Fakes(model, config), Adversary(config, len(pictures), device)
+
+        def loss(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+            fake, terms = self.code_term(fakes, batch, draws)
+            fooling = adversary.fooling_loss(fake, batch, draws)
+            weights = config.loss.weights(batch.images_seen)
+            if self.has_recognizer and weights["reconstruction"]:
+                terms["reconstruction"] = fakes.reconstruction_error(batch.real, draws)
+            total = sum((weights[name] * term for name, term in terms.items()), fooling)
+            return total, {"generator": fooling, **terms}
+
+        parameters = list(model.parameters())
+        adam = lazy_adam(parameters, config.training, config.training.generator_rate_factor)
+        phases = [
+            Phase("generator", parameters, adam, loss),
+            *adversary.phases(lambda _, draws: fakes.generator(*fakes.draw_inputs(draws))),
+        ]
+        return Setup(model, phases, adversary.helpers, remark=adversary.remark)
+
+    def advice(self, symptom: Symptom, config: SharedConfig) -> str:
+        if symptom == "hidden":
+            noise = config.loss.q_noise + 0.1
+            return f"Try --set loss.q_noise={noise:g}, which drowns such patterns."
+        if symptom == "dead":
+            heavier = f"loss.code_weight={2 * config.loss.code_weight or 0.01:g}"
+            return f"If they lack something, train for longer or try --set {heavier}."
+        return super().advice(symptom, config)
+
+
+class PsSc(Gan):
+    name = "ps-sc"
+    code_term = staticmethod(perceptual_simplicity_term)
+
+
+class InfoGan(Gan):
+    name = "infogan"
+    code_term = staticmethod(infogan_term)
+
+    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
+        return super().ignored(config) + _PS_SETTINGS
+
+
+class PlainGan(Gan):
+    name = "gan"
+    has_recognizer = False
+
+    def code_term(self, fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+        return fakes.generator(*fakes.draw_inputs(draws)), {}
+
+    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
+        return super().ignored(config) + _PS_SETTINGS + _RECOGNIZER_SETTINGS
+
+    def advice(self, symptom: Symptom, config: SharedConfig) -> str:
+        if symptom == "dead":
+            return "If they lack something, try --method ps-sc, which asks every code to act."
+        return super().advice(symptom, config)

@@ -1,0 +1,24 @@
+"""Fitting a network that halves or doubles its pictures to a resolution."""
+
+from wherewhat.errors import SettingsError
+
+SMALLEST_SIZES = range(4, 8)
+_MAX_ADAPTED_RESOLUTION = 256
+
+
+def stretched(widths: list[int], missing: int) -> list[int]:
+    return widths[:1] * missing + widths[max(-missing, 0) :]
+
+
+def check_adapts(resolution: int, least_doublings: int) -> None:
+    sizes = [size << more for more in range(least_doublings, 8) for size in SMALLEST_SIZES]
+    sizes = [size for size in sizes if size <= _MAX_ADAPTED_RESOLUTION]
+    if resolution not in sizes:
+        raise SettingsError(
+            f"This preset cannot make pictures of {resolution} px. "
+            f"Choose a resolution from {', '.join(map(str, sizes))}."
+        )
+
+
+def halvings(resolution: int) -> int:
+    return (resolution // SMALLEST_SIZES[0]).bit_length() - 1

@@ -1,0 +1,65 @@
+"""What the VAE baselines share as methods: their settings, their networks, and their advice."""
+
+from wherewhat.methods.base import Method, Symptom
+from wherewhat.methods.halving import check_adapts, halvings, stretched
+from wherewhat.methods.shared_config import MAY_CHANGE, SharedConfig
+from wherewhat.nets.vae.networks import VaeArchitecture
+
+_IGNORED = (
+    "width",
+    "generator.",
+    "discriminator.",
+    "recognizer.",
+    "loss.",
+    "dials.",
+    "training.batch",
+    "training.learning_rate",
+    "training.beta",
+    "training.generator_rate_factor",
+    "runtime.reuse_fakes",
+)
+_OPTIONAL = ("vae.anneal_kimg", "vae.capacity_weight", "vae.discriminator_")
+
+
+class Vae(Method[SharedConfig]):
+    architecture_type = VaeArchitecture
+    settings = SharedConfig
+    preset = "quick"
+    may_change = MAY_CHANGE
+    batch_setting = "vae.batch"
+    rate_setting = "vae.learning_rate"
+    description = (
+        "A variational autoencoder trades the reconstruction error against the KL term, the "
+        "information that the codes carry. The first should fall while the second rises and "
+        "levels off; a KL near zero means that no code is used."
+    )
+    default_strength: float
+    """β, γ, λ or C where `vae.strength` gives none: the third of the study's six values."""
+    also_uses: tuple[str, ...] = ()
+
+    def strength(self, config: SharedConfig) -> float:
+        return self.default_strength if config.vae.strength is None else config.vae.strength
+
+    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
+        return _IGNORED + tuple(name for name in _OPTIONAL if name not in self.also_uses)
+
+    def architecture(self, config: SharedConfig) -> VaeArchitecture:
+        vae = config.vae
+        check_adapts(config.side, least_doublings=1)
+        return VaeArchitecture(
+            resolution=config.side,
+            channels=config.data.channels or 3,
+            latent_dim=vae.latent_dim,
+            widths=stretched(vae.widths, halvings(config.side) - len(vae.widths)),
+            hidden=vae.hidden,
+        )
+
+    def group(self, config: SharedConfig) -> int:
+        return config.batch
+
+    def advice(self, symptom: Symptom, config: SharedConfig) -> str:
+        weaker = f"--set vae.pixel_weight={4 * config.vae.pixel_weight:g}"
+        return {
+            "collapsed": f"Train for longer, or try {weaker}.",
+            "dead": f"If they lack something, try {weaker}.",
+        }.get(symptom, "")

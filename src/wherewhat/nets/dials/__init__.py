@@ -1,0 +1,1 @@
+"""The networks of `dials`, in which a code is an angle."""

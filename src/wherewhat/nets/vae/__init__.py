@@ -1,0 +1,1 @@
+"""The VAE baselines' encoder and decoder."""
