@@ -77,7 +77,10 @@ def traverse(
         Path | None, typer.Option(help="A .png or .gif. Default: traversal.png in the run folder.")
     ] = None,
     codes: Annotated[
-        str | None, typer.Option(help="Numbers or names, such as 0,3,smile. Default: all.")
+        str | None,
+        typer.Option(
+            help="Numbers or names, such as 0,3,smile. Default: all, or the first 12 of many."
+        ),
     ] = None,
     count: Annotated[int, typer.Option(help="How many pictures to start from.")] = 1,
     steps: Annotated[int | None, typer.Option(help="Default: 9 in a PNG, 25 in a GIF.")] = None,
@@ -109,7 +112,10 @@ def traverse(
 def rotate(
     model: ModelArgument,
     pair: Annotated[
-        str | None, typer.Option(metavar="I,J", help="Two codes. Default: all active pairs.")
+        str | None,
+        typer.Option(
+            metavar="I,J", help="Two codes. Default: all active pairs, or 3 among many codes."
+        ),
     ] = None,
     out: Annotated[
         Path | None,

@@ -29,7 +29,8 @@ def picture(model: CodeModel, codes: Tensor, saved: bool) -> bytes:
 def animation(model: CodeModel, codes: Tensor, code: int) -> bytes:
     """A GIF of one code moving there and back."""
     frames = [
-        _enlarged(tile) for tile in tiles.generate_tiles(model, _path(codes, code, _GIF_STEPS))
+        _enlarged(tile)
+        for tile in tiles.generate_tiles(model, _path(model, codes, code, _GIF_STEPS))
     ]
     return sheets.animation_bytes(sheets.there_and_back(frames), seconds=3)
 
@@ -43,7 +44,7 @@ def mask_overlay(model: CodeModel, codes: Tensor, code: int) -> bytes:
 def change_overlay(model: CodeModel, codes: Tensor, code: int) -> bytes:
     """Each pixel's standard deviation while the code alone crosses its range."""
     steps = 17 if generated_side(model) <= _LARGEST_CHEAP else 5
-    frames = tiles.generate_tiles(model, _path(codes, code, steps))
+    frames = tiles.generate_tiles(model, _path(model, codes, code, steps))
     return _heat(np.sqrt(frames.var(axis=0, dtype=np.float32).mean(axis=-1)))
 
 
@@ -53,7 +54,8 @@ def grid_steps(side: int) -> int:
 
 def grid(model: CodeModel, codes: Tensor, across: int, down: int, steps: int, saved: bool) -> bytes:
     """One code from left to right and another from top to bottom. A saved grid has labels."""
-    values = torch.linspace(-tiles.SHOWN_LIMIT, tiles.SHOWN_LIMIT, steps)
+    limit = tiles.shown_limit(model)
+    values = torch.linspace(-limit, limit, steps)
     points = codes.repeat(steps, steps, 1)
     points[:, :, across], points[:, :, down] = values, values[:, None]
     cells = tiles.generate_tiles(model, points, None if saved else inline.LARGEST_TILE)
@@ -70,8 +72,8 @@ def grid(model: CodeModel, codes: Tensor, across: int, down: int, steps: int, sa
     return sheets.still_bytes(page)
 
 
-def _path(codes: Tensor, code: int, steps: int) -> Tensor:
-    return tiles.traversal_codes(codes[None], [code], steps)[0, 0]
+def _path(model: CodeModel, codes: Tensor, code: int, steps: int) -> Tensor:
+    return tiles.traversal_codes(codes[None], [code], steps, tiles.shown_limit(model))[0, 0]
 
 
 def _enlarged(tile: np.ndarray) -> Image.Image:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from wherewhat.editing.transfer import LARGEST_VALUE
@@ -13,6 +12,7 @@ from wherewhat.explorer.guard import MAX_UPLOAD_BYTES
 from wherewhat.explorer.naming import why_unnameable
 from wherewhat.features import Distance
 from wherewhat.metrics.change_map import change_maps, live_codes
+from wherewhat.metrics.many_codes import has_many_codes, shown_order
 from wherewhat.metrics.tpl import traversal_length
 from wherewhat.model.trained import MODEL_FILE_NAME
 from wherewhat.priors import UNIFORM_LIMIT
@@ -24,6 +24,8 @@ from wherewhat.workflows.project import preprocessing_of
 # Enough to order the codes, and several times quicker than the report's ten.
 _MOST_TPL_DRAWS = 3
 _MOST_MAP_DRAWS = 32
+# Many codes keep their own order, so these only have to tell the dead from the live.
+_MOST_DRAWS_AMONG_MANY = (1, 8)
 _NORMAL_SLIDER_LIMIT = 3.0
 _LARGEST_END = 96
 
@@ -44,7 +46,8 @@ def survey(model: CodeModel, distance: Distance) -> dict[str, Any]:
         "codes": _codes(model, distance),
         "first_sample": sample_codes(model, 0),
         "slider_limit": UNIFORM_LIMIT if model.prior == "uniform" else _NORMAL_SLIDER_LIMIT,
-        "shown_limit": tiles.SHOWN_LIMIT,
+        "shown_limit": tiles.shown_limit(model),
+        "ordered_by_tpl": not has_many_codes(model),
         "largest_code": LARGEST_VALUE,
         "grid_steps": grid_steps(max(height, width)),
         "max_upload_bytes": MAX_UPLOAD_BYTES,
@@ -58,14 +61,17 @@ def sample_codes(model: CodeModel, seed: int) -> list[float]:
 
 
 def _codes(model: CodeModel, distance: Distance) -> list[dict[str, Any]]:
-    """An entry for each code, largest TPL first."""
+    """An entry for each code, in the order shown."""
     effort = effort_for(model)
-    draws = min(effort.tpl_draws, _MOST_TPL_DRAWS)
+    many = has_many_codes(model)
+    tpl_draws, map_draws = _MOST_DRAWS_AMONG_MANY if many else (_MOST_TPL_DRAWS, _MOST_MAP_DRAWS)
+    draws = min(effort.tpl_draws, tpl_draws)
     length = traversal_length(model, distance, points=effort.tpl_points, draws=draws)
     lengths = length.per_code
-    maps = change_maps(model, draws=min(effort.map_draws, _MOST_MAP_DRAWS))
+    maps = change_maps(model, draws=min(effort.map_draws, map_draws))
     live = live_codes(length.active, maps)
-    paths = tiles.traversal_codes(tiles.typical_codes(model, 1, 0), range(model.latent_dim), 2)
+    start = tiles.typical_codes(model, 1, 0)
+    paths = tiles.traversal_codes(start, range(model.latent_dim), 2, tiles.shown_limit(model))
     ends = tiles.generate_tiles(model, paths[:, 0], _LARGEST_END)
     return [
         {
@@ -74,9 +80,9 @@ def _codes(model: CodeModel, distance: Distance) -> list[dict[str, Any]]:
             "strength": float(lengths[code] / lengths.max()) if lengths.any() else 0.0,
             "active": bool(live[code]),
             "has_mask": bool(model.has_mask[code]),
-            "ends": [inline.still_uri(tile) for tile in ends[code]],
+            "ends": [inline.still_uri(tile, lossy=many) for tile in ends[code]],
         }
-        for code in np.argsort(-lengths, kind="stable").tolist()
+        for code in shown_order(model, lengths)
     ]
 
 

@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 
 from wherewhat.metrics.batches import batch_for, generated_side, require_finite
+from wherewhat.metrics.many_codes import ENDS_OVER_REDRAW, MOST_SHOWN_ALIKE
 from wherewhat.priors import sample_prior
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 
 _LIVE_SHARE_OF_LARGEST = 0.1
+VISIBLE_CHANGE = 0.04  # 10 of 255 levels
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,10 @@ def live_codes(active: np.ndarray, maps: np.ndarray) -> np.ndarray:
     """The codes worth showing: those active by TPL, and those that change many pixels.
 
     Beside a code that jumps between outlines, a smooth change of colour can have almost no TPL.
+    Among many codes the small ones are dwarfed in both, so there any visible change counts.
     """
     change = maps.mean((1, 2))
-    return active | (active.any() & (change >= _LIVE_SHARE_OF_LARGEST * change.max()))
+    changing = change >= _LIVE_SHARE_OF_LARGEST * change.max()
+    if len(maps) > MOST_SHOWN_ALIKE:
+        changing |= ENDS_OVER_REDRAW * np.sqrt(maps.max((1, 2))) >= VISIBLE_CHANGE
+    return active | (active.any() & changing)

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from wherewhat.metrics.batches import batch_for, generated_side, measuring, slices
 from wherewhat.metrics.change_map import pixel_changes
+from wherewhat.metrics.many_codes import ENDS_OVER_REDRAW, has_many_codes
 from wherewhat.priors import sample_prior
 from wherewhat.protocols import CodeModel, Pictures
 
@@ -19,7 +20,10 @@ _FEWEST_FOR_STATISTICS = 16
 @dataclass(frozen=True)
 class Symptoms:
     peak_change: np.ndarray
-    """By code: how far redrawing it moves the pixel that moves most, averaged over pictures."""
+    """By code: how far redrawing it moves the pixel that moves most, averaged over pictures.
+
+    Among many codes it is scaled up to a move from end to end.
+    """
     read_back: np.ndarray | None
     """By code: the squared correlation of c and Q(G(c)). None without an encoder."""
     spread: float | None
@@ -29,10 +33,13 @@ class Symptoms:
 
 
 def measure_symptoms(
-    model: CodeModel, pictures: Pictures | None, draws: int, seed: int = 0
+    model: CodeModel, pictures: Pictures | None, draws: int, seed: int = 0, code_draws: int = 32
 ) -> Symptoms:
-    changes = pixel_changes(model, range(model.latent_dim), min(draws, 32), seed)
+    """From `draws` pictures, in at most `code_draws` of which each code is drawn again."""
+    changes = pixel_changes(model, range(model.latent_dim), min(draws, code_draws), seed)
     peaks = torch.cat([batch.squared.amax((2, 3)).sqrt() for batch in changes]).mean(0).numpy()
+    if has_many_codes(model):
+        peaks *= ENDS_OVER_REDRAW
     if draws < _FEWEST_FOR_STATISTICS:
         return Symptoms(peaks, None, None, None)
 

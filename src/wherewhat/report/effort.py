@@ -1,10 +1,11 @@
-"""How much a report measures and draws. Costlier pictures get fewer draws."""
+"""How much a report measures and draws. Costlier pictures, and more codes, get fewer draws."""
 
 from dataclasses import dataclass, replace
 
 import torch
 
 from wherewhat.metrics.batches import generated_side
+from wherewhat.metrics.many_codes import LEADING, has_many_codes
 from wherewhat.protocols import CodeModel
 
 # For one picture of every code. Above this, even the sizes for large pictures take a CPU minutes.
@@ -18,6 +19,10 @@ class Effort:
     tpl_points: int = 50
     tpl_draws: int = 10
     map_draws: int = 256
+    mask_draws: int = 256
+    symptom_draws: int = 256
+    real_rows: int = 2_000
+    """Searched for the real pictures at each code's ends."""
     labelled_rows: int = 50_000
     rotation_pairs: int = 3
     rotation_points: int = 10
@@ -33,17 +38,64 @@ _MEDIUM = Effort(
     tpl_points=25,
     tpl_draws=4,
     map_draws=32,
+    mask_draws=32,
+    symptom_draws=32,
     labelled_rows=5_000,
     rotation_points=8,
     rotation_draws=1,
 )
 _LARGE = replace(
-    _MEDIUM, tpl_points=13, tpl_draws=2, map_draws=16, labelled_rows=2_000, rotation_pairs=1
+    _MEDIUM,
+    tpl_points=13,
+    tpl_draws=2,
+    map_draws=16,
+    mask_draws=16,
+    symptom_draws=16,
+    real_rows=500,
+    labelled_rows=2_000,
+    rotation_pairs=1,
+)
+# The draws for TPL and maps are those for 100 codes.
+_MANY = replace(
+    _MEDIUM,
+    tpl_points=13,
+    tpl_draws=4,
+    map_draws=24,
+    mask_draws=8,
+    symptom_draws=256,
+    labelled_rows=10_000,
+    starts=3,
+)
+_MANY_MEDIUM = replace(
+    _MANY,
+    tpl_points=9,
+    tpl_draws=2,
+    map_draws=8,
+    mask_draws=4,
+    symptom_draws=64,
+    real_rows=1_000,
+    labelled_rows=3_000,
+    rotation_pairs=1,
+)
+_MANY_LARGE = replace(
+    _MANY_MEDIUM,
+    tpl_points=5,
+    tpl_draws=1,
+    map_draws=3,
+    mask_draws=2,
+    symptom_draws=16,
+    real_rows=300,
+    labelled_rows=1_000,
+    rotation_points=5,
+    frames=9,
 )
 GLANCE = Effort(
     tpl_points=5,
     tpl_draws=1,
     map_draws=2,
+    mask_draws=2,
+    symptom_draws=2,
+    real_rows=100,
     labelled_rows=500,
     rotation_pairs=0,
     samples=16,
@@ -54,11 +106,30 @@ GLANCE = Effort(
 
 def effort_for(model: CodeModel) -> Effort:
     side = generated_side(model)
+    if has_many_codes(model):
+        return _for_many_codes(model, side)
     if side <= 64:
         return Effort()
-    if model.device.type == "cpu" and _flops(model) * model.latent_dim > _MOST_CPU_FLOPS:
+    if _is_too_heavy(model, model.latent_dim):
         return GLANCE
     return _MEDIUM if side <= 128 else _LARGE
+
+
+def _for_many_codes(model: CodeModel, side: int) -> Effort:
+    """About as many pictures in all for 500 codes as for 100, until single draws are left."""
+    if side > 64 and _is_too_heavy(model, LEADING):
+        return GLANCE
+    effort = _MANY if side <= 64 else _MANY_MEDIUM if side <= 128 else _MANY_LARGE
+    share = 100 / model.latent_dim
+    return replace(
+        effort,
+        tpl_draws=max(round(effort.tpl_draws * share), 1),
+        map_draws=min(max(round(effort.map_draws * share), 2), 32),
+    )
+
+
+def _is_too_heavy(model: CodeModel, codes: int) -> bool:
+    return model.device.type == "cpu" and _flops(model) * codes > _MOST_CPU_FLOPS
 
 
 def _flops(model: CodeModel) -> int:

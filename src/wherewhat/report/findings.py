@@ -7,6 +7,7 @@ import numpy as np
 
 from wherewhat.metrics.locality import Locality
 from wherewhat.metrics.rotation import RotationCurve
+from wherewhat.metrics.tad import Attribute
 from wherewhat.metrics.tpl import TraversalLength
 from wherewhat.report.diagnosis import Problem
 from wherewhat.report.effort import Effort
@@ -19,6 +20,8 @@ class LabelScores:
     """d×K: the mutual information of code and factor, as a share of the factor's entropy."""
     scores: Mapping[str, float]
     rows: int
+    attributes: Sequence[Attribute] = ()
+    """The yes-or-no labels, each with its best code."""
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,5 @@ class Findings:
     labels: LabelScores | None
     history: Mapping[str, tuple[np.ndarray, np.ndarray]]
     problems: Sequence[Problem]
+    held_out: np.ndarray | None = None
+    """The rows of the data that training is known to have left out."""

@@ -13,25 +13,25 @@ LARGEST_TILE = 160
 LARGEST_EXACT_TILE = 64
 
 
-def still_uri(tile: np.ndarray) -> str:
-    kind = "png" if _is_exact(tile) else "webp"
+def still_uri(tile: np.ndarray, lossy: bool = False) -> str:
+    kind = "png" if _is_exact(tile) and not lossy else "webp"
     return _uri(kind, sheets.still_bytes(sheets.as_image(tile), kind))
 
 
-def animation_uri(frames: np.ndarray) -> str:
-    kind = "gif" if _is_exact(frames[0]) else "webp"
+def animation_uri(frames: np.ndarray, lossy: bool = False) -> str:
+    kind = "gif" if _is_exact(frames[0]) and not lossy else "webp"
     loop = sheets.there_and_back([sheets.as_image(frame) for frame in frames])
     return _uri(kind, sheets.animation_bytes(loop, seconds=2.6, kind=kind))
 
 
-def heat_uri(values: np.ndarray, backdrop: np.ndarray) -> str:
+def heat_uri(values: np.ndarray, backdrop: np.ndarray, lossy: bool = False) -> str:
     """An H×W map scaled to its own peak, with a faint h×w×C `backdrop` in [0, 1] as landmarks."""
     scaled = torch.as_tensor(values / max(values.max(), 1e-12))
     levels = tiles.as_tiles(scaled[None, None], LARGEST_TILE)[0, ..., 0]
     # The last, palest colours would turn muddy over the backdrop.
     colours = matplotlib.colormaps["inferno"](levels * (0.87 / 255))[..., :3]
     blend = 0.85 * colours + 0.15 * backdrop.mean(axis=-1, keepdims=True)
-    return still_uri((blend * 255).round().astype(np.uint8))
+    return still_uri((blend * 255).round().astype(np.uint8), lossy)
 
 
 def _is_exact(tile: np.ndarray) -> bool:

@@ -8,11 +8,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.metrics.batches import batch_for, generated_side
+from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.priors import sample_prior
 from wherewhat.protocols import CodeModel
 
 # All of a uniform prior and 95% of a normal one: beyond that, pictures stop being typical.
 SHOWN_LIMIT = 2.0
+# One code among many carries little of the picture, and has to go further to be seen.
+_SHOWN_LIMIT_OF_MANY = 2.5
+
+
+def shown_limit(model: CodeModel) -> float:
+    wide = has_many_codes(model) and model.prior == "normal"
+    return _SHOWN_LIMIT_OF_MANY if wide else SHOWN_LIMIT
 
 
 def as_tiles(images: Tensor, largest: int | None = None) -> np.ndarray:

@@ -1,5 +1,6 @@
 """`sample` and `traverse`: a model's pictures as PNG or GIF."""
 
+import logging
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,9 +12,12 @@ from wherewhat.editing.names import resolve_codes
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.files import PathLike, refuse_overwrite, write_atomic
 from wherewhat.metrics.batches import require_count, require_seed
+from wherewhat.metrics.many_codes import leading_codes
 from wherewhat.protocols import CodeModel
 from wherewhat.report import sheets, tiles
 from wherewhat.workflows.load import as_model
+
+logger = logging.getLogger(__name__)
 
 _WALK_FRAMES = 48
 _MOST_TILES = 50_000
@@ -68,13 +72,19 @@ def traverse(
     """Move each code from −limit to +limit in turn, starting from `count` random pictures.
 
     A PNG has a row for each code and start, with 9 steps. A GIF has a column for each code and a
-    row for each start, with 25 steps. `codes` holds numbers or names; the default is all.
-    `out` defaults to traversal.png in the run folder.
+    row for each start, with 25 steps. `codes` holds numbers or names; the default is all,
+    or the first 12 of more than 32. `out` defaults to traversal.png in the run folder.
     """
     model = as_generator(model, device)
     path = output_path(model, out, "traversal.png", (".png", ".gif"), force)
     moving = path.suffix.lower() == ".gif"
-    chosen = list(range(model.latent_dim)) if codes is None else resolve_codes(model, codes)
+    chosen = leading_codes(model) if codes is None else resolve_codes(model, codes)
+    if codes is None and len(chosen) < model.latent_dim:
+        logger.info(
+            "Drawing the first %d of %d codes; --codes chooses others.",
+            len(chosen),
+            model.latent_dim,
+        )
     if steps is None:
         steps = 25 if moving else 9
     require_count("count", count, 1, 10_000)
@@ -103,8 +113,8 @@ def traverse(
 def write_progress_pictures(model: CodeModel, folder: PathLike, stem: str) -> None:
     """Write STEM-samples.png and STEM-traversal.png, always from the same codes."""
     samples = tiles.sample_tiles(model, 32, seed=0, largest=128)
-    codes = range(model.latent_dim)
-    paths = tiles.traversal_codes(tiles.typical_codes(model, 1, seed=0), codes, steps=7)
+    codes, start = leading_codes(model), tiles.typical_codes(model, 1, seed=0)
+    paths = tiles.traversal_codes(start, codes, steps=7, limit=tiles.shown_limit(model))
     labels = [tiles.code_label(model, code) for code in codes]
     scale = sheets.readable_scale(samples)
     pages = {

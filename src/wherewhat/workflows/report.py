@@ -12,16 +12,19 @@ from wherewhat.config.validate import validate
 from wherewhat.errors import DataError, SettingsError
 from wherewhat.features import Distance, preferred_distance
 from wherewhat.files import PathLike, write_atomic
+from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Job
 from wherewhat.metrics.batches import generated_resolution, require_seed
-from wherewhat.metrics.change_map import change_maps, live_codes
+from wherewhat.metrics.change_map import VISIBLE_CHANGE, change_maps, live_codes
 from wherewhat.metrics.factor_vae import FACTOR_VAE
 from wherewhat.metrics.labelled import Encodings, LabelledCodes
 from wherewhat.metrics.locality import locality
+from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.mig import MIG, job_information
 from wherewhat.metrics.rotation import rotation_curves, strongest_pairs
 from wherewhat.metrics.sizes import protocol_sizes
 from wherewhat.metrics.symptoms import measure_symptoms
+from wherewhat.metrics.tad import TAD, job_tad
 from wherewhat.metrics.tpl import job_length
 from wherewhat.protocols import CodeModel, Pictures
 from wherewhat.report.diagnosis import diagnose
@@ -113,6 +116,12 @@ def _findings(
     home = run_folder or getattr(model, "path", None)
     maps = change_maps(model, draws=effort.map_draws, seed=seed)
     live = live_codes(length.active, maps)
+    symptoms = measure_symptoms(
+        model, pictures, effort.symptom_draws, seed, code_draws=min(effort.map_draws, 32)
+    )
+    if has_many_codes(model):
+        live &= symptoms.peak_change >= VISIBLE_CHANGE  # as the diagnosis counts them
+    config, trained_on, held_out = _training_of(model, pictures)
     return Findings(
         title=Path(home).resolve().name if home else "Your model",
         version=__version__,
@@ -124,29 +133,33 @@ def _findings(
         tpl=length,
         live=live,
         change_maps=maps,
-        locality=locality(model, length.active, draws=effort.map_draws, seed=seed),
+        locality=locality(
+            model,
+            live if has_many_codes(model) else length.active,
+            draws=effort.map_draws,
+            seed=seed,
+        ),
         curves=curves,
         labels=labels,
         history=history,
-        problems=diagnose(
-            measure_symptoms(model, pictures, effort.map_draws, seed),
-            live,
-            history,
-            *_training_of(model, pictures),
-        ),
+        problems=diagnose(symptoms, live, history, config, trained_on),
+        held_out=held_out,
     )
 
 
-def _training_of(model: CodeModel, pictures: Pictures | None) -> tuple[Config | None, int | None]:
-    """The model's settings, and the number of pictures that it learned from, where known."""
+def _training_of(
+    model: CodeModel, pictures: Pictures | None
+) -> tuple[Config | None, int | None, np.ndarray | None]:
+    """Where known: the model's settings, how many pictures it learned from, and those held out."""
     provenance = getattr(model, "provenance", {})
     try:
         config = validate(provenance["config"])
     except (KeyError, SettingsError):
-        return None, None
+        return None, None, None
     if pictures is None or pictures.fingerprint != provenance.get("data_fingerprint"):
-        return config, None
-    return config, len(split_holdout(len(pictures), config)[0])
+        return config, None, None
+    trained_on, held_out = split_holdout(len(pictures), config)
+    return config, len(trained_on), held_out.numpy() if len(held_out) else None
 
 
 def _label_scores(job: Job, notes: list[str]) -> LabelScores | None:
@@ -168,10 +181,19 @@ def _label_scores(job: Job, notes: list[str]) -> LabelScores | None:
         notes.append(f"The labels were not used. {error}")
         return None
     names = job.labelled.names
-    scores = MIG.measure(job).scores | (FACTOR_VAE.measure(job).scores if len(names) > 1 else {})
+    missing = catalogue.missing_factors(job.labelled) | catalogue.missing_codes(
+        job.model.latent_dim
+    )
+    usable, _ = catalogue.applicable([MIG, FACTOR_VAE, TAD], missing, insist=False)
+    tad = job_tad(job) if TAD in usable else None
+    scores = tad.scores if tad else {}
+    # The other two expect a code for every label, and say little about photographs' attributes.
+    if not (tad and not tad.left_out and has_many_codes(job.model)):
+        scores |= MIG.measure(job).scores
+        scores |= FACTOR_VAE.measure(job).scores if FACTOR_VAE in usable else {}
     found = job_information(job)
     shares = found.mutual / np.maximum(found.entropy, 1e-12)
-    return LabelScores(names, shares, scores, rows=len(job.labelled))
+    return LabelScores(names, shares, scores, len(job.labelled), tad.attributes if tad else ())
 
 
 def _facts(model: CodeModel, pictures: Pictures | None) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """`rotate`: the rotation experiment for one pair of codes or for all active pairs."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,15 +17,19 @@ from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics import rotation
 from wherewhat.metrics.base import distance_settings
 from wherewhat.metrics.batches import require_seed
+from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.tpl import traversal_length
 from wherewhat.protocols import CodeModel
 from wherewhat.report import figures, sheets, tiles
 from wherewhat.workflows.pictures import as_generator, output_path
 
+logger = logging.getLogger(__name__)
+
 FORMAT_VERSION = 1
 
 _MOST_GRIDS = 12
 _GRID_POINTS = 7
+_PAIRS_AMONG_MANY = 3
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ def rotate(
 ) -> Rotation:
     """Measure and plot the rotation curve of `pair`, or else of every pair of active codes.
 
+    Of more than 32 codes, only the three strongest pairs are measured.
     With a pair, the figure also shows its grid of pictures at each `angle` (0° and 45° unless
     given). `out` is a PNG, SVG or PDF; by default rotation.png, or rotation-I-J.png for a pair,
     in the run folder.
@@ -114,8 +120,18 @@ def _checked_pair(model: CodeModel, pair: str | Sequence[int | str]) -> rotation
 
 
 def _active_pairs(model: CodeModel, distance: Distance, seed: int) -> list[rotation.Pair]:
-    length = traversal_length(model, distance, seed=seed)
-    if pairs := rotation.strongest_pairs(length.per_code, length.active):
+    many = has_many_codes(model)
+    points, draws = (13, 2) if many else (50, 10)
+    length = traversal_length(model, distance, points=points, draws=draws, seed=seed)
+    pairs = rotation.strongest_pairs(length.per_code, length.active)
+    if many and len(pairs) > _PAIRS_AMONG_MANY:
+        logger.info(
+            "Rotating the %d strongest of %d pairs; --pair chooses another.",
+            _PAIRS_AMONG_MANY,
+            len(pairs),
+        )
+        return pairs[:_PAIRS_AMONG_MANY]
+    if pairs:
         return pairs
     cure = " To rotate a dead code anyway, pass --pair I,J." if model.latent_dim > 1 else ""
     raise ModelError(
@@ -126,6 +142,6 @@ def _active_pairs(model: CodeModel, distance: Distance, seed: int) -> list[rotat
 def _grid(model: CodeModel, pair: rotation.Pair, degrees: float, seed: int) -> Image.Image:
     """The grid with its first axis running to the right, and its second upwards."""
     start = tiles.typical_codes(model, 1, seed)[0]
-    codes = rotation.rotated_grid(start, pair, degrees, _GRID_POINTS, tiles.SHOWN_LIMIT)
+    codes = rotation.rotated_grid(start, pair, degrees, _GRID_POINTS, tiles.shown_limit(model))
     grid = tiles.generate_tiles(model, codes.transpose(0, 1).flip(0), largest=128)
     return sheets.sheet(grid, sheets.readable_scale(grid))

@@ -9,7 +9,9 @@ import numpy as np
 from wherewhat.editing.names import LONGEST_NAME
 from wherewhat.errors import DataError, ModelError
 from wherewhat.features import load_distance
+from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.labelled import Encodings, LabelledCodes
+from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.mig import information
 from wherewhat.metrics.tpl import traversal_length
 from wherewhat.protocols import CodeModel
@@ -41,7 +43,10 @@ def suggest_names(model: CodeModel, data: Any) -> list[Suggestion]:
     if model.can_generate:
         # The encoder may read a factor into a code that the generator ignores.
         pixel = load_distance("pixel", model.device)
-        match[~traversal_length(model, pixel, points=12, draws=4).active] = 0
+        live = traversal_length(model, pixel, points=12, draws=4).active
+        if has_many_codes(model):
+            live = live_codes(live, change_maps(model, draws=8))
+        match[~live] = 0
     suggestions = []
     for factor, title in enumerate(labelled.names):
         own = np.where(match.argmax(1) == factor, match[:, factor], 0)

@@ -1,4 +1,4 @@
-// A row for each code, largest TPL first, with the dead ones folded away.
+// A row for each code, with the dead ones folded away.
 
 import { setUpName } from "./naming.js";
 import { sameCodes } from "./store.js";
@@ -20,8 +20,9 @@ export function setUpSliders(store) {
   fold.querySelector("summary").textContent =
     `${dead.length} dead code${dead.length === 1 ? "" : "s"}, with little or no effect`;
   document.getElementById("collapsed").hidden = dead.length < entries.length;
+  const order = store.model.ordered_by_tpl ? "Largest TPL first." : "In the model's order.";
   document.getElementById("codes-hint").textContent =
-    `Largest TPL first.${cannotRename ? "" : " Click a name to change it."}`;
+    `${order}${cannotRename ? "" : " Click a name to change it."}`;
 
   const reset = document.getElementById("reset");
   reset.addEventListener("click", () => store.setCodes(store.state.base, { isStep: true }));
