@@ -142,7 +142,14 @@ def _findings(
         curves=curves,
         labels=labels,
         history=history,
-        problems=diagnose(symptoms, live, history, config, trained_on),
+        problems=diagnose(
+            symptoms,
+            live,
+            history,
+            config,
+            trained_on,
+            getattr(model, "provenance", {}).get("kimg"),
+        ),
         held_out=held_out,
     )
 
