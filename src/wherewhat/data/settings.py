@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -138,10 +139,13 @@ def parse_value_range(value_range: ValueRange) -> tuple[float, float]:
 
 
 def _check_resolution(resolution: ResolutionLike) -> None:
-    if max(height_width(resolution)) > MAX_RESOLUTION:
-        raise SettingsError(
-            f"The resolution must be from 1 to {MAX_RESOLUTION} px a side, not {resolution!r}."
-        )
+    with suppress(SettingsError):
+        if max(height_width(resolution)) <= MAX_RESOLUTION:
+            return
+    raise SettingsError(
+        f"The resolution must be a whole number from 1 to {MAX_RESOLUTION}, or two as "
+        f"WIDTHxHEIGHT, such as 128x96, not {resolution!r}."
+    )
 
 
 def _check_channels(channels: int) -> None:
