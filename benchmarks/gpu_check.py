@@ -17,8 +17,8 @@ from wherewhat.config.schema import Config
 from wherewhat.config.toml import change_config, load_config, parse_assignments
 from wherewhat.devices import choose_device
 from wherewhat.methods.draws import Draws
+from wherewhat.training.distributed import World
 from wherewhat.training.machine import tuned_for_training
-from wherewhat.training.team import Team
 from wherewhat.training.trainer import Trainer
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -71,12 +71,12 @@ def main() -> None:
     device = choose_device(options.device)
     base = load_config(options.preset, parse_assignments(options.set))
     pictures = noise_pictures(base)
-    expected = first_step(Trainer(variant(base, "float32", False), pictures, Team(CPU)))
+    expected = first_step(Trainer(variant(base, "float32", False), pictures, World(CPU)))
     agreed = True
     for precision, compiled, tolerance in VARIANTS:
         config = variant(base, precision, compiled)
         with tuned_for_training(config, device):
-            trainer = Trainer(config, pictures, Team(device))
+            trainer = Trainer(config, pictures, World(device))
             errors = {
                 name: float((value - expected[name]).norm() / expected[name].norm())
                 for name, value in first_step(trainer).items()

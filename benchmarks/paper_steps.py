@@ -9,7 +9,7 @@ import time
 import wherewhat
 from wherewhat.config.toml import load_config
 from wherewhat.devices import choose_device
-from wherewhat.training.team import Team
+from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
 PAPER = ["dsprites", "shapes3d", "shoes-edges", "celeba", "clevr-simple", "clevr-complex", "ffhq"]
@@ -21,7 +21,7 @@ def main() -> None:
         config = load_config(preset, {"training.batch": 2})
         size, channels = config.data.resolution, config.data.channels
         pictures = wherewhat.open_dataset(source, size, channels=channels)
-        trainer = Trainer(config, pictures, Team(choose_device()))
+        trainer = Trainer(config, pictures, World(choose_device()))
         before = {name: tensor.clone() for name, tensor in trainer.setup.model.state_dict().items()}
         started = time.perf_counter()
         terms = {name: round(float(term), 4) for name, term in trainer.step().items()}

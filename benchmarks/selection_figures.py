@@ -15,12 +15,12 @@ from pathlib import Path
 import scipy.stats  # noqa: F401  (so that UDR is not charged for the import)
 
 import wherewhat
+from wherewhat.evaluation.results import stored_evaluations
 from wherewhat.metrics import udr
-from wherewhat.metrics.guards import Candidate, guarded_order
 from wherewhat.metrics.rank_correlation import rank_correlation
-from wherewhat.report.sweep_summary import SUPERVISED, measured
-from wherewhat.workflows.evaluation import stored_evaluations
-from wherewhat.workflows.load import data_for
+from wherewhat.model.loading import data_for
+from wherewhat.selection.guards import Candidate, guarded_order
+from wherewhat.sweeps.summary import SUPERVISED, measured
 
 TARGETS = {"dci_disentanglement": -0.72, "factor_vae": -0.60}
 FEWEST_LEFT = 30

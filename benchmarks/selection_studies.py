@@ -17,8 +17,8 @@ from selection_figures import criteria, markdown, other_guards
 
 import wherewhat
 from wherewhat.files import write_atomic
-from wherewhat.report.sweep_figures import scatter_file
-from wherewhat.report.sweep_summary import measured, over_seeds
+from wherewhat.sweeps.figures import scatter_file
+from wherewhat.sweeps.summary import measured, over_seeds
 
 PAGE = Path(__file__).parents[1] / "docs" / "studies.md"
 

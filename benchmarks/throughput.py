@@ -29,8 +29,8 @@ from wherewhat.config.schema import Config
 from wherewhat.config.toml import load_config, parse_assignments
 from wherewhat.devices import choose_device
 from wherewhat.protocols import Pictures
+from wherewhat.training.distributed import World
 from wherewhat.training.machine import tuned_for_training
-from wherewhat.training.team import Team
 from wherewhat.training.trainer import Trainer
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -81,7 +81,7 @@ def measure_side(side: str, config: Config, device: torch.device, seconds: float
     if side == "baseline":
         return time_steps(BaselineTrainer(config, pictures, device), device, seconds)
     with tuned_for_training(config, device):
-        trainer = Trainer(config, pictures, Team(device))
+        trainer = Trainer(config, pictures, World(device))
         result = time_steps(trainer, device, seconds)
         loading = statistics.mean(timed(trainer.next_batches, device) for _ in range(20))
     return result | {

@@ -5,7 +5,7 @@ import torch
 
 import wherewhat
 from wherewhat.config.toml import load_config
-from wherewhat.training.team import Team
+from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
 CPU = torch.device("cpu")
@@ -65,8 +65,8 @@ def dotted(changes):
     return {name.replace("__", "."): value for name, value in changes.items()}
 
 
-def trainer(team=None, **changes):
-    return Trainer(config(**changes), wherewhat.open_dataset(pixels()), team or Team(CPU))
+def trainer(world=None, **changes):
+    return Trainer(config(**changes), wherewhat.open_dataset(pixels()), world or World(CPU))
 
 
 def phase_gradients(trainer):

@@ -1,35 +1,34 @@
 """Learn understandable controls from unlabelled pictures, and measure how well that worked."""
 
 import importlib
-import sys
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from wherewhat.errors import WherewhatError
 from wherewhat.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from wherewhat.api.align import align
+    from wherewhat.api.data import data_import, data_info
+    from wherewhat.api.demo import demo
+    from wherewhat.api.edit import edit
+    from wherewhat.api.encode import encode
+    from wherewhat.api.evaluate import evaluate, tpl
+    from wherewhat.api.export import export
+    from wherewhat.api.name import name
+    from wherewhat.api.pictures import sample, traverse
+    from wherewhat.api.presets import presets
+    from wherewhat.api.project import project
+    from wherewhat.api.rank import rank
+    from wherewhat.api.report import report
+    from wherewhat.api.rotate import rotate
+    from wherewhat.api.score import score, score_codes
+    from wherewhat.api.sweep import sweep
+    from wherewhat.api.train import train
     from wherewhat.data import open_dataset
     from wherewhat.explorer.launch import explore
+    from wherewhat.model.loading import load
     from wherewhat.model.wrapped import wrap
     from wherewhat.registry import register_method
-    from wherewhat.workflows.align import align
-    from wherewhat.workflows.data import data_import, data_info
-    from wherewhat.workflows.demo import demo
-    from wherewhat.workflows.edit import edit
-    from wherewhat.workflows.encode import encode
-    from wherewhat.workflows.evaluate import evaluate, tpl
-    from wherewhat.workflows.export import export
-    from wherewhat.workflows.load import load
-    from wherewhat.workflows.name import name
-    from wherewhat.workflows.pictures import sample, traverse
-    from wherewhat.workflows.presets import presets
-    from wherewhat.workflows.project import project
-    from wherewhat.workflows.rank import rank
-    from wherewhat.workflows.rotate import rotate
-    from wherewhat.workflows.score import score, score_codes
-    from wherewhat.workflows.sweep.command import sweep
-    from wherewhat.workflows.train import train
 
 __all__ = [
     "WherewhatError",
@@ -63,31 +62,31 @@ __all__ = [
 
 # Names load on first use, so that `wherewhat --help` does not wait for torch.
 _HOMES = {
-    "align": "workflows.align",
-    "data_import": "workflows.data",
-    "data_info": "workflows.data",
-    "demo": "workflows.demo",
-    "edit": "workflows.edit",
-    "encode": "workflows.encode",
-    "evaluate": "workflows.evaluate",
+    "align": "api.align",
+    "data_import": "api.data",
+    "data_info": "api.data",
+    "demo": "api.demo",
+    "edit": "api.edit",
+    "encode": "api.encode",
+    "evaluate": "api.evaluate",
     "explore": "explorer.launch",
-    "export": "workflows.export",
-    "load": "workflows.load",
-    "name": "workflows.name",
+    "export": "api.export",
+    "load": "model.loading",
+    "name": "api.name",
     "open_dataset": "data",
-    "presets": "workflows.presets",
-    "project": "workflows.project",
-    "rank": "workflows.rank",
+    "presets": "api.presets",
+    "project": "api.project",
+    "rank": "api.rank",
     "register_method": "registry",
-    "report": "workflows.report",
-    "rotate": "workflows.rotate",
-    "sample": "workflows.pictures",
-    "score": "workflows.score",
-    "score_codes": "workflows.score",
-    "sweep": "workflows.sweep.command",
-    "tpl": "workflows.evaluate",
-    "train": "workflows.train",
-    "traverse": "workflows.pictures",
+    "report": "api.report",
+    "rotate": "api.rotate",
+    "sample": "api.pictures",
+    "score": "api.score",
+    "score_codes": "api.score",
+    "sweep": "api.sweep",
+    "tpl": "api.evaluate",
+    "train": "api.train",
+    "traverse": "api.pictures",
     "wrap": "model.wrapped",
 }
 
@@ -100,14 +99,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted(__all__)
-
-
-class _Package(ModuleType):
-    """Keeps `wherewhat.report` the function: importing the subpackage would rebind the name."""
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if not (name in _HOMES and isinstance(value, ModuleType)):
-            super().__setattr__(name, value)
-
-
-sys.modules[__name__].__class__ = _Package

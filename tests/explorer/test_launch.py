@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from report.toys import bars, read_bars
+from reporting.toys import bars, read_bars
 
 import wherewhat
 from wherewhat.explorer import server

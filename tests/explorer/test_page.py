@@ -8,7 +8,7 @@ import pytest
 from explorer.pictures import assert_same, decoded, drawn, png
 from PIL import Image
 from playwright.sync_api import expect
-from report.toys import bars
+from reporting.toys import bars
 
 import wherewhat
 from benchmarks.explorer_browser import NOT_FOUND, chromium, find_chromium, settle

@@ -10,7 +10,7 @@ import tiny
 import torch
 from explorer.pictures import assert_same, decoded, drawn, png
 from PIL import Image
-from report.toys import bars, draw_bars, read_bars
+from reporting.toys import bars, draw_bars, read_bars
 
 import wherewhat
 

@@ -7,7 +7,7 @@ from torch._subclasses import FakeTensorMode
 
 import wherewhat
 from wherewhat.config.toml import load_config
-from wherewhat.training.team import Team
+from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
 CLEVR = (256, 3, 10, [512, 512, 256, 256, 128, 64, 64], [64, 64, 64, 64, 128, 256, 512])
@@ -77,7 +77,7 @@ def test_paper_preset_has_the_published_settings_and_none_of_ours(name):
 def assert_one_step_trains(config):
     size, channels = config.data.resolution, config.data.channels
     pixels = np.random.default_rng(0).integers(0, 256, (2, size, size, channels), np.uint8)
-    trainer = Trainer(config, wherewhat.open_dataset(pixels), Team(torch.device("cpu")))
+    trainer = Trainer(config, wherewhat.open_dataset(pixels), World(torch.device("cpu")))
     before = trainer.setup.model["generator"].const.clone()
     terms = trainer.step()
     game = {"generator", "codes", "discriminator", "r1"}

@@ -6,9 +6,9 @@ import torch
 from scipy import stats
 
 from wherewhat import open_dataset
-from wherewhat.metrics.guards import Candidate, fewest_active, guarded_order, highest_fd
 from wherewhat.metrics.rank_correlation import rank_correlation
 from wherewhat.metrics.udr import active_codes, udr
+from wherewhat.selection.guards import Candidate, fewest_active, guarded_order, highest_fd
 
 
 @pytest.mark.parametrize(

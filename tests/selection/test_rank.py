@@ -12,7 +12,7 @@ from torch.nn import functional
 import wherewhat
 from wherewhat.data.store import Store
 from wherewhat.errors import DataError, ModelError, SettingsError
-from wherewhat.workflows.evaluation import stored_evaluations
+from wherewhat.evaluation.results import stored_evaluations
 
 CHEAP = {"distance": "pixel", "points": 9, "draws": 2}
 FLAGS = ["--distance", "pixel", "--points", 9, "--draws", 2]

@@ -129,7 +129,7 @@ def test_a_run_that_ends_within_a_later_start_gives_the_finished_one(tmp_path):
 
 def test_patience_lasts_through_the_starts(tmp_path, monkeypatch):
     unchanging = SimpleNamespace(scores={"fd": 1.0})
-    monkeypatch.setattr("wherewhat.workflows.evaluate.evaluate", lambda *_, **__: unchanging)
+    monkeypatch.setattr("wherewhat.api.evaluate.evaluate", lambda *_, **__: unchanging)
     watched = SETTINGS | {"evaluation.every_kimg": 0.016, "evaluation.patience": 2}
     model = wherewhat.train(tiny.pixels(), tmp_path, set=watched, kimg=1)
     assert model.provenance["kimg"] == pytest.approx(2 * 0.04 + 2 * 0.016)

@@ -13,9 +13,9 @@ import tiny
 import torch
 
 from wherewhat.errors import TrainingError
+from wherewhat.training.distributed import World
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.loop import Loop
-from wherewhat.training.team import Team
 
 HERE = Path(__file__).parent
 
@@ -35,7 +35,7 @@ def test_two_processes_under_torchrun_give_the_gradients_of_one(tmp_path, port):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     address = ["--master-addr=127.0.0.1", f"--master-port={port}"]
     subprocess.run(
-        [*torchrun, *address, HERE / "team_gradients.py", tmp_path],
+        [*torchrun, *address, HERE / "distributed_gradients.py", tmp_path],
         env=os.environ | {"PYTHONPATH": str(HERE.parent)},
         check=True,
         timeout=300,
@@ -83,14 +83,14 @@ def test_when_one_process_dies_the_other_says_so(source, preset, run, port):
 
 
 def test_replicas_that_disagree_are_not_saved():
-    class Drifted(Team):
+    class Drifted(World):
         def gather(self, values):
             return torch.stack([values, values + (values.dtype == torch.int64)])
 
         def average_gradients(self, gradients):
             pass
 
-        def from_leader(self, work):
+        def on_main(self, work):
             return None
 
     trainer = tiny.trainer(Drifted(tiny.CPU, rank=0, size=2))

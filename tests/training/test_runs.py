@@ -158,7 +158,7 @@ def test_training_stops_when_image_quality_no_longer_improves(train, run, monkey
         def __init__(self, *_, **__):
             self.scores = {"fd": next(self.values)}
 
-    monkeypatch.setattr("wherewhat.workflows.evaluate.evaluate", Result)
+    monkeypatch.setattr("wherewhat.api.evaluate.evaluate", Result)
     train("--kimg", 1, "--set", "evaluation.every_kimg=0.016", "--set", "evaluation.patience=2")
     assert [record["step"] for record in log_of(run) if "score/fd" in record] == [0, 2, 4, 6, 8, 10]
     assert wherewhat.load(run / "best.safetensors").provenance["kimg"] == 0.048

@@ -67,7 +67,7 @@ def info(
     json: JsonOption = False,
 ) -> None:
     """Print counts, sizes, modes, factors and skipped files."""
-    from wherewhat.workflows.data import data_info
+    from wherewhat.api.data import data_info
 
     result = data_info(
         data,
@@ -105,7 +105,7 @@ def import_(
     json: JsonOption = False,
 ) -> None:
     """Decode the pictures into a folder that can be moved, shared and trained on."""
-    from wherewhat.workflows.data import data_import, describe
+    from wherewhat.api.data import data_import, describe
 
     dataset = data_import(
         data,

@@ -176,7 +176,7 @@ def align(
     as_json: JsonOption = False,
 ) -> None:
     """Rotate the codes towards perceptually simple axes, with no labels and no training."""
-    from wherewhat.workflows.load import as_model
+    from wherewhat.model.loading import as_model
 
     loaded = as_model(model, device)
     aligned = wherewhat.align(loaded, distance, out=out, draws=draws, seed=seed, force=force)

@@ -18,7 +18,7 @@ from wherewhat.cli.common import (
 from wherewhat.progress import console
 
 if TYPE_CHECKING:
-    from wherewhat.workflows.evaluation import Evaluation
+    from wherewhat.evaluation.results import Evaluation
 
 _SUPERVISED = "mig, factor_vae, beta_vae, dci, dci_fast, sap, modularity"
 

@@ -44,7 +44,7 @@ def report(
 ) -> None:
     """Write one page that shows where each code acts and what it changes."""
     # To a type checker, `wherewhat.report` is the subpackage.
-    from wherewhat.workflows.report import report as write_report
+    from wherewhat.api.report import report as write_report
 
     path = write_report(
         model, data, out=out, distance=distance, seed=seed, device=device, force=force

@@ -9,7 +9,7 @@ import wherewhat
 from wherewhat.cli.common import DeviceOption, JsonOption, SeedOption, print_json, print_table
 
 if TYPE_CHECKING:
-    from wherewhat.workflows.sweep.table import SweepTable
+    from wherewhat.sweeps.table import SweepTable
 
 _SHOWN = ("tpl", "active_codes", "fd")
 _MOST_ROWS = 20

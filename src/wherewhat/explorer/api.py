@@ -15,6 +15,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 from torch import Tensor
 
+from wherewhat.api.project import preprocessing_of, project
 from wherewhat.data import load_pictures
 from wherewhat.editing.names import resolve_codes
 from wherewhat.editing.transfer import LARGEST_VALUE
@@ -26,8 +27,7 @@ from wherewhat.explorer.survey import sample_codes, survey
 from wherewhat.features import Distance
 from wherewhat.model.arguments import checked_codes
 from wherewhat.protocols import CodeModel
-from wherewhat.report import inline, tiles
-from wherewhat.workflows.project import preprocessing_of, project
+from wherewhat.reporting import inline, tiles
 
 
 class Picture(BaseModel):

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from wherewhat.metrics.batches import generated_side
 from wherewhat.protocols import CodeModel
-from wherewhat.report import inline, sheets, tiles
+from wherewhat.reporting import inline, sheets, tiles
 
 _SMALLEST_SAVED = 256
 _SMALLEST_LABELLED = 128

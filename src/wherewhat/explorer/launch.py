@@ -7,11 +7,11 @@ import threading
 import webbrowser
 from typing import TYPE_CHECKING
 
+from wherewhat.api.pictures import as_generator
 from wherewhat.errors import import_extra
 from wherewhat.features import preferred_distance
 from wherewhat.files import PathLike
 from wherewhat.protocols import CodeModel
-from wherewhat.workflows.pictures import as_generator
 
 if TYPE_CHECKING:
     from wherewhat.explorer.server import Explorer

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from typing import Any
 
+from wherewhat.api.name import name
 from wherewhat.editing.names import checked_name
 from wherewhat.errors import ModelError, WherewhatError
+from wherewhat.model.loading import load
 from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
-from wherewhat.workflows.load import load
-from wherewhat.workflows.name import name
 
 
 def why_unnameable(model: CodeModel) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from wherewhat.api.project import preprocessing_of
 from wherewhat.editing.transfer import LARGEST_VALUE
 from wherewhat.errors import ModelError
 from wherewhat.explorer.drawing import grid_steps
@@ -17,9 +18,8 @@ from wherewhat.metrics.tpl import traversal_length
 from wherewhat.model.trained import MODEL_FILE_NAME
 from wherewhat.priors import UNIFORM_LIMIT
 from wherewhat.protocols import CodeModel
-from wherewhat.report import inline, tiles
-from wherewhat.report.effort import effort_for
-from wherewhat.workflows.project import preprocessing_of
+from wherewhat.reporting import inline, tiles
+from wherewhat.reporting.effort import effort_for
 
 # Enough to order the codes, and several times quicker than the report's ten.
 _MOST_TPL_DRAWS = 3

@@ -44,7 +44,7 @@ class Loop:
 
     def __init__(self, trainer: Trainer, seconds: float, callbacks: Callbacks) -> None:
         self.trainer, self.seconds, self.callbacks = trainer, seconds, callbacks
-        self.team, self.config = trainer.team, trainer.config
+        self.world, self.config = trainer.world, trainer.config
         self._unlogged: list[Terms] = []
         self._last = dict.fromkeys(("log", "checkpoint", "picture"), seconds)
         self._logged_seconds = seconds
@@ -68,7 +68,7 @@ class Loop:
         if signal:
             logger.info("Stopped and saved at %g kimg. Go on with --resume.", self.trainer.kimg)
             leave_as_asked(signal)
-        self.team.from_leader(self.callbacks.finish)
+        self.world.on_main(self.callbacks.finish)
         self._draw()
 
     def _tend(self) -> bool:
@@ -98,18 +98,18 @@ class Loop:
             self.callbacks.draw()
             return time.perf_counter() - started
 
-        return self.team.from_leader(timed)
+        return self.world.on_main(timed)
 
     def _agree(self, signals: list[int]) -> int:
         """Take the leader's clock, so that all decide alike. Returns anyone's signal, or 0."""
         mine = torch.tensor([self.seconds, max(signals, default=0)], dtype=torch.float64)
-        clocks, received = self.team.gather(mine).T.tolist()
+        clocks, received = self.world.gather(mine).T.tolist()
         self.seconds = clocks[0]
         return int(max(received))
 
     def _is_due(self, chore: str, interval: float | None) -> bool:
         if interval is None:
-            interval = _CPU_INTERVAL if self.team.device.type == "cpu" else _GPU_INTERVAL
+            interval = _CPU_INTERVAL if self.world.device.type == "cpu" else _GPU_INTERVAL
         if due := self.seconds - self._last[chore] >= interval:
             self._last[chore] = self.seconds
         return due
@@ -132,7 +132,7 @@ class Loop:
         steps, self._unlogged = self._unlogged, []
         labels = [(index, name) for index, terms in enumerate(steps) for name in terms]
         values = torch.stack([term for terms in steps for term in terms.values()]).cpu()
-        values = self.team.gather(values).mean(0)
+        values = self.world.gather(values).mean(0)
         if not (finite := values.isfinite()).all():
             index, name = labels[int(finite.logical_not().nonzero()[0])]
             raise self._diverged(f"The {name} loss", self.trainer.steps - len(steps) + index + 1)
@@ -142,25 +142,25 @@ class Loop:
         for name in dict.fromkeys(name for _, name in labels):
             record[f"loss/{name}"] = float(values[[label == name for _, label in labels]].mean())
         self._rate = f"{self.trainer.kimg:.1f} kimg, {rate:.4g} images/s"
-        self.team.from_leader(lambda: self.callbacks.log(record))
+        self.world.on_main(lambda: self.callbacks.log(record))
 
     def _evaluate(self) -> bool:
         self._log()
-        return self.team.from_leader(lambda: self.callbacks.evaluate(self._position()))
+        return self.world.on_main(lambda: self.callbacks.evaluate(self._position()))
 
     def _save(self) -> None:
         self._log()
         state = self.trainer.state()
         if broken := [name for name, tensor in state.items() if not tensor.isfinite().all()]:
             raise self._diverged(broken[0], self.trainer.steps)
-        if self.team.size > 1:
-            digests = self.team.gather(torch.tensor(list(bytes.fromhex(digest(state)))))
+        if self.world.size > 1:
+            digests = self.world.gather(torch.tensor(list(bytes.fromhex(digest(state)))))
             if (digests != digests[0]).any():
                 raise TrainingError(
                     "The processes' weights no longer agree, so nothing more was saved. "
                     "Go on with --resume, on devices of one kind."
                 )
-        self.team.from_leader(lambda: self.callbacks.save(self.seconds))
+        self.world.on_main(lambda: self.callbacks.save(self.seconds))
 
     def _diverged(self, what: str, step: int) -> TrainingError:
         rate = self.config.spec.rate_setting
@@ -170,6 +170,6 @@ class Loop:
         )
 
     def _progress_bar(self) -> AbstractContextManager[Bar | None]:
-        if self.team.is_leader:
+        if self.world.is_main:
             return progress_bar("Training", total=1, done=self._share_done())
         return nullcontext()

@@ -16,24 +16,24 @@ from wherewhat.model.arguments import shape_text
 from wherewhat.nets.build import seeded_weights
 from wherewhat.protocols import Pictures
 from wherewhat.training.compiling import Compiler
+from wherewhat.training.distributed import World
 from wherewhat.training.feed import Feed
 from wherewhat.training.machine import uses_bfloat16, without_denormals
 from wherewhat.training.optimizer_state import OptimizerState
-from wherewhat.training.team import Team
 
 logger = logging.getLogger(__name__)
 
 
 class Trainer:
-    def __init__(self, config: Config, pictures: Pictures, team: Team) -> None:
-        self.config, self.team = config, team
+    def __init__(self, config: Config, pictures: Pictures, world: World) -> None:
+        self.config, self.world = config, world
         self._pictures = TrainingPictures(pictures)
         with seeded_weights(config.seed):
-            self.setup = config.spec.build(config, self._pictures, team.device)
+            self.setup = config.spec.build(config, self._pictures, world.device)
         self.average = copy.deepcopy(self.setup.model).requires_grad_(False)
         self.steps = 0
-        self._slices = batch_slices(config, team.rank, team.size)
-        self._feed = Feed(pictures, config.seed, config.data.mirror, team.device)
+        self._slices = batch_slices(config, world.rank, world.size)
+        self._feed = Feed(pictures, config.seed, config.data.mirror, world.device)
         self._networks = nn.ModuleDict(
             {"model": self.setup.model, "helpers": self.setup.helpers, "average": self.average}
         ).requires_grad_(False)
@@ -41,8 +41,8 @@ class Trainer:
             # Released checkpoints hold it under this name.
             self._networks["coach"] = self.setup.schedule.memory.requires_grad_(False)
         trained = (*self.setup.model.values(), *self.setup.helpers.values())
-        self.compiler = Compiler(config.runtime, trained, team.device)
-        self._bfloat16 = uses_bfloat16(config, team.device)
+        self.compiler = Compiler(config.runtime, trained, world.device)
+        self._bfloat16 = uses_bfloat16(config, world.device)
         self._averaged = tuple(self.average.parameters()), tuple(self.setup.model.parameters())
         stored = self.average.state_dict()
         self._copied = [
@@ -75,27 +75,27 @@ class Trainer:
             if self.steps >= phase.first_step and self.steps % phase.interval == 0:
                 terms |= self.compute_gradients(phase, batches)
                 phase.optimizer.step()
-        replaced = bool(schedule and schedule.after_step(self.steps, self._team_means(terms)))
+        replaced = bool(schedule and schedule.after_step(self.steps, self._global_means(terms)))
         self.steps += 1
         self._update_average(afresh=replaced)
         return terms
 
-    def _team_means(self, terms: Terms) -> Terms:
+    def _global_means(self, terms: Terms) -> Terms:
         values = torch.stack(list(terms.values()))
-        self.team.average_gradients([values])
+        self.world.average_gradients([values])
         return dict(zip(terms, values, strict=True))
 
     def next_batches(self) -> list[Batch]:
         self.compiler.prepare(self.steps)
         seen = self.images_seen
         # A compiler, and cuDNN, would tune each new shape afresh.
-        fixed_shapes = self.compiler.active or self.team.device.type != "cpu"
+        fixed_shapes = self.compiler.active or self.world.device.type != "cpu"
         pieces = (self._feed.images(seen + rows.start, seen + rows.stop) for rows in self._slices)
         return [Batch(real, seen, fixed_shapes) for real in pieces]
 
     def compute_gradients(self, phase: Phase, batches: Sequence[Batch]) -> Terms:
         """Set the gradients of the phase's parameters to those of the whole team's batch."""
-        device, share = self.team.device, 1 / len(batches)
+        device, share = self.world.device, 1 / len(batches)
         seed = derive_seed(self.config.seed, self.steps, phase.name)
         reduced = self._bfloat16 and not phase.differentiates_twice
         for parameter in phase.parameters:
@@ -114,7 +114,7 @@ class Trainer:
             if parameter.grad is None:
                 parameter.grad = torch.zeros_like(parameter)
             gradients.append(parameter.grad)
-        self.team.average_gradients(gradients)
+        self.world.average_gradients(gradients)
         return means
 
     def _update_average(self, afresh: bool) -> None:

@@ -1,0 +1,1 @@
+"""Measuring a model or its codes: which scores apply, running them, and their results."""

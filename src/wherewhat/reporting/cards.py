@@ -1,0 +1,108 @@
+"""One card for each code: what it changes, and where."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from wherewhat.metrics.batches import batch_for, generated_side
+from wherewhat.metrics.locality import CodeLocality
+from wherewhat.metrics.many_codes import LEADING, has_many_codes, shown_order
+from wherewhat.progress import progress_bar
+from wherewhat.protocols import CodeModel
+from wherewhat.reporting import inline, tiles
+from wherewhat.reporting.examples import Examples
+from wherewhat.reporting.findings import Findings, LabelScores
+
+_WEAKEST_MATCH = 0.1
+_REAL_AT_EACH_END = 4
+
+
+@dataclass(frozen=True)
+class Card:
+    """Pictures are data URIs. A compact card has no animation, and one strip of the two ends."""
+
+    code: int
+    names: list[str]
+    active: bool
+    tpl: float
+    strength: float
+    """The code's TPL as a share of the largest."""
+    factor: str | None
+    locality: CodeLocality | None
+    animation: str | None
+    strips: list[list[str]]
+    real_ends: list[list[str]]
+    """Real pictures that are lowest in the code, then highest; or empty."""
+    mask: str | None
+    change: str
+
+
+def code_cards(
+    model: CodeModel, findings: Findings, examples: Examples | None, backdrop: np.ndarray
+) -> list[Card]:
+    """In the order shown. Of many codes, all but the first dozen live ones are compact."""
+    effort, lengths, many = findings.effort, findings.tpl.per_code, has_many_codes(model)
+    order = shown_order(model, lengths)
+    full = [code for code in order if findings.live[code]][:LEADING] if many else order
+    masks = _mean_masks(model, effort.mask_draws, findings.seed)
+    localities = {entry.code: entry for entry in findings.locality.per_code}
+    examples = examples if many else None
+    starts = _starts(model, findings, examples)
+    limit, lossy = tiles.shown_limit(model), many
+
+    def uris(row: np.ndarray) -> list[str]:
+        return [inline.still_uri(tile, lossy) for tile in row]
+
+    def card(code: int) -> Card:
+        is_full = code in full
+        bases, steps = (starts, effort.frames) if is_full else (starts[:1], 2)
+        paths = tiles.traversal_codes(bases, [code], steps, limit)[0]
+        frames = tiles.generate_tiles(model, paths, inline.LARGEST_TILE)
+        ends = examples.ends(code, _REAL_AT_EACH_END) if examples and is_full else None
+        return Card(
+            code=code,
+            names=tiles.names_of(model, code),
+            active=bool(findings.live[code]),
+            tpl=float(lengths[code]),
+            strength=float(lengths[code] / lengths.max()) if lengths.any() else 0.0,
+            factor=_best_factor(findings.labels, code),
+            locality=localities.get(code),
+            animation=inline.animation_uri(frames[0], lossy) if is_full else None,
+            strips=[uris(row[:: max(steps // 8, 1)]) for row in frames],
+            real_ends=[uris(end) for end in ends or ()],
+            mask=inline.heat_uri(masks[code], backdrop, lossy) if code in masks else None,
+            change=inline.heat_uri(findings.change_maps[code], backdrop, lossy),
+        )
+
+    cards = []
+    with progress_bar("drawing", model.latent_dim) as bar:
+        for code in order:
+            cards.append(card(code))
+            bar.advance()
+    return cards
+
+
+def _starts(model: CodeModel, findings: Findings, examples: Examples | None) -> Tensor:
+    if examples:
+        return examples.typical_codes(findings.effort.starts)
+    return tiles.typical_codes(model, findings.effort.starts, findings.seed)
+
+
+@torch.no_grad()
+def _mean_masks(model: CodeModel, draws: int, seed: int) -> dict[int, np.ndarray]:
+    masked = model.has_mask.nonzero().flatten().tolist()
+    if not masked:
+        return {}
+    batches = tiles.random_codes(model, draws, seed).split(
+        batch_for(generated_side(model), model.device)
+    )
+    total = np.asarray(sum(model.masks(codes).sum(dim=0).numpy() for codes in batches))
+    return {code: total[code] / draws for code in masked}
+
+
+def _best_factor(labels: LabelScores | None, code: int) -> str | None:
+    if labels is None or labels.information[code].max() < _WEAKEST_MATCH:
+        return None
+    return labels.factor_names[labels.information[code].argmax()]

@@ -1,0 +1,47 @@
+"""Everything that a report shows, measured but not yet drawn."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wherewhat.metrics.locality import Locality
+from wherewhat.metrics.rotation import RotationCurve
+from wherewhat.metrics.tad import Attribute
+from wherewhat.metrics.tpl import TraversalLength
+from wherewhat.reporting.diagnosis import Problem
+from wherewhat.reporting.effort import Effort
+
+
+@dataclass(frozen=True)
+class LabelScores:
+    factor_names: Sequence[str]
+    information: np.ndarray
+    """d×K: the mutual information of code and factor, as a share of the factor's entropy."""
+    scores: Mapping[str, float]
+    rows: int
+    attributes: Sequence[Attribute] = ()
+    """The yes-or-no labels, each with its best code."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    title: str
+    version: str
+    facts: Mapping[str, str]
+    """How the model came about, as labelled lines."""
+    notes: Sequence[str]
+    """What was left out or replaced, and why."""
+    distance: str
+    seed: int
+    effort: Effort
+    tpl: TraversalLength
+    live: np.ndarray
+    change_maps: np.ndarray
+    locality: Locality
+    curves: Sequence[RotationCurve]
+    labels: LabelScores | None
+    history: Mapping[str, tuple[np.ndarray, np.ndarray]]
+    problems: Sequence[Problem]
+    held_out: np.ndarray | None = None
+    """The rows of the data that training is known to have left out."""

@@ -1,0 +1,1 @@
+"""Choosing among models: measuring them alike, and ordering them behind guards."""

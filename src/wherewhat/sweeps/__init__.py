@@ -1,0 +1,1 @@
+"""Many runs from one file: their plan, workers, records, table and page."""

@@ -1,0 +1,66 @@
+"""Running a sweep's tasks in processes on this machine."""
+
+import os
+import queue
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import torch
+
+from wherewhat.devices import choose_device
+from wherewhat.sweeps.record import Task
+from wherewhat.sweeps.worker import Worker
+from wherewhat.training.signals import leave_as_asked, noting_signals
+
+Outcomes = Generator[tuple[Task, str | None], None, None]
+"""Each task as it ends, with what went wrong, or None."""
+
+_SECONDS_BETWEEN_LOOKS = 0.2
+
+
+def shares(device: str, workers: int | None, tasks: int) -> list[tuple[str, dict[str, str]]]:
+    """Each worker's device and environment: an even share of the threads, and GPUs in turn."""
+    chosen, threads = choose_device(device), torch.get_num_threads()
+    gpus = []
+    if chosen.type == "cuda":
+        count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+        gpus = visible.split(",")[:count] if visible else list(map(str, range(count)))
+        gpus = gpus if chosen.index is None else [gpus[chosen.index]]
+    count = min(workers or len(gpus) or (threads if chosen.type == "cpu" else 1), tasks)
+    names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+    share = dict.fromkeys(names, str(max(threads // count, 1)))
+    return [
+        (chosen.type, share | ({"CUDA_VISIBLE_DEVICES": gpus[index % len(gpus)]} if gpus else {}))
+        for index in range(count)
+    ]
+
+
+def run_locally(tasks: Sequence[Task], device: str, workers: int | None) -> Outcomes:
+    """After Ctrl-C or SIGTERM the running trainings are saved, and the signal takes its course."""
+    team = [Worker(*share) for share in shares(device, workers, len(tasks))]
+    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+    for worker in team:
+        idle.put(worker)
+
+    def run(task: Task) -> tuple[Task, str | None]:
+        worker = idle.get()
+        try:
+            return task, worker.run(task.model_dump_json())
+        finally:
+            idle.put(worker)
+
+    with noting_signals() as signals, ThreadPoolExecutor(len(team)) as pool:
+        try:
+            waiting = {pool.submit(run, task) for task in tasks}
+            while waiting and not signals:
+                ended, waiting = wait(waiting, _SECONDS_BETWEEN_LOOKS)
+                # A worker that the same signal reached has not failed.
+                yield from (future.result() for future in ended if not signals)
+        finally:
+            for worker in team:
+                worker.stop()
+            pool.shutdown(cancel_futures=True)
+            for worker in team:
+                worker.close()
+    if signals:
+        leave_as_asked(signals[0])

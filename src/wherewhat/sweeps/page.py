@@ -1,0 +1,61 @@
+"""A sweep's report: one HTML file that holds all its pictures and runs no script."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from wherewhat.protocols import CodeModel
+from wherewhat.reporting import inline, tiles
+from wherewhat.reporting.templating import Filters, load_template
+from wherewhat.sweeps import figures, summary
+
+_BEST_SHOWN = 3
+_MOST_CODES = 10
+_STEPS = 9
+_LARGEST_TILE = 64
+
+
+def render_sweep(
+    table: Mapping[str, Any], title: str, version: str, load: Callable[[str], CodeModel]
+) -> str:
+    """`table` is the content of results.json, and `load` opens the model of one of its runs."""
+    done = [run for run in table["runs"] if run["status"] == "done"]
+    passed = [run for run in done if run["reason"] is None]
+    filters: Filters = {
+        "number": summary.score_text,
+        "correlation": figures.correlation_text,
+        "scatter_svg": partial(figures.scatter_svg, done),
+        "report_link": _report_link,
+    }
+    groups = summary.over_seeds(done)
+    return load_template("sweep.html", filters).render(
+        title=title,
+        table=table,
+        done=done,
+        passed=passed,
+        failed=[run for run in table["runs"] if run["status"] == "failed"],
+        best=[(run, _traversals(load(run["model"]), run)) for run in passed[:_BEST_SHOWN]],
+        columns=summary.measured(done),
+        supervised=summary.measured(done, summary.SUPERVISED),
+        marks=figures.variant_marks(done),
+        groups=groups if len(groups) < len(done) else [],
+        limit=f"{tiles.SHOWN_LIMIT:g}",
+        version=version,
+    )
+
+
+def _traversals(model: CodeModel, run: summary.Row) -> list[tuple[int, list[str]]]:
+    """As many codes as are active, by how far they move the shown picture, each with its strip."""
+    start = tiles.typical_codes(model, 1, seed=0)
+    paths = tiles.traversal_codes(start, range(model.latent_dim), _STEPS)[:, 0]
+    strips = tiles.generate_tiles(model, paths, _LARGEST_TILE)
+    change = strips.std(axis=1).mean(axis=(1, 2, 3))
+    strongest = (-change).argsort()[: min(run["scores"]["active_codes"], _MOST_CODES)]
+    return [(int(code), list(map(inline.still_uri, strips[code]))) for code in strongest]
+
+
+def _report_link(run: summary.Row) -> str | None:
+    exists = Path(run["model"], "report.html").is_file()
+    return f"runs/{quote(run['name'])}/report.html" if exists else None

@@ -1,0 +1,178 @@
+"""From a sweep file to its runs, each with a name and checked settings."""
+
+import hashlib
+import itertools
+import logging
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wherewhat.config.schema import Config
+from wherewhat.config.toml import flatten, preset_names
+from wherewhat.config.validate import unused_settings
+from wherewhat.errors import SettingsError, WherewhatError
+from wherewhat.registry import resolve_method
+from wherewhat.sweeps.file import SweepFile, Variant
+from wherewhat.training.folder import RunFolder
+from wherewhat.training.settings import settle_config
+from wherewhat.training.trainer import batch_slices
+
+logger = logging.getLogger(__name__)
+
+MAX_RUNS = 20_000
+
+_LONGEST_WORD = 32
+_LONGEST_NAME = 150
+_LENGTHS = {"training.kimg", "training.minutes"}
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    variant: str
+    """The variant's name, or else the method."""
+    values: dict[str, Any]
+    """What the grids chose for this run, by dotted name."""
+    config: Config
+    used: dict[str, bool]
+    """For each setting that the sweep gives this run, whether its method uses it."""
+
+
+def plan_runs(sweep: SweepFile, path: Path) -> list[Run]:
+    """Every run, seed by seed, so that a sweep stopped early has tried every setting."""
+    try:
+        grids = [_grid(sweep, variant) for variant in sweep.variants]
+        count = len(sweep.seeds) * sum(math.prod(map(len, grid.values())) for grid in grids)
+        if count > MAX_RUNS:
+            raise SettingsError(f"That is {count:,} runs, and a sweep holds up to {MAX_RUNS:,}.")
+        runs = [
+            _run(sweep, path.parent, variant, values, seed)
+            for seed in sweep.seeds
+            for variant, grid in zip(sweep.variants, grids, strict=True)
+            for values in _combinations(grid)
+        ]
+        _refuse_twins(runs)
+        _refuse_incomparable(runs)
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from None
+    used = {name for run in runs for name in run.used if run.used[name]}
+    if idle := {name for run in runs for name in run.used} - used:
+        logger.warning("No method of this sweep uses %s.", ", ".join(sorted(idle)))
+    return runs
+
+
+def _own_settings(variant: Variant) -> dict[str, Any]:
+    own = flatten(variant.set)
+    if variant.method and own.setdefault("method", variant.method) != variant.method:
+        raise SettingsError(f"A variant has two methods, {variant.method} and {own['method']}.")
+    return own
+
+
+def _grid(sweep: SweepFile, variant: Variant) -> dict[str, list[Any]]:
+    """The lists that a variant crosses. What it says itself wins over the sweep's."""
+    shared, own = flatten(sweep.set), _own_settings(variant)
+    shared_lists, own_lists = flatten(sweep.grid), flatten(variant.grid)
+    if both := (shared.keys() & shared_lists.keys()) | (own.keys() & own_lists.keys()):
+        raise SettingsError(f"{min(both)} is both set and in the grid. Keep one of the two.")
+    if {"seed", "seeds"} & {*shared, *own, *shared_lists, *own_lists}:
+        raise SettingsError("List the seeds above the first table, as in seeds = [0, 1, 2].")
+    for name, values in (shared_lists | own_lists).items():
+        if not (isinstance(values, list) and values):
+            raise SettingsError(f"The grid needs a list of values for {name}, not {values!r}.")
+    return {name: values for name, values in shared_lists.items() if name not in own} | own_lists
+
+
+def _combinations(grid: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
+    names = sorted(grid)
+    for values in itertools.product(*(grid[name] for name in names)):
+        yield dict(zip(names, values, strict=True))
+
+
+def _run(sweep: SweepFile, home: Path, variant: Variant, values: dict[str, Any], seed: int) -> Run:
+    changes: dict[str, Any] = {
+        "output.report": False,
+        "evaluation.distance": sweep.evaluate.distance,
+        "seed": seed,
+    }
+    for layer in (flatten(sweep.set), _own_settings(variant), values):
+        if _LENGTHS & layer.keys():
+            changes = {name: value for name, value in changes.items() if name not in _LENGTHS}
+        changes |= layer
+    if isinstance(start := changes.get("training.init_from"), str):
+        changes["training.init_from"] = str(beside(home, start))
+    preset = sweep.preset
+    if preset and preset not in preset_names() and (Path(preset).suffix or "/" in preset):
+        preset = str(beside(home, preset))
+    try:
+        if "method" in changes:
+            changes["method"] = resolve_method(changes["method"])
+        config = settle_config(RunFolder(home), preset, changes, resume=False)
+        batch_slices(config, 0, 1)
+    except WherewhatError as error:
+        which = [variant.name or variant.method, *(f"{k} = {v!r}" for k, v in values.items())]
+        where = ", ".join(filter(None, which))
+        raise SettingsError(f"{error} (In the run with {where}.)" if where else error) from None
+    label = variant.name or config.method
+    shown = {
+        k: config.method if k == "method" else v
+        for k, v in values.items()
+        if variant.name or k != "method"
+    }
+    stem = "_".join([_word(label), *(f"{name}={_word(value)}" for name, value in shown.items())])
+    if len(stem) > _LONGEST_NAME:
+        stem = _hashed(stem[:_LONGEST_NAME], stem)
+    idle = unused_settings(config, changes)
+    used = {name: name not in idle for name in changes}
+    return Run(f"{stem}_seed={seed}", label, shown, config, used)
+
+
+def beside(home: Path, path: str) -> Path:
+    """A path in a sweep file counts from that file's folder."""
+    return (home / Path(path).expanduser()).resolve()
+
+
+def _word(value: Any) -> str:
+    """A value as part of a folder's name, on any system. A hash stands in for what is lost."""
+    if isinstance(value, list):
+        text = "-".join(map(str, value))
+    elif isinstance(value, float | bool):
+        text = str(value).lower().removesuffix(".0")
+    else:
+        text = str(value)
+    spaced = text.replace(" ", "-")
+    word = re.sub(r"[^\w.+-]+", "-", spaced)[:_LONGEST_WORD].strip(".-")
+    return word if word == spaced else _hashed(word, text)
+
+
+def _hashed(word: str, whole: str) -> str:
+    return f"{word}-{hashlib.sha256(whole.encode()).hexdigest()[:8]}".lstrip("-")
+
+
+def _refuse_twins(runs: list[Run]) -> None:
+    seen = set()
+    for run in runs:
+        if run.name.casefold() in seen:
+            raise SettingsError(
+                f"Two runs would be called {run.name}. "
+                "List each seed and value once, and give each variant a name of its own."
+            )
+        seen.add(run.name.casefold())
+
+
+def _refuse_incomparable(runs: list[Run]) -> None:
+    def conditions(config: Config) -> dict[str, Any]:
+        pictures = config.data.model_dump(exclude={"mirror", "holdout"})
+        prior = config.spec.architecture(config).prior
+        return flatten({"data": pictures, "the prior": prior})
+
+    expected = conditions(runs[0].config)
+    for run in runs:
+        for name, value in conditions(run.config).items():
+            if value != expected[name]:
+                raise SettingsError(
+                    f"{runs[0].name} and {run.name} differ in {name}, so their scores would not "
+                    "compare. Write a sweep for each value."
+                )

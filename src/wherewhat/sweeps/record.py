@@ -1,0 +1,119 @@
+"""What a run's folder remembers of the sweep: what was asked of it, and how far it got."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from wherewhat.config.schema import Config
+from wherewhat.config.toml import flatten
+from wherewhat.config.validate import AnyConfig
+from wherewhat.errors import ModelError
+from wherewhat.files import write_atomic
+from wherewhat.model.loading import load
+from wherewhat.registry import Whereabouts
+from wherewhat.sweeps.file import Measuring
+from wherewhat.training.folder import RunFolder
+
+# These leave the trained model as it is.
+_MAY_CHANGE = (
+    "description",
+    "output.",
+    "runtime.compile",
+    "runtime.micro_batch",
+    "evaluation.distance",
+)
+
+
+class Result(BaseModel):
+    measuring: Measuring
+    labels: str | None
+    """A hash of the data's labels."""
+    scores: dict[str, int | float]
+    seconds: dict[str, float]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    format_version: Literal[1] = 1
+    config: AnyConfig
+    data_fingerprint: str
+    weights: str | None = None
+    """The model's fingerprint, once it is fully trained."""
+    model_stamp: tuple[int, int] | None = None
+    kimg: float | None = None
+    result: Result | None = None
+
+
+class Task(BaseModel):
+    """One run, with all that a worker on any machine needs to carry it out."""
+
+    model_config = ConfigDict(frozen=True)
+
+    folder: Path
+    config: AnyConfig
+    data: str
+    data_fingerprint: str
+    labels: str | None
+    measuring: Measuring
+    force: bool
+    own_method: Whereabouts | None = None
+    """Where a worker finds the method, if it is the user's own."""
+
+    @property
+    def error_file(self) -> Path:
+        return self.folder / "sweep-error.txt"
+
+    @property
+    def record_file(self) -> Path:
+        return self.folder / "sweep-run.json"
+
+    def write(self, record: Record) -> None:
+        write_atomic(self.record_file, record.model_dump_json(indent=2) + "\n")
+
+    def model_stamp(self) -> tuple[int, int]:
+        """The model file's size and time. While they stay, its weights need not be read."""
+        status = RunFolder(self.folder).model.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def progress(self) -> Record:
+        """What can be kept of the folder's run. Raises OtherRunError if it holds another."""
+        run = RunFolder(self.folder)
+        fresh = Record(config=self.config, data_fingerprint=self.data_fingerprint)
+        # Looked at before the record, which a worker writes before any of these.
+        if not run.run_files():
+            return fresh
+        try:
+            record = Record.model_validate_json(self.record_file.read_bytes())
+        except (FileNotFoundError, ValueError):
+            raise OtherRunError(f"has no {self.record_file.name} that can be read") from None
+        before, now = _deciding(record.config), _deciding(self.config)
+        if name := next((name for name in now if now[name] != before.get(name)), None):
+            was = before.get(name)
+            raise OtherRunError(f"was trained with {name} = {was!r}, not {now[name]!r}")
+        if record.data_fingerprint != self.data_fingerprint:
+            raise OtherRunError("was trained on other pictures")
+        if not (record.weights and run.model.is_file()):
+            return fresh
+        if record.model_stamp != self.model_stamp() and record.weights != self._weights():
+            raise OtherRunError("holds another model than the sweep left there")
+        result = record.result
+        if result and (result.measuring, result.labels) == (self.measuring, self.labels):
+            return record
+        return record.model_copy(update={"result": None})
+
+    def _weights(self) -> str | None:
+        try:
+            return load(self.folder).fingerprint
+        except ModelError:
+            return None
+
+
+class OtherRunError(Exception):
+    """A run's folder holds something else. The message completes "The run …"."""
+
+
+def _deciding(config: Config) -> dict[str, Any]:
+    settings = flatten(config.model_dump())
+    return {name: value for name, value in settings.items() if not name.startswith(_MAY_CHANGE)}

@@ -1,0 +1,138 @@
+"""The one table of a sweep, gathered from its runs' folders, and its files."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from wherewhat.errors import SettingsError
+from wherewhat.evaluation.code_files import as_text_cell
+from wherewhat.files import refuse_overwrite, write_atomic
+from wherewhat.selection.guards import Candidate, guarded_order
+from wherewhat.sweeps.file import SweepFile
+from wherewhat.sweeps.plan import Run
+from wherewhat.sweeps.record import OtherRunError, Task
+from wherewhat.sweeps.summary import comparisons, setting_text
+
+FORMAT_VERSION = 1
+JSON_NAME, CSV_NAME, REPORT_NAME = "results.json", "results.csv", "report.html"
+
+
+@dataclass(frozen=True)
+class SweepTable:
+    description: str
+    data: str
+    evaluate: dict[str, Any]
+    min_active: int
+    max_fd: float | None
+    runs: list[dict[str, Any]]
+    """Finished runs best first, then the others in the file's order."""
+    correlations: list[dict[str, Any]]
+
+    @property
+    def best(self) -> str | None:
+        """The folder of the first finished run, unless none passed the guards."""
+        first = self.runs[0]
+        return first["model"] if first["rank"] and not first["reason"] else None
+
+    @property
+    def failed(self) -> list[dict[str, Any]]:
+        return [run for run in self.runs if run["status"] == "failed"]
+
+    def to_dict(self) -> dict[str, Any]:
+        header = {"wherewhat": "sweep", "format_version": FORMAT_VERSION, "best": self.best}
+        return header | asdict(self)
+
+
+def gather(sweep: SweepFile, runs: Sequence[Run], tasks: Sequence[Task]) -> SweepTable:
+    rows = [_row(run, task) for run, task in zip(runs, tasks, strict=True)]
+    done = [row for row in rows if row["status"] == "done"]
+    candidates = [Candidate.from_scores(row["scores"]) for row in done]
+    verdict = guarded_order(candidates, sweep.rank.min_active, sweep.rank.max_fd_ratio)
+    ranked = [
+        done[index] | {"rank": place, "reason": verdict.reasons[index]}
+        for place, index in enumerate(verdict.order, 1)
+    ]
+    return SweepTable(
+        description=sweep.description,
+        data=tasks[0].data,
+        evaluate=tasks[0].measuring.model_dump(exclude_none=True),
+        min_active=verdict.min_active,
+        max_fd=verdict.max_fd,
+        runs=ranked + [row for row in rows if row["status"] != "done"],
+        correlations=comparisons(ranked),
+    )
+
+
+def _row(run: Run, task: Task) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        "rank": None,
+        "name": run.name,
+        "status": "pending",
+        "reason": None,
+        "variant": run.variant,
+        "method": run.config.method,
+        "seed": run.config.seed,
+        "kimg": None,
+        "settings": run.values,
+        "scores": {},
+        "seconds": {},
+        "model": str(task.folder),
+    }
+    with suppress(OtherRunError):
+        if result := (record := task.progress()).result:
+            found = {"kimg": record.kimg, "scores": result.scores, "seconds": result.seconds}
+            return row | found | {"status": "done"}
+    with suppress(FileNotFoundError):
+        reason = task.error_file.read_text(encoding="utf-8", errors="replace").strip()
+        return row | {"status": "failed", "reason": reason}
+    return row
+
+
+def refuse_foreign_files(out: Path, force: bool) -> None:
+    """A sweep writes its own table anew, but replaces no one else's file of the same name."""
+    if out.exists() and not out.is_dir():
+        raise SettingsError(f"{out} is a file. --out takes a folder for the sweep.")
+    # Listed before the JSON file is read: another shard may be writing them, and that one first.
+    present = [out / name for name in (JSON_NAME, CSV_NAME, REPORT_NAME) if (out / name).exists()]
+    version = None
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        content = json.loads((out / JSON_NAME).read_bytes())
+        version = int(content["format_version"]) if content["wherewhat"] == "sweep" else None
+    if version and version > FORMAT_VERSION:
+        raise SettingsError(f"A newer wherewhat wrote {out / JSON_NAME}. Upgrade wherewhat.")
+    for path in [] if version else present:
+        refuse_overwrite(path, force)
+
+
+def write_table(table: SweepTable, out: Path) -> None:
+    write_atomic(out / JSON_NAME, json.dumps(table.to_dict(), indent=2, allow_nan=False) + "\n")
+    rows = [
+        {key: run[key] for key in ("rank", "name", "status", "reason", "variant", "method", "seed")}
+        | {name: _setting_cell(value) for name, value in run["settings"].items()}
+        for run in table.runs
+    ]
+    results = [
+        {"kimg": run["kimg"]}
+        | run["scores"]
+        | {f"seconds_{name}": value for name, value in run["seconds"].items()}
+        for run in table.runs
+    ]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows + results for key in row)))
+    writer.writeheader()
+    for row, result in zip(rows, results, strict=True):
+        safe = {key: as_text_cell(v) if isinstance(v, str) else v for key, v in row.items()}
+        writer.writerow(safe | result)
+    content = text.getvalue()
+    # Without the mark, spreadsheets read anything beyond ASCII in a local code page.
+    encoding = "utf-8" if content.isascii() else "utf-8-sig"
+    write_atomic(out / CSV_NAME, content.encode(encoding, errors="replace"))
+
+
+def _setting_cell(value: Any) -> Any:
+    return setting_text(value) if isinstance(value, list | bool) else value

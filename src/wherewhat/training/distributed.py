@@ -1,0 +1,108 @@
+"""The processes that train one model together. Without torchrun, a team of one."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+from wherewhat.errors import SettingsError, TrainingError, WherewhatError
+
+Result = TypeVar("Result")
+
+# The others wait this long while the leader imports data or evaluates.
+_PATIENCE = timedelta(hours=12)
+
+
+@dataclass(frozen=True)
+class World:
+    """Gradients travel over NCCL on GPUs. All else goes over gloo, and so stalls no GPU."""
+
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+    gradient_group: Any = None
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def average_gradients(self, gradients: Sequence[Tensor]) -> None:
+        """In place, with one all-reduce."""
+        if self.size == 1:
+            return
+        flat = torch.cat([gradient.flatten() for gradient in gradients])
+        with self._talking():
+            distributed.all_reduce(flat, group=self.gradient_group)
+        parts = flat.div_(self.size).split([gradient.numel() for gradient in gradients])
+        for gradient, part in zip(gradients, parts, strict=True):
+            gradient.copy_(part.view(gradient.shape))
+
+    def gather(self, values: Tensor) -> Tensor:
+        """Every process's CPU tensor, stacked in order of rank."""
+        if self.size == 1:
+            return values[None]
+        everyone = [torch.empty_like(values) for _ in range(self.size)]
+        with self._talking():
+            distributed.all_gather(everyone, values)
+        return torch.stack(everyone)
+
+    def on_main(self, work: Callable[[], Result]) -> Result:
+        """Run `work` on the leader alone. Everyone gets its result, or stops with its error."""
+        if self.size == 1:
+            return work()
+        outcome: list[Any] = [None, None]
+        if self.is_main:
+            try:
+                outcome[0] = work()
+            except (WherewhatError, OSError) as error:
+                outcome[1] = error
+        with self._talking():
+            distributed.broadcast_object_list(outcome)
+        result, failure = outcome
+        if failure:
+            raise failure if self.is_main else TrainingError("Stopping, as process 0 did.")
+        return result
+
+    @contextmanager
+    def _talking(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            raise TrainingError(
+                f"Process {self.rank} lost contact with another training process, which has "
+                "probably died. Go on from the last checkpoint with --resume."
+            ) from error
+
+
+def launched_size() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1")) if "RANK" in os.environ else 1
+
+
+@contextmanager
+def join_world(device: torch.device) -> Iterator[World]:
+    """Join the processes that torchrun's variables describe, each on its own GPU."""
+    size = launched_size()
+    if device.type == "cuda":
+        index = int(os.environ.get("LOCAL_RANK", "0")) if size > 1 else device.index or 0
+        if index >= torch.cuda.device_count():
+            raise SettingsError(
+                f"More processes than GPUs: this machine has {torch.cuda.device_count()}."
+            )
+        device = torch.device("cuda", index)
+        torch.cuda.set_device(device)
+    if size == 1:
+        yield World(device)
+        return
+    if device.type == "mps":
+        raise SettingsError("MPS trains in one process only. Add --device cpu, or start just one.")
+    distributed.init_process_group("gloo", timeout=_PATIENCE)
+    try:
+        group = distributed.new_group(backend="nccl") if device.type == "cuda" else None
+        yield World(device, distributed.get_rank(), size, group)
+    finally:
+        distributed.destroy_process_group()

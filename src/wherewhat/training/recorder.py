@@ -1,0 +1,135 @@
+"""The loop's callbacks: they turn the state of training into the run folder's files."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+
+from torch import Tensor
+
+from wherewhat.api.pictures import write_progress_pictures
+from wherewhat.data import Dataset
+from wherewhat.errors import MissingDependencyError, ModelError, TrainingError
+from wherewhat.features import load_distance
+from wherewhat.metrics.typical import typical_distance
+from wherewhat.model.header import Header
+from wherewhat.model.trained import Model, read_model
+from wherewhat.training.folder import Checkpoint, RunFolder
+from wherewhat.training.log import RunLog
+from wherewhat.training.trainer import Trainer
+from wherewhat.version import __version__
+
+logger = logging.getLogger(__name__)
+
+
+class Recorder:
+    def __init__(self, folder: RunFolder, trainer: Trainer, pictures: Dataset) -> None:
+        self._folder, self._trainer, self._pictures = folder, trainer, pictures
+        self._config = trainer.config
+        self._finished: Mapping[str, Tensor] | None = None
+
+    @cached_property
+    def _log(self) -> RunLog:
+        return RunLog(self._folder, self._trainer.steps, self._config.output.tensorboard)
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        log = self._log
+        try:
+            yield
+        except OSError as error:
+            saved = self._folder.checkpoint_files()
+            raise TrainingError(
+                f"Cannot write {error.filename or self._folder.path}: {error.strerror}. "
+                + ("The last checkpoint is whole" if saved else "Nothing was saved yet")
+                + "; once that is mended, go on with --resume."
+            ) from error
+        finally:
+            log.close()
+
+    def log(self, record: Mapping[str, float]) -> None:
+        self._log.write(record)
+
+    def draw(self) -> None:
+        stem = f"step-{self._trainer.steps:010d}"
+        write_progress_pictures(self._model(), self._folder.pictures, stem)
+
+    def evaluate(self, position: Mapping[str, float]) -> bool:
+        from wherewhat.api.evaluate import evaluate  # slow to import, and seldom needed
+
+        settings, model = self._config.evaluation, self._model()
+        scores = evaluate(
+            model,
+            self._pictures,
+            settings.metrics,
+            settings.distance,
+            settings.embedding,
+            protocol="training",
+        ).scores
+        self._log.write({**position, **{f"score/{name}": scores[name] for name in scores}})
+        listed = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
+        logger.info("At %g kimg: %s", position["kimg"], listed)
+        if "fd" not in scores:
+            return False
+        scored = [record for record in self._log.evaluations if "score/fd" in record]
+        history = [record["score/fd"] for record in scored]
+        since_best = len(history) - 1 - history.index(min(history))
+        if since_best == 0:
+            model.save(self._folder.best_model, force=True)
+        trial_kimg = self._config.spec.trial_kimg(self._config)
+        waited = min(since_best, sum(record["kimg"] > trial_kimg for record in scored))
+        if stalled := bool(settings.patience and waited >= settings.patience):
+            logger.info("Stopping: fd is no better than in %s.", self._folder.best_model)
+        return stalled
+
+    def save(self, seconds: float) -> None:
+        trainer = self._trainer
+        self._folder.write_checkpoint(
+            Checkpoint(trainer.state(), trainer.steps, seconds, self._pictures.fingerprint)
+        )
+        self._write_model(self._model())
+
+    def finish(self) -> None:
+        self._finished = self._trainer.finished_weights()
+        if broken := [name for name, t in self._finished.items() if not t.isfinite().all()]:
+            raise TrainingError(
+                f"The last step of {self._config.method} left {broken[0]} not finite. "
+                f"{self._folder.model} holds the model from before that step."
+            )
+        self._write_model(self._model())
+
+    def _write_model(self, model: Model) -> None:
+        # Names that the user gave to this run's codes outlive the weights.
+        with suppress(ModelError, FileNotFoundError):
+            model.code_names = read_model(self._folder.model).code_names
+        model.save(self._folder.model, force=True)
+
+    def _model(self) -> Model:
+        config, trainer, pictures = self._config, self._trainer, self._pictures
+        header = Header(
+            architecture=config.spec.architecture(config),
+            preprocessing=pictures.preprocessing,
+            typical_distance=self._typical_distances,
+            provenance={
+                "wherewhat": __version__,
+                "method": config.method,
+                "seed": config.seed,
+                "kimg": trainer.kimg,
+                "data": pictures.source,
+                "data_fingerprint": pictures.fingerprint,
+                "read_options": pictures.read_options,
+                "holdout": config.data.holdout,
+                "config": config.model_dump(mode="json"),
+            },
+        )
+        return Model(header, self._finished or trainer.model_weights(), trainer.world.device)
+
+    @cached_property
+    def _typical_distances(self) -> dict[str, float]:
+        """For TPL's rule on collapsed models, by each distance that is at hand."""
+        found = {}
+        for name in dict.fromkeys(("pixel", self._config.evaluation.distance)):
+            with suppress(MissingDependencyError):
+                distance = load_distance(name, self._trainer.world.device)
+                found[name] = typical_distance(self._pictures, distance)
+        return found

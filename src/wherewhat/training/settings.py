@@ -1,0 +1,114 @@
+"""Which settings a run gets: from a preset, the run being resumed, or the model being tuned."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from wherewhat.config.schema import Config
+from wherewhat.config.toml import (
+    change_config,
+    default_preset,
+    flatten,
+    load_config,
+    preset_names,
+    read_toml,
+)
+from wherewhat.config.validate import unused_settings, validate
+from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.features import DISTANCES, EMBEDDINGS
+from wherewhat.files import PathLike
+from wherewhat.model.loading import load
+from wherewhat.training.folder import RunFolder
+from wherewhat.training.log import tensorboard_writer
+
+# These name no shape and no position in the data, so a resumed run may change them.
+_MAY_CHANGE = (
+    "description",
+    "data.layout",
+    "data.value_range",
+    "data.strict",
+    "training.kimg",
+    "training.minutes",
+    "training.learning_rate",
+    "runtime.",
+    "output.",
+    "evaluation.",
+)
+
+
+def settle_config(
+    folder: RunFolder, preset: PathLike | None, changes: Mapping[str, Any], resume: bool
+) -> Config:
+    saved = load_config(folder.config) if resume and folder.config.is_file() else None
+    if preset is not None:
+        config = load_config(preset, changes)
+    elif saved:
+        config = change_config(saved, changes)
+    elif start := changes.get("training.init_from"):
+        config = change_config(_config_for_tuning(start), changes)
+    else:
+        config = load_config(default_preset(changes.get("method")), changes)
+    if saved and folder.checkpoint_files():
+        # What the first start settled, and a repeated command does not say again.
+        asked, found = flatten(config.model_dump()), flatten(saved.model_dump())
+        settled = {
+            name: found[name]
+            for name in asked.keys() & found.keys()
+            if (asked[name] == "auto" or (asked[name] is None and name not in changes))
+            and not _may_change(name, config)
+        }
+        config = change_config(config, settled)
+        _refuse_other_run(saved, config, folder.path)
+    if derived := config.spec.derived(config):
+        config = change_config(config, derived)
+    _check_extras(config)
+    return config
+
+
+def idle_settings(config: Config, preset: PathLike | None, changes: Mapping[str, Any]) -> list[str]:
+    """What the user set, by name or in a file of their own, that the method does not use."""
+    names = list(changes)
+    if preset is not None and str(preset) not in preset_names():
+        # A run's config.toml lists every setting. Only those that someone chose count.
+        written = flatten(read_toml(Path(preset)))
+        written.pop("base", None)
+        usual = flatten(load_config(config.spec.preset, {"method": config.method}).model_dump())
+        names += [
+            k for k, v in written.items() if usual.get(k) not in (v, "auto") and k not in names
+        ]
+    return unused_settings(config, names)
+
+
+def _config_for_tuning(model: str) -> Config:
+    """The model's own settings, less those that belonged to its pictures."""
+    own = validate(load(model).provenance["config"])
+    pictures = ("layout", "value_range", "strict", "recipe", "holdout")
+    return change_config(own, {f"data.{name}": None for name in pictures})
+
+
+def _may_change(name: str, config: Config) -> bool:
+    return name.startswith(_MAY_CHANGE + config.spec.may_change)
+
+
+def _refuse_other_run(saved: Config, asked: Config, folder: Path) -> None:
+    before, now = flatten(saved.model_dump()), flatten(asked.model_dump())
+    for name, value in now.items():
+        if value != before.get(name) and not _may_change(name, asked):
+            raise SettingsError(
+                f"{folder} was trained with {name} = {before.get(name)!r}, which cannot become "
+                f"{value!r}. Give --resume alone to keep its settings, or choose another --out."
+            )
+
+
+def _check_extras(config: Config) -> None:
+    evaluation = config.evaluation
+    if evaluation.distance not in DISTANCES:
+        raise unknown_name("evaluation.distance", evaluation.distance, DISTANCES)
+    if evaluation.embedding not in EMBEDDINGS:
+        raise unknown_name("evaluation.embedding", evaluation.embedding, EMBEDDINGS)
+    if evaluation.every_kimg:
+        from wherewhat.metrics import catalogue  # slow to import, and seldom needed
+
+        catalogue.named(evaluation.metrics)
+    if config.output.tensorboard:
+        tensorboard_writer()

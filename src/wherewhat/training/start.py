@@ -1,0 +1,96 @@
+"""What a run starts from: its pictures, its folder, and a checkpoint or another model's weights."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from wherewhat.config.schema import Config
+from wherewhat.data import Dataset, open_dataset
+from wherewhat.errors import DataError, ModelError, SettingsError, TrainingError
+from wherewhat.methods.draws import derive_seed
+from wherewhat.model.loading import load
+from wherewhat.training.folder import Checkpoint, RunFolder
+
+
+def open_pictures(source: Any, config: Config) -> Dataset:
+    return open_dataset(source, **config.data.model_dump(exclude={"mirror", "holdout"}))
+
+
+def split_holdout(count: int, config: Config) -> tuple[Tensor, Tensor]:
+    """The indices to train on, and those held out, each ascending."""
+    share = config.data.holdout
+    held = max(round(count * share), 1) if share else 0
+    if held >= count:
+        raise DataError(f"Holding out {share:g} of {count} picture(s) leaves none to train on.")
+    generator = torch.Generator().manual_seed(derive_seed(config.seed, "holdout"))
+    order = torch.randperm(count, generator=generator)
+    return order[held:].sort().values, order[:held].sort().values
+
+
+def check_folder(folder: RunFolder, config: Config, resume: bool, force: bool) -> None:
+    """Refuse a start that would write over something, unless that is what was asked."""
+    if resume and folder.checkpoint_files():
+        if not folder.config.is_file():
+            raise TrainingError(f"{folder.config} is missing, and resuming needs it. Restore it.")
+        return
+    present = folder.run_files()
+    start = config.training.init_from
+    if start and (own := load(start).path) and own.parent == folder.path.resolve():
+        raise SettingsError("--init-from names a model in --out itself. Choose another --out.")
+    folder.refuse_foreign_files()
+    if force or not present:
+        return
+    if not resume:
+        raise SettingsError(
+            f"{folder.path} already holds {present[0].name}. "
+            "Go on with --resume, replace the run with --force, or choose another --out."
+        )
+    if folder.model in present or folder.config not in present:
+        raise TrainingError(
+            f"{folder.path} holds {present[0].name} but no checkpoint to resume from. "
+            "Use --init-from with another --out, or start over with --force."
+        )
+
+
+def checkpoint_for(folder: RunFolder, pictures: Dataset) -> Checkpoint | None:
+    checkpoint = folder.read_checkpoint()
+    if checkpoint and checkpoint.data_fingerprint != pictures.fingerprint:
+        raise DataError(
+            f"These are not the pictures that {folder.path} was trained on. "
+            f"To go on with them, use --init-from {folder.path} and another --out."
+        )
+    return checkpoint
+
+
+def weights_for_tuning(
+    start: str, config: Config
+) -> tuple[Mapping[str, Tensor], Mapping[str, Tensor]]:
+    """The weights of the model to start from, and the tensors of its last checkpoint."""
+    model = load(start)
+    if model.rotation is not None:
+        raise ModelError(
+            f"{start} is aligned, and training would undo that. "
+            "Fine-tune the model that it was made from, and align the result."
+        )
+    has, wanted = (
+        shape.model_dump()
+        for shape in (model.header.architecture, config.spec.architecture(config))
+    )
+    if differing := [name for name in has if has[name] != wanted.get(name)]:
+        raise ModelError(
+            f"{start} differs from these settings in its {differing[0]}. "
+            "Leave out --preset, --method and --resolution to take the model's own."
+        )
+    return model.networks.state_dict(), _checkpoint_beside(model.run_folder)
+
+
+def _checkpoint_beside(run: Path | None) -> Mapping[str, Tensor]:
+    """A model file holds no helpers, such as a discriminator, but its run folder may."""
+    with suppress(TrainingError):
+        if run and (checkpoint := RunFolder(run).read_checkpoint()):
+            return checkpoint.tensors
+    return {}

@@ -1,1 +1,0 @@
-"""What the commands and the public Python names call."""

@@ -1,0 +1,162 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from sweeps.toys import CHEAP, TINY, stamps, statuses, write_sweep
+
+import wherewhat
+from wherewhat.errors import DataError, SettingsError
+from wherewhat.sweeps.local import shares
+
+pytestmark = pytest.mark.usefixtures("in_process")
+
+
+def test_a_run_is_what_train_evaluate_and_rank_give(tmp_path):
+    table = wherewhat.sweep(write_sweep(tmp_path, seeds=[1, 2, 3]), tmp_path / "out")
+    alone = wherewhat.train(
+        tmp_path / "blobs.npz",
+        tmp_path / "alone",
+        seed=2,
+        set=TINY | {"output.report": False, "evaluation.distance": "pixel"},
+    )
+    row = next(run for run in table.runs if run["seed"] == 2)
+    assert wherewhat.load(row["model"]).fingerprint == alone.fingerprint
+    assert row["scores"] == wherewhat.evaluate(alone, **CHEAP).scores
+
+    before = stamps(tmp_path / "out")
+    ranking = wherewhat.rank(tmp_path / "out", **{k: CHEAP[k] for k in CHEAP if k != "metrics"})
+    assert [one.model for one in ranking.ranking] == [run["model"] for run in table.runs]
+    assert ranking.best == table.best
+    assert stamps(tmp_path / "out") == before
+
+
+def test_an_edited_file_keeps_only_the_runs_that_still_fit(tmp_path, in_process):
+    out = tmp_path / "out"
+
+    def trained_by(force=False, **keys):
+        in_process.clear()
+        table = wherewhat.sweep(write_sweep(tmp_path, **keys), out, force=force)
+        assert {run["status"] for run in table.runs} == {"done"}
+        return sorted(name[-1] for name in in_process), table.runs[0]
+
+    assert trained_by(seeds=[1])[0] == ["1"]
+    assert trained_by(seeds=[1, 2], set={"output.log_seconds": 9})[0] == ["2"]
+    trained, best = trained_by(seeds=[1], evaluate={"metrics": ["mig"]})
+    assert (trained, "mig" in best["scores"]) == ([], True)
+
+    before = stamps(out)
+    with pytest.raises(SettingsError, match=r"training.kimg = 0.16, not 0.32.*the 2 runs"):
+        trained_by(seeds=[1, 2, 3], set={"training.kimg": 0.32})
+    with pytest.raises(SettingsError, match="other pictures"):
+        wherewhat.sweep(write_sweep(tmp_path, seeds=[1]), out, data=_other_data(tmp_path))
+    assert stamps(out) == before
+    trained, best = trained_by(seeds=[1], set={"training.kimg": 0.32}, force=True)
+    assert (trained, best["kimg"]) == (["1"], 0.32)
+
+    wherewhat.train(tmp_path / "blobs.npz", out / "runs/beta-vae_seed=2", kimg=0.2, resume=True)
+    with pytest.raises(SettingsError, match="holds another model"):
+        trained_by(seeds=[2])
+
+
+def _other_data(folder):
+    np.save(folder / "other.npy", tiny.pixels(channels=1))
+    return folder / "other.npy"
+
+
+def test_shards_merge_into_one_table_that_survives_a_copy(tmp_path, in_process):
+    file, out = write_sweep(tmp_path, seeds=[0, 1, 2]), tmp_path / "out"
+    wherewhat.sweep(file, out, shard="1/2")
+    assert in_process == ["beta-vae_seed=1"]
+    assert sorted(statuses(out).values()) == ["done", "pending", "pending"]
+    assert "2 of 3 runs have not finished" in (out / "report.html").read_text(encoding="utf-8")
+    wherewhat.sweep(file, out, shard="0/2")
+    assert list(statuses(out).values()) == ["done"] * 3
+
+    copy = shutil.copytree(out, tmp_path / "copy", copy_function=shutil.copy)
+    assert wherewhat.sweep(file, copy, shard="5/9").best.startswith(str(copy))
+    assert len(in_process) == 3
+
+
+def test_a_failed_run_is_listed_and_the_rest_go_on(tmp_path, cli, in_process):
+    file = write_sweep(
+        tmp_path, set={"vae.learning_rate": None}, grid={"vae.learning_rate": [1e30, 0.01]}
+    )
+    outcome = cli("sweep", file, "--out", tmp_path / "out")
+    assert outcome.status == 1
+    assert "Failed: beta-vae_vae.learning_rate=1e+30_seed=0. " in outcome.stdout
+    assert "Finished: 1 of 2 runs" in outcome.stdout
+    assert "is not finite" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+    again = cli("sweep", file, "--out", tmp_path / "out", "--json")
+    assert json.loads(again.stdout) == json.loads((tmp_path / "out/results.json").read_text())
+    assert in_process[2:] == ["beta-vae_vae.learning_rate=1e+30_seed=0"]
+
+
+def test_a_users_text_stays_text(tmp_path):
+    name = '=HYPERLINK("x") <b>é'
+    file = write_sweep(tmp_path, description="<script>", variants=[{"name": name}])
+    table = wherewhat.sweep(file, tmp_path / "out")
+    with (tmp_path / "out/results.csv").open(encoding="utf-8-sig", newline="") as opened:
+        (row,) = csv.DictReader(opened)
+    assert row["variant"] == "'" + name
+    assert float(row["tpl"]) == table.runs[0]["scores"]["tpl"]
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+
+
+def test_each_run_gets_the_metrics_that_apply_to_it(tmp_path):
+    gan = {k: v for k, v in tiny.SETTINGS.items() if v is not None and k != "generator.layers"}
+    layers = ["Const:4 AdaIN-2", "Conv-up-1", "Conv-up-1"]
+    variants = [{"set": gan | {"method": "gan", "generator.layers": layers}}, {}]
+    file = write_sweep(tmp_path, variants=variants, evaluate={"metrics": ["mig", "locality"]})
+    runs = wherewhat.sweep(file, tmp_path / "out").runs
+    assert {run["method"]: set(run["seconds"]) for run in runs} == {
+        "gan": {"training", "tpl"},
+        "beta-vae": {"training", "tpl", "mig"},
+    }
+    with pytest.raises(DataError, match="mig needs factor labels"):
+        wherewhat.sweep(file, tmp_path / "unlabelled", data=_other_data(tmp_path))
+
+
+def test_nothing_else_is_written_over_and_a_dry_run_writes_nothing(tmp_path, cli):
+    file, out = write_sweep(tmp_path), tmp_path / "out"
+    assert "beta-vae_seed=0  pending" in cli("sweep", file, "--out", out, "--dry-run").stdout
+    assert not out.exists()
+    theirs = out / "runs" / "beta-vae_seed=0" / "config.toml"
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("mine")
+    assert "has no sweep-run.json" in cli("sweep", file, "--out", out).stderr
+    (out / "results.csv").write_text("mine")
+    assert "results.csv exists" in cli("sweep", file, "--out", out).stderr
+    assert theirs.read_text() == (out / "results.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [("--shard", "2/2"), ("--shard", "1"), ("--workers", 0), ("--ray", "local"), ("--ray", "")],
+)
+def test_a_bad_option_is_named(flags, tmp_path, cli):
+    outcome = cli("sweep", write_sweep(tmp_path), "--out", tmp_path / "out", *flags)
+    assert outcome.status == 2
+    assert flags[0].lstrip("-") in outcome.stderr
+
+
+def test_workers_share_the_threads_and_take_the_gpus_in_turn(monkeypatch):
+    def given(variable, *arguments):
+        return [environment[variable] for _, environment in shares(*arguments)]
+
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
+    assert given("OMP_NUM_THREADS", "cpu", None, 99) == ["1"] * 8
+    assert given("OMP_NUM_THREADS", "cpu", 3, 99) == ["2"] * 3
+    assert given("OMP_NUM_THREADS", "cpu", None, 2) == ["4"] * 2
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
+    assert given("CUDA_VISIBLE_DEVICES", "auto", None, 99) == ["5", "7"]
+    assert given("CUDA_VISIBLE_DEVICES", "cuda", 4, 99) == ["5", "7", "5", "7"]
+    assert given("CUDA_VISIBLE_DEVICES", "cuda:1", 2, 99) == ["7", "7"]
