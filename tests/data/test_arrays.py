@@ -17,7 +17,6 @@ from wherewhat.data import open_dataset
 from wherewhat.data.readers import named_arrays
 from wherewhat.data.readers.array import Stream
 from wherewhat.data.settings import Request
-from wherewhat.data.sniff import masked_crc32c
 from wherewhat.errors import DataError
 
 DSPRITES = ["shape", "scale", "orientation", "x", "y"]
@@ -144,10 +143,11 @@ def write_records(path, images):
             writer(file).write(record)
 
 
-def test_the_checksum_is_masked_crc32c():
-    check_value = 0xE3069283  # of CRC-32C, for these nine digits
-    rotated = (check_value >> 15) | (check_value << 17)
-    assert masked_crc32c(b"123456789") == (rotated + 0xA282EAD8) % 2**32
+def test_records_whose_length_looks_like_a_signature(tmp_path):
+    images = noise(2, 1, 35569, 1)
+    write_records(tmp_path / "records", images)
+    assert (tmp_path / "records").read_bytes().startswith(b"\x1f\x8b")  # as gzip begins
+    assert open_dataset(tmp_path / "records", 4).manifest.sizes == {"35569x1": 2}
 
 
 def test_tfrecords_give_one_file_of_the_set(tmp_path):

@@ -1,5 +1,6 @@
 """The cache, imported folders, Dataset, and the data commands."""
 
+import errno
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ from PIL import Image
 
 from wherewhat.api.data import data_import, data_info
 from wherewhat.data import open_as, open_dataset, opening
+from wherewhat.data.pixel_file import PixelFile
 from wherewhat.errors import DataError, SettingsError
 
 KILLED_MIDWAY = """
@@ -92,6 +94,34 @@ def test_disk_space_is_checked_first(folder, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(10**8))
     with pytest.raises(DataError, match=r"need 201 MB of disk space.*100 MB free"):
         open_dataset(folder, 4096)
+
+
+def test_a_disk_that_fills_up_is_named(cli, folder, cache, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(PixelFile, "append", fail)
+    out = tmp_path / "out"
+    for place, arguments in {
+        cache: ["info", folder],
+        out: ["import", folder, "--out", out],
+    }.items():
+        outcome = cli("data", *arguments)
+        assert outcome.status == 2
+        assert f"{place}: No space left on device. Make room" in outcome.stderr
+    assert not out.exists()
+    assert not list(tmp_path.rglob("*.partial"))
+
+
+def test_an_older_cache_is_kept_unless_it_could_have_misread_deep_colour(folder, cache):
+    for options in ({}, {"value_range": "0,4095"}):
+        open_dataset(folder, **options)
+    for path in cache.rglob("wherewhat-data.json"):
+        fields = json.loads(path.read_text())
+        del fields["reads_deep_colour"]
+        path.write_text(json.dumps(fields | {"kind": "older"}))
+    assert open_dataset(folder).manifest.kind == "older"
+    assert open_dataset(folder, value_range="0,4095").manifest.kind == "folder"
 
 
 def test_an_imported_folder_stands_alone(folder, tmp_path, caplog):

@@ -25,6 +25,11 @@ SAVED_AS = {
     "old mac": CLEAN.replace("\n", "\r"),
     "windows-1252": EUROPEAN.encode("cp1252"),
     "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
+    "utf-32": CLEAN.encode("utf-32"),
+    "end-of-file mark": CLEAN + "\x1a",
+    "bars": CLEAN.replace(",", "|"),
+    "r": 'colour size\n"sub/é.png" "red" 10\n"a.png" "vert pâle" 2.5\n"sub/007.png" "red" -1\n',
     "declared separator": "sep=;\n" + EUROPEAN,
     "quoted decimal comma": CLEAN.replace("2.5", '"2,5"'),
     "spaces": CLEAN.replace(",", " , "),
@@ -56,6 +61,31 @@ def test_without_a_header(tmp_path):
     data = labelled(tmp_path, CLEAN.partition("\n")[2])
     assert data.factor_names == ["factor_0", "factor_1"]
     assert data.factors.tolist() == [[1, 1], [0, 0], [0, 2]]
+
+
+def test_a_header_without_a_title_for_the_files_as_celeba_has(tmp_path):
+    table = "3\r\nBald Young \r\na.png -1  1\r\nb.png  1  1\r\nc.png  1 -1\r\n"
+    data = labelled(tmp_path, table, ["a.png", "b.png", "c.png"])
+    assert data.factor_names == ["Bald", "Young"]
+    assert data.factors.tolist() == [[0, 1], [1, 1], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["hair colour"], ["light blue"], ["red"], ["dark green"]],
+        [["file name", "hair colour"], ["my (1).jpg", "light blue"], ["my (2).jpg", "dark red"]],
+    ],
+)
+def test_spaces_within_cells_do_not_part_them(rows):
+    table = parse_table("\n".join(map(";".join, rows)).encode(), "t.csv")
+    assert [table.header, *table.rows] == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_far_down_a_long_table(encoding):
+    text = "file,kind\n" + f"a.png,{'x' * 100}\n" * 3000 + "b.png,café €\n"
+    assert parse_table(text.encode(encoding), "t.csv").rows[-1] == ["b.png", "café €"]
 
 
 def test_what_does_not_match_is_reported(tmp_path, caplog):
@@ -94,6 +124,12 @@ def test_text_among_numbers_is_pointed_out(tmp_path, caplog):
     [
         ("colour,size\nred,1\n", "No column .* names the pictures"),
         ("file,size\n", "no rows"),
+        (
+            "file,kind\na.png,x\n\nsub/007.png,y,z\n",
+            "Line 4 of .* has 3 fields, but the header has 2",
+        ),
+        ("file,size\na.png,2,5\nsub/007.png,1,5\n", "Line 2 of .* has 3 fields"),
+        (bytes(range(256)), "not a text file"),
         (b"PK\x03\x04 a workbook", "Save the sheet as CSV"),
         ("file;n\na.png;1.250\nsub/007.png;900\n", "'1.250' could be a fraction or"),
     ],
@@ -113,6 +149,9 @@ def test_unusable_tables(tmp_path, content, message):
         ("0,1\n0.5,0.25\n2.0,1.5\n", ["0", "1"], [[0.5, 0.25], [2, 1.5]]),
         ("0,1\n1,0\n", None, [[0, 1], [1, 0]]),
         ("# a b\n1.0 2.0\n3.0 4.0\n", ["a", "b"], [[1, 2], [3, 4]]),
+        ("# my codes\n1 2 3 4\n5 6 7 8\n", None, [[1, 2, 3, 4], [5, 6, 7, 8]]),
+        ("a,b,\n1,2,0\n3,4,0\n", ["a", "b", ""], [[1, 2, 0], [3, 4, 0]]),
+        ("a,b\n1,#DIV/0!\n3,4\n", ["a", "b"], [[1, np.nan], [3, 4]]),
         ("only\n1\n2\n", ["only"], [[1], [2]]),
     ],
 )

@@ -10,7 +10,7 @@ import zlib
 import numpy as np
 import pytest
 import torch
-from data.samples import by_name, everything, noise, plain, save
+from data.samples import by_name, everything, linear_profile, noise, plain, save
 from PIL import Image
 
 from wherewhat.data import Preprocessing, decoding, load_pictures, open_as, open_dataset
@@ -73,25 +73,6 @@ def test_a_dark_16_bit_picture_warns_and_can_be_stretched(tmp_path, caplog):
     )
 
 
-def linear_profile():
-    """An ICC profile with sRGB's primaries and no gamma."""
-
-    def xyz(*values):
-        return b"XYZ \0\0\0\0" + struct.pack(">3i", *(round(v * 65536) for v in values))
-
-    tags = {
-        b"wtpt": xyz(0.9642, 1, 0.8249),
-        b"rXYZ": xyz(0.4361, 0.2225, 0.0139),
-        b"gXYZ": xyz(0.3851, 0.7169, 0.0971),
-        b"bXYZ": xyz(0.1431, 0.0606, 0.7141),
-    } | dict.fromkeys((b"rTRC", b"gTRC", b"bTRC"), b"curv" + bytes(16))
-    start = 132 + 12 * len(tags)
-    table = b"".join(name + struct.pack(">2I", start + 20 * k, 20) for k, name in enumerate(tags))
-    header = struct.pack(">I4xI", start + 20 * len(tags), 0x02100000) + b"mntrRGB XYZ "
-    header = (header + bytes(12) + b"acsp").ljust(68, b"\0") + tags[b"wtpt"][8:]
-    return header.ljust(128, b"\0") + struct.pack(">I", len(tags)) + table + b"".join(tags.values())
-
-
 def test_cmyk_progressive_and_profiles_give_srgb(tmp_path):
     colour = (200, 100, 50)
     save(tmp_path / "cmyk.jpg", plain((55, 155, 205, 0), "CMYK"), quality=98)
@@ -119,7 +100,7 @@ def test_heic_is_read_upright(tmp_path):
 
 def test_heic_without_the_extra_names_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    decoding._register_heif.cache_clear()
+    monkeypatch.setattr(decoding, "_formats", lambda: ["PNG"])
     (tmp_path / "IMG_1.HEIC").write_bytes(b"\0\0\0\x18ftypheic" + bytes(64))
     with pytest.raises(DataError, match="'heic' extra"):
         open_dataset(tmp_path)
@@ -187,6 +168,15 @@ def test_odd_names_are_read_and_clutter_is_ignored(tmp_path, pack):
     data = open_dataset(pack(folder), strict=True)
     assert data.names == sorted(names)
     assert abs(everything(data).astype(int) - (0, 102, 204)).max() <= 3
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_zip_names_whose_encoding_is_not_declared(tmp_path, encoding):
+    stored = "café.png".encode(encoding)
+    save(tmp_path / "set" / ("x" * len(stored)), plain("red"), format="PNG")
+    archive = zipped(tmp_path / "set")
+    archive.write_bytes(archive.read_bytes().replace(b"x" * len(stored), stored))
+    assert open_dataset(archive).names == ["café.png"]
 
 
 def test_links_are_followed_once_and_runs_are_left_out(tmp_path):

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from wherewhat.data.limits import naming_full_disk
 from wherewhat.data.settings import Request
-from wherewhat.data.store import FORMAT_VERSION, Store, read_manifest
+from wherewhat.data.store import FORMAT_VERSION, Manifest, Store, read_manifest
 from wherewhat.errors import DataError
 from wherewhat.files import PARTIAL_SUFFIX, cache_dir
 
@@ -35,14 +36,14 @@ def cached(source: str, signature: str, request: Request, fill: Fill) -> Store:
         for entry in home.iterdir():
             if entry.is_dir() and not (entry.name.startswith(state) and _is_whole(entry)):
                 shutil.rmtree(entry, ignore_errors=True)
-        with scratch_folder(home) as partial:
+        with naming_full_disk(cache_dir()), scratch_folder(home) as partial:
             fill(partial)
             return Store(partial.rename(home / f"{state}-{partial.stem.lstrip('.')}"))
 
 
 def uncached(fill: Fill) -> Store:
     """An import that nothing could find again. Its files vanish once they are no longer mapped."""
-    with scratch_folder(cache_dir() / "data") as partial:
+    with naming_full_disk(cache_dir()), scratch_folder(cache_dir() / "data") as partial:
         fill(partial)
         return Store(partial)
 
@@ -78,9 +79,16 @@ def _find(home: Path, state: str, request: Request) -> Store | None:
         with suppress(DataError):  # a damaged entry is imported again
             made = read_manifest(entry)
             wanted = request.resolve(made.own_resolution, made.own_channels)
-            if (made.preprocessing, made.read_options) == (wanted, request.read_options):
+            same = (made.preprocessing, made.read_options) == (wanted, request.read_options)
+            if same and _is_current(made):
                 return Store(entry)
     return None
+
+
+def _is_current(made: Manifest) -> bool:
+    """Earlier imports ignored --value-range for colour files, and skipped float ones."""
+    affected = "value_range" in made.read_options or made.skipped
+    return made.reads_deep_colour or not (made.has_names and affected)
 
 
 def _is_whole(entry: Path) -> bool:

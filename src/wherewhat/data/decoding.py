@@ -1,6 +1,7 @@
 """One picture file as an upright, opaque, 8-bit sRGB picture in mode L or RGB."""
 
 import io
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -8,33 +9,33 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
+from types import ModuleType
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
+from wherewhat.data import deep
 from wherewhat.data.fitting import Size, backdrop, fit_picture
 from wherewhat.data.limits import check_picture_size
-from wherewhat.data.settings import Preprocessing, ValueRange, parse_value_range
-from wherewhat.data.sniff import HEAD_BYTES, picture_format
-from wherewhat.errors import DataError, WherewhatError, import_extra
+from wherewhat.data.settings import Preprocessing, ValueRange
+from wherewhat.errors import DataError, MissingDependencyError, WherewhatError, import_extra
 from wherewhat.files import PathLike
 
 NEARLY_BLACK = 20  # of 255; 12-bit values in a 16-bit file reach 16
 
+# Pillow knows more, but some of those run other programs, and some claim any file.
+_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM")
+_HEIF_START = re.compile(rb"....ftyp(hei|hev|m[is]f1)", re.DOTALL)
 _DEEP_GREY = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 _GREY = ("1", "L", "LA", "La", *_DEEP_GREY)
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _LARGE_PIXELS = 50_000_000
 _one_large_picture = threading.Lock()  # each takes a gigabyte or so
+
+
+class _NoPictureError(DataError):
+    """No decoder makes sense of the file, as opposed to a picture that is refused."""
 
 
 @dataclass
@@ -60,77 +61,109 @@ def own_pixel_limit() -> Iterator[None]:
 
 
 @contextmanager
-def open_picture(file: IO[bytes]) -> Iterator[Image.Image]:
+def open_picture(file: IO[bytes], value_range: ValueRange | None = None) -> Iterator[Image.Image]:
     """Read a picture's header. Any failure in the block becomes a DataError with the reason."""
-    head = file.read(HEAD_BYTES)
-    file.seek(0)
-    kind = picture_format(head)
-    if kind is None:
-        raise DataError("not a picture in a known format" if head else "the file is empty")
-    if kind == "HEIF":
-        _register_heif()
     try:
-        picture = Image.open(file, formats=[kind])
+        picture = _identify(file, value_range)
         check_picture_size(*picture.size, "it has")
         yield picture
     except WherewhatError:
         raise
-    except UnidentifiedImageError as error:
-        raise DataError(f"a damaged or unusual {kind} file") from error
-    except Exception as error:  # each of Pillow's decoders fails in its own way
-        raise DataError(f"a damaged {kind} file: {' '.join(str(error).split())}") from error
+    except Exception as error:  # each decoder fails in its own way
+        reason = " ".join(str(error).split())
+        raise _NoPictureError(f"a damaged picture file: {reason}") from error
+
+
+def is_picture(file: IO[bytes]) -> bool:
+    """Whether the content is that of a picture, even one that cannot be used."""
+    try:
+        with own_pixel_limit(), open_picture(file):
+            return True
+    except WherewhatError as error:
+        return not isinstance(error, _NoPictureError)
 
 
 def decode(picture: Image.Image, to: Preprocessing, value_range: ValueRange | None) -> Decoded:
-    """Load a picture and fit it. `value_range` applies to those with more than 8 bits of grey."""
+    """Load a picture and fit it. `value_range` applies to those with more than 8 bits a sample."""
     width, height = picture.size
     more_frames = picture.format != "MPO" and getattr(picture, "is_animated", False)
-    packing = _png_packing(picture)
+    more_frames = more_frames or picture.info.get("more_frames", False)
+    mode = "LA" if _png_packing(picture).startswith("LA") else picture.mode
+    is_deep = mode in _DEEP_GREY or _is_deep_colour(picture) or picture.info.get("deep", False)
     if to.recipe == "none":  # JPEG can skip most of the work for a much smaller picture
         picture.draft(None, (4 * max(to.size),) * 2)  # it may yet be turned
+    drafted = picture.size
     with _one_large_picture if picture.width * picture.height > _LARGE_PIXELS else nullcontext():
-        drafted = picture.size
-        picture.load()
-        turned = picture.size != drafted  # some formats turn themselves while loading
-        mode = "LA" if packing.startswith("LA") else picture.mode
-        flat = _flatten(picture, packing, to.background, value_range)
-        if (turn := _upright_turn(picture)) is not None:
-            turned = turn not in (_UPRIGHT[2], _UPRIGHT[3], _UPRIGHT[4])
-            flat = flat.transpose(turn)
+        flat = _load(picture, to.background, value_range)
         pixels = fit_picture(flat, to)
-    dark = mode in _DEEP_GREY and _nearly_black(picture, flat)
-    size = (height, width) if turned else (width, height)
-    return Decoded(pixels, size, mode, dark, more_frames)
+    dark = is_deep and np.asarray(flat).max() < NEARLY_BLACK and np.asarray(picture).any()
+    size = (width, height) if flat.size == drafted else (height, width)
+    return Decoded(pixels, size, mode, bool(dark), more_frames)
 
 
 def read_original(path: PathLike, background: str) -> Image.Image:
     """The whole picture, upright and opaque, as it was before it was fitted to the model."""
     with own_pixel_limit(), Path(path).open("rb") as file, open_picture(file) as picture:
-        packing = _png_packing(picture)
-        picture.load()
-        flat, turn = _flatten(picture, packing, background, None), _upright_turn(picture)
-        return flat.copy() if turn is None else flat.transpose(turn)
-
-
-def _nearly_black(original: Image.Image, scaled: Image.Image) -> bool:
-    return bool(np.asarray(scaled).max() < NEARLY_BLACK and np.asarray(original).any())
+        return _load(picture, background, None).copy()
 
 
 @cache
-def _register_heif() -> None:
-    import_extra("pillow_heif", "heic", "Reading HEIC").register_heif_opener()
+def _formats() -> list[str]:
+    with suppress(MissingDependencyError):  # which `_identify` reports if it meets such a file
+        _import_heif().register_heif_opener()
+    Image.init()
+    return [name for name in _FORMATS if name in Image.OPEN]
 
 
-def _upright_turn(picture: Image.Image) -> Image.Transpose | None:
-    with suppress(Exception):  # broken EXIF is no reason to lose a picture
-        return _UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
-    return None
+def _import_heif() -> ModuleType:
+    return import_extra("pillow_heif", "heic", "Reading HEIC")
+
+
+def _identify(file: IO[bytes], value_range: ValueRange | None) -> Image.Image:
+    with suppress(UnidentifiedImageError):
+        return Image.open(file, formats=_formats())
+    file.seek(0)
+    head = file.read(12)
+    if head.startswith(tuple(TiffImagePlugin.PREFIXES)):  # a layout that Pillow has no mode for
+        return deep.read_tiff(file, value_range)
+    if _HEIF_START.match(head):
+        _import_heif()
+    raise _NoPictureError(
+        "not a picture in a known format, or damaged" if head else "the file is empty"
+    )
 
 
 def _png_packing(picture: Image.Image) -> str:
     """How a PNG that is not loaded yet stores its pixels, such as "L;4"."""
     tiles = getattr(picture, "tile", None)
     return str(tiles[0][3]) if picture.format == "PNG" and tiles else ""
+
+
+def _is_deep_colour(picture: Image.Image) -> bool:
+    """Whether Pillow, on loading, would keep only the upper 8 of 16 bits."""
+    if picture.mode not in ("RGB", "RGBA"):
+        return False
+    if isinstance(picture, TiffImagePlugin.TiffImageFile):
+        return 16 in picture.tag_v2[TiffImagePlugin.BITSPERSAMPLE]
+    return _png_packing(picture).endswith(";16B")
+
+
+def _has_raw_planes(picture: Image.Image) -> bool:
+    """Whether this is an uncompressed TIFF with a plane a channel. Pillow takes those for 8-bit."""
+    tags = getattr(picture, "tag_v2", {})
+    has_planes = tags.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
+    return has_planes and picture.info["compression"] == "raw"
+
+
+def _load(picture: Image.Image, background: str, value_range: ValueRange | None) -> Image.Image:
+    packing = _png_packing(picture)
+    needs_all_bits = value_range is not None or _has_raw_planes(picture)
+    if needs_all_bits and isinstance(picture, ImageFile) and _is_deep_colour(picture):
+        picture, packing = deep.read_again(picture, value_range), ""
+    picture.load()
+    with suppress(Exception):  # broken EXIF is no reason to lose a picture
+        ImageOps.exif_transpose(picture, in_place=True)
+    return _flatten(picture, packing, background, value_range)
 
 
 def _flatten(
@@ -158,7 +191,7 @@ def _split_alpha(
     if picture.mode in _DEEP_GREY:
         values = np.asarray(picture)
         alpha = None if key is None else Image.fromarray(values != key).convert("L")
-        return _scale_deep_grey(values, value_range), alpha
+        return Image.fromarray(deep.scale_values(values, value_range)), alpha
     if picture.mode in ("CMYK", "LAB"):
         return picture, None
     # Pillow scales such pixels to 8 bits, but not the value that marks them as transparent.
@@ -182,32 +215,18 @@ def is_grey(picture: Image.Image) -> bool:
     return bool((used == used[:, :1]).all())
 
 
-def _scale_deep_grey(values: np.ndarray, value_range: ValueRange | None) -> Image.Image:
-    values = np.nan_to_num(values)
-    if value_range is not None:
-        low, high = parse_value_range(value_range)
-    elif values.dtype.kind == "f" and values.max() < 256:
-        low, high = 0, 1 if values.max() < 1.5 else 255
-    else:
-        low, high = 0, 65535
-    if value_range is None and (values.min() < -0.05 * high or values.max() > 1.5 * high):
-        raise DataError(
-            f"its values run from {values.min():g} to {values.max():g}; "
-            "say which are black and white with --value-range LOW,HIGH"
-        )
-    scaled = (values.astype(np.float32) - low) * (255 / (high - low))
-    return Image.fromarray(np.rint(scaled.clip(0, 255)).astype(np.uint8))
-
-
 @lru_cache(maxsize=16)
 def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     """None for a profile that is sRGB already, is broken, or does not suit the mode."""
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if (source.profile.profile_description or "").startswith("sRGB"):
-            return None
         target = ImageCms.createProfile("sRGB")
         shareable = ImageCms.Flags.NOCACHE  # lets threads use one transform
-        return ImageCms.buildTransform(source, target, mode, "RGB", flags=shareable)
+        transform = ImageCms.buildTransform(source, target, mode, "RGB", flags=shareable)
     except (OSError, TypeError, ImageCms.PyCMSError):
         return None
+    if not (source.profile.profile_description or "").startswith("sRGB"):
+        return transform
+    # Photo editors give that name to the linear profile of their float files too.
+    middle_grey = transform.apply(Image.new("L", (1, 1), 128).convert(mode))
+    return transform if abs(np.mean(np.asarray(middle_grey)) - 128) > 16 else None

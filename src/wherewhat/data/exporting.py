@@ -6,6 +6,7 @@ from pathlib import Path
 from wherewhat.data import store
 from wherewhat.data.cache import locked, scratch_folder
 from wherewhat.data.dataset import Dataset
+from wherewhat.data.limits import naming_full_disk
 from wherewhat.data.opening import Source, import_into, locate, report_findings
 from wherewhat.data.settings import Request
 from wherewhat.errors import SettingsError
@@ -20,8 +21,8 @@ def import_to(source: Source, out: PathLike, request: Request, force: bool) -> D
         _check_target(target, force)
         shutil.rmtree(workshop, ignore_errors=True)  # left by an import that was killed
         try:
-            with scratch_folder(workshop) as partial:
-                import_into(partial, source, request)
+            with naming_full_disk(target), scratch_folder(workshop) as partial:
+                import_into(source, request, partial)
                 _check_target(target, force)
                 if target.exists():
                     target.rename(workshop / "replaced")

@@ -69,6 +69,16 @@ def with_channels(block: np.ndarray, channels: int) -> np.ndarray:
     return np.asarray(grey).reshape(*block.shape[:3], 1)
 
 
+def to_bytes(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Scale so that `low` is 0 and `high` is 255."""
+    if values.dtype == np.uint8 and (low, high) == (0, 255):
+        return values
+    if values.dtype in (np.uint8, np.bool_) and (low, high) == (0, 1):
+        return (values != 0).view(np.uint8) * np.uint8(255)
+    scaled = (values.astype(np.result_type(values.dtype, np.float32)) - low) * (255 / (high - low))
+    return np.rint(scaled.clip(0, 255)).astype(np.uint8)
+
+
 def as_picture(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
 

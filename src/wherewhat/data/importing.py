@@ -78,6 +78,7 @@ def write_import(reader: Reader, request: Request, folder: Path) -> None:
             n for n in findings.pictures_without_row if n not in findings.skipped
         ],
         warnings=findings.warnings,
+        reads_deep_colour=True,
     )
     write_atomic(folder / store.MANIFEST, json.dumps(manifest.model_dump(), indent=1))
 

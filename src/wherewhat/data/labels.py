@@ -37,6 +37,11 @@ def rank_columns(columns: Mapping[str, np.ndarray]) -> Labels | None:
     return Labels(np.stack(ranked, axis=1), list(columns), values)
 
 
+def plain_titles(count: int) -> list[str]:
+    """Names for labels that come without any."""
+    return ["label"] if count == 1 else [f"label_{k}" for k in range(count)]
+
+
 def grid_labels(factors: Mapping[str, Sequence[object]]) -> Labels:
     """Every combination of the factors' values, the last factor changing fastest."""
     sizes = [len(values) for values in factors.values()]

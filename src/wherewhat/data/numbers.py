@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from unicodedata import normalize
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "-", "–", "—", "?"})
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!
 _PLAIN = str.maketrans("−–’", "--'")
 _ACCOUNTING_MINUS = re.compile(r"\(([\d., ']+)\)|([\d., ']+)-")
 
@@ -22,7 +23,7 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '%"), ",": str.maketrans(",", ".", "
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
+    return cell.lower() in _MISSING or _SHEET_ERROR.fullmatch(cell) is not None
 
 
 def parse_number(cell: str, decimal: str) -> float | None:

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -97,9 +98,7 @@ def open_request(source: Source, request: Request) -> Dataset:
     if isinstance(source, Dataset):
         return _reopen(source, request)
 
-    def fill(folder: Path) -> None:
-        import_into(folder, source, request)
-
+    fill = partial(import_into, source, request)
     if isinstance(source, Path | str):
         state = signature(source) if isinstance(source, Path) else builtin.signature(source)
         dataset = Dataset(cache.cached(str(source), state, request, fill), str(source))
@@ -122,7 +121,7 @@ def locate(source: Source) -> Source:
     return Dataset(Store(path), str(path)) if is_imported(path) else path
 
 
-def import_into(folder: Path, source: Source, request: Request) -> None:
+def import_into(source: Source, request: Request, folder: Path) -> None:
     """Decode a located source into an empty folder."""
     if isinstance(source, Dataset):
         request = _inherit(source, request)
@@ -210,9 +209,7 @@ def _reopen(dataset: Dataset, request: Request) -> Dataset:
     if request.resolve(had.resolution, had.channels) == had:
         return dataset
 
-    def fill(folder: Path) -> None:
-        import_into(folder, dataset, request)
-
+    fill = partial(import_into, dataset, request)
     if source and Path(source).exists():
         return Dataset(cache.cached(source, signature(Path(source)), request, fill), source)
     return Dataset(cache.uncached(fill), None)

@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 from PIL import ImageColor
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.errors import SettingsError, unknown_name
@@ -37,23 +37,12 @@ class Preprocessing(BaseModel):
         height, width = height_width(self.resolution)
         return width, height
 
-    @field_validator("resolution")
-    @classmethod
-    def _not_too_large(cls, resolution: int | str) -> int | str:
-        _check_resolution(resolution)
-        return resolution
-
-    @field_validator("channels")
-    @classmethod
-    def _grey_or_rgb(cls, channels: int) -> int:
-        _check_channels(channels)
-        return channels
-
-    @field_validator("background")
-    @classmethod
-    def _known_colour(cls, background: str) -> str:
-        parse_colour(background)
-        return background
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _check_resolution(self.resolution)
+        _check_channels(self.channels)
+        parse_colour(self.background)
+        return self
 
 
 @dataclass(frozen=True)

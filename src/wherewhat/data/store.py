@@ -37,6 +37,7 @@ class Manifest(BaseModel):
     rows_without_picture: list[str]
     pictures_without_row: list[str]
     warnings: list[str]
+    reads_deep_colour: bool = False
 
 
 def is_imported(folder: Path) -> bool:

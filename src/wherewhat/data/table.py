@@ -1,12 +1,10 @@
 """CSV files as spreadsheets and scripts really save them."""
 
-import codecs
 import csv
 import io
 import re
-from collections import Counter
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, zip_longest
 from pathlib import Path
 from unicodedata import normalize
 
@@ -14,12 +12,14 @@ import numpy as np
 
 from wherewhat.data.limits import check_table_size
 from wherewhat.data.numbers import decimal_mark, is_missing, is_number, parse_number
-from wherewhat.data.table_header import Row, find_header
+from wherewhat.data.table_header import NAME_TITLE, Row, find_header
+from wherewhat.data.text import decode_text
 from wherewhat.errors import DataError
 from wherewhat.files import PathLike
 
-_DELIMITERS = "\t;,|"  # a tie goes to the earlier: decimal commas can pass for delimiters
+_DELIMITERS = "\t;,|"
 _SAMPLE_ROWS = 200
+_SAMPLE_CHARACTERS = 50_000
 
 
 @dataclass(frozen=True)
@@ -92,71 +92,60 @@ def read_table(path: PathLike) -> Table:
 
 
 def parse_table(content: bytes, name: str) -> Table:
-    text = _decode(content, name)
-    if declared := re.match(r'"?sep=(.)"?[^\w\r\n]*[\r\n]+', text, re.IGNORECASE):
-        delimiter, text = declared[1], text[declared.end() :]
+    text = _as_text(content, name)
+    if declared := re.match(r'"?sep=(.)"?[^\w\n]*\n', text, re.IGNORECASE):
+        delimiter, text = declared[1], "\n" + text[declared.end() :]
     else:
         delimiter = _find_delimiter(text)
+    trimmed = (line.rstrip(" \n") + "\n" for line in io.StringIO(text))
+    reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = _split(text, delimiter)
+        header, rows = find_header([Row(cells, reader.line_num) for cells in reader])
     except csv.Error as error:
         raise DataError(f"{name} is not valid CSV ({error}). Look for a stray quote.") from error
-    header, rows = find_header(rows)
     if not rows:
         raise DataError(f"{name} has no rows of data. Give it one row for each picture.")
-    width = max(map(len, [*rows, header or []]))
-    rows = [row + [""] * (width - len(row)) for row in rows]
-    header = header and header + [""] * (width - len(header))
-    used = [k for k in range(width) if (header and header[k]) or any(row[k] for row in rows)]
-    if len(used) < width:
-        rows = [[row[k] for k in used] for row in rows]
-        header = header and [header[k] for k in used]
-    return Table(name, header, rows, delimiter)
+    lines = [_titles(header, rows, name), *rows] if header else rows
+    columns = [column for column in zip_longest(*lines, fillvalue="") if any(column)]
+    cells = [list(line) for line in zip(*columns, strict=True)]
+    return Table(name, cells.pop(0) if header else None, cells, delimiter)
 
 
-def _decode(content: bytes, name: str) -> str:
+def _as_text(content: bytes, name: str) -> str:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise DataError(f"{name} is a workbook or an archive, not text. Save the sheet as CSV.")
-    encodings = ["utf-8", "cp1252", "latin-1"]
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encodings = ["utf-32"]
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif 0 in content[:2]:
-        encodings = ["utf-16-le" if content[0] else "utf-16-be"]
-    for encoding in encodings:
-        try:
-            text = content.decode(encoding).rstrip("\0\x1a")
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\ufeff", "").replace("\u200b", "")
-    raise DataError(f"{name} is not a text file. Save the table as CSV.")
-
-
-def _split(text: str, delimiter: str, limit: int | None = None) -> list[Row]:
-    """Rows without their trailing empty cells."""
-    lines = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    rows = []
-    for cells in islice(lines, limit):
-        row = [cell.strip() for cell in cells]
-        while row and not row[-1]:
-            row.pop()
-        rows.append(row)
-    return rows
+    text = decode_text(content).rstrip("\0\x1a")
+    if "\0" in text:
+        raise DataError(f"{name} is not a text file. Save the table as CSV.")
+    return re.sub(r"\r\n?", "\n", text).replace("\ufeff", "").replace("\u200b", "")
 
 
 def _find_delimiter(text: str) -> str:
-    def evenness(delimiter: str) -> float:
-        """From 0 to 2: the share of rows it splits, plus the share it splits to one width."""
-        try:
-            rows = [row for row in _split(text[:1_000_000], delimiter, _SAMPLE_ROWS) if row]
-        except csv.Error:
-            return 0
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        return (widths.total() + max(widths.values(), default=0)) / max(len(rows), 1)
+    from clevercsv import Detector
 
-    best = max(_DELIMITERS, key=evenness)
-    if evenness(best) > 0.5:
-        return best
-    return " " if evenness(" ") > 1.5 else best
+    sample = io.StringIO(text).readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_ROWS]
+    lines = [line for line in sample if line.strip()]
+    # Names and labels hold spaces too, so a space counts only where nothing else parts the cells.
+    middle = lines[len(lines) // 2] if lines else ""
+    spaced = all(" " in line.strip() for line in lines[1:]) and set(middle).isdisjoint(_DELIMITERS)
+    dialect = Detector().detect("".join(lines), list(_DELIMITERS + " " * spaced))
+    return (dialect and dialect.delimiter) or "\t"  # a single column has none
+
+
+def _titles(header: Row, rows: list[Row], name: str) -> list[str]:
+    """The header, with a place for each field of the rows."""
+    too_long = [row for row in rows if len(row) > header.fields]
+    if not too_long:
+        return header
+    # R and CelebA give the first column, which names the rows, no title.
+    if (
+        max(map(len, rows)) == header.fields + 1
+        and all(row.fields > header.fields for row in rows)
+        and len({row[0] for row in rows}) == len(rows)
+        and not NAME_TITLE.search(header[0])
+    ):
+        return ["", *header]
+    raise DataError(
+        f"Line {too_long[0].line} of {name} has {len(too_long[0])} fields, but the header has "
+        f"{header.fields}. Put quotes around a value that holds the separator, or add a title."
+    )

@@ -7,11 +7,24 @@ from collections.abc import Callable
 from wherewhat.data.numbers import is_missing, is_number
 from wherewhat.data.sniff import PICTURE_NAME
 
-Row = list[str]
+NAME_TITLE = re.compile("file|name|path|image|img|picture|photo", re.IGNORECASE)
 
 _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 30
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\W\d]{1,3}|%|°")
+
+
+class Row(list[str]):
+    """The trimmed cells of a line, less the empty ones at its end, which `fields` counts too."""
+
+    __slots__ = ("fields", "line")
+
+    def __init__(self, cells: list[str], line: int) -> None:
+        super().__init__(cell.strip() for cell in cells)
+        self.line = line
+        self.fields = len(cells)
+        while self and not self[-1]:
+            self.pop()
 
 
 class _Shape:
@@ -57,8 +70,11 @@ def find_header(lines: list[Row]) -> tuple[Row | None, list[Row]]:
         rest.pop(0)
     rest = [row for row in rest if row != first or shape.is_data(row)]  # joined files repeat it
     if first[0] == "#" and len(first) > shape.width:  # numpy.savetxt makes the header a comment
-        return first[1:], rest
-    return [first[0].removeprefix("# "), *first[1:]], rest
+        return Row(first[1:], first.line), rest
+    if first[0].partition(" ")[0] == "#" and first.fields < shape.width:  # or it is just a comment
+        return None, rest
+    first[0] = first[0].removeprefix("# ")
+    return first, rest
 
 
 def _start(lines: list[Row], shape: _Shape) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wherewhat.data.fitting import Size, fit_block
+from wherewhat.data.fitting import Size, fit_block, to_bytes
 from wherewhat.data.limits import check_picture_size, check_unpacked_size
 from wherewhat.data.parallel import ordered_map
 from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader
@@ -68,7 +68,7 @@ class ArrayReader(Reader):
         def convert(piece: tuple[int, np.ndarray]) -> Batch:
             start, block = piece
             block = _contiguous(block.transpose(0, 2, 3, 1) if self._layout == "nchw" else block)
-            block = _to_bytes(self._finite(block), low, high)
+            block = to_bytes(self._finite(block), low, high)
             block = block.reshape(*block.shape[:3], self._channels)
             if self._channels == 4:
                 block = _composite(block, to.background)
@@ -158,15 +158,6 @@ def _contiguous(block: np.ndarray) -> np.ndarray:
     for y in range(block.shape[1]):  # a row at a time stays in the processor's cache
         packed[:, y] = block[:, y]
     return packed
-
-
-def _to_bytes(block: np.ndarray, low: float, high: float) -> np.ndarray:
-    if block.dtype == np.uint8 and (low, high) == (0, 255):
-        return block
-    if block.dtype in (np.uint8, np.bool_) and (low, high) == (0, 1):
-        return (block != 0).view(np.uint8) * np.uint8(255)
-    scaled = (block.astype(np.result_type(block.dtype, np.float32)) - low) * (255 / (high - low))
-    return np.rint(scaled.clip(0, 255)).astype(np.uint8)
 
 
 def _composite(rgba: np.ndarray, background: str) -> np.ndarray:

@@ -9,7 +9,13 @@ from pathlib import Path
 from wherewhat.data.readers.base import Reader, some
 from wherewhat.data.readers.idx import labels_file, read_idx
 from wherewhat.data.readers.label_files import LABEL_FILES
-from wherewhat.data.readers.listing import Listing, file_entry, list_folder, list_zip
+from wherewhat.data.readers.listing import (
+    Listing,
+    file_entry,
+    is_picture_entry,
+    list_folder,
+    list_zip,
+)
 from wherewhat.data.readers.numpy_files import read_npy, read_npz
 from wherewhat.data.readers.pictures import PictureReader
 from wherewhat.data.readers.tfrecords import RecordReader
@@ -46,9 +52,9 @@ def open_reader(path: Path, request: Request, cleanup: ExitStack) -> Reader:
         return read_idx(path, request)
     if kind == "tfrecords":
         return RecordReader([path], request)
-    if kind == "picture":
-        listing = Listing([file_entry(str(path), path.name)])
-        return PictureReader(str(path), "picture", listing, request)
+    entry = file_entry(str(path), path.name)
+    if kind is None and path.is_file() and is_picture_entry(entry):
+        return PictureReader(str(path), "picture", Listing([entry]), request)
     if path.name.lower() in LABEL_FILES:
         raise DataError(f"{path} holds only labels. Give the folder that it lies in.")
     raise DataError(f"{path} {_REFUSALS[kind]}")

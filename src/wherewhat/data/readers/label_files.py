@@ -1,26 +1,23 @@
 """Labels for picture files: labels.csv, or StyleGAN2-ADA's dataset.json."""
 
 import json
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from wherewhat.data.labels import Labels, rank_columns
+from wherewhat.data.labels import Labels, plain_titles, rank_columns
 from wherewhat.data.limits import check_table_size
 from wherewhat.data.readers.base import Findings, some
 from wherewhat.data.readers.listing import Entry
 from wherewhat.data.readers.matching import PictureIndex
 from wherewhat.data.table import Table, parse_table
+from wherewhat.data.table_header import NAME_TITLE
 from wherewhat.errors import DataError
 
 _TABLES = ("labels.csv", "labels.tsv", "labels.csv.txt", "labels.csv.csv")
 _WORKBOOKS = ("labels.xlsx", "labels.xls", "labels.ods", "labels.numbers")
 LABEL_FILES = (*_TABLES, *_WORKBOOKS, "dataset.json")
 
-_NAME_HEADER = re.compile("file|name|path|image|img|picture|photo", re.IGNORECASE)
-_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!, which gives no label
 _SAMPLED_ROWS = 200
 _FEWEST_ROWS_TO_SPOT_NOTES = 20
 
@@ -95,7 +92,7 @@ def _name_column(table: Table, index: PictureIndex) -> int:
 
     def fitness(column: int) -> tuple[int, bool]:
         matches = dict(filter(None, (index.find(row[column]) for row in sample)))
-        titled = bool(table.header and _NAME_HEADER.search(table.header[column]))
+        titled = bool(table.header and NAME_TITLE.search(table.header[column]))
         return sum(matches.values()), titled
 
     column = max(range(table.width), key=fitness)
@@ -110,8 +107,6 @@ def _name_column(table: Table, index: PictureIndex) -> int:
 def _factor_columns(
     table: Table, name_column: int, findings: Findings
 ) -> dict[str, list[float | str]]:
-    rows = [["" if _SHEET_ERROR.fullmatch(cell) else cell for cell in row] for row in table.rows]
-    table = replace(table, rows=rows)
     factors: dict[str, list[float | str]] = {}
     for k in range(table.width):
         if k == name_column:
@@ -146,6 +141,4 @@ def _json_table(content: bytes, name: str) -> Table | None:
         return None  # some other program's dataset.json
     if len({len(row) for row in rows}) != 1:
         return None
-    count = len(rows[0]) - 1
-    titles = ["label"] if count == 1 else [f"label_{k}" for k in range(count)]
-    return Table(name, ["file", *titles], rows)
+    return Table(name, ["file", *plain_titles(len(rows[0]) - 1)], rows)

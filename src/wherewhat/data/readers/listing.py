@@ -12,15 +12,18 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from wherewhat.data.decoding import is_picture
 from wherewhat.data.limits import MAX_FILE_BYTES, check_unpacked_size, format_bytes
-from wherewhat.data.sniff import HEAD_BYTES, PICTURE_NAME, RAW_PHOTO_NAME, picture_format
+from wherewhat.data.sniff import PICTURE_NAME
 from wherewhat.data.store import MANIFEST
+from wherewhat.data.text import decode_text
 from wherewhat.errors import DataError
-from wherewhat.files import PathLike
 
 logger = logging.getLogger(__name__)
 
 _CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin")
+# These begin like TIFF, which would give their thumbnails.
+_RAW_PHOTOS = (".arw", ".cr2", ".dng", ".nef", ".nrw", ".orf", ".pef", ".rw2", ".srw")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,16 +66,12 @@ def list_zip(name: str, archive: zipfile.ZipFile) -> Listing:
 
 
 def file_entry(path: str, name: str) -> Entry:
-    opener = partial(open_binary, path)
+    opener = partial(open, path, "rb")
     try:
         status = os.stat(path)  # noqa: PTH116 (pathlib doubles the time to list a large folder)
     except OSError:  # a broken link, which is reported when it is read
         return Entry(name, 0, opener)
     return Entry(name, status.st_size, opener, (status.st_mtime_ns, status.st_ctime_ns))
-
-
-def open_binary(path: PathLike) -> IO[bytes]:
-    return Path(path).open("rb")
 
 
 def _is_clutter(part: str) -> bool:
@@ -101,25 +100,24 @@ def _walk(folder: str, prefix: str, visited: set[Path]) -> Iterator[Entry]:
 def _sort(entries: Iterator[Entry]) -> Listing:
     listing = Listing()
     for entry in sorted(entries, key=lambda entry: entry.name):
-        (listing.pictures if _is_picture(entry) else listing.others).append(entry)
+        (listing.pictures if is_picture_entry(entry) else listing.others).append(entry)
     return listing
 
 
-def _is_picture(entry: Entry) -> bool:
+def is_picture_entry(entry: Entry) -> bool:
     """By name, so that a damaged picture gets reported; otherwise by content."""
     if PICTURE_NAME.match(entry.name):
         return True
-    if not RAW_PHOTO_NAME.match(entry.name):
+    if entry.suffix not in _RAW_PHOTOS:
         with suppress(OSError, DataError), entry.open() as file:
-            return picture_format(file.read(HEAD_BYTES)) is not None
+            return is_picture(file)
     return False
 
 
 def _member_name(member: zipfile.ZipInfo) -> str:
     name = member.filename
-    if not member.flag_bits & 0x800:  # macOS and Linux write UTF-8 without saying so
-        with suppress(UnicodeError):
-            name = name.encode("cp437").decode()
+    if not (name.isascii() or member.flag_bits & 0x800):  # macOS writes UTF-8 without this flag
+        name = decode_text(name.encode("cp437"), ("utf-8", "cp437"))
     return name.replace("\\", "/").removeprefix("./")
 
 

@@ -35,14 +35,16 @@ class PictureReader(Reader):
         self.names = [entry.name for entry in self._entries]
         self.labels = read_labels(name, self.names, listing.others, self.findings)
 
+    @own_pixel_limit()
     def sample(self) -> tuple[list[Size], int]:
         spread = self._entries[:: max(self.count // _SAMPLED, 1)]
+        value_range = self._request.value_range
         unreadable: dict[str, str] = {}
         for entries in (spread, self._entries):
             headers = []
             for entry in entries:
                 try:
-                    with own_pixel_limit(), entry.open() as file, open_picture(file) as picture:
+                    with entry.open() as file, open_picture(file, value_range) as picture:
                         headers.append((picture.size, picture.mode != "P" and is_grey(picture)))
                 except (WherewhatError, OSError) as error:
                     unreadable[entry.name] = _reason(error)
@@ -74,7 +76,7 @@ class PictureReader(Reader):
                     yield _join(good)
         if dark:
             self.findings.warnings.append(
-                f"{len(dark):,} 16-bit picture(s) come out nearly black: {some(dark)}. If they use "
+                f"{len(dark):,} picture(s) of more than 8 bits come out nearly black: {some(dark)}. If they use "
                 "part of the range, say which, as in --value-range 0,4095."
             )
         if animated:
@@ -97,7 +99,7 @@ class PictureReader(Reader):
 def decode_entry(entry: Entry, to: Preprocessing, value_range: ValueRange | None) -> Decoded | str:
     """The fitted picture, or why it cannot be read."""
     try:
-        with entry.open() as file, open_picture(file) as picture:
+        with entry.open() as file, open_picture(file, value_range) as picture:
             return decode(picture, to, value_range)
     except (WherewhatError, OSError) as error:
         return _reason(error)
