@@ -1,6 +1,7 @@
 """ResNet-18 (timm's a1_in1k weights) as a perceptual distance and as an embedding."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import torch
 import torch.nn.functional as F
@@ -39,15 +40,18 @@ class ResNet18:
             folded = (kernel * gain.view(-1, 1, 1, 1)).contiguous(memory_format=torch.channels_last)
             self._convolutions[name] = (folded.to(device), bias.to(device))
 
-    def maps(self, images: Tensor, stages: int) -> Iterator[Tensor]:
-        """The output of the stem (before pooling), then of each of the first `stages` stages."""
+    def blocks(self, images: Tensor) -> Iterator[Tensor]:
+        """The output of the stem (before pooling), then of each block, two to a stage."""
         x = self._convolve("conv1", imagenet_normalized(images), stride=2).relu_()
         yield x
         x = F.max_pool2d(x, kernel_size=3, stride=2, padding=1)
-        for stage in range(1, stages + 1):
-            x = self._block(f"layer{stage}.0", x, stride=1 if stage == 1 else 2)
-            x = self._block(f"layer{stage}.1", x, stride=1)
-            yield x
+        for stage in range(1, 5):
+            yield (x := self._block(f"layer{stage}.0", x, stride=1 if stage == 1 else 2))
+            yield (x := self._block(f"layer{stage}.1", x, stride=1))
+
+    def maps(self, images: Tensor, stages: int) -> Iterator[Tensor]:
+        """The output of the stem, then of each of the first `stages` stages."""
+        return islice(self.blocks(images), 0, 2 * stages + 1, 2)
 
     def _block(self, name: str, x: Tensor, stride: int) -> Tensor:
         shortcut = x if stride == 1 else self._convolve(f"{name}.downsample.0", x, stride)
@@ -59,10 +63,15 @@ class ResNet18:
         return F.conv2d(x, kernel, bias, stride, padding=kernel.shape[-1] // 2)
 
 
+def load_resnet18(device: torch.device) -> tuple[ResNet18, str]:
+    """The network, and the start of its weights' hash."""
+    path, digest = WEIGHTS.fetch()
+    return ResNet18(load_file(path), device), digest
+
+
 def distance(device: torch.device) -> Distance:
     """LPIPS without learned heads, over the stem and stages 1 to 3, at the picture's own size."""
-    path, digest = WEIGHTS.fetch()
-    network = ResNet18(load_file(path), device)
+    network, digest = load_resnet18(device)
 
     def features(images: Tensor) -> Tensor:
         return unit_features((maps, 1 / 4) for maps in network.maps(images, stages=3))
@@ -72,8 +81,7 @@ def distance(device: torch.device) -> Distance:
 
 def embedding(device: torch.device) -> Embedding:
     """The last stage's 512 channels, averaged over positions."""
-    path, digest = WEIGHTS.fetch()
-    network = ResNet18(load_file(path), device)
+    network, digest = load_resnet18(device)
 
     def pooled(images: Tensor) -> Tensor:
         *_, last = network.maps(resized(images, _embedding_side(max(images.shape[-2:]))), stages=4)

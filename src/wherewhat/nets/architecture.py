@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
@@ -23,6 +23,9 @@ class Architecture(BaseModel):
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+    photographic: ClassVar[bool] = False
+    """Whether it is made for photographs, so that an edit keeps the original's detail."""
 
     kind: str
     resolution: Resolution

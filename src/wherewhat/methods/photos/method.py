@@ -1,0 +1,116 @@
+"""The method `photos`."""
+
+from typing import Any
+
+import torch
+from torch import nn
+
+from wherewhat.errors import SettingsError
+from wherewhat.methods.base import Method
+from wherewhat.methods.muon import Muon, is_matrix
+from wherewhat.methods.phase import Phase, Setup
+from wherewhat.methods.photos.critics import DiscriminatorHead, FeatureProbe
+from wherewhat.methods.photos.objective import GROUP, SAMPLE_INTERVAL, Objective
+from wherewhat.methods.photos.perception import STAGE_3, Features, Perception
+from wherewhat.methods.photos.schedule import PhotoSchedule, sampled
+from wherewhat.methods.photos.settings import PhotoConfig
+from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.nets.build import place
+from wherewhat.nets.photos.architecture import FEWEST_CODES, PhotoArchitecture
+from wherewhat.nets.photos.autoencoder import parts
+from wherewhat.nets.photos.descriptors import border_pixels, subject_share
+
+_SIDES = range(16, 257)
+_USUAL_CODES = 128
+_PICTURES_PER_CODE = 6
+_DESCRIPTOR_PICTURES = 2048
+_FEATURE_PICTURES = 256
+_PLAIN_BORDER = 0.75
+
+
+class Photos(Method[PhotoConfig]):
+    name = "photos"
+    settings = PhotoConfig
+    architecture_type = PhotoArchitecture
+    preset = "photos"
+    may_change = (
+        "photos.perceptual_",
+        "photos.feature_weight",
+        "photos.adversarial_weight",
+        "photos.descriptor_weight",
+        "photos.samples_from_kimg",
+        "photos.decay_kimg",
+    )
+    bfloat16_on_cpu = True
+
+    def check_size(self, height: int, width: int) -> None:
+        if height not in _SIDES or width not in _SIDES:
+            raise SettingsError(
+                f"The method photos takes sides from {_SIDES[0]} to {_SIDES[-1]} px, "
+                f"not {width}x{height}. Change --resolution."
+            )
+
+    def group(self, config: PhotoConfig) -> int:
+        return GROUP
+
+    def automatic(
+        self, config: PhotoConfig, pictures: TrainingPictures, device: torch.device
+    ) -> dict[str, Any]:
+        settled: dict[str, Any] = {}
+        if config.photos.codes == "auto":
+            affordable = len(pictures) // _PICTURES_PER_CODE
+            settled["photos.codes"] = min(max(affordable, FEWEST_CODES), _USUAL_CODES)
+        if config.photos.backdrop == "auto":
+            border = torch.cat([border_pixels(images) for images in sampled(pictures, 512, 0)])
+            colour = border.transpose(0, 1).flatten(1).median(1).values
+            plain = (subject_share(border, colour) < 0.1).float().mean()
+            settled["photos.backdrop"] = bool(plain > _PLAIN_BORDER)
+        return settled
+
+    def architecture(self, config: PhotoConfig) -> PhotoArchitecture:
+        photos = config.photos
+        return PhotoArchitecture(
+            resolution=config.data.resolution,
+            channels=config.data.channels or 3,
+            latent_dim=_USUAL_CODES if photos.codes == "auto" else photos.codes,
+            width=photos.width,
+            backdrop=photos.backdrop is True,
+        )
+
+    def build(self, config: PhotoConfig, pictures: TrainingPictures, device: torch.device) -> Setup:
+        architecture = self.architecture(config)
+        model, perception = architecture.build(), Perception(architecture.layout, device)
+        encoder, decoder = parts(model)
+        encoder.descriptors.fit(torch.cat(list(sampled(pictures, _DESCRIPTOR_PICTURES, 0))))
+        examples = torch.cat(list(sampled(pictures, _FEATURE_PICTURES, 0))).to(device)
+        features: Features = perception(examples, STAGE_3, 0)
+        probe = FeatureProbe(architecture.latent_dim, features.deep)
+        discriminator = nn.ModuleList(map(DiscriminatorHead, features.judged))
+        helpers = place(nn.ModuleDict({"probe": probe, "discriminator": discriminator}), device)
+        place(model, device)
+        objective = Objective(
+            config.photos, config.batch, encoder, decoder, probe, discriminator, perception
+        )
+        rate, own, judging = (
+            config.training.learning_rate,
+            [*model.parameters()],
+            [*discriminator.parameters()],
+        )
+        # The probe is too wide for Muon's matrix products to pay.
+        learner = Muon([*own, probe.weight], list(filter(is_matrix, own)), rate)
+        judge = Muon(judging, list(filter(is_matrix, judging)), rate)
+        judge.param_groups[0]["betas"] = (0.5, 0.99)
+        phases = [
+            Phase("autoencoder", [*own, probe.weight], learner, objective.autoencoder_loss),
+            Phase(
+                "discriminator",
+                judging,
+                judge,
+                objective.discriminator_loss,
+                interval=SAMPLE_INTERVAL,
+                first_step=objective.first_sample_step,
+            ),
+        ]
+        return Setup(
+            model, phases, helpers, PhotoSchedule(config, pictures, model, [learner, judge])
+        )

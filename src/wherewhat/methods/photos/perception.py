@@ -1,0 +1,70 @@
+"""What the frozen ResNet-18 sees in a picture."""
+
+from itertools import islice
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wherewhat.features.resnet import load_resnet18
+from wherewhat.methods.draws import derive_seed
+from wherewhat.nets.photos.layout import Layout
+
+# The stem is block 0, and each stage has two more.
+FIRST_BLOCK, STAGE_1, STAGE_2, STAGE_3 = 1, 2, 4, 6
+_LARGEST_SHIFT = 3
+
+
+class Features(NamedTuple):
+    overview: list[Tensor]
+    """By block."""
+    close_up: list[Tensor]
+    """The same for a part of the picture at its own size; empty if the overview has that size."""
+
+    @property
+    def shallow(self) -> list[Tensor]:
+        return [blocks[FIRST_BLOCK] for blocks in self if blocks]
+
+    @property
+    def deep(self) -> list[Tensor]:
+        return [self.overview[STAGE_2], self.overview[STAGE_3]]
+
+    @property
+    def judged(self) -> list[Tensor]:
+        return [self.overview[STAGE_1], *self.deep, *self.close_up[FIRST_BLOCK:]]
+
+
+class Perception:
+    def __init__(self, layout: Layout, device: torch.device) -> None:
+        self._layout, self._network = layout, load_resnet18(device)[0]
+
+    def blocks(self, images: Tensor, last: int) -> list[Tensor]:
+        """Of the overview of images in [−1, 1]."""
+        return self._blocks(self._layout.overview(images), last)
+
+    def __call__(self, images: Tensor, last: int, moment: int) -> Features:
+        """Images seen at one `moment` share a random shift, and the place of the close-up.
+
+        Without the shift the decoder learns a checkerboard that fits the network's strides.
+        """
+        generator = torch.Generator().manual_seed(derive_seed(moment, "view"))
+        left, top, across, down = torch.rand(4, generator=generator).tolist()
+        overview = self._layout.overview(images)
+        rows, columns = overview.shape[2:]
+        padded = functional.pad(overview, (1, _LARGEST_SHIFT - 1) * 2, mode="replicate")
+        shifted = self._blocks(_crop(padded, rows, columns, top, left), last)
+        if self._layout.zoom == 1:
+            return Features(shifted, [])
+        return Features(
+            shifted, self._blocks(_crop(images, rows, columns, down, across), FIRST_BLOCK)
+        )
+
+    def _blocks(self, images: Tensor, last: int) -> list[Tensor]:
+        return list(islice(self._network.blocks(images / 2 + 0.5), last + 1))
+
+
+def _crop(images: Tensor, rows: int, columns: int, down: float, across: float) -> Tensor:
+    top = int(down * (images.shape[2] - rows + 1))
+    left = int(across * (images.shape[3] - columns + 1))
+    return images[..., top : top + rows, left : left + columns]

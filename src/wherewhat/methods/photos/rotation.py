@@ -1,0 +1,40 @@
+"""Minimising a function of an orthogonal matrix, and the two functions that we minimise."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+_MOMENTUM = 0.9
+_FIRST_ANGLE = 0.015
+# Rounds off |x| at zero, in squared deviations.
+_SMOOTHING = 0.3
+
+
+def spread(effects: Tensor, rotation: Tensor) -> Tensor:
+    """The mean over places p and codes i of ‖rᵢᵀ Mₚ‖, for effects M of places × codes × features.
+
+    The sum of the squares is the same for every rotation. The sum of the norms is least where
+    each code acts in few places, and each place has few codes.
+    """
+    return ((rotation.T @ effects).square().sum(2) + 1e-12).sqrt().mean()
+
+
+def commonness(codes: Tensor, rotation: Tensor) -> Tensor:
+    """The mean of |c·rᵢ|, as in ICA. It is least where each code is far from 0 in few pictures."""
+    return ((codes @ rotation).square() + _SMOOTHING).sqrt().mean()
+
+
+@torch.enable_grad()
+def best_rotation(loss: Callable[[Tensor], Tensor], start: Tensor, steps: int) -> Tensor:
+    """Descent with momentum along R·exp(A), for skew A. The steps shrink in the second half."""
+    rotation, velocity = start, torch.zeros_like(start)
+    for step in range(steps):
+        rotation = rotation.detach().requires_grad_()
+        (gradient,) = torch.autograd.grad(loss(rotation), rotation)
+        rotation = rotation.detach()
+        skew = rotation.T @ gradient - gradient.T @ rotation
+        velocity = _MOMENTUM * velocity + skew / (skew.norm() + 1e-20)
+        angle = _FIRST_ANGLE * len(start) ** 0.5 * min(2 * (1 - step / steps), 1)
+        rotation = rotation @ torch.matrix_exp(-angle * velocity)
+    return rotation

@@ -1,0 +1,1 @@
+"""The networks of the method `photos`: an autoencoder whose first codes are measured."""
