@@ -18,7 +18,7 @@ import wherewhat
 from wherewhat.evaluation.results import stored_evaluations
 from wherewhat.metrics import udr
 from wherewhat.metrics.rank_correlation import rank_correlation
-from wherewhat.model.loading import data_for
+from wherewhat.model.pictures import data_for
 from wherewhat.selection.guards import Candidate, guarded_order
 from wherewhat.sweeps.summary import SUPERVISED, measured
 

@@ -9,7 +9,6 @@ from wherewhat.version import __version__ as __version__
 if TYPE_CHECKING:
     from wherewhat.api.align import align
     from wherewhat.api.data import data_import, data_info
-    from wherewhat.api.demo import demo
     from wherewhat.api.edit import edit
     from wherewhat.api.encode import encode
     from wherewhat.api.evaluate import evaluate, tpl
@@ -23,9 +22,10 @@ if TYPE_CHECKING:
     from wherewhat.api.rotate import rotate
     from wherewhat.api.score import score, score_codes
     from wherewhat.api.sweep import sweep
-    from wherewhat.api.train import train
+    from wherewhat.api.train import demo, train
     from wherewhat.data import open_dataset
     from wherewhat.explorer.launch import explore
+    from wherewhat.metrics.catalogue import register_metric
     from wherewhat.model.loading import load
     from wherewhat.model.wrapped import wrap
     from wherewhat.registry import register_method
@@ -48,6 +48,7 @@ __all__ = [
     "project",
     "rank",
     "register_method",
+    "register_metric",
     "report",
     "rotate",
     "sample",
@@ -65,7 +66,7 @@ _HOMES = {
     "align": "api.align",
     "data_import": "api.data",
     "data_info": "api.data",
-    "demo": "api.demo",
+    "demo": "api.train",
     "edit": "api.edit",
     "encode": "api.encode",
     "evaluate": "api.evaluate",
@@ -78,6 +79,7 @@ _HOMES = {
     "project": "api.project",
     "rank": "api.rank",
     "register_method": "registry",
+    "register_metric": "metrics.catalogue",
     "report": "api.report",
     "rotate": "api.rotate",
     "sample": "api.pictures",

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from wherewhat.errors import SettingsError
 
@@ -38,6 +39,13 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 def write_atomic(path: PathLike, content: bytes | str) -> None:
     with atomic_path(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_array(path: PathLike, array: Any) -> None:
+    import numpy as np  # `wherewhat --help` does without it
+
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        np.save(file, array)
 
 
 def refuse_overwrite(path: PathLike, force: bool) -> None:

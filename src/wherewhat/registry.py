@@ -4,16 +4,14 @@ Settings and model files only name a method, and find it here. Built-in methods 
 address and imported when asked for, so the packages below `methods` can look them up.
 """
 
-import os
 import pkgutil
 import re
-import sys
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.plugins import address_of, environment_for, imported, listed_in
 
 if TYPE_CHECKING:
     from wherewhat.methods.base import Method
@@ -24,6 +22,7 @@ BUILT_IN = {
     "infogan": "wherewhat.methods.gan.method:InfoGan",
     "gan": "wherewhat.methods.gan.method:PlainGan",
     "dials": "wherewhat.methods.dials.method:DialMethod",
+    "photos": "wherewhat.methods.photos.method:Photos",
     "beta-vae": "wherewhat.methods.vae.method:BetaVae",
     "factor-vae": "wherewhat.methods.vae.method:FactorVae",
     "beta-tcvae": "wherewhat.methods.vae.method:BetaTcVae",
@@ -42,7 +41,7 @@ def register_method(spec: "Method | type[Method] | str") -> str:
 
     `spec` is a subclass of `wherewhat.methods.Method`, an instance, or "package.module:spec".
     """
-    method = _checked(_imported(spec) if isinstance(spec, str) else spec)
+    method = _checked(imported(spec, "method") if isinstance(spec, str) else spec)
     _registered[method.name] = method
     return method.name
 
@@ -53,7 +52,7 @@ def resolve_method(name: Any) -> Any:
 
 
 def methods() -> dict[str, "Method"]:
-    for address in filter(None, map(str.strip, os.environ.get(VARIABLE, "").split(","))):
+    for address in listed_in(VARIABLE):
         _register_once(address)
     return {name: _built_in(name) for name in BUILT_IN} | _registered
 
@@ -74,35 +73,13 @@ def architecture_for(fields: Mapping[str, Any]) -> "type[Architecture] | None":
     return next((found for found in classes if found.describes(fields)), None)
 
 
-class Whereabouts(NamedTuple):
-    """How another process of the same command imports a user's method."""
-
-    address: str
-    search_path: list[str]
-
-    def register(self) -> None:
-        sys.path += [folder for folder in self.search_path if folder not in sys.path]
-        register_method(self.address)
-
-    def variables(self) -> dict[str, str]:
-        return {VARIABLE: self.address, "PYTHONPATH": os.pathsep.join(self.search_path)}
-
-
-def whereabouts(name: str) -> Whereabouts | None:
-    """None for a built-in method."""
+def method_environment(name: str) -> dict[str, str]:
+    """The variables by which another process finds the method, if it is the user's own."""
     if name in BUILT_IN:
-        return None
+        return {}
     method = method_named(name)
-    home = type(method).__module__
-    entries = vars(sys.modules[home]).items()
-    # An instance first: it may have been given arguments.
-    found = [key for wanted in (method, type(method)) for key, value in entries if value is wanted]
-    if home == "__main__" or not found:
-        raise SettingsError(
-            f"Other processes cannot import the method {name}. "
-            "Define it at the top level of a module, and import it from there."
-        )
-    return Whereabouts(f"{home}:{found[0]}", list(sys.path))
+    address = address_of(method, type(method).__module__, f"the method {name}")
+    return environment_for(VARIABLE, [address])
 
 
 @cache
@@ -113,19 +90,6 @@ def _built_in(name: str) -> "Method":
 @cache
 def _register_once(address: str) -> None:
     register_method(address)
-
-
-def _imported(address: str) -> Any:
-    # An installed command, unlike `python`, does not look for modules in the current folder.
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
-    try:
-        return pkgutil.resolve_name(address)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise SettingsError(
-            f"Cannot import the method {address} ({error}). Write it as package.module:spec, "
-            "and install the module or run from its folder."
-        ) from error
 
 
 def _checked(spec: Any) -> "Method":

@@ -91,7 +91,7 @@ def test_csv_files_as_people_save_them(codes, tmp_path):
         (lines(CODES[:-1]) + "0.5,oops\n", "'oops' among its numbers"),
         (lines(CODES[:-1]) + "0.5,\n", "Code 1 is empty or NaN in row 29"),
         (lines(CODES[:-1]), "29 rows and the factors 30"),
-        ("0.5,#DIV/0!\n" + lines(CODES[1:]), "#DIV/0!"),
+        ("0.5,#DIV/0!\n" + lines(CODES[1:]), "Code 1 is empty or NaN in row 0"),
         ("", "no rows"),
         ("file,a\n" + lines((f"b{row}.png", row / 3) for row in range(30)), "different pictures"),
     ],

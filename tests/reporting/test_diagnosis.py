@@ -1,3 +1,5 @@
+"""The report's diagnosis."""
+
 import re
 
 import numpy as np
@@ -96,3 +98,9 @@ def test_training_ends_with_the_report_s_diagnosis(tmp_path, caplog):
 def test_a_run_that_was_interrupted_is_told_so(kimg, count):
     problems = diagnose(HEALTHY, np.ones(3, bool), {}, tiny.config(training__kimg=50), 500, kimg)
     assert ["12 of 50 kimg" in problem.explanation for problem in problems] == [True] * count
+
+
+def test_dozens_of_dead_or_hidden_codes_are_counted():
+    peaks, read_back = np.repeat([1.0, 0, 0], [30, 30, 40]), np.repeat([1.0, 1, 0], [30, 30, 40])
+    problems = diagnose(Symptoms(peaks, read_back, None, None), np.ones(100, bool), {}, None, None)
+    assert [problem.title for problem in problems] == ["30 codes are hidden", "40 codes are dead"]

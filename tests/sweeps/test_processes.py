@@ -48,7 +48,8 @@ def wait_for_a_step(process, run):
 
 def workers_of(process):
     lists = Path(f"/proc/{process.pid}/task").glob("*/children")
-    return [int(child) for children in lists for child in children.read_text().split()]
+    children = [child for listed in lists for child in listed.read_text().split()]
+    return [int(c) for c in children if b"LokyProcess" in Path(f"/proc/{c}/cmdline").read_bytes()]
 
 
 def test_an_interrupted_sweep_finishes_without_redoing_runs(tmp_path, in_process):

@@ -10,7 +10,7 @@ import wherewhat
 from tests import tiny
 from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
-from wherewhat.methods.dials.objective import angle_beliefs, information, visible_error
+from wherewhat.methods.dials.objective import angle_log_posterior, information, visible_error
 from wherewhat.methods.dials.starts import Starts
 from wherewhat.methods.muon import Muon, orthogonalized
 from wherewhat.nets.dials.angles import BINS, bin_centres
@@ -20,20 +20,20 @@ SETTINGS = tiny.SETTINGS | tiny.dotted(tiny.DIALS)
 
 
 @pytest.mark.parametrize("length", [0.3, 1.0, 4.0])
-def test_beliefs_match_the_angles_that_the_noise_gives(length):
-    pointer = length * np.array([math.cos(1), math.sin(1)])
-    noisy = pointer + np.random.default_rng(0).normal(size=(200_000, 2))
+def test_posterior_match_the_angles_that_the_noise_gives(length):
+    mean = length * np.array([math.cos(1), math.sin(1)])
+    noisy = mean + np.random.default_rng(0).normal(size=(200_000, 2))
     counts, _ = np.histogram(np.arctan2(*noisy.T[::-1]), BINS, (-math.pi, math.pi))
-    beliefs = angle_beliefs(torch.tensor(pointer).float()[None, None])[0, 0].exp()
-    assert stats.entropy(counts, beliefs.numpy()) < 0.02
+    posterior = angle_log_posterior(torch.tensor(mean).float()[None, None])[0, 0].exp()
+    assert stats.entropy(counts, posterior.numpy()) < 0.02
 
 
 def test_information_is_the_von_mises_divergence():
-    beliefs = (2 * bin_centres("cpu").cos()).log_softmax(0)[None, None]
+    posterior = (2 * bin_centres("cpu").cos()).log_softmax(0)[None, None]
     flat = torch.full((1, BINS), -math.log(BINS))
     expected = 2 * special.i1(2) / special.i0(2) - math.log(special.i0(2))
-    assert float(information(beliefs, flat)) == pytest.approx(expected, abs=1e-4)
-    assert float(information(beliefs, beliefs[0])) == pytest.approx(expected / 10, abs=1e-4)
+    assert float(information(posterior, flat)) == pytest.approx(expected, abs=1e-4)
+    assert float(information(posterior, posterior[0])) == pytest.approx(expected / 10, abs=1e-4)
 
 
 def test_only_overshooting_pure_black_or_white_is_free():
@@ -129,7 +129,7 @@ def test_a_run_that_ends_within_a_later_start_gives_the_finished_one(tmp_path):
 
 def test_patience_lasts_through_the_starts(tmp_path, monkeypatch):
     unchanging = SimpleNamespace(scores={"fd": 1.0})
-    monkeypatch.setattr("wherewhat.api.evaluate.evaluate", lambda *_, **__: unchanging)
+    monkeypatch.setattr("wherewhat.evaluation.run.evaluate_model", lambda *_, **__: unchanging)
     watched = SETTINGS | {"evaluation.every_kimg": 0.016, "evaluation.patience": 2}
     model = wherewhat.train(tiny.pixels(), tmp_path, set=watched, kimg=1)
     assert model.provenance["kimg"] == pytest.approx(2 * 0.04 + 2 * 0.016)

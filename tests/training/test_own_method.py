@@ -3,6 +3,7 @@
 import tomllib
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pytest
 import tiny
@@ -41,7 +42,7 @@ def train(data, out, method=ADDRESS, kimg=0.024, set=None, **options):
     return wherewhat.train(data, out, method=method, kimg=kimg, **options)
 
 
-def test_the_example_trains_resumes_evaluates_and_reports(cli, wide, run, tmp_path):
+def test_the_example_works_with_every_command(cli, wide, run, tmp_path):
     assert len((ROOT / "examples/linear_autoencoder.py").read_text().splitlines()) < 60
     flags = ["train", wide, "--method", ADDRESS, "--resolution", "32x24"]
     for setting in ("linear.codes=2", "evaluation.distance=pixel", "output.report=false"):
@@ -57,6 +58,11 @@ def test_the_example_trains_resumes_evaluates_and_reports(cli, wide, run, tmp_pa
         model.encode(torch.zeros(1, 3, 32, 24))
     assert wherewhat.evaluate(run, metrics="tpl", distance="pixel", draws=2).scores["tpl"] > 0
     assert "linear" in wherewhat.report(run, distance="pixel").read_text(encoding="utf-8")
+    ranking = wherewhat.rank([run, tmp_path / "unbroken"], distance="pixel", draws=2).ranking
+    assert ranking[0].scores == ranking[1].scores
+    with wherewhat.explore(run, port=0, browser=False, distance="pixel", wait=False) as explorer:
+        survey = httpx.get(f"{explorer.url.rstrip('/')}/api/model", trust_env=False).json()
+    assert survey["facts"] == ["linear", "2 codes", "32×24 px"]
 
 
 def test_the_example_learns_two_shades_with_two_codes(wide, run):

@@ -1,6 +1,7 @@
 """What `train` writes, and what it refuses."""
 
 import json
+import pkgutil
 import subprocess
 import sys
 import tomllib
@@ -158,7 +159,7 @@ def test_training_stops_when_image_quality_no_longer_improves(train, run, monkey
         def __init__(self, *_, **__):
             self.scores = {"fd": next(self.values)}
 
-    monkeypatch.setattr("wherewhat.api.evaluate.evaluate", Result)
+    monkeypatch.setattr("wherewhat.evaluation.run.evaluate_model", Result)
     train("--kimg", 1, "--set", "evaluation.every_kimg=0.016", "--set", "evaluation.patience=2")
     assert [record["step"] for record in log_of(run) if "score/fd" in record] == [0, 2, 4, 6, 8, 10]
     assert wherewhat.load(run / "best.safetensors").provenance["kimg"] == 0.048
@@ -199,3 +200,28 @@ def test_help_does_not_import_torch():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not {"torch", "numpy"} & imported
+
+
+def test_python_trains_from_a_settings_object_or_a_mapping(preset, tmp_path):
+    given = {
+        "file": preset,
+        "object": tiny.config(),
+        "mapping": wherewhat.presets(preset)["settings"],
+    }
+    models = [wherewhat.train(tiny.pixels(), tmp_path / k, v, seed=3) for k, v in given.items()]
+    assert len({model.fingerprint for model in models}) == 1
+    assert models[1].provenance["seed"] == 3
+
+
+@pytest.mark.parametrize("in_file", ["price", "kl_weight"])
+@pytest.mark.parametrize("typed", ["price", "kl_weight"])
+def test_the_kl_weight_has_two_names_and_the_last_given_wins(tmp_path, in_file, typed):
+    (file := tmp_path / "own.toml").write_text(f'base = "quick"\ndials.{in_file} = 0.2')
+    assert wherewhat.presets(file)["settings"]["dials"]["price"] == 0.2
+    assert wherewhat.presets(file, set={f"dials.{typed}": 0.3})["settings"]["dials"]["price"] == 0.3
+
+
+def test_no_public_name_is_also_a_module():
+    assert not {module.name for module in pkgutil.iter_modules(wherewhat.__path__)} & {
+        *wherewhat.__all__
+    }

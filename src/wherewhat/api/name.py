@@ -1,21 +1,16 @@
 """`name`: giving codes names, which the model file keeps."""
 
-import hashlib
 import logging
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
-from wherewhat.editing.names import Selection, changed_names, entries
+from wherewhat.editing.names import Selection, changed_names, entries, store_names
 from wherewhat.editing.suggestions import Suggestion, suggest_names
 from wherewhat.errors import ModelError, SettingsError
-from wherewhat.files import PathLike, cache_dir
+from wherewhat.files import PathLike
 from wherewhat.model.loading import as_model
-from wherewhat.model.trained import Model, read_model
+from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)
@@ -60,7 +55,7 @@ def name(
         names = {s.name: s.codes for s in suggestions if s.name not in taken} | names
     if names or entries(remove):
         if isinstance(loaded, Model) and loaded.path:
-            loaded.code_names = _store(loaded, loaded.path, names, remove)
+            loaded.code_names = store_names(loaded, loaded.path, names, remove)
         elif loaded is model:
             loaded.code_names = changed_names(loaded, names, remove)  # type: ignore[misc]
         else:
@@ -69,20 +64,3 @@ def name(
                 "Use the codes' numbers, or name the model in Python."
             )
     return Naming({text: list(codes) for text, codes in loaded.code_names.items()}, suggestions)
-
-
-def _store(
-    model: Model, path: Path, names: Mapping[str, Selection], remove: Selection
-) -> dict[str, list[int]]:
-    """Change the file as it is now, since another process may have named codes meanwhile."""
-    lock = cache_dir() / "locks" / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(lock):
-        stored = read_model(path)
-        if stored.fingerprint != model.fingerprint:
-            raise ModelError(f"{path} has other weights than when it was loaded. Load it again.")
-        stored.code_names = changed = changed_names(stored, names, remove)
-        mode = path.stat().st_mode
-        stored.save(path)
-        path.chmod(mode)
-    return changed

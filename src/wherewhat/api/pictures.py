@@ -1,27 +1,14 @@
 """`sample` and `traverse`: a model's pictures as PNG or GIF."""
 
-import logging
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-import torch
-
-from wherewhat.editing.names import resolve_codes
-from wherewhat.errors import ModelError, SettingsError
-from wherewhat.files import PathLike, refuse_overwrite, write_atomic
-from wherewhat.metrics.batches import require_count, require_seed
-from wherewhat.metrics.many_codes import leading_codes
-from wherewhat.model.loading import as_model
+from wherewhat.api.outputs import output_path
+from wherewhat.files import PathLike
+from wherewhat.model.loading import as_generator
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import sheets, tiles
-
-logger = logging.getLogger(__name__)
-
-_WALK_FRAMES = 48
-_MOST_TILES = 50_000
-_MOST_PIXELS = 300_000_000
+from wherewhat.reporting import tiles
+from wherewhat.reporting.pictures import write_samples, write_traversal
 
 
 def sample(
@@ -41,18 +28,7 @@ def sample(
     """
     model = as_generator(model, device)
     path = output_path(model, out, "samples.png", (".png", ".gif"), force)
-    require_count("count", count, 1, 10_000)
-    require_seed(seed)
-    moving = path.suffix.lower() == ".gif"
-    scale = _checked_scale(model, scale, count * (_WALK_FRAMES if moving else 1))
-    columns = math.ceil(math.sqrt(count))
-    if moving:
-        walk = tiles.generate_tiles(model, tiles.walk_codes(model, count, _WALK_FRAMES, seed))
-        frames = [sheets.sheet(sheets.in_rows(frame, columns), scale) for frame in walk]
-        write_atomic(path, sheets.animation_bytes(frames, seconds=4))
-    else:
-        rows = sheets.in_rows(tiles.sample_tiles(model, count, seed), columns)
-        write_atomic(path, sheets.still_bytes(sheets.sheet(rows, scale)))
+    write_samples(model, path, count, scale, seed)
     return path
 
 
@@ -77,87 +53,5 @@ def traverse(
     """
     model = as_generator(model, device)
     path = output_path(model, out, "traversal.png", (".png", ".gif"), force)
-    moving = path.suffix.lower() == ".gif"
-    chosen = leading_codes(model) if codes is None else resolve_codes(model, codes)
-    if codes is None and len(chosen) < model.latent_dim:
-        logger.info(
-            "Drawing the first %d of %d codes; --codes chooses others.",
-            len(chosen),
-            model.latent_dim,
-        )
-    if steps is None:
-        steps = 25 if moving else 9
-    require_count("count", count, 1, 10_000)
-    require_seed(seed)
-    require_count("steps", steps, 2, 1_000)
-    if not 0 < limit <= 100:
-        raise SettingsError(f"limit must be above 0 and at most 100, not {limit}.")
-    scale = _checked_scale(model, scale, len(chosen) * count * steps)
-    starts = tiles.typical_codes(model, count, seed)
-    moved = tiles.generate_tiles(model, tiles.traversal_codes(starts, chosen, steps, limit))
-    labels = [tiles.code_label(model, code) for code in chosen]
-    if moving:
-        frames = [sheets.sheet(rows, scale, column_labels=labels) for rows in moved.swapaxes(0, 2)]
-        write_atomic(path, sheets.animation_bytes(sheets.there_and_back(frames), seconds=3))
-    else:
-        page = sheets.sheet(
-            np.concatenate(moved),
-            scale,
-            row_labels=[label for label in labels for _ in range(count)],
-            column_labels=[f"{value:z.3g}" for value in np.linspace(-limit, limit, steps).round(9)],
-        )
-        write_atomic(path, sheets.still_bytes(page))
+    write_traversal(model, path, codes, count, steps, limit, scale, seed)
     return path
-
-
-def write_progress_pictures(model: CodeModel, folder: PathLike, stem: str) -> None:
-    """Write STEM-samples.png and STEM-traversal.png, always from the same codes."""
-    samples = tiles.sample_tiles(model, 32, seed=0, largest=128)
-    codes, start = leading_codes(model), tiles.typical_codes(model, 1, seed=0)
-    paths = tiles.traversal_codes(start, codes, steps=7, limit=tiles.shown_limit(model))
-    labels = [tiles.code_label(model, code) for code in codes]
-    scale = sheets.readable_scale(samples)
-    pages = {
-        "samples": sheets.sheet(sheets.in_rows(samples, 8), scale),
-        "traversal": sheets.sheet(
-            tiles.generate_tiles(model, paths[:, 0], largest=128), scale, row_labels=labels
-        ),
-    }
-    for name, page in pages.items():
-        write_atomic(Path(folder) / f"{stem}-{name}.png", sheets.still_bytes(page))
-
-
-def as_generator(model: CodeModel | PathLike, device: str) -> CodeModel:
-    loaded = as_model(model, device)
-    if not loaded.can_generate:
-        raise ModelError("This model cannot make pictures. Wrap it with generate=… as well.")
-    return loaded
-
-
-def output_path(
-    model: CodeModel, out: PathLike | None, name: str, suffixes: Sequence[str], force: bool
-) -> Path:
-    """`out`, or else `name` in the model's run folder or the current one, checked before work."""
-    path = Path(getattr(model, "run_folder", None) or "", name) if out is None else Path(out)
-    if path.is_dir():
-        raise SettingsError(f"{path} is a folder. Give a file's name, such as {path / name}.")
-    if path.suffix.lower() not in suffixes:
-        raise SettingsError(f"Cannot write {path}: the name must end in {' or '.join(suffixes)}.")
-    refuse_overwrite(path, force)
-    return path
-
-
-def _checked_scale(model: CodeModel, scale: int | None, count: int) -> int:
-    """The enlargement to use, once sure that `count` such tiles fit in memory."""
-    tile = tiles.generate_tiles(model, torch.zeros(model.latent_dim))
-    if scale is None:
-        scale = sheets.readable_scale(tile)
-    require_count("scale", scale, 1, 64)
-    height, width = (side * scale for side in tile.shape[:2])
-    most = min(_MOST_TILES, _MOST_PIXELS // (height * width))
-    if count > most:
-        raise SettingsError(
-            f"That takes {count:,} pictures of {width}×{height} px, and one file holds {most:,}. "
-            "Ask for fewer, or for a smaller scale."
-        )
-    return scale

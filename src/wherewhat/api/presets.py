@@ -6,12 +6,13 @@ from typing import Any
 from torch import nn
 
 from wherewhat.config.schema import Config
-from wherewhat.config.toml import flatten, load_config, preset_names
+from wherewhat.config.toml import load_config, preset_names
+from wherewhat.config.validate import with_new_names
 from wherewhat.files import PathLike
 from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.summary import summarize
-from wherewhat.registry import resolve_method
 from wherewhat.sizes import ResolutionLike
+from wherewhat.training.settings import typed_changes
 
 
 def presets(
@@ -26,9 +27,7 @@ def presets(
     """
     if name is None:
         return {"presets": [_brief(name, load_config(name)) for name in preset_names()]}
-    changes = flatten(set or {}) | ({} if resolution is None else {"data.resolution": resolution})
-    if "method" in changes:
-        changes["method"] = resolve_method(changes["method"])
+    changes = with_new_names(typed_changes(set, {"data.resolution": resolution}))
     config = load_config(name, changes)
     with seeded_weights(config.seed):
         networks = config.spec.networks(config)

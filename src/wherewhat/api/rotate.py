@@ -1,62 +1,15 @@
 """`rotate`: the rotation experiment for one pair of codes or for all active pairs."""
 
-import logging
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from numbers import Real
-from pathlib import Path
-from typing import Any
 
-from PIL import Image
-
-from wherewhat.api.pictures import as_generator, output_path
-from wherewhat.editing.names import resolve_codes
-from wherewhat.errors import ModelError, SettingsError
-from wherewhat.features import Distance, load_distance
-from wherewhat.files import PathLike, write_atomic
+from wherewhat.api.outputs import output_path
+from wherewhat.errors import SettingsError
+from wherewhat.files import PathLike
 from wherewhat.metrics import rotation
-from wherewhat.metrics.base import distance_settings
 from wherewhat.metrics.batches import require_seed
-from wherewhat.metrics.many_codes import has_many_codes
-from wherewhat.metrics.tpl import traversal_length
+from wherewhat.model.loading import as_generator
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import figures, sheets, tiles
-
-logger = logging.getLogger(__name__)
-
-FORMAT_VERSION = 1
-
-_MOST_GRIDS = 12
-_GRID_POINTS = 7
-_PAIRS_AMONG_MANY = 3
-
-
-@dataclass(frozen=True)
-class Rotation:
-    curves: list[rotation.RotationCurve]
-    """Strongest pair first."""
-    settings: dict[str, Any]
-    path: Path
-    """The figure."""
-
-    def to_dict(self) -> dict[str, Any]:
-        curves = [
-            {
-                "pair": list(curve.pair),
-                "minima": list(curve.minima),
-                "lowest_angle": curve.lowest_angle,
-                "angles": curve.angles.tolist(),
-                "lengths": curve.lengths.tolist(),
-            }
-            for curve in self.curves
-        ]
-        return {
-            "format_version": FORMAT_VERSION,
-            "path": str(self.path),
-            "settings": self.settings,
-            "curves": curves,
-        }
+from wherewhat.reporting.rotation import Rotation, checked_angles, checked_pair, write_rotation
 
 
 def rotate(
@@ -84,64 +37,11 @@ def rotate(
     require_seed(seed)
     if pair is None and angle is not None:
         raise SettingsError("An angle draws the grid of one pair. Give that too: --pair I,J.")
-    angles = _checked_angles((0, 45) if angle is None else angle)
+    angles = checked_angles((0, 45) if angle is None else angle)
     model = as_generator(model, device)
-    chosen = None if pair is None else _checked_pair(model, pair)
+    chosen = None if pair is None else checked_pair(model, pair)
     name = "rotation-{}-{}.png".format(*chosen) if chosen else "rotation.png"
     path = output_path(model, out, name, (".png", ".svg", ".pdf"), force)
-
-    measure = load_distance(distance, model.device)
-    pairs = [chosen] if chosen else _active_pairs(model, measure, seed)
-    curves = rotation.rotation_curves(
-        model, measure, pairs, points=points, step=step, draws=draws, seed=seed
+    return write_rotation(
+        model, path, chosen, angles, distance, seed, points=points, step=step, draws=draws
     )
-    titles = [" and ".join(tiles.code_label(model, code) for code in two) for two in pairs]
-    grids = {f"at {a:g}°": _grid(model, chosen, a, seed) for a in angles} if chosen else {}
-    write_atomic(path, figures.rotation_file(curves, titles, grids, path.suffix[1:].lower()))
-    sizes = {"points": points, "step": step, "draws": draws, "seed": seed, "prior": model.prior}
-    return Rotation(curves, distance_settings(measure) | sizes, path)
-
-
-def _checked_angles(angle: float | Sequence[float]) -> list[float]:
-    angles = list(angle) if isinstance(angle, Sequence) else [angle]
-    if len(angles) > _MOST_GRIDS:
-        raise SettingsError(f"One figure holds {_MOST_GRIDS} grids. Give fewer angles.")
-    if not all(isinstance(entry, Real) and math.isfinite(entry) for entry in angles):
-        raise SettingsError(f"An angle must be a number of degrees, such as 30, not {angle!r}.")
-    return angles
-
-
-def _checked_pair(model: CodeModel, pair: str | Sequence[int | str]) -> rotation.Pair:
-    codes = resolve_codes(model, pair)
-    if len(codes) != 2 or codes[0] == codes[1]:
-        given = ",".join(map(str, codes))
-        raise SettingsError(f"A pair is two different codes, such as 0,1, not {given}.")
-    return codes[0], codes[1]
-
-
-def _active_pairs(model: CodeModel, distance: Distance, seed: int) -> list[rotation.Pair]:
-    many = has_many_codes(model)
-    points, draws = (13, 2) if many else (50, 10)
-    length = traversal_length(model, distance, points=points, draws=draws, seed=seed)
-    pairs = rotation.strongest_pairs(length.per_code, length.active)
-    if many and len(pairs) > _PAIRS_AMONG_MANY:
-        logger.info(
-            "Rotating the %d strongest of %d pairs; --pair chooses another.",
-            _PAIRS_AMONG_MANY,
-            len(pairs),
-        )
-        return pairs[:_PAIRS_AMONG_MANY]
-    if pairs:
-        return pairs
-    cure = " To rotate a dead code anyway, pass --pair I,J." if model.latent_dim > 1 else ""
-    raise ModelError(
-        f"Rotation needs two active codes; this model has {length.active.sum()}.{cure}"
-    )
-
-
-def _grid(model: CodeModel, pair: rotation.Pair, degrees: float, seed: int) -> Image.Image:
-    """The grid with its first axis running to the right, and its second upwards."""
-    start = tiles.typical_codes(model, 1, seed)[0]
-    codes = rotation.rotated_grid(start, pair, degrees, _GRID_POINTS, tiles.shown_limit(model))
-    grid = tiles.generate_tiles(model, codes.transpose(0, 1).flip(0), largest=128)
-    return sheets.sheet(grid, sheets.readable_scale(grid))

@@ -18,6 +18,10 @@ ModelArgument = Annotated[
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace what is there.")]
+DistanceOption = Annotated[str, typer.Option(help="resnet18, pixel or lpips-vgg.")]
+PreferredDistanceOption = Annotated[
+    str | None, typer.Option(help="Default: resnet18, or pixel without its weights.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
@@ -33,3 +37,8 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row))
     Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def forwarded(arguments: Mapping[str, Any], **replaced: Any) -> dict[str, Any]:
+    """A command's `locals()` as the arguments of its Python twin, which has the same names."""
+    return {name: value for name, value in arguments.items() if name != "as_json"} | replaced

@@ -7,7 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from wherewhat.cli.common import DataArgument, ForceOption, JsonOption, print_json, print_table
+import wherewhat
+from wherewhat.cli.common import (
+    DataArgument,
+    ForceOption,
+    JsonOption,
+    forwarded,
+    print_json,
+    print_table,
+)
 from wherewhat.sizes import height_width
 
 FitOption = Annotated[
@@ -64,25 +72,11 @@ def info(
     value_range: ValueRangeOption = None,
     strict: StrictOption = False,
     force: ForceOption = False,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Print counts, sizes, modes, factors and skipped files."""
-    from wherewhat.api.data import data_info
-
-    result = data_info(
-        data,
-        resolution=resolution,
-        fit=fit,
-        channels=channels,
-        background=background,
-        recipe=recipe,
-        layout=layout,
-        value_range=value_range,
-        strict=strict,
-        sheet=sheet,
-        force=force,
-    )
-    (print_json if json else _print_description)(result)
+    result = wherewhat.data_info(**forwarded(locals()))
+    (print_json if as_json else _print_description)(result)
 
 
 def import_(
@@ -102,25 +96,13 @@ def import_(
     value_range: ValueRangeOption = None,
     strict: StrictOption = False,
     force: ForceOption = False,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Decode the pictures into a folder that can be moved, shared and trained on."""
-    from wherewhat.api.data import data_import, describe
+    dataset = wherewhat.data_import(**forwarded(locals()))
+    from wherewhat.api.data import describe
 
-    dataset = data_import(
-        data,
-        out,
-        resolution=resolution,
-        fit=fit,
-        channels=channels,
-        background=background,
-        recipe=recipe,
-        layout=layout,
-        value_range=value_range,
-        strict=strict,
-        force=force,
-    )
-    (print_json if json else _print_description)(describe(dataset))
+    (print_json if as_json else _print_description)(describe(dataset))
 
 
 def _print_description(result: Mapping[str, Any]) -> None:

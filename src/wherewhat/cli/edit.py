@@ -1,4 +1,4 @@
-"""The commands that use a model: name, project, edit, align and export."""
+"""The commands that use a model: name, project, edit and align."""
 
 import logging
 from pathlib import Path
@@ -9,10 +9,13 @@ import typer
 import wherewhat
 from wherewhat.cli.common import (
     DeviceOption,
+    DistanceOption,
     ForceOption,
     JsonOption,
     ModelArgument,
+    PreferredDistanceOption,
     SeedOption,
+    forwarded,
     print_json,
     print_table,
 )
@@ -27,13 +30,10 @@ StepsOption = Annotated[
     int, typer.Option(help="Of the search for codes; 0 asks the encoder alone.")
 ]
 PullOption = Annotated[float, typer.Option(help="Draws the codes towards the prior's middle.")]
-DistanceOption = Annotated[
-    str | None, typer.Option(help="Default: resnet18, or pixel without its weights.")
-]
 
 
 def register(app: typer.Typer) -> None:
-    for command in (name, project, edit, align, export):
+    for command in (name, project, edit, align):
         app.command()(command)
 
 
@@ -56,13 +56,7 @@ def name(
 ) -> None:
     """Name codes or groups of codes in the model file, and list the names."""
     result = wherewhat.name(
-        model,
-        _assignments(names, "smile=3"),
-        remove=remove or (),
-        suggest=suggest,
-        accept=accept,
-        data=data,
-        device=device,
+        **forwarded(locals(), names=_assignments(names, "smile=3"), remove=remove or ())
     )
     if as_json:
         print_json({"names": result.names, "suggestions": [vars(s) for s in result.suggestions]})
@@ -85,22 +79,13 @@ def project(
     ] = None,
     steps: StepsOption = 100,
     pull: PullOption = 0.01,
-    distance: DistanceOption = None,
+    distance: PreferredDistanceOption = None,
     device: DeviceOption = "auto",
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Find the codes of real pictures, and print the error that remains."""
-    found = wherewhat.project(
-        model,
-        images,
-        out=out,
-        steps=steps,
-        pull=pull,
-        distance=distance,
-        device=device,
-        force=force,
-    )
+    found = wherewhat.project(**forwarded(locals()))
     codes, errors = found.codes.tolist(), found.error.tolist()
     if as_json:
         print_json({"names": found.names, "codes": codes, "error": errors, "path": out})
@@ -112,13 +97,13 @@ def project(
 def edit(
     model: ModelArgument,
     images: ImagesArgument,
-    values: Annotated[
+    set: Annotated[
         list[str] | None, typer.Option("--set", metavar="CODE=VALUE", help="As in smile=1.5.")
     ] = None,
-    amounts: Annotated[
+    shift: Annotated[
         list[str] | None, typer.Option("--shift", metavar="CODE=AMOUNT", help="As in 4=-1.")
     ] = None,
-    sources: Annotated[
+    from_: Annotated[
         list[str] | None, typer.Option("--from", metavar="IMAGE", help="A picture to take from.")
     ] = None,
     take: Annotated[
@@ -134,28 +119,16 @@ def edit(
     out: Annotated[Path, typer.Option(help="A folder, or a .png or .jpg file.")] = Path("edited"),
     steps: StepsOption = 100,
     pull: PullOption = 0.01,
-    distance: DistanceOption = None,
+    distance: PreferredDistanceOption = None,
     device: DeviceOption = "auto",
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Set or shift codes of pictures, or take attributes from other pictures."""
-    result = wherewhat.edit(
-        model,
-        images,
-        set=_numbers(values, "--set smile=1.5"),
-        shift=_numbers(amounts, "--shift 4=-1"),
-        from_=sources or (),
-        take=take or (),
-        grid=grid,
-        keep_detail=keep_detail,
-        out=out,
-        steps=steps,
-        pull=pull,
-        distance=distance,
-        device=device,
-        force=force,
-    )
+    arguments = forwarded(locals(), from_=from_ or (), take=take or ())
+    arguments["set"] = _numbers(set, "--set smile=1.5")
+    arguments["shift"] = _numbers(shift, "--shift 4=-1")
+    result = wherewhat.edit(**arguments)
     if as_json:
         numbers = {"codes": result.codes.tolist(), "error": result.error.tolist()}
         print_json({"names": result.names, **numbers, "paths": result.paths})
@@ -168,7 +141,7 @@ def align(
     out: Annotated[
         Path, typer.Option(help="A .safetensors file; for a wrapped model's rotation, a .npy.")
     ],
-    distance: Annotated[str, typer.Option(help="resnet18, pixel or lpips-vgg.")] = "resnet18",
+    distance: DistanceOption = "resnet18",
     draws: Annotated[int, typer.Option(help="Random codes to measure the changes at.")] = 192,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
@@ -192,22 +165,6 @@ def align(
         return
     print_table(("", "TPL", "active codes"), [(when, *s.values()) for when, s in scores.items()])
     print(out)
-
-
-def export(
-    model: ModelArgument,
-    out: Annotated[
-        Path, typer.Option(help="NAME.onnx, for the generator. The encoder: NAME.encoder.onnx.")
-    ],
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-) -> None:
-    """Write the generator and the encoder as ONNX, for any batch size."""
-    paths = vars(wherewhat.export(model, out, force=force))
-    if as_json:
-        print_json(paths)
-    else:
-        print(*filter(None, paths.values()), sep="\n")
 
 
 def _assignments(texts: list[str] | None, example: str) -> dict[str, str]:

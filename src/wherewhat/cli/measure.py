@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import wherewhat
 from wherewhat.cli.common import (
     DataArgument,
     DeviceOption,
@@ -12,6 +13,7 @@ from wherewhat.cli.common import (
     JsonOption,
     ModelArgument,
     SeedOption,
+    forwarded,
     print_json,
     print_table,
 )
@@ -21,6 +23,10 @@ if TYPE_CHECKING:
     from wherewhat.evaluation.results import Evaluation
 
 _SUPERVISED = "mig, factor_vae, beta_vae, dci, dci_fast, sap, modularity"
+
+BatchSizeOption = Annotated[
+    int | None, typer.Option(help="Pictures at once. Default: by their size.")
+]
 
 
 def register(app: typer.Typer) -> None:
@@ -32,14 +38,16 @@ def evaluate(
     model: ModelArgument,
     data: Annotated[
         str | None,
-        typer.Option(help="Real pictures, perhaps labelled. Default: the training data."),
+        typer.Option(
+            help="Real pictures, perhaps labelled. Default: the training data, or its holdout."
+        ),
     ] = None,
     metrics: Annotated[
         str | None,
         typer.Option(
             metavar="A,B",
             help=f"From tpl, locality, ppl, fd, kd, {_SUPERVISED} (default: all that apply), "
-            "and fid, kid, is, tad.",
+            "and fid, kid, is, tad, or your own as package.module:spec.",
         ),
     ] = None,
     distance: Annotated[
@@ -58,31 +66,13 @@ def evaluate(
     samples: Annotated[
         int | None, typer.Option(help="Generated pictures for ppl and image quality.")
     ] = None,
-    batch_size: Annotated[
-        int | None, typer.Option(help="Pictures at once. Default: by their size.")
-    ] = None,
+    batch_size: BatchSizeOption = None,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Measure disentanglement and image quality, and store the result in the run folder."""
-    import wherewhat
-
-    result = wherewhat.evaluate(
-        model,
-        data,
-        metrics,
-        distance,
-        embedding,
-        seed,
-        protocol=protocol,
-        points=points,
-        draws=draws,
-        threshold=threshold,
-        samples=samples,
-        batch_size=batch_size,
-        device=device,
-    )
+    result = wherewhat.evaluate(**forwarded(locals()))
     _show(result, as_json)
 
 
@@ -93,19 +83,13 @@ def encode(
     factors_out: Annotated[
         Path | None, typer.Option(metavar="FACTORS", help="Also write the data's labels here.")
     ] = None,
-    batch_size: Annotated[
-        int | None, typer.Option(help="Pictures at once. Default: by their size.")
-    ] = None,
+    batch_size: BatchSizeOption = None,
     device: DeviceOption = "auto",
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write the codes of every picture, a row each, in the data's order."""
-    import wherewhat
-
-    codes = wherewhat.encode(
-        model, data, out, factors_out=factors_out, batch_size=batch_size, device=device, force=force
-    )
+    codes = wherewhat.encode(**forwarded(locals()))
     count, latent_dim = codes.shape
     if as_json:
         print_json(
@@ -121,7 +105,10 @@ def score(
         Path, typer.Argument(metavar="FACTORS", help="N×K labels, in the same order.")
     ],
     metrics: Annotated[
-        str | None, typer.Option(metavar="A,B", help=f"From {_SUPERVISED} (the default), and tad.")
+        str | None,
+        typer.Option(
+            metavar="A,B", help=f"From {_SUPERVISED} (the default), tad, or package.module:spec."
+        ),
     ] = None,
     split: Annotated[
         str, typer.Option(help="The two thirds that dci and sap train on: shuffled or ordered.")
@@ -130,9 +117,7 @@ def score(
     as_json: JsonOption = False,
 ) -> None:
     """Score saved codes against their true factors."""
-    import wherewhat
-
-    _show(wherewhat.score(codes, factors, metrics, split, seed), as_json)
+    _show(wherewhat.score(**forwarded(locals())), as_json)
 
 
 def _show(result: "Evaluation", as_json: bool) -> None:

@@ -8,10 +8,13 @@ import typer
 import wherewhat
 from wherewhat.cli.common import (
     DeviceOption,
+    DistanceOption,
     ForceOption,
     JsonOption,
     ModelArgument,
+    PreferredDistanceOption,
     SeedOption,
+    forwarded,
     print_json,
     print_table,
 )
@@ -34,8 +37,9 @@ def report(
     out: Annotated[
         Path | None, typer.Option(help="An .html file. Default: report.html in the run folder.")
     ] = None,
-    distance: Annotated[
-        str | None, typer.Option(help="Default: resnet18, or pixel without its weights.")
+    distance: PreferredDistanceOption = None,
+    metrics: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Further scores, as in evaluate.")
     ] = None,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
@@ -43,13 +47,7 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Write one page that shows where each code acts and what it changes."""
-    # To a type checker, `wherewhat.report` is the subpackage.
-    from wherewhat.api.report import report as write_report
-
-    path = write_report(
-        model, data, out=out, distance=distance, seed=seed, device=device, force=force
-    )
-    _print_path(path, as_json)
+    _print_path(wherewhat.report(**forwarded(locals())), as_json)
 
 
 def sample(
@@ -65,10 +63,7 @@ def sample(
     as_json: JsonOption = False,
 ) -> None:
     """Write random pictures as a PNG, or drifting in a loop as a GIF."""
-    path = wherewhat.sample(
-        model, out=out, count=count, scale=scale, seed=seed, device=device, force=force
-    )
-    _print_path(path, as_json)
+    _print_path(wherewhat.sample(**forwarded(locals())), as_json)
 
 
 def traverse(
@@ -94,19 +89,7 @@ def traverse(
     as_json: JsonOption = False,
 ) -> None:
     """Move one code at a time, as a PNG or an animated GIF."""
-    path = wherewhat.traverse(
-        model,
-        out=out,
-        codes=codes,
-        count=count,
-        steps=steps,
-        limit=limit,
-        scale=scale,
-        seed=seed,
-        device=device,
-        force=force,
-    )
-    _print_path(path, as_json)
+    _print_path(wherewhat.traverse(**forwarded(locals())), as_json)
 
 
 def rotate(
@@ -125,7 +108,7 @@ def rotate(
         list[float] | None,
         typer.Option(help="Draw the pair's grid at these degrees; repeatable. Default: 0 and 45."),
     ] = None,
-    distance: Annotated[str, typer.Option(help="resnet18, pixel or lpips-vgg.")] = "resnet18",
+    distance: DistanceOption = "resnet18",
     points: Annotated[int, typer.Option(help="Points along each side of the grid.")] = 14,
     step: Annotated[int, typer.Option(help="Degrees between the angles measured.")] = 3,
     draws: Annotated[int, typer.Option(help="Draws of the other codes to average over.")] = 4,
@@ -135,19 +118,7 @@ def rotate(
     as_json: JsonOption = False,
 ) -> None:
     """Test whether pairs of codes are separate controls, by rotating them into each other."""
-    result = wherewhat.rotate(
-        model,
-        pair,
-        out=out,
-        angle=angle,
-        distance=distance,
-        points=points,
-        step=step,
-        draws=draws,
-        seed=seed,
-        device=device,
-        force=force,
-    )
+    result = wherewhat.rotate(**forwarded(locals()))
     if as_json:
         print_json(result.to_dict())
         return

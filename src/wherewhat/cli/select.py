@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import wherewhat
-from wherewhat.cli.common import DeviceOption, JsonOption, SeedOption, print_json, print_table
+from wherewhat.cli.common import (
+    DeviceOption,
+    JsonOption,
+    SeedOption,
+    forwarded,
+    print_json,
+    print_table,
+)
 
 if TYPE_CHECKING:
     from wherewhat.sweeps.table import SweepTable
@@ -43,17 +50,7 @@ def sweep(
     as_json: JsonOption = False,
 ) -> None:
     """Train, measure and rank a grid of methods, settings and seeds. Run it again to go on."""
-    table = wherewhat.sweep(
-        file,
-        out,
-        data=data,
-        workers=workers,
-        shard=shard,
-        ray=ray,
-        device=device,
-        dry_run=dry_run,
-        force=force,
-    )
+    table = wherewhat.sweep(**forwarded(locals()))
     if as_json:
         print_json(table.to_dict())
     elif dry_run:
@@ -69,10 +66,10 @@ def rank(
         list[str],
         typer.Argument(metavar="MODEL...", help="Run folders, model files, or a folder of runs."),
     ],
-    data: Annotated[
-        str | None, typer.Option(help="Real pictures, to check image quality. No labels are used.")
-    ] = None,
-    by: Annotated[str, typer.Option(help="The criterion: tpl or udr.")] = "tpl",
+    data: Annotated[str | None, typer.Option(help="Real pictures, to check image quality.")] = None,
+    by: Annotated[
+        str, typer.Option(help="tpl, udr, or a metric of your own as package.module:spec.")
+    ] = "tpl",
     min_active: Annotated[
         int | None, typer.Option(help="Active codes that a model needs. Default: by its peers.")
     ] = None,
@@ -91,22 +88,7 @@ def rank(
     as_json: JsonOption = False,
 ) -> None:
     """Order models without labels, best first. Collapsed and blurry ones go to the end."""
-    result = wherewhat.rank(
-        models,
-        data,
-        by=by,
-        min_active=min_active,
-        max_fd_ratio=max_fd_ratio,
-        distance=distance,
-        embedding=embedding,
-        protocol=protocol,
-        points=points,
-        draws=draws,
-        threshold=threshold,
-        samples=samples,
-        seed=seed,
-        device=device,
-    )
+    result = wherewhat.rank(**forwarded(locals()))
     if as_json:
         print_json(result.to_dict())
         return

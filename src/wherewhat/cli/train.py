@@ -1,7 +1,7 @@
 """The commands train, demo and presets."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,10 +11,12 @@ from wherewhat.cli.common import (
     DeviceOption,
     ForceOption,
     JsonOption,
+    forwarded,
     print_json,
     print_table,
 )
 from wherewhat.cli.data import LayoutOption, StrictOption, ValueRangeOption
+from wherewhat.sizes import height_width
 
 if TYPE_CHECKING:
     from wherewhat.model.trained import Model
@@ -24,7 +26,9 @@ ResolutionOption = Annotated[
 ]
 SetOption = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, as in dials.price=0.02."),
+    typer.Option(
+        "--set", metavar="KEY=VALUE", help="Change a setting, as in dials.kl_weight=0.02."
+    ),
 ]
 
 
@@ -56,7 +60,7 @@ def train(
     seed: Annotated[int | None, typer.Option(help="Fixes every random choice.")] = None,
     device: DeviceOption = "auto",
     devices: Annotated[int, typer.Option(help="GPUs, or CPU processes, on this machine.")] = 1,
-    assignments: SetOption = None,
+    set: SetOption = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
     init_from: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Fine-tune this model.")
@@ -71,29 +75,7 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Train a model on pictures, and write its report."""
-    from wherewhat.config.toml import parse_assignments
-
-    model = wherewhat.train(
-        data,
-        out,
-        preset,
-        method=method,
-        resolution=resolution,
-        fit=fit,
-        kimg=kimg,
-        minutes=minutes,
-        seed=seed,
-        device=device,
-        devices=devices,
-        set=parse_assignments(assignments or []),
-        resume=resume,
-        init_from=init_from,
-        holdout=holdout,
-        layout=layout,
-        value_range=value_range,
-        strict=strict,
-        force=force,
-    )
+    model = wherewhat.train(**forwarded(locals(), set=_settings(set)))
     _print_run(model, as_json)
 
 
@@ -107,20 +89,17 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Train on built-in sprites for about three minutes."""
-    _print_run(wherewhat.demo(out, minutes=minutes, device=device, force=force), as_json)
+    _print_run(wherewhat.demo(**forwarded(locals())), as_json)
 
 
 def presets(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Or a TOML file.")] = None,
     resolution: ResolutionOption = None,
-    assignments: SetOption = None,
+    set: SetOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """List the presets, or show one's layers."""
-    from wherewhat.config.toml import parse_assignments
-    from wherewhat.sizes import height_width
-
-    found = wherewhat.presets(name, resolution=resolution, set=parse_assignments(assignments or []))
+    found = wherewhat.presets(name, resolution=resolution, set=_settings(set))
     if as_json:
         print_json(found)
     elif name is None:
@@ -138,6 +117,12 @@ def presets(
             total = sum(layer["parameters"] for layer in layers)
             print()
             print_table((role, "output", "parameters"), [*table, ("total", "", f"{total:,}")])
+
+
+def _settings(assignments: list[str] | None) -> dict[str, Any]:
+    from wherewhat.config.toml import parse_assignments
+
+    return parse_assignments(assignments or [])
 
 
 def _print_run(model: "Model", as_json: bool) -> None:

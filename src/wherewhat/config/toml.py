@@ -1,6 +1,5 @@
 """Presets and config files, and changes to single settings."""
 
-import codecs
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -17,6 +16,7 @@ from wherewhat.config.validate import (
     unknown_setting,
     validate,
 )
+from wherewhat.data.text import decode_text
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.files import PathLike
 from wherewhat.registry import method_named
@@ -91,15 +91,10 @@ def _parse_value(text: str) -> Any:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """Read a TOML file as editors save it, with or without a byte-order mark."""
+    """Read a TOML file as editors save it, in any usual encoding."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SettingsError(f"{path} is over {MAX_FILE_BYTES:,} bytes: it is no settings file.")
-    raw = path.read_bytes()
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
+    text = decode_text(path.read_bytes())
     try:
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except tomllib.TOMLDecodeError as error:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, SerializeAsAny, ValidationError
 
-from wherewhat.config.schema import DEFAULT_METHOD, FORMAT_VERSION, Config
+from wherewhat.config.schema import ALIASES, DEFAULT_METHOD, FORMAT_VERSION, Config
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.registry import method_named, methods
 from wherewhat.sizes import height_width
@@ -22,7 +22,7 @@ def names_in(schema: type[BaseModel]) -> tuple[str, ...]:
             names += [f"{name}.{inner}" for inner in names_in(section)]
         else:
             names.append(name)
-    return tuple(names)
+    return (*names, *(alias for alias, key in ALIASES.items() if key in names))
 
 
 def setting_names() -> list[str]:
@@ -31,10 +31,27 @@ def setting_names() -> list[str]:
     return list(dict.fromkeys(name for schema in schemas for name in names_in(schema)))
 
 
+def with_new_names(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """An alias wins over its key, so a change by that key must replace a file's alias too."""
+    return {alias: changes[key] for alias, key in ALIASES.items() if key in changes} | dict(changes)
+
+
+def _without_aliases(settings: Mapping[str, Any]) -> dict[str, Any]:
+    plain = dict(settings)
+    for alias, key in ALIASES.items():
+        section, _, name = alias.partition(".")
+        if isinstance(table := plain.get(section), Mapping) and name in table:
+            plain[section] = dict(table)
+            plain[section][key.partition(".")[2]] = plain[section].pop(name)
+    return plain
+
+
 def unused_settings(config: Config, names: Iterable[str]) -> list[str]:
     """Those of the names that make no difference to this run."""
     own, ignored = names_in(type(config)), config.spec.ignored(config)
-    return [name for name in names if name not in own or name.startswith(ignored)]
+    return [
+        name for name in names if name not in own or ALIASES.get(name, name).startswith(ignored)
+    ]
 
 
 def unknown_setting(name: str) -> SettingsError:
@@ -60,7 +77,7 @@ def validate(settings: Mapping[str, Any]) -> Config:
     refuse_newer(settings)
     method = method_named(settings.get("method", DEFAULT_METHOD))
     try:
-        config = method.settings.model_validate(settings)
+        config = method.settings.model_validate(_without_aliases(settings))
     except ValidationError as error:
         # A misspelt key also shows up as a missing one; the misspelling is the cause.
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")

@@ -5,6 +5,7 @@ Jacobian of the picture's features, R minimises E_c Σ_i ‖J(c)·r_i‖. The su
 would not depend on R; that of the norms is least where each change is carried by few codes.
 """
 
+import logging
 from typing import Any
 
 import torch
@@ -12,13 +13,18 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from wherewhat.errors import ModelError
-from wherewhat.features import Distance
+from wherewhat.features import Distance, load_distance
+from wherewhat.metrics.batches import batch_for, generated_side, measuring, require_finite
 from wherewhat.model.header import Header
 from wherewhat.model.trained import Model
 from wherewhat.model.wrapped import wrap
 from wherewhat.priors import sample_prior
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel, Indices
+
+logger = logging.getLogger(__name__)
+
+MOST_CODES = 128
 
 # Larger steps favour the axes that they are taken along; smaller ones drown in 8-bit pictures.
 _STEP = 0.05
@@ -120,3 +126,33 @@ def _nearest_to_identity(rotation: Tensor) -> Tensor:
     _, order = linear_sum_assignment(rotation.abs().numpy(), maximize=True)
     ordered = rotation[:, order]
     return ordered * torch.where(ordered.diagonal() < 0, -1.0, 1.0)
+
+
+def require_rotatable(model: CodeModel) -> None:
+    if model.prior != "normal":
+        raise ModelError(
+            f"Rotating would change this model's {model.prior} prior, and so its pictures. "
+            "Only a model with a normal prior can be aligned."
+        )
+    if not 2 <= model.latent_dim <= MOST_CODES:
+        raise ModelError(
+            f"align takes 2 to {MOST_CODES} codes, and this model has {model.latent_dim:,}."
+        )
+
+
+def aligned_model(model: CodeModel, distance: str, draws: int, seed: int) -> Any:
+    measure = load_distance(distance, model.device)
+    batch_size = batch_for(generated_side(model), model.device)
+    with measuring():
+        products = change_products(model, measure, draws, seed, batch_size)
+    rotation = simplest_rotation(require_finite(products), seed)
+    record = {"distance": distance, "draws": draws, "seed": seed}
+    aligned: Any = rotated(model, rotation, record)
+    if model.code_names:
+        logger.warning(
+            "The aligned codes are new ones, so these names do not carry over: %s.",
+            ", ".join(model.code_names),
+        )
+    if model.has_mask.any():
+        logger.info("Aligned codes have no masks. Reports show their measured maps instead.")
+    return aligned

@@ -14,14 +14,12 @@ from PIL import Image
 from torch import Tensor
 
 from wherewhat.data import Dataset, Preprocessing, load_pictures, open_as
-from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.data.readers.listing import list_folder
-from wherewhat.errors import DataError, ModelError, SettingsError
-from wherewhat.metrics.batches import require_seed
+from wherewhat.errors import DataError, SettingsError
+from wherewhat.metrics.batches import random_codes, require_seed
 from wherewhat.model.arguments import checked_images
+from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.tiles import random_codes
-from wherewhat.sizes import parse_resolution
 
 _SEED = re.compile(r"(seed:)?(?P<number>\d{1,30})")
 
@@ -41,20 +39,6 @@ class InputImage:
         text = self.file.stem if self.file else re.sub(r"\W+", "-", self.label)
         # A file's name may hold bytes that are not text, which no font can draw.
         return re.sub("[\ud800-\udfff]", "_", text)
-
-
-def preprocessing_of(model: CodeModel) -> Preprocessing:
-    """How the model's pictures are read: as in training, or cropped to a wrapped model's size."""
-    if own := getattr(model, "preprocessing", None):
-        return own
-    with torch.no_grad():
-        channels, height, width = model.generate(torch.zeros(1, model.latent_dim)).shape[1:]
-    if max(height, width) > MAX_RESOLUTION:
-        raise ModelError(
-            f"Pictures are read at up to {MAX_RESOLUTION} px a side, and this model draws "
-            f"{width}×{height}. Scale them down in generate."
-        )
-    return Preprocessing(resolution=parse_resolution((width, height)), channels=channels)
 
 
 def read_inputs(model: CodeModel, images: Any) -> list[InputImage]:

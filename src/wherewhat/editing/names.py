@@ -1,10 +1,17 @@
 """Names for codes: which are allowed, and which codes a name or a number stands for."""
 
+import hashlib
+import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
+from pathlib import Path
 
-from wherewhat.errors import SettingsError, unknown_name
+from filelock import FileLock
+
+from wherewhat.errors import ModelError, SettingsError, unknown_name
+from wherewhat.files import cache_dir
+from wherewhat.model.trained import Model, read_model
 from wherewhat.protocols import CodeModel
 
 # A number, a name, several of them separated by commas, or a list of all these.
@@ -79,3 +86,20 @@ def changed_names(
 def _normal(text: str) -> str:
     # Keyboards and file systems differ in whether "é" is one character or two.
     return unicodedata.normalize("NFC", text).strip()
+
+
+def store_names(
+    model: Model, path: Path, names: Mapping[str, Selection], remove: Selection
+) -> dict[str, list[int]]:
+    """Change the file as it is now, since another process may have named codes meanwhile."""
+    lock = cache_dir() / "locks" / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(lock):
+        stored = read_model(path)
+        if stored.fingerprint != model.fingerprint:
+            raise ModelError(f"{path} has other weights than when it was loaded. Load it again.")
+        stored.code_names = changed = changed_names(stored, names, remove)
+        mode = path.stat().st_mode
+        stored.save(path)
+        path.chmod(mode)
+    return changed

@@ -2,18 +2,25 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhat.errors import ModelError
-from wherewhat.features import Distance
+from wherewhat.editing.inputs import InputImage
+from wherewhat.errors import ModelError, SettingsError
+from wherewhat.features import Distance, preferred_distance
+from wherewhat.metrics.batches import batch_for, require_count
+from wherewhat.model.pictures import preprocessing_of
 from wherewhat.priors import UNIFORM_LIMIT, sample_prior
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
+
+STEPS = 100
+PULL = 0.01
 
 logger = logging.getLogger(__name__)
 
@@ -170,3 +177,42 @@ def _thumbnails(images: Tensor) -> Tensor:
 
 def _coarse(a: Tensor, b: Tensor) -> Tensor:
     return _thumbnails(a - b).square().sum(1)
+
+
+def project_inputs(
+    model: CodeModel, inputs: Sequence[InputImage], steps: int, pull: float, distance: str | None
+) -> Projection:
+    """Results lie where the first picture does. A seed's codes are known, and need no search."""
+    require_count("steps", steps, 0, 100_000)
+    if not (isinstance(pull, Real) and 0 <= pull < math.inf):
+        raise SettingsError(f"pull must be a number, 0 or more, not {pull!r}.")
+    if not inputs:
+        raise SettingsError("No picture was given. Give at least one.")
+    images = _stacked([given.image for given in inputs])
+    batch_size = batch_for(max(images.shape[-2:]), model.device)
+    codes = images.new_empty(len(images), model.latent_dim)
+    unknown = []
+    for row, given in enumerate(inputs):
+        if given.codes is None:
+            unknown.append(row)
+        else:
+            codes[row] = given.codes
+    if unknown:
+        measure = preferred_distance(distance or (None if steps else "pixel"), model.device)
+        projector = Projector(model, measure, float(pull), batch_size)
+        codes[unknown] = projector(images[unknown], int(steps))
+    drawn = drawings(model, codes)
+    return Projection(codes, drawn, pixel_error(drawn, images), [s.label for s in inputs])
+
+
+@torch.no_grad()
+def drawings(model: CodeModel, codes: Tensor) -> Tensor:
+    """...×C×H×W for ...×d codes."""
+    batches = codes.flatten(0, -2).split(
+        batch_for(preprocessing_of(model).resolution, model.device)
+    )
+    return torch.cat([model.generate(batch) for batch in batches]).unflatten(0, codes.shape[:-1])
+
+
+def _stacked(images: Sequence[Tensor]) -> Tensor:
+    return torch.stack([image.to(images[0].device) for image in images])

@@ -14,7 +14,7 @@ from wherewhat.metrics.labelled import Encodings, LabelledCodes
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.mig import information
 from wherewhat.metrics.tpl import traversal_length
-from wherewhat.model.loading import data_for, training_data
+from wherewhat.model.pictures import given_or_training_data
 from wherewhat.protocols import CodeModel
 
 _LEAST_MATCH = 0.05
@@ -34,7 +34,7 @@ def suggest_names(model: CodeModel, data: Any) -> list[Suggestion]:
     """Each active code goes to the factor it tells most about, if it is among the best for it."""
     if not model.can_encode:
         raise ModelError("Suggesting names needs an encoder, and this model has none.")
-    pictures = training_data(model) if data is None else data_for(model, data)
+    pictures = given_or_training_data(model, data)
     if pictures is None or pictures.factors is None:
         raise DataError("Suggesting names needs data with factor labels. Give it with --data.")
     encodings = Encodings(model, pictures)

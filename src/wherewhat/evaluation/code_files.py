@@ -1,18 +1,22 @@
-"""Reading the files that hold codes and factors: npy, npz and CSV."""
+"""The files that hold codes and factors: npy, npz and CSV."""
 
+import csv
+import io
 import logging
 import zipfile
 import zlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.numbers import is_number
 from wherewhat.data.readers.matching import PictureIndex
 from wherewhat.data.table import Table, read_table
-from wherewhat.errors import DataError
-from wherewhat.files import PathLike
+from wherewhat.errors import DataError, SettingsError
+from wherewhat.files import PathLike, refuse_overwrite, write_array, write_atomic
 
 logger = logging.getLogger(__name__)
 
@@ -129,3 +133,43 @@ def matching_rows(codes: Columns, factors: Columns) -> tuple[np.ndarray, np.ndar
     if unmatched := len(codes.row_names) - len(best):
         logger.warning("%d pictures of %s have no row in %s.", unmatched, codes.path, factors.path)
     return np.array(list(best)), np.array(list(best.values()))
+
+
+def check_targets(targets: Sequence[Path], force: bool) -> None:
+    for target in targets:
+        if target.suffix.lower() not in (".npy", ".csv"):
+            raise SettingsError(f"Cannot write {target}. Give a name that ends in .npy or .csv.")
+        refuse_overwrite(target, force)
+    if len({target.resolve() for target in targets}) < len(targets):
+        raise SettingsError("--out and --factors-out name the same file. Give two names.")
+
+
+def write_codes(path: Path, codes: np.ndarray, pictures: Dataset) -> None:
+    header = [f"code_{code}" for code in range(codes.shape[1])]
+    _write_rows(path, codes, header, (map(str, row) for row in codes), pictures.names)
+
+
+def write_factors(path: Path, pictures: Dataset) -> None:
+    assert pictures.factors is not None
+    rows = (("" if label < 0 else str(label) for label in row) for row in pictures.factors)
+    _write_rows(path, pictures.factors, pictures.factor_names or [], rows, pictures.names)
+
+
+def _write_rows(
+    path: Path,
+    values: np.ndarray,
+    header: Sequence[str],
+    rows: Iterable[Iterable[str]],
+    files: Sequence[str] | None,
+) -> None:
+    if path.suffix.lower() == ".npy":
+        write_array(path, values)
+        return
+    if files is not None:
+        header = ["file", *header]
+        rows = ([as_text_cell(name), *row] for name, row in zip(files, rows, strict=True))
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(as_text_cell, header))
+    writer.writerows(rows)
+    write_atomic(path, text.getvalue().encode(errors="backslashreplace"))

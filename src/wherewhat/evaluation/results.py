@@ -3,27 +3,19 @@
 import json
 import logging
 import secrets
-import time
-from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime
-from importlib import metadata
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from wherewhat.files import PathLike, write_atomic
-from wherewhat.metrics.base import Job, Metric
-from wherewhat.version import __version__
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 FOLDER = "evaluations"
-
-_LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
-_NETWORK_LIBRARIES = {"dinov2": "transformers", "lpips-vgg": "lpips", "inception": "torch-fidelity"}
 
 
 @dataclass(frozen=True)
@@ -61,43 +53,6 @@ class Evaluation:
             **asdict(self),
             "path": path,
         }
-
-
-def run_metrics(
-    job: Job,
-    metrics: Iterable[Metric],
-    *,
-    skipped: Mapping[str, str],
-    protocol: str | None = None,
-    model: dict[str, Any] | None = None,
-    data: dict[str, Any],
-) -> Evaluation:
-    """Measure and time each metric. Work that metrics share counts for the first to need it."""
-    results = {}
-    for metric in metrics:
-        started = time.perf_counter()
-        found = metric.measure(job)
-        settings = found.settings
-        if {"pictures", "labels"} & set(metric.needs) and model is not None:
-            settings = settings | {"data": data["fingerprint"]}
-        seconds = round(time.perf_counter() - started, 3)
-        results[metric.name] = MetricResult(found.scores, settings, found.details, seconds)
-    return Evaluation(
-        metrics=results,
-        skipped=dict(skipped),
-        seed=job.seed,
-        protocol=protocol,
-        model=model,
-        data=data or None,
-        versions=_versions(results.values()),
-        created=datetime.now(UTC).isoformat(timespec="microseconds"),
-    )
-
-
-def _versions(results: Iterable[MetricResult]) -> dict[str, str]:
-    networks = {r.settings.get(kind) for r in results for kind in ("distance", "embedding")}
-    extras = [library for name, library in _NETWORK_LIBRARIES.items() if name in networks]
-    return {"wherewhat": __version__} | {n: metadata.version(n) for n in (*_LIBRARIES, *extras)}
 
 
 def store_evaluation(evaluation: Evaluation, run_folder: Path) -> Evaluation:

@@ -1,17 +1,23 @@
 """One way of measuring that many models share, so that their scores can be compared."""
 
-from collections.abc import Iterable
-from typing import Any
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
 
+import torch
 from pydantic import BaseModel, ConfigDict
 
-from wherewhat.api.evaluate import chosen_sizes, evaluate
 from wherewhat.errors import unknown_name
-from wherewhat.evaluation.results import Evaluation
-from wherewhat.features import DISTANCES, EMBEDDINGS
-from wherewhat.metrics.batches import require_seed
-from wherewhat.metrics.sizes import Sizes
-from wherewhat.protocols import CodeModel
+from wherewhat.features import DISTANCES, EMBEDDINGS, load_distance, load_embedding
+from wherewhat.features.inception import load_inception
+from wherewhat.metrics.base import Job, Metric, any_needs
+from wherewhat.metrics.batches import require_batch_size, require_count, require_seed
+from wherewhat.metrics.sizes import Sizes, protocol_sizes
+from wherewhat.metrics.tpl import check_settings
+
+logger = logging.getLogger(__name__)
 
 
 class ScoreSettings(BaseModel):
@@ -28,16 +34,46 @@ class ScoreSettings(BaseModel):
     samples: int | None = None
     seed: int = 0
 
-    def checked_sizes(self) -> Sizes:
-        """The sample counts. Any setting that `evaluate` would refuse is refused here."""
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
+        """Those of a function's arguments that are settings, checked."""
+        settings = cls.model_construct(**{name: arguments[name] for name in cls.model_fields})
+        settings.job()
+        return settings
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        """The sample counts. A setting that is out of range is refused here."""
         if self.distance not in DISTANCES:
             raise unknown_name("distance", str(self.distance), DISTANCES)
         if self.embedding not in EMBEDDINGS:
             raise unknown_name("embedding", str(self.embedding), EMBEDDINGS)
         require_seed(self.seed)
-        counts = (self.points, self.draws, self.threshold, self.samples)
-        return chosen_sizes(self.protocol, self.distance, *counts)
+        sizes = protocol_sizes(self.protocol)
+        if sizes.tpl_threshold and self.threshold is None and self.distance != "lpips-vgg":
+            logger.warning(
+                "The threshold of %s was chosen for lpips-vgg, and may not suit %s.",
+                *(self.protocol, self.distance),
+            )
+        points = sizes.tpl_points if self.points is None else self.points
+        draws = sizes.tpl_draws if self.draws is None else self.draws
+        threshold = sizes.tpl_threshold if self.threshold is None else self.threshold
+        check_settings(points, draws, threshold)
+        if (samples := self.samples) is not None:
+            require_count("samples", samples, 10, 1_000_000)
+            sizes = replace(sizes, ppl_samples=int(samples), quality_images=int(samples))
+        threshold = None if threshold is None else float(threshold)
+        return replace(sizes, tpl_points=int(points), tpl_draws=int(draws), tpl_threshold=threshold)
 
-    def measure(self, model: CodeModel, data: Any, metrics: Iterable[str]) -> Evaluation:
-        settings = {name: getattr(self, name) for name in ScoreSettings.model_fields}
-        return evaluate(model, data, metrics, **settings)
+    def job(self, batch_size: int | None = None) -> Job:
+        require_batch_size(batch_size)
+        return Job(self.sizes, int(self.seed), batch_size)
+
+    def load_networks(self, job: Job, metrics: Sequence[Metric], device: torch.device) -> None:
+        """Give the job those that the metrics need, so that a missing one costs no work."""
+        if any_needs(metrics, "distance"):
+            job.distance = load_distance(self.distance, device)
+        if any_needs(metrics, "embedding"):
+            job.embedding = load_embedding(self.embedding, device)
+        if any_needs(metrics, "inception"):
+            job.inception = load_inception(device)

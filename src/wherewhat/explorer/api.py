@@ -15,7 +15,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 from torch import Tensor
 
-from wherewhat.api.project import preprocessing_of, project
+from wherewhat.api.project import project
 from wherewhat.data import load_pictures
 from wherewhat.editing.names import resolve_codes
 from wherewhat.editing.transfer import LARGEST_VALUE
@@ -26,6 +26,7 @@ from wherewhat.explorer.naming import listed_names, rename, reread_names
 from wherewhat.explorer.survey import sample_codes, survey
 from wherewhat.features import Distance
 from wherewhat.model.arguments import checked_codes
+from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import inline, tiles
 

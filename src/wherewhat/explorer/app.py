@@ -34,7 +34,7 @@ def build_app(model: CodeModel, distance: Distance) -> ASGIApp:
 
     package = resources.files("wherewhat")
     files = {file.name: file for file in (package / "explorer" / "static").iterdir()}
-    files["report.css"] = package / "report" / "templates" / "page.css"
+    files["report.css"] = package / "reporting" / "templates" / "page.css"
     for name, file in files.items():
         if media_type := _MEDIA_TYPES.get(PurePath(name).suffix):
             path = "/" if name == "index.html" else f"/{name}"

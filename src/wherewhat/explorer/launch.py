@@ -7,10 +7,10 @@ import threading
 import webbrowser
 from typing import TYPE_CHECKING
 
-from wherewhat.api.pictures import as_generator
 from wherewhat.errors import import_extra
 from wherewhat.features import preferred_distance
 from wherewhat.files import PathLike
+from wherewhat.model.loading import as_generator
 from wherewhat.protocols import CodeModel
 
 if TYPE_CHECKING:

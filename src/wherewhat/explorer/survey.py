@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 
-from wherewhat.api.project import preprocessing_of
 from wherewhat.editing.transfer import LARGEST_VALUE
 from wherewhat.errors import ModelError
 from wherewhat.explorer.drawing import grid_steps
@@ -15,6 +14,7 @@ from wherewhat.features import Distance
 from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.many_codes import has_many_codes, shown_order
 from wherewhat.metrics.tpl import traversal_length
+from wherewhat.model.pictures import preprocessing_of
 from wherewhat.model.trained import MODEL_FILE_NAME
 from wherewhat.priors import UNIFORM_LIMIT
 from wherewhat.protocols import CodeModel

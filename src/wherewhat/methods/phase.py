@@ -50,7 +50,7 @@ class Schedule(Protocol):
     def before_step(self, step: int) -> None: ...
 
     def after_step(self, step: int, terms: Terms) -> bool:
-        """Gets the whole team's mean terms. True if it replaced the model's weights."""
+        """Gets the terms' means over all processes. True if it replaced the model's weights."""
 
     def best_so_far(self, step: int) -> nn.Module | None:
         """The networks that a run ending here should give, if not those in training."""

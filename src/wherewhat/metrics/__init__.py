@@ -1,1 +1,5 @@
-"""A metric a file. Each works on any model, through `wherewhat.protocols` alone."""
+"""The metrics, one a file. The names here are what a new metric is made from."""
+
+from wherewhat.metrics.base import Job, Measurement, Metric
+
+__all__ = ["Job", "Measurement", "Metric"]

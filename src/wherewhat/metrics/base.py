@@ -1,6 +1,6 @@
 """What a metric is: its needs, what it is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -31,7 +31,7 @@ class Measurement:
     """One metric's result, in plain JSON values."""
 
     scores: dict[str, float]
-    settings: dict[str, Any]
+    settings: dict[str, Any] = field(default_factory=dict)
     """Everything, beside the seed, that must agree before two results are compared."""
     details: dict[str, Any] = field(default_factory=dict)
 
@@ -60,9 +60,28 @@ class Job:
 
 @dataclass(frozen=True)
 class Metric:
+    """A score, which runs only where its needs are met. They decide what its job holds.
+
+    "generator" and "encoder": `job.model` can generate, or encode. "pictures": `job.pictures`.
+    "labels": `job.labelled`. "distance", "embedding" and "inception": the network of that name.
+    One that needs only an encoder and labels also scores saved codes, with no `job.model`.
+    """
+
     name: str
     needs: tuple[Need, ...]
-    measure: Callable[[Job], Measurement]
+    measure: Callable[[Job], Measurement | float]
+    higher_is_better: bool = True
+    """For ranking by a metric of your own."""
+    description: str = ""
+    """Shown beside its score in the report."""
+
+    def run(self, job: Job) -> Measurement:
+        found = self.measure(job)
+        return found if isinstance(found, Measurement) else Measurement({self.name: found})
+
+
+def any_needs(metrics: Iterable[Metric], *needs: Need) -> bool:
+    return any(need in metric.needs for metric in metrics for need in needs)
 
 
 def distance_settings(distance: Distance) -> dict[str, Any]:

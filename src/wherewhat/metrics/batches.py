@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from torch import Tensor
 
 from wherewhat.errors import ModelError, SettingsError
+from wherewhat.priors import sample_prior
 from wherewhat.protocols import CodeModel
 from wherewhat.sizes import height_width, parse_resolution, pixel_count
 
@@ -68,5 +70,17 @@ def require_count(name: str, value: object, least: int, most: int) -> None:
         )
 
 
+def require_batch_size(batch_size: object) -> None:
+    if batch_size is not None:
+        require_count("batch_size", batch_size, 1, 1_000_000)
+
+
 def require_seed(seed: object) -> None:
     require_count("seed", seed, 0, 2**63 - 1)
+
+
+def random_codes(model: CodeModel, count: int, seed: int) -> Tensor:
+    """count×d codes from the prior. They are drawn singly, so a larger count only adds rows."""
+    generator = torch.Generator().manual_seed(seed)
+    draws = [sample_prior(model.prior, 1, model.latent_dim, generator) for _ in range(count)]
+    return torch.cat(draws)

@@ -1,25 +1,26 @@
-"""Every metric by name, and the choice among them."""
+"""Every metric by name: those that ship, and those that a user registers."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict
 
-from wherewhat.errors import DataError, SettingsError, WherewhatError, unknown_name
-from wherewhat.metrics.base import Job, Measurement, Metric, Need
+from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.beta_vae import BETA_VAE
 from wherewhat.metrics.dci import DCI, DCI_FAST
 from wherewhat.metrics.factor_vae import FACTOR_VAE
 from wherewhat.metrics.frechet import FD, FID
 from wherewhat.metrics.inception_score import IS
 from wherewhat.metrics.kernel import KD, KID
-from wherewhat.metrics.labelled import LabelledCodes
 from wherewhat.metrics.locality import locality
 from wherewhat.metrics.mig import MIG
 from wherewhat.metrics.modularity import MODULARITY
+from wherewhat.metrics.own import OwnMetric
 from wherewhat.metrics.ppl import PPL
 from wherewhat.metrics.sap import SAP
-from wherewhat.metrics.tad import TAD, two_valued
+from wherewhat.metrics.tad import TAD
 from wherewhat.metrics.tpl import TPL, job_length, job_settings
+from wherewhat.plugins import environment_for, listed_in
 
 logger = logging.getLogger(__name__)
 
@@ -34,58 +35,69 @@ def _measure_locality(job: Job) -> Measurement:
 
 LOCALITY = Metric("locality", ("generator", "masks", "distance"), _measure_locality)
 
-SUPERVISED = (MIG, FACTOR_VAE, BETA_VAE, DCI, DCI_FAST, SAP, MODULARITY, TAD)
-ALL = (TPL, LOCALITY, PPL, FD, KD, FID, KID, IS, *SUPERVISED)
+BUILT_IN = {
+    metric.name: metric
+    for metric in (
+        *(TPL, LOCALITY, PPL, FD, KD, FID, KID, IS),
+        *(MIG, FACTOR_VAE, BETA_VAE, DCI, DCI_FAST, SAP, MODULARITY, TAD),
+    )
+}
 ON_REQUEST = (FID, KID, IS, TAD)
+VARIABLE = "WHEREWHAT_METRICS"
+
+Names = str | Iterable[str] | None
+
+_registered: dict[str, OwnMetric] = {}
 
 
-def named(names: str | Iterable[str] | None) -> list[Metric]:
-    """The metrics in a list or an "a,b" string. None is all but those `ON_REQUEST`."""
-    known = {metric.name: metric for metric in ALL}
-    if names is None:
-        return [metric for metric in known.values() if metric not in ON_REQUEST]
+def register_metric(spec: Metric | str) -> str:
+    """Make a metric of your own known to this process, and return its name.
+
+    `spec` is a `wherewhat.metrics.Metric`, or "package.module:spec". From then on `evaluate`,
+    `score` and `report` run it wherever it applies.
+    """
+    own = OwnMetric(spec, taken=[*BUILT_IN, "udr", "active_codes"])
+    _registered[own.metric.name] = own
+    return own.metric.name
+
+
+def own_metrics() -> dict[str, Metric]:
+    for address in listed_in(VARIABLE):
+        if all(own.given != address for own in _registered.values()):
+            register_metric(address)
+    return {name: own.metric for name, own in _registered.items()}
+
+
+def resolve_metrics(names: str | Iterable[str]) -> list[str]:
+    """The names that a user typed, as a list or as "a,b". An address is registered first."""
     listed = names.split(",") if isinstance(names, str) else names
-    wanted = dict.fromkeys(filter(None, (str(name).strip().lower() for name in listed)))
+    typed = filter(None, (str(name).strip() for name in listed))
+    return [register_metric(name) if ":" in name else name for name in typed]
+
+
+def requested(names: Names) -> list[Metric]:
+    """The metrics that a user typed. None is all but those `ON_REQUEST`."""
+    if names is None:
+        return [m for m in (BUILT_IN | own_metrics()).values() if m not in ON_REQUEST]
+    return named(resolve_metrics(names))
+
+
+def named(names: Iterable[str]) -> list[Metric]:
+    """Takes no address, since the names may come from a model file, which must run no code."""
+    known = BUILT_IN | own_metrics()
+    wanted = dict.fromkeys(name.strip().lower() for name in names)
     if not wanted:
         raise SettingsError(f"No metric is named. Known: {', '.join(known)}.")
     for name in wanted:
         if name not in known:
-            raise unknown_name("metric", name, known)
+            raise SettingsError(
+                f"{unknown_name('metric', name, known)} "
+                f"For one of your own, set {VARIABLE}=package.module:spec."
+            )
     return [known[name] for name in wanted]
 
 
-def applicable(
-    metrics: Iterable[Metric], missing: Mapping[Need, WherewhatError], *, insist: bool
-) -> tuple[list[Metric], dict[str, str]]:
-    """The metrics whose needs are met, and why each other is skipped (or, to `insist`, an error).
-
-    Each error in `missing` completes the sentence "NAME needs …".
-    """
-    usable, skipped = [], {}
-    for metric in metrics:
-        lack = next((missing[need] for need in metric.needs if need in missing), None)
-        if lack is None:
-            usable.append(metric)
-        elif insist:
-            raise type(lack)(f"{metric.name} needs {lack}")
-        else:
-            skipped[metric.name] = f"needs {lack}"
-    return usable, skipped
-
-
-def missing_factors(labelled: LabelledCodes) -> dict[Need, WherewhatError]:
-    missing: dict[Need, WherewhatError] = {}
-    if len(labelled.names) < 2:
-        only = labelled.names[0]
-        missing["two factors"] = DataError(f"two factors that vary, and has only {only!r}.")
-    if not two_valued(labelled.factors[labelled.rows()]).any():
-        missing["attributes"] = DataError(
-            "a yes-or-no attribute, and no factor has exactly two values. Try mig or dci_fast."
-        )
-    return missing
-
-
-def missing_codes(latent_dim: int) -> dict[Need, WherewhatError]:
-    if latent_dim > 1:
-        return {}
-    return {"two codes": DataError("at least two codes, to compare the best with the second best.")}
+def metric_environment(names: Iterable[str]) -> dict[str, str]:
+    """The variables by which another process finds those that are the user's own."""
+    own = [_registered[name].address() for name in names if name in _registered]
+    return environment_for(VARIABLE, own)

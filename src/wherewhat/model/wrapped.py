@@ -11,11 +11,11 @@ from torch import Tensor
 
 from wherewhat.devices import choose_device
 from wherewhat.errors import ModelError, SettingsError, WherewhatError, unknown_name
+from wherewhat.model.arguments import shape_text
 from wherewhat.model.wrapped_checks import (
     as_finite_tensor,
     check_layout,
     check_range,
-    shape_text,
     warn_if_unsteady,
 )
 from wherewhat.priors import Prior, sample_prior

@@ -1,13 +1,13 @@
 """Checks of what a user's functions return. Each message names the likely cure."""
 
 import logging
-from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from wherewhat.errors import ModelError
+from wherewhat.model.arguments import shape_text
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +63,3 @@ def warn_if_unsteady(name: str, in_batch: Tensor, alone: Tensor) -> None:
             "Fix its noise, and put its networks in eval() mode.",
             name,
         )
-
-
-def shape_text(shape: Sequence[int]) -> str:
-    return "×".join(map(str, shape)) or "()"

@@ -6,12 +6,13 @@ import numpy as np
 
 from wherewhat.config.schema import Config
 from wherewhat.methods.base import History, Problem, Symptom
+from wherewhat.metrics.change_map import VISIBLE_CHANGE
 from wherewhat.metrics.symptoms import Symptoms
 
 LEAST_SPREAD = 0.25
 LEAST_SPACING = 0.05
-VISIBLE_CHANGE = 0.04  # 10 of 255 levels
 READABLE = 0.5
+MOST_LISTED = 12
 
 
 def diagnose(
@@ -86,5 +87,7 @@ def _advice(symptom: Symptom, config: Config | None) -> str:
 
 
 def _named(codes: Sequence[int]) -> str:
+    if len(codes) > MOST_LISTED:
+        return f"{len(codes)} codes are"
     *others, last = map(str, codes)
     return f"Codes {', '.join(others)} and {last} are" if others else f"Code {last} is"

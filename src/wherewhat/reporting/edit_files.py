@@ -6,14 +6,16 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
 
 from wherewhat.data import Preprocessing
 from wherewhat.data.decoding import read_original
 from wherewhat.editing.detail import apply_change
+from wherewhat.editing.edit import EditedImages, EditPlan
 from wherewhat.editing.inputs import InputImage
+from wherewhat.editing.names import entries
+from wherewhat.editing.projection import Projection
 from wherewhat.errors import SettingsError
-from wherewhat.files import atomic_path, refuse_overwrite
+from wherewhat.files import atomic_path, refuse_overwrite, write_array
 from wherewhat.reporting import sheets, tiles
 
 _FORMATS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg"}
@@ -21,7 +23,7 @@ _LONGEST_STEM_BYTES = 180
 _CORNER_GREY = 100
 
 
-def plan(out: Path, targets: Sequence[InputImage], grid: bool, force: bool) -> list[Path]:
+def edit_paths(out: Path, targets: Sequence[InputImage], grid: bool, force: bool) -> list[Path]:
     """The file for the grid, or one for each target, checked before any work."""
     out = out.expanduser()
     if out.suffix.lower() in _FORMATS and not out.is_dir():
@@ -39,36 +41,50 @@ def plan(out: Path, targets: Sequence[InputImage], grid: bool, force: bool) -> l
     return paths
 
 
-def write_picture(path: Path, image: Tensor) -> None:
-    _save(path, sheets.as_image(tiles.as_tiles(image[None])[0]))
+def write_projection(path: Path, inputs: Sequence[InputImage], result: Projection) -> None:
+    """The codes as a .npy file, or each picture beside the model's drawing of it."""
+    if path.suffix.lower() == ".npy":
+        write_array(path, result.codes.numpy(force=True))
+        return
+    originals = tiles.as_tiles(torch.stack([given.image.cpu() for given in inputs]))
+    rows = np.stack([originals, tiles.as_tiles(result.images)], axis=1)
+    _save_sheet(path, list(rows), [given.stem for given in inputs], ["original", "projected"])
 
 
-def write_detailed(path: Path, original: Path, change: Tensor, to: Preprocessing) -> None:
-    _save(path, apply_change(read_original(original, to.background), change.numpy(force=True), to))
-
-
-def write_grid(
-    path: Path,
-    targets: Sequence[InputImage],
-    projected: Tensor,
-    sources: Sequence[InputImage],
-    titles: Sequence[str],
-    results: Tensor,
+def write_edits(
+    paths: Sequence[Path], plan: EditPlan, drawn: EditedImages, to: Preprocessing
 ) -> None:
+    if plan.grid:
+        _write_grid(paths[0], plan, drawn)
+        return
+    for row, (path, target) in enumerate(zip(paths, plan.targets, strict=True)):
+        if plan.keep_detail and target.file:
+            original = read_original(target.file, to.background)
+            _save(path, apply_change(original, drawn.changes[row, 0].numpy(force=True), to))
+        else:
+            _save(path, sheets.as_image(tiles.as_tiles(drawn.images[row])[0]))
+
+
+def _write_grid(path: Path, plan: EditPlan, edited: EditedImages) -> None:
     """A row for each target: its original, its projection, then the N×M results.
 
     The sources head their columns, under the names of what is taken from them.
     """
+    targets, sources = plan.targets, plan.sources
+    titles = [", ".join(entries(selection)) for selection in plan.takes]
     rows = [
         tiles.as_tiles(torch.stack([target.image.cpu(), drawn.cpu(), *row.cpu()]))
-        for target, drawn, row in zip(targets, projected, results, strict=True)
+        for target, drawn, row in zip(targets, edited.projected, edited.images, strict=True)
     ]
     labels = [target.stem for target in targets]
     if sources:
         heads = tiles.as_tiles(torch.stack([source.image.cpu() for source in sources]))
         rows.insert(0, np.concatenate([np.full_like(rows[0][:2], _CORNER_GREY), heads]))
         labels.insert(0, "source")
-    columns = ["original", "projected", *(titles or ["edited"])]
+    _save_sheet(path, rows, labels, ["original", "projected", *(titles or ["edited"])])
+
+
+def _save_sheet(path: Path, rows: list[np.ndarray], labels: list[str], columns: list[str]) -> None:
     scale = sheets.readable_scale(rows[0])
     _save(path, sheets.sheet(rows, scale, row_labels=labels, column_labels=columns))
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wherewhat.methods.base import Problem
 from wherewhat.metrics.locality import Locality
 from wherewhat.metrics.rotation import RotationCurve
 from wherewhat.metrics.tad import Attribute
 from wherewhat.metrics.tpl import TraversalLength
-from wherewhat.reporting.diagnosis import Problem
 from wherewhat.reporting.effort import Effort
 
 
@@ -43,5 +43,10 @@ class Findings:
     labels: LabelScores | None
     history: Mapping[str, tuple[np.ndarray, np.ndarray]]
     problems: Sequence[Problem]
-    held_out: np.ndarray | None = None
+    held_out: np.ndarray | None
     """The rows of the data that training is known to have left out."""
+    scored_held_out: bool
+    further_scores: Mapping[str, tuple[float, str]]
+    """Each with its metric's description."""
+    training: str
+    """The method's own account of what it trains."""

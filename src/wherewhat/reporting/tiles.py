@@ -7,9 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhat.metrics.batches import batch_for, generated_side
+from wherewhat.metrics.batches import batch_for, generated_side, random_codes
 from wherewhat.metrics.many_codes import has_many_codes
-from wherewhat.priors import sample_prior
 from wherewhat.protocols import CodeModel
 
 # All of a uniform prior and 95% of a normal one: beyond that, pictures stop being typical.
@@ -44,13 +43,6 @@ def generate_tiles(
         parts.append(as_tiles(model.generate(flat[rows], seeds), largest))
     tiles = np.concatenate(parts)
     return tiles.reshape(*codes.shape[:-1], *tiles.shape[1:])
-
-
-def random_codes(model: CodeModel, count: int, seed: int) -> Tensor:
-    """count×d codes from the prior. They are drawn singly, so a larger count only adds rows."""
-    generator = torch.Generator().manual_seed(seed)
-    draws = [sample_prior(model.prior, 1, model.latent_dim, generator) for _ in range(count)]
-    return torch.cat(draws)
 
 
 def typical_codes(model: CodeModel, count: int, seed: int) -> Tensor:

@@ -1,4 +1,4 @@
-"""Measuring the models of one ranking alike, and without labels."""
+"""Measuring the models of one ranking alike."""
 
 import copy
 from typing import Any
@@ -6,21 +6,24 @@ from typing import Any
 from wherewhat.data import Dataset
 from wherewhat.errors import DataError, ModelError
 from wherewhat.evaluation.results import Evaluation, MetricResult, stored_evaluations
+from wherewhat.evaluation.run import evaluate_model
 from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.features import load_distance, load_embedding
-from wherewhat.metrics.base import Job
+from wherewhat.metrics import catalogue
+from wherewhat.metrics.base import Metric, any_needs
 from wherewhat.metrics.embedded import comparison_settings
 from wherewhat.metrics.tpl import job_settings
-from wherewhat.model.loading import data_for
+from wherewhat.model.pictures import data_for
 from wherewhat.protocols import CodeModel
 
 
 class Comparison:
     """The first model admitted fixes the conditions, and every other must meet them."""
 
-    def __init__(self, scoring: ScoreSettings, data: Any) -> None:
+    def __init__(self, scoring: ScoreSettings, data: Any, criterion: Metric | None) -> None:
         self._scoring, self._data = scoring, data
-        self._job = Job(scoring.checked_sizes(), scoring.seed)
+        self._own = [criterion] if criterion else []
+        self._job = scoring.job()
         self._first: tuple[str, dict[str, Any]] | None = None
         self._opened: dict[Any, Dataset] = {}
         self.settings: dict[str, dict[str, Any]] = {}
@@ -50,22 +53,23 @@ class Comparison:
             self._settle(model)
 
     def results(self, model: CodeModel) -> dict[str, MetricResult]:
-        """tpl, and fd if there is data: from the run's stored results, or else measured now."""
+        """tpl, and fd if there is data, from stored results or measured now; and the criterion."""
         found: dict[str, MetricResult] = {}
         run_folder = getattr(model, "run_folder", None)
         for stored in stored_evaluations(run_folder) if run_folder else []:
             found |= self._reusable(stored, model)
-        if missing := [name for name in self.settings if name not in found]:
+        missing = [catalogue.BUILT_IN[name] for name in self.settings if name not in found]
+        if metrics := missing + self._own:
             pictures = None if self._data is None else self._open(model)
-            found |= self._scoring.measure(model, pictures, missing).metrics
-        return found
+            found |= evaluate_model(model, pictures, metrics, self._scoring).metrics
+        return {name: found[name] for name in (*self.settings, *(m.name for m in self._own))}
 
     def _open(self, model: CodeModel) -> Dataset:
         preprocessing = getattr(model, "preprocessing", None)
         if preprocessing not in self._opened:
-            unlabelled = copy.copy(data_for(model, self._data))
-            unlabelled.factors = None
-            self._opened[preprocessing] = unlabelled
+            pictures = self._opened[preprocessing] = copy.copy(data_for(model, self._data))
+            if not any_needs(self._own, "labels"):
+                pictures.factors = None
         return self._opened[preprocessing]
 
     def _settle(self, model: CodeModel) -> None:

@@ -30,8 +30,10 @@ class Candidate:
     tpl: float | None = None
 
     @classmethod
-    def from_scores(cls, scores: Mapping[str, float], by: str = "tpl") -> "Candidate":
-        score = -scores[by] if by == "udr" else scores[by]
+    def from_scores(
+        cls, scores: Mapping[str, float], by: str = "tpl", higher_is_better: bool = False
+    ) -> "Candidate":
+        score = -scores[by] if higher_is_better else scores[by]
         return cls(score, int(scores["active_codes"]), scores.get("fd"), scores["tpl"])
 
 

@@ -3,13 +3,13 @@
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from concurrent.futures import wait
+from contextlib import closing, contextmanager
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from wherewhat.errors import SettingsError, import_extra, unknown_name
-from wherewhat.sweeps.worker import Worker
+from wherewhat.sweeps.worker import Worker, outcome
 
 if TYPE_CHECKING:  # The nodes import this module for every task, and should not wait for torch.
     from wherewhat.sweeps.local import Outcomes
@@ -97,13 +97,9 @@ def _share(nodes: list[dict[str, Any]], device: str) -> tuple[str, dict[str, int
 
 def _run_task(task: str, device: str) -> str | None:
     """Ray has set the threads and the GPU. Cancelling this closes the worker, which saves."""
-    worker = Worker(device, {})
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            answer = pool.submit(worker.run, task)
-            # Ray's cancelling reaches only a thread that wakes now and then.
-            while not answer.done():
-                wait([answer], _SECONDS_BETWEEN_LOOKS)
-            return answer.result()
-        finally:
-            worker.close()
+    with closing(Worker(device, {})) as worker:
+        answer = worker.submit(task)
+        # Ray's cancelling reaches only a thread that wakes now and then.
+        while not answer.done():
+            wait([answer], _SECONDS_BETWEEN_LOOKS)
+        return outcome(answer)

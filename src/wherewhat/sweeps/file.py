@@ -59,8 +59,8 @@ def read_sweep(path: Path) -> SweepFile:
     try:
         refuse_newer(content)
         sweep = SweepFile.model_validate(content)
-        catalogue.named(sweep.evaluate.metrics)
-        sweep.evaluate.checked_sizes()
+        catalogue.requested(sweep.evaluate.metrics)
+        sweep.evaluate.job()
         check_guards(sweep.rank.min_active, sweep.rank.max_fd_ratio)
     except ValidationError as error:
         raise SettingsError(f"{path}: {_explain(error.errors()[0])}") from None

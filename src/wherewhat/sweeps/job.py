@@ -1,19 +1,19 @@
 """Carrying out one run: train it or go on training it, then measure it."""
 
 import json
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
-from wherewhat.api.train import train
-from wherewhat.config.toml import to_toml
 from wherewhat.errors import DataError, TrainingError
+from wherewhat.evaluation.choice import applicable, model_lacks
+from wherewhat.evaluation.run import evaluate_model
 from wherewhat.metrics import catalogue
 from wherewhat.model.loading import load
 from wherewhat.sweeps.record import OtherRunError, Record, Result, Task
 from wherewhat.training.folder import RunFolder
+from wherewhat.training.run import train_run
 from wherewhat.training.start import open_pictures
 
 
@@ -29,10 +29,7 @@ def carry_out(task: Task, device: str) -> None:
             raise DataError(f"{task.data} no longer holds the pictures that the sweep began with.")
         if not record.weights:
             task.write(record)
-            with tempfile.TemporaryDirectory() as scratch:
-                preset = Path(scratch, "config.toml")
-                preset.write_text(to_toml(task.config), encoding="utf-8")
-                trained = train(pictures, task.folder, preset, device=device, resume=True)
+            trained = train_run(pictures, task.folder, task.config, {}, device=device, resume=True)
             update = {
                 "weights": trained.fingerprint,
                 "model_stamp": task.model_stamp(),
@@ -42,13 +39,10 @@ def carry_out(task: Task, device: str) -> None:
             task.write(record)
 
         model = load(task.folder, device)
-        has = {"encoder": model.can_encode, "masks": bool(model.has_mask.any())}
-        metrics = [
-            metric.name
-            for metric in catalogue.named(task.measuring.metrics)
-            if all(has.get(need, True) for need in metric.needs)
-        ]
-        evaluation = task.measuring.measure(model, pictures, metrics)
+        # One list serves every method of the sweep, so each model gets the part that applies.
+        wanted = catalogue.named(task.measuring.metrics or ())
+        metrics, _ = applicable(wanted, model_lacks(model), insist=False)
+        evaluation = evaluate_model(model, pictures, metrics, task.measuring)
         seconds = {name: found.seconds for name, found in evaluation.metrics.items()}
         result = Result(
             measuring=task.measuring,

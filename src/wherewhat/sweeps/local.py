@@ -1,15 +1,14 @@
 """Running a sweep's tasks in processes on this machine."""
 
 import os
-import queue
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 import torch
 
 from wherewhat.devices import choose_device
 from wherewhat.sweeps.record import Task
-from wherewhat.sweeps.worker import Worker
+from wherewhat.sweeps.worker import Worker, outcome
 from wherewhat.training.signals import leave_as_asked, noting_signals
 
 Outcomes = Generator[tuple[Task, str | None], None, None]
@@ -37,30 +36,24 @@ def shares(device: str, workers: int | None, tasks: int) -> list[tuple[str, dict
 
 def run_locally(tasks: Sequence[Task], device: str, workers: int | None) -> Outcomes:
     """After Ctrl-C or SIGTERM the running trainings are saved, and the signal takes its course."""
-    team = [Worker(*share) for share in shares(device, workers, len(tasks))]
-    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
-    for worker in team:
-        idle.put(worker)
-
-    def run(task: Task) -> tuple[Task, str | None]:
-        worker = idle.get()
+    pool = [Worker(*share) for share in shares(device, workers, len(tasks))]
+    idle, waiting = list(pool), list(reversed(tasks))
+    running: dict[Future[str | None], tuple[Worker, Task]] = {}
+    with noting_signals() as signals:
         try:
-            return task, worker.run(task.model_dump_json())
+            while (waiting or running) and not signals:
+                while waiting and idle:
+                    worker, task = idle.pop(), waiting.pop()
+                    running[worker.submit(task.model_dump_json())] = worker, task
+                for ended in wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED).done:
+                    worker, task = running.pop(ended)
+                    idle.append(worker)
+                    if not signals:  # A worker that the same signal reached has not failed.
+                        yield task, outcome(ended)
         finally:
-            idle.put(worker)
-
-    with noting_signals() as signals, ThreadPoolExecutor(len(team)) as pool:
-        try:
-            waiting = {pool.submit(run, task) for task in tasks}
-            while waiting and not signals:
-                ended, waiting = wait(waiting, _SECONDS_BETWEEN_LOOKS)
-                # A worker that the same signal reached has not failed.
-                yield from (future.result() for future in ended if not signals)
-        finally:
-            for worker in team:
+            for worker in pool:
                 worker.stop()
-            pool.shutdown(cancel_futures=True)
-            for worker in team:
+            for worker in pool:
                 worker.close()
     if signals:
         leave_as_asked(signals[0])

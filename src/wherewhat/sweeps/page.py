@@ -1,15 +1,17 @@
 """A sweep's report: one HTML file that holds all its pictures and runs no script."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from wherewhat.model.loading import load
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import inline, tiles
 from wherewhat.reporting.templating import Filters, load_template
 from wherewhat.sweeps import figures, summary
+from wherewhat.version import __version__
 
 _BEST_SHOWN = 3
 _MOST_CODES = 10
@@ -17,10 +19,8 @@ _STEPS = 9
 _LARGEST_TILE = 64
 
 
-def render_sweep(
-    table: Mapping[str, Any], title: str, version: str, load: Callable[[str], CodeModel]
-) -> str:
-    """`table` is the content of results.json, and `load` opens the model of one of its runs."""
+def render_sweep(table: Mapping[str, Any], title: str) -> str:
+    """`table` is the content of results.json."""
     done = [run for run in table["runs"] if run["status"] == "done"]
     passed = [run for run in done if run["reason"] is None]
     filters: Filters = {
@@ -42,7 +42,7 @@ def render_sweep(
         marks=figures.variant_marks(done),
         groups=groups if len(groups) < len(done) else [],
         limit=f"{tiles.SHOWN_LIMIT:g}",
-        version=version,
+        version=__version__,
     )
 
 

@@ -14,10 +14,9 @@ from wherewhat.config.schema import Config
 from wherewhat.config.toml import flatten, preset_names
 from wherewhat.config.validate import unused_settings
 from wherewhat.errors import SettingsError, WherewhatError
-from wherewhat.registry import resolve_method
 from wherewhat.sweeps.file import SweepFile, Variant
 from wherewhat.training.folder import RunFolder
-from wherewhat.training.settings import settle_config
+from wherewhat.training.settings import settle_config, typed_changes
 from wherewhat.training.trainer import batch_slices
 
 logger = logging.getLogger(__name__)
@@ -107,8 +106,7 @@ def _run(sweep: SweepFile, home: Path, variant: Variant, values: dict[str, Any],
     if preset and preset not in preset_names() and (Path(preset).suffix or "/" in preset):
         preset = str(beside(home, preset))
     try:
-        if "method" in changes:
-            changes["method"] = resolve_method(changes["method"])
+        changes = typed_changes(changes, {})
         config = settle_config(RunFolder(home), preset, changes, resume=False)
         batch_slices(config, 0, 1)
     except WherewhatError as error:

@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from wherewhat.data import Dataset, builtin
-from wherewhat.errors import DataError, SettingsError, WherewhatError
-from wherewhat.features import load_distance, load_embedding
-from wherewhat.features.inception import load_inception
+from wherewhat.errors import SettingsError
+from wherewhat.evaluation.choice import choose
 from wherewhat.metrics import catalogue
-from wherewhat.metrics.base import Metric, Need
-from wherewhat.metrics.labelled import LabelledCodes
-from wherewhat.registry import whereabouts
+from wherewhat.metrics.base import Metric, any_needs
+from wherewhat.registry import method_environment
 from wherewhat.sweeps.file import SweepFile
 from wherewhat.sweeps.plan import Run, beside
 from wherewhat.sweeps.record import OtherRunError, Task
@@ -38,16 +37,11 @@ def prepare_tasks(
             "Write them to a folder with wherewhat.data_import, and give that."
         )
     metrics = _metrics(sweep, pictures)
-    needs = {need for metric in metrics for need in metric.needs}
-    load_distance(sweep.evaluate.distance)
-    if "embedding" in needs:
-        load_embedding(sweep.evaluate.embedding)
-    if "inception" in needs:
-        load_inception(load_distance("pixel").device)
     labels = None
-    if "labels" in needs:
+    if any_needs(metrics, "labels"):
         labels = hashlib.sha256(np.ascontiguousarray(pictures.factors).data).hexdigest()[:16]
-    measuring = sweep.evaluate.model_copy(update={"metrics": [metric.name for metric in metrics]})
+    names = [metric.name for metric in metrics]
+    measuring = sweep.evaluate.model_copy(update={"metrics": names})
     return [
         Task(
             folder=out / "runs" / run.name,
@@ -57,7 +51,8 @@ def prepare_tasks(
             labels=labels,
             measuring=measuring,
             force=force,
-            own_method=whereabouts(run.config.method),
+            plug_ins=method_environment(run.config.method)
+            | catalogue.metric_environment([*names, *run.config.evaluation.metrics]),
         )
         for run in runs
     ]
@@ -83,19 +78,11 @@ def unfinished(tasks: Sequence[Task], force: bool) -> list[Task]:
 
 def _metrics(sweep: SweepFile, pictures: Dataset) -> list[Metric]:
     """TPL, and those named; or else those of the default set that the data allows."""
-    named = sweep.evaluate.metrics
-    chosen = {metric.name for metric in catalogue.named(["tpl", *(named or DEFAULT_METRICS)])}
-    wanted = [metric for metric in catalogue.ALL if metric.name in chosen]
-    missing: dict[Need, WherewhatError] = {}
-    if len(pictures) < 2:
-        missing["pictures"] = DataError("at least 2 real pictures.")
-    if pictures.factors is None:
-        missing["labels"] = DataError("factor labels, and this data has none.")
-    elif any("labels" in metric.needs for metric in wanted):
-        try:
-            # Only the labels are looked at, so there need be no codes.
-            labelled = LabelledCodes(np.zeros_like, pictures.factors, pictures.factor_names)
-            missing |= catalogue.missing_factors(labelled)
-        except DataError as error:
-            missing["labels"] = DataError(f"usable labels. {error}")
-    return catalogue.applicable(wanted, missing, insist=named is not None)[0]
+    named, job = sweep.evaluate.metrics, sweep.evaluate.job()
+    asked = catalogue.requested(["tpl", *(named or DEFAULT_METRICS)])
+    # In the catalogue's order, so that reordering the file's list measures nothing again.
+    wanted = [m for m in (catalogue.BUILT_IN | catalogue.own_metrics()).values() if m in asked]
+    job.pictures = pictures
+    chosen, _ = choose(job, wanted, insist=named is not None, trained=False)
+    sweep.evaluate.load_networks(job, chosen, torch.device("cpu"))
+    return chosen

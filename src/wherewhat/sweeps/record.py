@@ -11,7 +11,6 @@ from wherewhat.config.validate import AnyConfig
 from wherewhat.errors import ModelError
 from wherewhat.files import write_atomic
 from wherewhat.model.loading import load
-from wherewhat.registry import Whereabouts
 from wherewhat.sweeps.file import Measuring
 from wherewhat.training.folder import RunFolder
 
@@ -58,8 +57,8 @@ class Task(BaseModel):
     labels: str | None
     measuring: Measuring
     force: bool
-    own_method: Whereabouts | None = None
-    """Where a worker finds the method, if it is the user's own."""
+    plug_ins: dict[str, str]
+    """The environment variables by which a worker finds the user's own method and metrics."""
 
     @property
     def error_file(self) -> Path:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from wherewhat.metrics.catalogue import own_metrics
 from wherewhat.metrics.rank_correlation import rank_correlation
 
 Row = Mapping[str, Any]
@@ -46,8 +47,9 @@ class OverSeeds:
     """Each score's mean, and its standard deviation where there are several seeds."""
 
 
-def measured(runs: Sequence[Row], titles: Mapping[str, str] = TITLES) -> dict[str, str]:
-    """The titles of the scores that some run has."""
+def measured(runs: Sequence[Row], titles: Mapping[str, str] | None = None) -> dict[str, str]:
+    """The titles of the scores that some run has, by default with the user's own metrics."""
+    titles = titles or TITLES | {name: name for name in own_metrics()}
     return {name: titles[name] for name in titles if any(name in run["scores"] for run in runs)}
 
 

@@ -1,127 +1,115 @@
-"""A process that carries out runs, so that a crash costs one run and no more.
-
-It reads a task a line from stdin, and answers each with a line of JSON: null, or what went wrong.
-When stdin closes, because the sweep was stopped or killed, it saves its training and leaves.
-"""
+"""A process that carries out runs, so that a crash costs one run and no more."""
 
 import _thread
 import json
 import logging
 import os
-import queue
 import signal
-import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Mapping
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
+# Unlike the standard one, it does not run the caller's script again in each new process.
+from joblib.externals.loky import ProcessPoolExecutor
+
 from wherewhat.errors import SettingsError, WherewhatError
-from wherewhat.registry import Whereabouts
 
 LOG_NAME = "sweep.log"
 
+_busy = threading.Lock()
+
 
 class Worker:
-    """The sweep's end of the pipes. The process starts with the first task, or after a crash."""
+    """It saves its training and leaves when it is stopped, or when this process is killed."""
 
-    def __init__(self, device: str, environment: Mapping[str, str]) -> None:
-        self._command = [sys.executable, "-P", "-m", __name__, device]
-        self._environment = {**os.environ, **environment}
-        self._process: subprocess.Popen[bytes] | None = None
-        self._stopped = False
-        self._changing = threading.Lock()
+    def __init__(self, device: str, environment: dict[str, str]) -> None:
+        self._device = device
+        watched, self._lifeline = Pipe(duplex=False)
+        self._start = partial(
+            ProcessPoolExecutor, 1, initializer=_prepare, initargs=(watched,), env=environment
+        )
+        self._pool = self._start()
 
-    def run(self, task: str) -> str | None:
-        """Carry out a task given as JSON. Returns what went wrong, or None."""
-        with self._changing:
-            if self._stopped:
-                return "The sweep was stopped."
-            if self._process is None or self._process.poll() is not None:
-                self._process = subprocess.Popen(
-                    self._command,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    env=self._environment,
-                )
-            process = self._process
-            assert process.stdin and process.stdout
-            with suppress(OSError):
-                process.stdin.write(task.encode() + b"\n")
-                process.stdin.flush()
-        if answer := process.stdout.readline():
-            return json.loads(answer)
-        if (status := process.wait()) < 0:
-            hint = " If memory ran out, use fewer --workers." * (status == -signal.SIGKILL)
-            return f"Its process was killed by signal {-status}.{hint}"
-        return f"Its process ended with status {status}. See {LOG_NAME} in the run's folder."
+    def submit(self, task: str) -> Future[str | None]:
+        """Begin a task, given as JSON. After a crash, that takes a new process."""
+        try:
+            return self._pool.submit(_attempt, task, self._device)
+        except BrokenExecutor:
+            self._pool = self._start()
+            return self._pool.submit(_attempt, task, self._device)
 
     def stop(self) -> None:
-        """Ask the process to save and leave. Any thread may call this."""
-        with self._changing, suppress(OSError):
-            self._stopped = True
-            if self._process and self._process.stdin:
-                self._process.stdin.close()
+        self._lifeline.close()
 
     def close(self) -> None:
         self.stop()
-        if self._process and self._process.stdout:
-            self._process.wait()
-            self._process.stdout.close()
+        self._pool.shutdown()
 
 
-def _serve(device: str) -> None:
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+def outcome(ended: Future[str | None]) -> str | None:
+    """What went wrong with a task, or None."""
+    try:
+        return ended.result()
+    except BrokenExecutor as error:
+        if "SIGKILL" in str(error):
+            return "Its process was killed by signal 9. If memory ran out, use fewer --workers."
+        return f"Its process ended early. See {LOG_NAME} in the run's folder."
+
+
+def _prepare(lifeline: Connection) -> None:
+    def leave_with_the_sweep() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        if _busy.locked():
+            _thread.interrupt_main()
+        with _busy:
+            os._exit(0)
+
+    _send_output_to(Path(os.devnull))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("wherewhat").setLevel(logging.INFO)
-    tasks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-
-    def listen() -> None:
-        for line in sys.stdin.buffer:
-            tasks.put(line)
-        _thread.interrupt_main()
-        tasks.put(b"")
-
-    threading.Thread(target=listen, daemon=True).start()
-    while line := tasks.get():
-        print(json.dumps(_attempt(line, device)), file=answers)
+    threading.Thread(target=leave_with_the_sweep, daemon=True).start()
 
 
-def _attempt(line: bytes, device: str) -> str | None:
-    try:
-        task = json.loads(line)
-        folder = Path(task["folder"])
-        if not folder.parent.is_dir():
-            raise SettingsError(f"This machine does not see {folder.parent}. Share that folder.")
-        folder.mkdir(exist_ok=True)
-        with (folder / LOG_NAME).open("ab") as log:
-            for stream in (sys.stdout, sys.stderr):
-                stream.flush()
-                os.dup2(log.fileno(), stream.fileno())
-        # Here, so that a failure to import is reported, and the sweep's end needs no torch.
-        from wherewhat.sweeps.job import carry_out
-        from wherewhat.sweeps.record import Task
-
-        if task["own_method"]:
-            Whereabouts(*task["own_method"]).register()
-        carry_out(Task.model_validate_json(line), device)
-    except WherewhatError as error:
-        return str(error)
-    except Exception as error:
-        traceback.print_exc()
-        return f"{type(error).__name__}: {error}".partition("\n")[0]
+def _attempt(text: str, device: str) -> str | None:
+    with _busy:
+        try:
+            _carry_out(text, device)
+        except WherewhatError as error:
+            return str(error)
+        except (KeyboardInterrupt, SystemExit):
+            return "Its process was asked to stop. The same command goes on."
+        except Exception as error:
+            traceback.print_exc()
+            return f"{type(error).__name__}: {error}".partition("\n")[0]
     return None
 
 
-if __name__ == "__main__":
-    status = 1
-    try:
-        _serve(sys.argv[1])
-        status = 0
-    finally:
-        os._exit(status)  # An ordinary exit would wait for the thread that holds stdin.
+def _carry_out(text: str, device: str) -> None:
+    task = json.loads(text)
+    folder = Path(task["folder"])
+    if not folder.parent.is_dir():
+        raise SettingsError(f"This machine does not see {folder.parent}. Share that folder.")
+    folder.mkdir(exist_ok=True)
+    _send_output_to(folder / LOG_NAME)
+    os.environ.update(task["plug_ins"])
+    search_path = task["plug_ins"].get("PYTHONPATH", "").split(os.pathsep)
+    sys.path += [entry for entry in search_path if entry and entry not in sys.path]
+    # Here, so that a failure to import is reported, and a cluster's node needs no torch to start.
+    from wherewhat.sweeps.job import carry_out
+    from wherewhat.sweeps.record import Task
+
+    carry_out(Task.model_validate_json(text), device)
+
+
+def _send_output_to(path: Path) -> None:
+    with path.open("ab") as log:
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+            os.dup2(log.fileno(), stream.fileno())

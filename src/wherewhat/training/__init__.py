@@ -1,1 +1,1 @@
-"""The one training loop: steps, averaging, checkpoints, and several processes."""
+"""A run from its settings to its report. Start reading at run.py, then loop.py."""

@@ -1,4 +1,4 @@
-"""The processes that train one model together. Without torchrun, a team of one."""
+"""The processes that train one model together. Without torchrun, there is just one."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,7 @@ from wherewhat.errors import SettingsError, TrainingError, WherewhatError
 
 Result = TypeVar("Result")
 
-# The others wait this long while the leader imports data or evaluates.
+# The others wait this long while the main process imports data or evaluates.
 _PATIENCE = timedelta(hours=12)
 
 
@@ -52,7 +52,7 @@ class World:
         return torch.stack(everyone)
 
     def on_main(self, work: Callable[[], Result]) -> Result:
-        """Run `work` on the leader alone. Everyone gets its result, or stops with its error."""
+        """Run `work` in process 0 alone. Every process gets its result, or its error."""
         if self.size == 1:
             return work()
         outcome: list[Any] = [None, None]

@@ -24,7 +24,7 @@ _TRAINING_PER_DRAWING = 10
 
 
 class Callbacks(Protocol):
-    """How the loop reaches files, pictures and metrics. Only the leader's are called."""
+    """How the loop reaches files, pictures and metrics. Only process 0 calls them."""
 
     def log(self, record: Mapping[str, float]) -> None: ...
 
@@ -40,7 +40,7 @@ class Callbacks(Protocol):
 
 
 class Loop:
-    """`seconds` is the training time so far: the steps alone, by the leader's clock."""
+    """`seconds` is the training time so far: the steps alone, by process 0's clock."""
 
     def __init__(self, trainer: Trainer, seconds: float, callbacks: Callbacks) -> None:
         self.trainer, self.seconds, self.callbacks = trainer, seconds, callbacks
@@ -91,7 +91,7 @@ class Loop:
         return stalled
 
     def _draw(self) -> float:
-        """Returns the seconds that it took, by the leader's clock."""
+        """Returns the seconds that it took, by process 0's clock."""
 
         def timed() -> float:
             started = time.perf_counter()
@@ -101,7 +101,7 @@ class Loop:
         return self.world.on_main(timed)
 
     def _agree(self, signals: list[int]) -> int:
-        """Take the leader's clock, so that all decide alike. Returns anyone's signal, or 0."""
+        """Take process 0's clock, so that all decide alike. Returns anyone's signal, or 0."""
         mine = torch.tensor([self.seconds, max(signals, default=0)], dtype=torch.float64)
         clocks, received = self.world.gather(mine).T.tolist()
         self.seconds = clocks[0]

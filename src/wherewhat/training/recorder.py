@@ -7,13 +7,14 @@ from functools import cached_property
 
 from torch import Tensor
 
-from wherewhat.api.pictures import write_progress_pictures
 from wherewhat.data import Dataset
 from wherewhat.errors import MissingDependencyError, ModelError, TrainingError
 from wherewhat.features import load_distance
 from wherewhat.metrics.typical import typical_distance
 from wherewhat.model.header import Header
+from wherewhat.model.pictures import describe_part
 from wherewhat.model.trained import Model, read_model
+from wherewhat.reporting.pictures import write_progress_pictures
 from wherewhat.training.folder import Checkpoint, RunFolder
 from wherewhat.training.log import RunLog
 from wherewhat.training.trainer import Trainer
@@ -55,17 +56,16 @@ class Recorder:
         write_progress_pictures(self._model(), self._folder.pictures, stem)
 
     def evaluate(self, position: Mapping[str, float]) -> bool:
-        from wherewhat.api.evaluate import evaluate  # slow to import, and seldom needed
+        # Slow to import, and seldom needed.
+        from wherewhat.evaluation.run import evaluate_model
+        from wherewhat.evaluation.settings import ScoreSettings
+        from wherewhat.metrics.catalogue import named
 
         settings, model = self._config.evaluation, self._model()
-        scores = evaluate(
-            model,
-            self._pictures,
-            settings.metrics,
-            settings.distance,
-            settings.embedding,
-            protocol="training",
-        ).scores
+        scoring = ScoreSettings(
+            distance=settings.distance, embedding=settings.embedding, protocol="training"
+        )
+        scores = evaluate_model(model, self._pictures, named(settings.metrics), scoring).scores
         self._log.write({**position, **{f"score/{name}": scores[name] for name in scores}})
         listed = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
         logger.info("At %g kimg: %s", position["kimg"], listed)
@@ -117,6 +117,7 @@ class Recorder:
                 "kimg": trainer.kimg,
                 "data": pictures.source,
                 "data_fingerprint": pictures.fingerprint,
+                **describe_part(pictures),
                 "read_options": pictures.read_options,
                 "holdout": config.data.holdout,
                 "config": config.model_dump(mode="json"),

@@ -6,6 +6,7 @@ from typing import Any
 
 from wherewhat.config.schema import Config
 from wherewhat.config.toml import (
+    Preset,
     change_config,
     default_preset,
     flatten,
@@ -13,11 +14,11 @@ from wherewhat.config.toml import (
     preset_names,
     read_toml,
 )
-from wherewhat.config.validate import unused_settings, validate
+from wherewhat.config.validate import unused_settings, validate, with_new_names
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.features import DISTANCES, EMBEDDINGS
-from wherewhat.files import PathLike
 from wherewhat.model.loading import load
+from wherewhat.registry import resolve_method
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.log import tensorboard_writer
 
@@ -36,9 +37,22 @@ _MAY_CHANGE = (
 )
 
 
+def typed_changes(settings: Mapping[str, Any] | None, named: Mapping[str, Any]) -> dict[str, Any]:
+    """What a user typed, by dotted name. A method or a metric given by address is registered."""
+    changes = flatten(settings or {}) | {k: v for k, v in named.items() if v is not None}
+    if "method" in changes:
+        changes["method"] = resolve_method(changes["method"])
+    if isinstance(metrics := changes.get("evaluation.metrics"), list | tuple):
+        from wherewhat.metrics import catalogue  # slow to import, and seldom needed
+
+        changes["evaluation.metrics"] = catalogue.resolve_metrics(metrics)
+    return changes
+
+
 def settle_config(
-    folder: RunFolder, preset: PathLike | None, changes: Mapping[str, Any], resume: bool
+    folder: RunFolder, preset: Preset | None, changes: Mapping[str, Any], resume: bool
 ) -> Config:
+    changes = with_new_names(changes)
     saved = load_config(folder.config) if resume and folder.config.is_file() else None
     if preset is not None:
         config = load_config(preset, changes)
@@ -65,16 +79,18 @@ def settle_config(
     return config
 
 
-def idle_settings(config: Config, preset: PathLike | None, changes: Mapping[str, Any]) -> list[str]:
+def idle_settings(config: Config, preset: Preset | None, changes: Mapping[str, Any]) -> list[str]:
     """What the user set, by name or in a file of their own, that the method does not use."""
     names = list(changes)
     if preset is not None and str(preset) not in preset_names():
         # A run's config.toml lists every setting. Only those that someone chose count.
-        written = flatten(read_toml(Path(preset)))
+        written = flatten(preset if isinstance(preset, Mapping) else read_toml(Path(preset)))
         written.pop("base", None)
         usual = flatten(load_config(config.spec.preset, {"method": config.method}).model_dump())
         names += [
-            k for k, v in written.items() if usual.get(k) not in (v, "auto") and k not in names
+            k
+            for k, v in written.items()
+            if v is not None and usual.get(k) not in (v, "auto") and k not in names
         ]
     return unused_settings(config, names)
 

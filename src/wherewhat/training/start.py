@@ -5,14 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from wherewhat.config.schema import Config
 from wherewhat.data import Dataset, open_dataset
 from wherewhat.errors import DataError, ModelError, SettingsError, TrainingError
-from wherewhat.methods.draws import derive_seed
 from wherewhat.model.loading import load
+from wherewhat.model.pictures import training_part
 from wherewhat.training.folder import Checkpoint, RunFolder
 
 
@@ -20,15 +19,11 @@ def open_pictures(source: Any, config: Config) -> Dataset:
     return open_dataset(source, **config.data.model_dump(exclude={"mirror", "holdout"}))
 
 
-def split_holdout(count: int, config: Config) -> tuple[Tensor, Tensor]:
-    """The indices to train on, and those held out, each ascending."""
-    share = config.data.holdout
-    held = max(round(count * share), 1) if share else 0
-    if held >= count:
-        raise DataError(f"Holding out {share:g} of {count} picture(s) leaves none to train on.")
-    generator = torch.Generator().manual_seed(derive_seed(config.seed, "holdout"))
-    order = torch.randperm(count, generator=generator)
-    return order[held:].sort().values, order[:held].sort().values
+def resumed_part(folder: RunFolder, pictures: Dataset) -> Dataset:
+    """A run that began on a subset goes on with it, also when it is given the whole set."""
+    with suppress(ModelError):
+        return training_part(load(folder.path), pictures)
+    return pictures
 
 
 def check_folder(folder: RunFolder, config: Config, resume: bool, force: bool) -> None:

@@ -94,7 +94,7 @@ class Trainer:
         return [Batch(real, seen, fixed_shapes) for real in pieces]
 
     def compute_gradients(self, phase: Phase, batches: Sequence[Batch]) -> Terms:
-        """Set the gradients of the phase's parameters to those of the whole team's batch."""
+        """Set the gradients of the phase's parameters to those of the batch of all processes."""
         device, share = self.world.device, 1 / len(batches)
         seed = derive_seed(self.config.seed, self.steps, phase.name)
         reduced = self._bfloat16 and not phase.differentiates_twice

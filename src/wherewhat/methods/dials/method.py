@@ -50,7 +50,7 @@ class DialMethod(AdversarialMethod):
     preset = "quick"
     rate_setting = "dials.learning_rate"
     description = (
-        "An autoencoder rebuilds each picture from codes that pay for the information they carry. "
+        "An autoencoder rebuilds each picture from its codes, under a KL penalty on each code. "
         "The reconstruction error jumps back at each new random start, and falls once the best "
         "start is chosen. In a long run a discriminator joins late, to sharpen the pictures."
     )
@@ -113,11 +113,12 @@ class DialMethod(AdversarialMethod):
         return [Problem("Training ended within a start", seen, advice)]
 
     def advice(self, symptom: Symptom, config: SharedConfig) -> str:
-        price = config.dials.price
+        weight = config.dials.price
         if symptom == "hidden":
-            return f"Try --set dials.price={2 * price or 0.03:g}, which silences them."
+            return f"Try --set dials.kl_weight={2 * weight or 0.03:g}, which silences them."
         if symptom == "dead":
-            return f"If they lack something, try a new run with --set dials.price={price / 2:g}."
+            lower = f"dials.kl_weight={weight / 2:g}"
+            return f"If they lack something, try a new run with --set {lower}."
         return super().advice(symptom, config)
 
 

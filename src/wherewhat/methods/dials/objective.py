@@ -1,10 +1,10 @@
-"""Our method: G and Q reconstruct real pictures through dials that pay for what they carry.
+"""Our method: G and Q reconstruct real pictures through angles, each under a KL penalty.
 
-G and Q minimise  log(mean (G(Q(x)) − x)² + floor) + price · Σ_i information_i,
+G and Q minimise  log(mean (G(Q(x)) − x)² + floor) + kl_weight · Σ_i KL_i,
 
 and later also    sharpening · softplus(−D(G(Q(x)))).
 
-Under the logarithm a dial earns its price by the share of the error that it removes, so one price
+Under the logarithm a dial is worth the share of the error that it removes, so one KL weight
 suits plain and rich pictures alike. The dials open one after another: codes that all start
 together share the strong factors among them, and never part again.
 """
@@ -31,24 +31,24 @@ from wherewhat.nets.dials.reader import DialReader
 MOST_AUTOMATIC_STARTS = 6
 
 _WARM_UP_KIMG = 3.0
-# A new dial's price rises from 0 for this long, while G learns to use it.
-_CHEAP_KIMG = 3.0
+# A new dial's KL weight rises from 0 for this long, while G learns to use it.
+_KL_WARM_UP_KIMG = 3.0
 _ERROR_UPDATE = 0.2
-# A little of the price is paid against a flat histogram, which silences a dial that says nothing.
+# A little of the KL is taken against a flat histogram, which silences a dial that says nothing.
 _FLAT_SHARE = 0.1
 
 
-def angle_beliefs(pointers: Tensor) -> Tensor:
-    """N×d×BINS log probabilities: the von Mises nearest to the angle of pointer + N(0, I)."""
-    natural = pointers * (pointers.square().sum(2, keepdim=True) + math.pi / 2).sqrt()
-    centres = directions_of(bin_centres(pointers.device))
+def angle_log_posterior(means: Tensor) -> Tensor:
+    """N×d×BINS log probabilities: the von Mises nearest to the angle of mean + N(0, I)."""
+    natural = means * (means.square().sum(2, keepdim=True) + math.pi / 2).sqrt()
+    centres = directions_of(bin_centres(means.device))
     return (natural[:, :, None] * centres).sum(3).log_softmax(2)
 
 
-def information(beliefs: Tensor, log_shares: Tensor) -> Tensor:
-    """d: the mean KL divergence of the beliefs from each dial's histogram, in nats."""
+def information(log_posterior: Tensor, log_shares: Tensor) -> Tensor:
+    """d: the mean KL divergence of the posteriors from each dial's histogram, in nats."""
     reference = (1 - _FLAT_SHARE) * log_shares - _FLAT_SHARE * math.log(BINS)
-    return (beliefs.exp() * (beliefs - reference)).sum(2).mean(0)
+    return (log_posterior.exp() * (log_posterior - reference)).sum(2).mean(0)
 
 
 def visible_error(drawn: Tensor, real: Tensor) -> Tensor:
@@ -98,17 +98,17 @@ class DialAutoencoder:
         settings, dials = self._settings, self._generator.dials
         step = batch.images_seen // self._batch
         unposed, pose = self._reader.unposed(batch.real)
-        pointers, drawn = self._reconstruct(unposed, pose, draws)
+        means, drawn = self._reconstruct(unposed, pose, draws)
         error = visible_error(drawn.float(), batch.real)
-        beliefs, log_shares = angle_beliefs(pointers), dials.log_shares()
-        carried = (information(beliefs, log_shares.detach()) * dials.opened)[: self._styled]
-        grown = (self._time_open(step) / self._steps(_CHEAP_KIMG)).clamp(0, 1)
-        # Place pays as under a normal prior, or it would take on an offset for each outline.
+        log_posterior, log_shares = angle_log_posterior(means), dials.log_shares()
+        carried = (information(log_posterior, log_shares.detach()) * dials.opened)[: self._styled]
+        grown = (self._time_open(step) / self._steps(_KL_WARM_UP_KIMG)).clamp(0, 1)
+        # Place has the KL of a normal prior, or it would take on an offset for each outline.
         moving = pose.square().sum(1).mean() / 2
-        histograms = -(beliefs.detach().exp() * log_shares).sum((1, 2)).mean()
+        histograms = -(log_posterior.detach().exp() * log_shares).sum((1, 2)).mean()
         # The logarithm's gradient, in a form that adds up over the pieces of a batch.
         total = error / (self._error + settings.error_floor) + histograms
-        total = total + self._price(step) * ((carried * grown).sum() + moving)
+        total = total + self._kl_weight(step) * ((carried * grown).sum() + moving)
         if self._reader.compass is not None:
             total = total + self._reader.compass.misfit(unposed)
         terms = {"reconstruction": error, "information": carried.sum()}
@@ -122,12 +122,12 @@ class DialAutoencoder:
         return self._reconstruct(*self._reader.unposed(batch.real), draws)[1].clamp(-1, 1)
 
     def _reconstruct(self, unposed: Tensor, pose: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
-        """The pointers that Q reads, and G's pictures for a noisy sample of them."""
+        """The 2-D means that Q reads, and G's pictures for a noisy sample of them."""
         opened = self._generator.dials.opened[:, None]
-        pointers = self._reader.pointers(unposed, pose) * opened
-        directions = functional.normalize(pointers + draws.normal(*pointers.shape[1:]), dim=2)
+        means = self._reader.means(unposed, pose) * opened
+        directions = functional.normalize(means + draws.normal(*means.shape[1:]), dim=2)
         noise = draws.noise(self._generator.noise_shapes)
-        return pointers, self._generator(directions * opened, noise)
+        return means, self._generator(directions * opened, noise)
 
     def before_step(self, step: int) -> None:
         self._generator.dials.opened[: self._styled] = self._time_open(step) >= 0
@@ -140,7 +140,7 @@ class DialAutoencoder:
     def after_step(self, step: int, terms: Terms) -> bool:
         settings, error = self._settings, terms["reconstruction"]
         self._error.lerp_(error, _ERROR_UPDATE)
-        loss = (error + settings.error_floor).log() + self._price(step) * terms["information"]
+        loss = (error + settings.error_floor).log() + self._kl_weight(step) * terms["information"]
         if replaced := self._starts.after_step(step, loss):
             self.optimizer.state.clear()
             self._error.fill_(1)
@@ -149,7 +149,7 @@ class DialAutoencoder:
     def best_so_far(self, step: int) -> nn.Module | None:
         return self._starts.best_so_far(step)
 
-    def _price(self, step: int) -> float:
+    def _kl_weight(self, step: int) -> float:
         """High while the strong factors find their dials, and then low enough for the faint."""
         return self._settings.start_price if step < self._starts.last_step else self._settings.price
 

@@ -9,6 +9,7 @@ from wherewhat.config.schema import NotNegative, Positive, Section
 
 class DialSettings(Section):
     price: NotNegative = 0.01
+    """The KL weight: `kl_weight` sets it, as `start_kl_weight` sets `start_price`."""
     error_floor: Positive = 0.03
     opening_kimg: NotNegative = 4.0
     starts: Literal["auto"] | Annotated[int, Field(ge=1, le=100)] = "auto"

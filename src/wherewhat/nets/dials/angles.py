@@ -20,7 +20,7 @@ _UNUSED_TAIL = 0.004
 _SLOPE = 1.702
 # A reading stays within ±2.3: further out, a slight error in the angle is a large one in the code.
 _FURTHEST_QUANTILE = 0.02
-# A pointer shorter than this is lost in the noise that G gets. It reads exactly 0.
+# A mean shorter than this is lost in the noise that G gets. It reads exactly 0.
 _MUTE_LENGTH = 0.63
 
 
@@ -58,14 +58,14 @@ class Dials(nn.Module):
         passed = ((quantiles[..., None] - before) / shares).clamp(0, 1).sum(2)
         return directions_of((cut + passed) * _BIN_ANGLE - math.pi) * self.opened[:, None]
 
-    def codes(self, pointers: Tensor) -> Tensor:
+    def codes(self, means: Tensor) -> Tensor:
         """N×d×2 vectors as N×d codes. A short one is an unsure reading, and gives a code near 0."""
         shares, cut, places = self._cut_open()
-        passed = ((angles_of(pointers) + math.pi) / _BIN_ANGLE - cut) % BINS
+        passed = ((angles_of(means) + math.pi) / _BIN_ANGLE - cut) % BINS
         quantiles = ((passed[..., None] - places).clamp(0, 1) * shares).sum(2)
         quantiles = (quantiles - _UNUSED_TAIL) / (1 - 2 * _UNUSED_TAIL)
         codes = quantiles.clamp(_FURTHEST_QUANTILE, 1 - _FURTHEST_QUANTILE).logit() / _SLOPE
-        sureness = ((pointers.square().sum(2) - _MUTE_LENGTH**2) / 2).relu().tanh()
+        sureness = ((means.square().sum(2) - _MUTE_LENGTH**2) / 2).relu().tanh()
         return codes * sureness * self.opened
 
     def _cut_open(self) -> tuple[Tensor, Tensor, Tensor]:

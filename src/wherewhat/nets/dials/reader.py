@@ -19,7 +19,7 @@ _POINTER_GAIN = 4.0
 _FINDER = CriticShape(kind="strided", widths=[16, 32])
 _SMALLEST_FINDER_SIDE = 16
 _FINDER_GAIN = 0.15
-# The pose is read without doubt: at this length a pointer's noise is a fifth of a bin.
+# The pose is read without doubt: at this length a mean's noise is a fifth of a bin.
 _SURE_LENGTH = 50.0
 
 
@@ -61,11 +61,11 @@ class DialReader(nn.Module):
             return placement.undo_dials(images, place.detach()), place
         return images, images.new_zeros(images.shape[0], 0)
 
-    def pointers(self, unposed: Tensor, pose: Tensor) -> Tensor:
+    def means(self, unposed: Tensor, pose: Tensor) -> Tensor:
         """N×d×2: each points to its dial's angle, and is the longer the surer that is."""
         read = self.head(functional.leaky_relu(self.features(unposed), LEAK)).float()
         read = read.unflatten(1, (-1, 2)) * _POINTER_GAIN
         return torch.cat([read, directions_of(pose) * _SURE_LENGTH], 1) if pose.shape[1] else read
 
     def forward(self, images: Tensor) -> Tensor:
-        return self._shared[0].codes(self.pointers(*self.unposed(images)))
+        return self._shared[0].codes(self.means(*self.unposed(images)))

@@ -1,0 +1,105 @@
+"""Which metrics apply to a model, to data, or to saved codes. Every command asks here."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from wherewhat.errors import DataError, ModelError, WherewhatError
+from wherewhat.metrics.base import Job, Metric, Need, any_needs
+from wherewhat.metrics.labelled import Encodings, LabelledCodes
+from wherewhat.metrics.tad import two_valued
+from wherewhat.protocols import CodeModel, Pictures
+
+# What is lacking. Each error completes the sentence "NAME needs …".
+Lacks = dict[Need, WherewhatError]
+
+_MET_BY_CODES = {"encoder", "labels", "two factors", "attributes", "two codes"}
+
+
+def applicable(
+    metrics: Iterable[Metric], lacks: Lacks, *, insist: bool
+) -> tuple[list[Metric], dict[str, str]]:
+    """Those whose needs are met, and why each other is skipped (or, to `insist`, an error)."""
+    usable, skipped = [], {}
+    for metric in metrics:
+        lack = next((lacks[need] for need in metric.needs if need in lacks), None)
+        if lack is None:
+            usable.append(metric)
+        elif insist:
+            raise type(lack)(f"{metric.name} needs {lack}")
+        else:
+            skipped[metric.name] = f"needs {lack}"
+    return usable, skipped
+
+
+def choose(
+    job: Job, metrics: Sequence[Metric], *, insist: bool, trained: bool = True
+) -> tuple[list[Metric], dict[str, str]]:
+    """`applicable` for the job's model and pictures. Sets `job.labelled` if a metric needs it.
+
+    Before a model is `trained`, only the pictures are looked at.
+    """
+    lacks = (model_lacks(job.model) if trained else {}) | _pictures_lack(job.pictures)
+    if any_needs(applicable(metrics, lacks, insist=insist)[0], "labels"):
+        pictures = job.pictures
+        assert pictures is not None and pictures.factors is not None
+        try:
+            job.labelled = LabelledCodes(
+                Encodings(job.model, pictures, job.batch_size) if trained else np.zeros_like,
+                pictures.factors,
+                pictures.factor_names,
+                seed=job.seed,
+                limit=job.sizes.labelled_rows,
+            )
+            lacks |= labels_lack(job.labelled)
+        except DataError as error:
+            lacks["labels"] = DataError(f"usable labels. {error}")
+    return applicable(metrics, lacks, insist=insist)
+
+
+def scores_codes(metric: Metric) -> bool:
+    """Whether codes and their labels are enough for it, with no model."""
+    return "labels" in metric.needs and set(metric.needs) <= _MET_BY_CODES
+
+
+def model_lacks(model: CodeModel) -> Lacks:
+    lacks = codes_lack(model.latent_dim)
+    if not model.can_generate:
+        lacks["generator"] = ModelError("a generator, and this model has none.")
+    if not model.can_encode:
+        lacks["encoder"] = ModelError("an encoder, and this model has none.")
+    if not model.has_mask.any():
+        lacks["masks"] = ModelError("codes with masks, and this model has none.")
+    return lacks
+
+
+def codes_lack(latent_dim: int) -> Lacks:
+    if latent_dim > 1:
+        return {}
+    return {"two codes": DataError("at least two codes, to compare the best with the second best.")}
+
+
+def labels_lack(labelled: LabelledCodes) -> Lacks:
+    lacks: Lacks = {}
+    if len(labelled.names) < 2:
+        only = labelled.names[0]
+        lacks["two factors"] = DataError(f"two factors that vary, and has only {only!r}.")
+    if not two_valued(labelled.factors[labelled.rows()]).any():
+        lacks["attributes"] = DataError(
+            "a yes-or-no attribute, and no factor has exactly two values. Try mig or dci_fast."
+        )
+    return lacks
+
+
+def _pictures_lack(pictures: Pictures | None) -> Lacks:
+    if pictures is None:
+        return {
+            "pictures": DataError("real pictures. Give them with --data."),
+            "labels": DataError("data with factor labels. Give it with --data."),
+        }
+    lacks: Lacks = {}
+    if len(pictures) < 2:
+        lacks["pictures"] = DataError("at least 2 real pictures.")
+    if pictures.factors is None:
+        lacks["labels"] = DataError("factor labels, and this data has none.")
+    return lacks

@@ -1,0 +1,50 @@
+"""The pictures that training leaves out, and that scores are then measured on."""
+
+import logging
+
+import numpy as np
+import torch
+
+from wherewhat.data.dataset import Dataset
+from wherewhat.errors import DataError
+from wherewhat.methods.draws import derive_seed
+from wherewhat.model.pictures import part_rows
+from wherewhat.protocols import CodeModel
+
+logger = logging.getLogger(__name__)
+
+# Fewer cannot carry the supervised scores.
+_FEWEST_TO_SCORE = 20
+
+
+def split_holdout(count: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on, and those held out, each ascending."""
+    held = max(round(count * share), 1) if share else 0
+    if held >= count:
+        raise DataError(f"Holding out {share:g} of {count} picture(s) leaves none to train on.")
+    generator = torch.Generator().manual_seed(derive_seed(seed, "holdout"))
+    order = torch.randperm(count, generator=generator).numpy()
+    return np.sort(order[held:]), np.sort(order[:held])
+
+
+def training_split(model: CodeModel, pictures: Dataset) -> tuple[np.ndarray, np.ndarray] | None:
+    """The rows that the model learned from and the others, if it was trained on this data."""
+    provenance = getattr(model, "provenance", {})
+    everything = np.arange(len(pictures))
+    is_own = pictures.fingerprint == provenance.get("data_fingerprint")
+    if (given := everything if is_own else part_rows(model, pictures)) is None:
+        return None
+    kept, _ = split_holdout(len(given), provenance.get("holdout", 0), provenance.get("seed", 0))
+    return given[kept], np.setdiff1d(everything, given[kept])
+
+
+def scored_part(model: CodeModel, pictures: Dataset) -> Dataset:
+    """The pictures that the model's training held out, or else all."""
+    split = training_split(model, pictures)
+    if split is None or not len(held_out := split[1]):
+        return pictures
+    if len(held_out) < _FEWEST_TO_SCORE:
+        logger.warning("Scoring on all pictures: the %d held out are too few.", len(held_out))
+        return pictures
+    logger.info("Scoring on the %d pictures that were held out from training.", len(held_out))
+    return pictures.subset(held_out)

@@ -1,0 +1,106 @@
+"""Running metrics, and recording what they ran on."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from importlib import metadata
+from typing import Any
+
+from wherewhat.errors import DataError
+from wherewhat.evaluation.choice import choose
+from wherewhat.evaluation.results import Evaluation, MetricResult, store_evaluation
+from wherewhat.evaluation.settings import ScoreSettings
+from wherewhat.metrics.base import Job, Metric, any_needs
+from wherewhat.metrics.batches import generated_resolution
+from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.version import __version__
+
+_LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
+_NETWORK_LIBRARIES = {"dinov2": "transformers", "lpips-vgg": "lpips", "inception": "torch-fidelity"}
+
+
+def evaluate_model(
+    model: CodeModel,
+    pictures: Pictures | None,
+    metrics: Sequence[Metric],
+    settings: ScoreSettings,
+    *,
+    insist: bool = True,
+    batch_size: int | None = None,
+) -> Evaluation:
+    """Run the metrics that apply, and store the result in the model's run folder, if it has one."""
+    job = settings.job(batch_size)
+    job.model, job.pictures = model, pictures
+    chosen, skipped = choose(job, metrics, insist=insist)
+    if not chosen:
+        raise DataError(f"No metric applies: the model has no generator, and mig {skipped['mig']}")
+    settings.load_networks(job, chosen, model.device)
+    result = run_metrics(
+        job,
+        chosen,
+        skipped=skipped,
+        protocol=settings.protocol,
+        model=_describe_model(model),
+        data=_describe_data(pictures),
+    )
+    run_folder = getattr(model, "run_folder", None)
+    return store_evaluation(result, run_folder) if run_folder else result
+
+
+def run_metrics(
+    job: Job,
+    metrics: Iterable[Metric],
+    *,
+    skipped: Mapping[str, str],
+    protocol: str | None = None,
+    model: dict[str, Any] | None = None,
+    data: dict[str, Any],
+) -> Evaluation:
+    """Measure and time each metric. Work that metrics share counts for the first to need it."""
+    results = {}
+    for metric in metrics:
+        started = time.perf_counter()
+        found = metric.run(job)
+        settings = found.settings
+        if any_needs([metric], "pictures", "labels") and model is not None:
+            settings = settings | {"data": data["fingerprint"]}
+        seconds = round(time.perf_counter() - started, 3)
+        results[metric.name] = MetricResult(found.scores, settings, found.details, seconds)
+    return Evaluation(
+        metrics=results,
+        skipped=dict(skipped),
+        seed=job.seed,
+        protocol=protocol,
+        model=model,
+        data=data or None,
+        versions=_versions(results.values()),
+        created=datetime.now(UTC).isoformat(timespec="microseconds"),
+    )
+
+
+def _versions(results: Iterable[MetricResult]) -> dict[str, str]:
+    networks = {r.settings.get(kind) for r in results for kind in ("distance", "embedding")}
+    extras = [library for name, library in _NETWORK_LIBRARIES.items() if name in networks]
+    return {"wherewhat": __version__} | {n: metadata.version(n) for n in (*_LIBRARIES, *extras)}
+
+
+def _describe_model(model: CodeModel) -> dict[str, Any]:
+    path = getattr(model, "path", None)
+    return {
+        "path": path and str(path),
+        "fingerprint": getattr(model, "fingerprint", None),
+        "latent_dim": model.latent_dim,
+        "resolution": generated_resolution(model) if model.can_generate else None,
+        "device": str(model.device),
+    }
+
+
+def _describe_data(pictures: Pictures | None) -> dict[str, Any]:
+    if pictures is None:
+        return {}
+    return {
+        "fingerprint": pictures.fingerprint,
+        "count": len(pictures),
+        "resolution": pictures.resolution,
+        "channels": pictures.channels,
+    }

@@ -1,0 +1,81 @@
+"""A trained model's generator and encoder as ONNX files."""
+
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from wherewhat.errors import import_extra
+from wherewhat.files import write_atomic
+from wherewhat.model.trained import Model
+from wherewhat.version import __version__
+
+FORMAT_VERSION = 1
+OPSET = 18
+# Tracing treats a batch of 0 or 1 as a constant.
+_EXAMPLE_BATCH = 3
+
+
+def write_onnx(model: Model, generator: Path, encoder: Path | None) -> None:
+    import_extra("onnxscript", "onnx", "Exporting")
+    if model.device.type != "cpu":
+        model = Model(model.header, model.networks.state_dict())
+    codes, about = torch.zeros(_EXAMPLE_BATCH, model.latent_dim), _description(model)
+    # Both are converted first, so that a failure does not leave files of two models.
+    contents = {generator: _convert(model.drawing, codes, "codes", "images", about)}
+    if encoder and model.reading is not None:
+        contents[encoder] = _convert(model.reading, model.generate(codes), "images", "codes", about)
+    for path, content in contents.items():
+        write_atomic(path, content)
+
+
+def _description(model: Model) -> str:
+    return json.dumps(
+        {
+            "format_version": FORMAT_VERSION,
+            "version": __version__,
+            "fingerprint": model.fingerprint,
+            "latent_dim": model.latent_dim,
+            "prior": model.prior,
+            "code_names": model.code_names,
+            "preprocessing": model.preprocessing.model_dump(),
+        }
+    )
+
+
+def _convert(network: nn.Module, example: Tensor, takes: str, gives: str, about: str) -> bytes:
+    with _quiet_exporter():
+        program = torch.onnx.export(
+            network.eval(),
+            (example,),
+            input_names=[takes],
+            output_names=[gives],
+            dynamic_shapes=({0: "batch"},),
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    # Each node carries a stack trace, with the paths of the machine that exported it.
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()
+    program.model.metadata_props["wherewhat"] = about
+    return program.model_proto.SerializeToString()
+
+
+@contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    """It warns of its own internals, and of packages that these networks do not use."""
+    exporter = logging.getLogger("torch.onnx")
+    level = exporter.level
+    exporter.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        exporter.setLevel(level)

@@ -1,0 +1,90 @@
+"""The real pictures that go with a model."""
+
+import base64
+import logging
+import zlib
+from typing import Any
+
+import numpy as np
+import torch
+
+from wherewhat.data.dataset import Dataset
+from wherewhat.data.limits import MAX_RESOLUTION
+from wherewhat.data.opening import open_as, open_dataset
+from wherewhat.data.settings import Preprocessing
+from wherewhat.errors import ModelError, WherewhatError
+from wherewhat.model.trained import Model
+from wherewhat.protocols import CodeModel
+from wherewhat.sizes import parse_resolution
+
+logger = logging.getLogger(__name__)
+
+
+def preprocessing_of(model: CodeModel) -> Preprocessing:
+    """How the model's pictures are read: as in training, or cropped to a wrapped model's size."""
+    if own := getattr(model, "preprocessing", None):
+        return own
+    with torch.no_grad():
+        channels, height, width = model.generate(torch.zeros(1, model.latent_dim)).shape[1:]
+    if max(height, width) > MAX_RESOLUTION:
+        raise ModelError(
+            f"Pictures are read at up to {MAX_RESOLUTION} px a side, and this model draws "
+            f"{width}×{height}. Scale them down in generate."
+        )
+    return Preprocessing(resolution=parse_resolution((width, height)), channels=channels)
+
+
+def given_or_training_data(model: CodeModel, data: Any) -> Dataset | None:
+    return training_data(model) if data is None else data_for(model, data)
+
+
+def data_for(model: CodeModel, data: Any) -> Dataset:
+    """The data as the model's training pictures were prepared, or at a wrapped model's size."""
+    if isinstance(model, Model):
+        return open_as(data, model.preprocessing)
+    size, channels = getattr(model, "resolution", None), getattr(model, "channels", None)
+    return open_dataset(data, size, channels=channels)
+
+
+def training_data(model: CodeModel) -> Dataset | None:
+    """The data that the model was trained from, held-out pictures included, if it is unchanged."""
+    if not isinstance(model, Model):
+        return None
+    if not (source := model.provenance.get("data")):
+        if part := model.provenance.get("data_part"):
+            logger.warning(
+                "Training saw %d pictures of a larger set. Name that with --data.", part["count"]
+            )
+        return None
+    try:
+        data = open_as(source, model.preprocessing, **model.provenance.get("read_options", {}))
+    except (WherewhatError, OSError):
+        logger.warning("The training data %s cannot be opened. Name it with --data.", source)
+        return None
+    data = training_part(model, data)
+    if data.fingerprint != model.provenance.get("data_fingerprint"):
+        logger.warning("%s has changed since training. To use it, name it with --data.", source)
+        return None
+    return data
+
+
+def describe_part(pictures: Dataset) -> dict[str, Any]:
+    """For a model's provenance: which rows of which data set these are, if they are a subset."""
+    if (rows := pictures._rows) is None:
+        return {}
+    gaps = np.diff(rows, prepend=0).astype("<i8").tobytes()  # These compress, and rows do not.
+    packed = base64.b64encode(zlib.compress(gaps)).decode()
+    return {"data_part": {"of": pictures.manifest.fingerprint, "count": len(rows), "rows": packed}}
+
+
+def part_rows(model: CodeModel, data: Dataset) -> np.ndarray | None:
+    """The rows that training was given, if that was a subset of this data."""
+    part = getattr(model, "provenance", {}).get("data_part")
+    if not part or part["of"] != data.fingerprint:
+        return None
+    return np.frombuffer(zlib.decompress(base64.b64decode(part["rows"])), "<i8").cumsum()
+
+
+def training_part(model: CodeModel, data: Dataset) -> Dataset:
+    rows = part_rows(model, data)
+    return data if rows is None else data.subset(rows)

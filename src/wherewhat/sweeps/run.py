@@ -1,0 +1,118 @@
+"""A sweep from start to end: plan its runs, carry out those that are left, and publish."""
+
+import logging
+import re
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from wherewhat.devices import choose_device
+from wherewhat.errors import SettingsError
+from wherewhat.files import write_atomic
+from wherewhat.metrics.batches import require_count
+from wherewhat.progress import progress_bar
+from wherewhat.sweeps import cluster, local
+from wherewhat.sweeps.file import read_sweep
+from wherewhat.sweeps.plan import plan_runs
+from wherewhat.sweeps.preflight import prepare_tasks, unfinished
+from wherewhat.sweeps.record import OtherRunError, Task
+from wherewhat.sweeps.table import (
+    REPORT_NAME,
+    SweepTable,
+    gather,
+    refuse_foreign_files,
+    write_table,
+)
+
+logger = logging.getLogger(__name__)
+
+
+def run_sweep(
+    path: Path,
+    folder: Path,
+    data: Any,
+    workers: int | None,
+    shard: str | None,
+    ray: str | None,
+    device: str,
+    *,
+    dry_run: bool,
+    force: bool,
+) -> SweepTable:
+    share = _shard(shard)
+    if workers is not None:
+        require_count("workers", workers, 1, 10_000)
+    if ray is None:
+        choose_device(device)
+    else:
+        cluster.load_ray(ray, device)
+    settings = read_sweep(path)
+    runs = plan_runs(settings, path)
+    refuse_foreign_files(folder, force)
+    tasks = prepare_tasks(settings, path, runs, data, folder, force)
+    left = {task.folder for task in unfinished(tasks, force)}
+    mine = [task for task in tasks[share] if task.folder in left]
+    logger.info("%d runs: %d done, %d to do here.", len(tasks), len(tasks) - len(left), len(mine))
+    if dry_run:
+        return gather(settings, runs, tasks)
+
+    def publish(report: bool) -> SweepTable:
+        # Gathered under the lock, so that the last shard to write has seen all the others' runs.
+        with FileLock(folder / ".table.lock"):
+            table = gather(settings, runs, tasks)
+            write_table(table, folder)
+            if report:
+                _write_report(table, folder)
+        return table
+
+    (folder / "runs").mkdir(parents=True, exist_ok=True)
+    if mine:
+        publish(report=False)
+        try:
+            if ray is None:
+                _follow(local.run_locally(mine, device, workers), mine)
+            else:
+                _follow(cluster.run_on_ray(mine, device, workers, ray), mine)
+        except (KeyboardInterrupt, SystemExit):
+            publish(report=False)
+            logger.info("Stopped, and the trainings are saved. The same command goes on.")
+            raise
+    return publish(report=True)
+
+
+def _shard(text: str | None) -> slice:
+    if text is None:
+        return slice(None)
+    match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", str(text))
+    if not match or int(match[1]) >= int(match[2]):
+        raise SettingsError(f"--shard takes I/N with I from 0 to N − 1, as in 0/4, not {text!r}.")
+    return slice(int(match[1]), None, int(match[2]))
+
+
+def _follow(outcomes: local.Outcomes, tasks: Sequence[Task]) -> None:
+    with closing(outcomes), progress_bar("Sweep", len(tasks)) as bar:
+        for count, (task, error) in enumerate(outcomes, 1):
+            if (error := error or _unseen(task)) is None:
+                logger.info("Finished %s (%d of %d).", task.folder.name, count, len(tasks))
+            else:
+                write_atomic(task.error_file, f"{error}\n".encode(errors="replace"))
+                logger.warning("%s failed. %s", task.folder.name, error)
+            bar.advance()
+
+
+def _unseen(task: Task) -> str | None:
+    """Why a run that its worker finished does not count as finished here, if it does not."""
+    with suppress(OtherRunError):
+        if task.progress().result:
+            return None
+    return "Its result cannot be read here. Do all machines share --out, and one wherewhat version?"
+
+
+def _write_report(table: SweepTable, folder: Path) -> None:
+    from wherewhat.sweeps.page import render_sweep  # matplotlib is slow to import
+
+    page = render_sweep(table.to_dict(), folder.name)
+    write_atomic(folder / REPORT_NAME, page.encode(errors="replace"))

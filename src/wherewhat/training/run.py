@@ -1,0 +1,171 @@
+"""A run's life: settle its settings, open its pictures, take its folder, train, and report."""
+
+import logging
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from wherewhat.config.schema import Config
+from wherewhat.config.toml import Preset, change_config, to_toml
+from wherewhat.data.dataset import Dataset
+from wherewhat.devices import choose_device
+from wherewhat.errors import SettingsError
+from wherewhat.evaluation.holdout import split_holdout
+from wherewhat.files import PathLike, write_atomic
+from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.model.header import Header
+from wherewhat.model.trained import Model, read_model
+from wherewhat.registry import method_environment
+from wherewhat.sizes import size_text
+from wherewhat.training import start
+from wherewhat.training.distributed import World, join_world, launched_size
+from wherewhat.training.folder import Checkpoint, RunFolder
+from wherewhat.training.launch import launch
+from wherewhat.training.loop import Loop
+from wherewhat.training.machine import tuned_for_training
+from wherewhat.training.recorder import Recorder
+from wherewhat.training.settings import idle_settings, settle_config
+from wherewhat.training.trainer import Trainer, batch_slices
+
+logger = logging.getLogger(__name__)
+
+
+def train_run(
+    data: Any,
+    out: PathLike,
+    preset: Preset | Config | None,
+    changes: Mapping[str, Any],
+    *,
+    device: str,
+    devices: int = 1,
+    resume: bool,
+    force: bool = False,
+) -> Model:
+    if devices < 1 or (devices > 1 and launched_size() > 1):
+        raise SettingsError("--devices takes a count from 1, and is not for use under torchrun.")
+    preset = preset.model_dump() if isinstance(preset, Config) else preset
+    folder, chosen = RunFolder(out), choose_device(device)
+    with join_world(chosen) as world:
+        config = world.on_main(lambda: settle_config(folder, preset, changes, resume))
+        batch_slices(config, world.rank, world.size * devices)
+        world.on_main(lambda: start.check_folder(folder, config, resume, force))
+        if world.is_main and (idle := idle_settings(config, preset, changes)):
+            logger.warning("The method %s does not use %s.", config.method, ", ".join(idle))
+        if world.is_main and resume and not folder.checkpoint_files():
+            logger.warning(
+                "Nothing was saved yet in %s, so there is no run to resume, and a new one starts. "
+                "If you meant another run, check --out.",
+                folder.path,
+            )
+        if devices == 1:
+            return _train_here(data, folder, config, world, resume, force)
+    flags = ["--device", chosen.type] + ["--resume"] * resume + ["--force"] * force
+    _train_in_processes(data, folder, config, devices, flags)
+    return read_model(folder.model, chosen)
+
+
+def _train_here(
+    source: Any, folder: RunFolder, config: Config, world: World, resume: bool, force: bool
+) -> Model:
+    pictures = _open_everywhere(source, config, world)
+    if resume:
+        pictures = start.resumed_part(folder, pictures)
+    # The settings say how the pictures were prepared, also when they came ready as a Dataset.
+    config = change_config(config, {"data": pictures.preprocessing.model_dump()})
+    automatic = config.spec.automatic(config, TrainingPictures(pictures), world.device)
+    config = change_config(config, automatic)
+    kept, held = split_holdout(len(pictures), config.data.holdout, config.seed)
+    with ExitStack() as stack:
+        stack.enter_context(tuned_for_training(config, world.device))
+
+        def take_folder() -> Checkpoint | None:
+            stack.enter_context(folder.locked())
+            return start.checkpoint_for(folder, pictures) if resume else None
+
+        checkpoint = world.on_main(take_folder)
+        trainer = Trainer(config, pictures.subset(kept), world)
+        if checkpoint:
+            trainer.load_state(checkpoint.tensors, checkpoint.steps)
+        elif model := config.training.init_from:
+            trainer.start_from(*world.on_main(lambda: start.weights_for_tuning(model, config)))
+        recorder = Recorder(folder, trainer, pictures)
+
+        def begin() -> None:
+            if not checkpoint:
+                # Again under the lock: another run may have finished here in the meantime.
+                start.check_folder(folder, config, resume, force)
+                folder.clear()
+            write_atomic(folder.config, to_toml(config))
+            if len(held):
+                write_atomic(folder.holdout, "".join(f"{index}\n" for index in held.tolist()))
+            stack.enter_context(recorder.recording())
+            _announce(trainer, len(kept))
+
+        world.on_main(begin)
+        Loop(trainer, checkpoint.seconds if checkpoint else 0.0, recorder).run()
+        header, weights = world.on_main(lambda: _finish(folder, trainer, pictures))
+    path = folder.model.resolve() if world.is_main else None
+    return Model(header, weights, world.device, path)
+
+
+def _open_everywhere(source: Any, config: Config, world: World) -> Dataset:
+    """The main process imports; the others then find the cache filled, or fill their machine's."""
+    if world.size == 1:
+        return start.open_pictures(source, config)
+    fingerprint = world.on_main(lambda: start.open_pictures(source, config).fingerprint)
+    pictures = start.open_pictures(source, config)
+    if pictures.fingerprint != fingerprint:
+        raise SettingsError(f"Process {world.rank} sees other pictures than process 0 does.")
+    return pictures
+
+
+def _announce(trainer: Trainer, count: int) -> None:
+    config, world = trainer.config, trainer.world
+    where = world.device.type if world.size == 1 else f"{world.size} × {world.device.type}"
+    what = f"{config.method} on {count:,} pictures of {size_text(config.data.resolution)} ({where})"
+    if trainer.setup.remark:
+        what += f", {trainer.setup.remark}"
+    if trainer.steps:
+        logger.info("Resuming %s at %g kimg.", what, trainer.kimg)
+    else:
+        logger.info("Training %s.", what)
+
+
+def _finish(
+    folder: RunFolder, trainer: Trainer, pictures: Dataset
+) -> tuple[Header, dict[str, Tensor]]:
+    """Record the length that was reached, so that the config repeats the run, and report."""
+    config = trainer.config
+    if config.training.minutes or config.evaluation.patience:
+        config = change_config(config, {"training.kimg": trainer.kimg})
+        write_atomic(folder.config, to_toml(config))
+    model = read_model(folder.model, trainer.world.device)
+    if config.output.report:
+        from wherewhat.reporting.report import write_report  # matplotlib would delay the first step
+
+        write_report(model, pictures, folder.report)
+    return model.header, {name: t.cpu() for name, t in model.networks.state_dict().items()}
+
+
+def _train_in_processes(
+    source: Any, folder: RunFolder, config: Config, devices: int, flags: list[str]
+) -> None:
+    pictures = start.open_pictures(source, config)
+    if pictures.source is None:
+        raise SettingsError(
+            "Several processes cannot share pictures from memory. "
+            "Write them to a folder with wherewhat.data_import, and train on that."
+        )
+    from wherewhat.metrics.catalogue import metric_environment  # slow to import
+
+    variables = method_environment(config.method) | metric_environment(config.evaluation.metrics)
+    options = pictures.preprocessing.model_dump()
+    with tempfile.TemporaryDirectory() as scratch:
+        preset = Path(scratch) / "config.toml"
+        preset.write_text(to_toml(change_config(config, {"data": options})), encoding="utf-8")
+        arguments = ["train", f"--out={folder.path}", f"--preset={preset}", *flags, pictures.source]
+        launch(arguments, devices, variables, scratch)
