@@ -8,6 +8,7 @@ from wherewhat.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from wherewhat.api.align import align
+    from wherewhat.api.browse import browse
     from wherewhat.api.data import data_import, data_info
     from wherewhat.api.edit import edit
     from wherewhat.api.encode import encode
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from wherewhat.api.rotate import rotate
     from wherewhat.api.score import score, score_codes
     from wherewhat.api.sweep import sweep
+    from wherewhat.api.teach import teach
     from wherewhat.api.train import demo, train
     from wherewhat.data import open_dataset
     from wherewhat.explorer.launch import explore
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 __all__ = [
     "WherewhatError",
     "align",
+    "browse",
     "data_import",
     "data_info",
     "demo",
@@ -55,6 +58,7 @@ __all__ = [
     "score",
     "score_codes",
     "sweep",
+    "teach",
     "tpl",
     "train",
     "traverse",
@@ -64,6 +68,7 @@ __all__ = [
 # Names load on first use, so that `wherewhat --help` does not wait for torch.
 _HOMES = {
     "align": "api.align",
+    "browse": "api.browse",
     "data_import": "api.data",
     "data_info": "api.data",
     "demo": "api.train",
@@ -86,6 +91,7 @@ _HOMES = {
     "score": "api.score",
     "score_codes": "api.score",
     "sweep": "api.sweep",
+    "teach": "api.teach",
     "tpl": "api.evaluate",
     "train": "api.train",
     "traverse": "api.pictures",
