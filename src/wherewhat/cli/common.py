@@ -8,6 +8,8 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
+from wherewhat.keywords import spelling_out
+
 DataArgument = Annotated[
     str, typer.Argument(metavar="DATA", help="A folder, zip or array file, or builtin:NAME.")
 ]
@@ -23,6 +25,30 @@ PreferredDistanceOption = Annotated[
     str | None, typer.Option(help="Default: resnet18, or pixel without its weights.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def _data_option(kind: Any, metavar: str, text: str) -> Any:
+    return Annotated[kind | None, typer.Option(metavar=metavar, help=text)]
+
+
+# For a command that takes DATA and ends in `**options`.
+with_data_options = spelling_out(
+    {
+        "labels": _data_option(
+            list[str], "FILE", "A table of labels: CSV, JSON lines, Parquet, Excel. Repeatable."
+        ),
+        "labels_from_path": _data_option(
+            str, "PATTERN", 'Labels from paths, as in "{kind}/{id}.jpg". {id} is the table\'s key.'
+        ),
+        "key": _data_option(str, "COLUMN", "The table's column that names the pictures."),
+        "factors": _data_option(str, "A,B", "Keep only these labels."),
+        "where": _data_option(
+            list[str], "COLUMN=VALUE", "Take the pictures with this label. Repeatable."
+        ),
+        "include": _data_option(list[str], "GLOB", "Take only files that match. Repeatable."),
+        "exclude": _data_option(list[str], "GLOB", "Leave out files that match. Repeatable."),
+    }
+)
 
 
 def print_json(result: Mapping[str, Any]) -> None:
@@ -41,4 +67,5 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def forwarded(arguments: Mapping[str, Any], **replaced: Any) -> dict[str, Any]:
     """A command's `locals()` as the arguments of its Python twin, which has the same names."""
-    return {name: value for name, value in arguments.items() if name != "as_json"} | replaced
+    own = {name: value for name, value in arguments.items() if name not in ("as_json", "options")}
+    return own | arguments.get("options", {}) | replaced

@@ -2,7 +2,16 @@
 
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.opening import open_as, open_dataset
+from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.data.settings import Preprocessing
 from wherewhat.data.single import load_pictures
 
-__all__ = ["Dataset", "Preprocessing", "load_pictures", "open_as", "open_dataset"]
+__all__ = [
+    "DataOptions",
+    "Dataset",
+    "Preprocessing",
+    "load_pictures",
+    "open_as",
+    "open_dataset",
+    "takes_data_options",
+]

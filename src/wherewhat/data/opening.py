@@ -11,12 +11,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, Unpack
 
 from wherewhat.data import builtin, cache
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.fitting import same_shape
 from wherewhat.data.importing import write_import
+from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.data.readers.base import Reader, describe_skipped, some, strict_stop
 from wherewhat.data.readers.detect import open_reader, signature
 from wherewhat.data.readers.memory import read_dataset, read_memory
@@ -44,6 +45,7 @@ _DAMAGE = (
 Source = Any
 
 
+@takes_data_options
 def open_dataset(
     source: Source,
     resolution: ResolutionLike | None = None,
@@ -55,6 +57,7 @@ def open_dataset(
     layout: str | None = None,
     value_range: ValueRange | None = None,
     strict: bool = False,
+    **options: Unpack[DataOptions],
 ) -> Dataset:
     """Open pictures at one size. A file or folder is decoded once, then cached.
 
@@ -79,6 +82,7 @@ def open_as(
     layout: str | None = None,
     value_range: ValueRange | None = None,
     strict: bool = False,
+    **options: Unpack[DataOptions],
 ) -> Dataset:
     """Open a source the way a model's training pictures were opened."""
     if (

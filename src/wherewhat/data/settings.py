@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
 from PIL import ImageColor
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.errors import SettingsError, unknown_name
@@ -30,6 +30,8 @@ class Preprocessing(BaseModel):
     fit: Fit = "crop"
     background: str = "white"
     recipe: Recipe = "none"
+    value_range: tuple[float, float] | None = Field(default=None, exclude=True)
+    """Black and white in a deep picture. A model file holds it among its provenance."""
 
     @property
     def size(self) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import base64
 import logging
 import zlib
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ import torch
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.data.opening import open_as, open_dataset
+from wherewhat.data.options import DataOptions
 from wherewhat.data.settings import Preprocessing
 from wherewhat.errors import ModelError, WherewhatError
 from wherewhat.model.trained import Model
@@ -34,11 +35,13 @@ def preprocessing_of(model: CodeModel) -> Preprocessing:
     return Preprocessing(resolution=parse_resolution((width, height)), channels=channels)
 
 
-def given_or_training_data(model: CodeModel, data: Any) -> Dataset | None:
+def given_or_training_data(
+    model: CodeModel, data: Any, **options: Unpack[DataOptions]
+) -> Dataset | None:
     return training_data(model) if data is None else data_for(model, data)
 
 
-def data_for(model: CodeModel, data: Any) -> Dataset:
+def data_for(model: CodeModel, data: Any, **options: Unpack[DataOptions]) -> Dataset:
     """The data as the model's training pictures were prepared, or at a wrapped model's size."""
     if isinstance(model, Model):
         return open_as(data, model.preprocessing)
