@@ -53,7 +53,7 @@ def resolve_method(name: Any) -> Any:
 
 def methods() -> dict[str, "Method"]:
     for address in listed_in(VARIABLE):
-        _register_once(address)
+        _registered.setdefault(_at(address).name, _at(address))
     return {name: _built_in(name) for name in BUILT_IN} | _registered
 
 
@@ -88,8 +88,8 @@ def _built_in(name: str) -> "Method":
 
 
 @cache
-def _register_once(address: str) -> None:
-    register_method(address)
+def _at(address: str) -> "Method":
+    return _checked(imported(address, "method"))
 
 
 def _checked(spec: Any) -> "Method":
