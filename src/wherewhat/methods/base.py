@@ -54,6 +54,8 @@ class Method(ABC, Generic[Settings]):
     rate_setting = "training.learning_rate"
     bfloat16_on_cpu = False
     """Whether precision "auto" means bfloat16 on a CPU that has it."""
+    keeps_codes = True
+    """False if `finish` turns or reorders the codes, so that names do not outlive a resume."""
     description = ""
     """For the report: what is trained, and how to read the losses."""
 
