@@ -113,17 +113,6 @@ def test_a_disk_that_fills_up_is_named(cli, folder, cache, tmp_path, monkeypatch
     assert not list(tmp_path.rglob("*.partial"))
 
 
-def test_an_older_cache_is_kept_unless_it_could_have_misread_deep_colour(folder, cache):
-    for options in ({}, {"value_range": "0,4095"}):
-        open_dataset(folder, **options)
-    for path in cache.rglob("wherewhat-data.json"):
-        fields = json.loads(path.read_text())
-        del fields["reads_deep_colour"]
-        path.write_text(json.dumps(fields | {"kind": "older"}))
-    assert open_dataset(folder).manifest.kind == "older"
-    assert open_dataset(folder, value_range="0,4095").manifest.kind == "folder"
-
-
 def test_an_imported_folder_stands_alone(folder, tmp_path, caplog):
     original = data_import(folder, tmp_path / "out", resolution=8, fit="pad")
     shutil.rmtree(folder)

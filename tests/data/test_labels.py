@@ -1,15 +1,25 @@
 """labels.csv, and the table reading behind it."""
 
+import io
+
 import numpy as np
 import pytest
 from data.samples import plain, save
 
 from wherewhat.data import open_dataset
-from wherewhat.data.table import parse_table
+from wherewhat.data import tables
 from wherewhat.errors import DataError
 
 CLEAN = "file,colour,size\nsub/é.png,red,10\na.png,vert pâle,2.5\nsub/007.png,red,-1\n"
 EUROPEAN = CLEAN.replace(",", ";").replace("2.5", "2,5")
+
+
+def parse_table(content, name):
+    return tables.parse_table(io.BytesIO(content), name, len(content))
+
+
+def cells(table):
+    return [list(row) for row in zip(*map(table.column, range(table.width)), strict=True)]
 
 
 def labelled(folder, content, names=("a.png", "sub/007.png", "sub/é.png")):
@@ -50,11 +60,12 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_every_way_of_saving_gives_the_same_labels(tmp_path, caplog, form):
+    caplog.set_level("INFO", "wherewhat")
     data = labelled(tmp_path, SAVED_AS[form])
     classes = dict(zip(data.factor_names, data.factors.T.tolist(), strict=True))
     assert classes == {"colour": [1, 0, 0], "size": [1, 0, 2]}
     assert data.factor_values[data.factor_names.index("size")] == ["-1", "2.5", "10"]
-    assert not caplog.text
+    assert "Paired 3 of 3" in caplog.text and "WARNING" not in caplog.text
 
 
 def test_without_a_header(tmp_path):
@@ -79,13 +90,13 @@ def test_a_header_without_a_title_for_the_files_as_celeba_has(tmp_path):
 )
 def test_spaces_within_cells_do_not_part_them(rows):
     table = parse_table("\n".join(map(";".join, rows)).encode(), "t.csv")
-    assert [table.header, *table.rows] == rows
+    assert [table.header, *cells(table)] == rows
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_an_accent_far_down_a_long_table(encoding):
     text = "file,kind\n" + f"a.png,{'x' * 100}\n" * 3000 + "b.png,café €\n"
-    assert parse_table(text.encode(encoding), "t.csv").rows[-1] == ["b.png", "café €"]
+    assert cells(parse_table(text.encode(encoding), "t.csv"))[-1] == ["b.png", "café €"]
 
 
 def test_what_does_not_match_is_reported(tmp_path, caplog):
@@ -126,11 +137,11 @@ def test_text_among_numbers_is_pointed_out(tmp_path, caplog):
         ("file,size\n", "no rows"),
         (
             "file,kind\na.png,x\n\nsub/007.png,y,z\n",
-            "Line 4 of .* has 3 fields, but the header has 2",
+            "Line 4 of .* has 3 fields, but the table has 2",
         ),
         ("file,size\na.png,2,5\nsub/007.png,1,5\n", "Line 2 of .* has 3 fields"),
         (bytes(range(256)), "not a text file"),
-        (b"PK\x03\x04 a workbook", "Save the sheet as CSV"),
+        (b"PK\x03\x04 a workbook", "is damaged"),
         ("file;n\na.png;1.250\nsub/007.png;900\n", "'1.250' could be a fraction or"),
     ],
 )

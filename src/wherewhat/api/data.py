@@ -1,12 +1,12 @@
 """Describing a source of pictures, and importing it to a chosen folder."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from PIL import Image
 
-from wherewhat.data import Dataset
+from wherewhat.data import DataOptions, Dataset, takes_data_options
 from wherewhat.data.contact_sheet import contact_sheet
 from wherewhat.data.exporting import import_to
 from wherewhat.data.opening import Source, open_request
@@ -19,6 +19,7 @@ _LARGEST_FOR_A_LOOK = 64
 _SHEET_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
 
 
+@takes_data_options
 def data_info(
     data: Source,
     *,
@@ -32,8 +33,9 @@ def data_info(
     strict: bool = False,
     sheet: PathLike | None = None,
     force: bool = False,
+    **options: Unpack[DataOptions],
 ) -> dict[str, Any]:
-    """Read every picture, and return the counts, sizes, modes, factors and skipped files.
+    """Read every picture, and return the counts, sizes, modes, factors, and what is left out.
 
     `sheet` names a picture file for a contact sheet. Without a `resolution`, the source is read
     at its own size but at most 64 px. The other arguments are those of `open_dataset`.
@@ -42,18 +44,7 @@ def data_info(
         if Path(sheet).suffix.lower() not in _SHEET_SUFFIXES:
             raise SettingsError(f"The contact sheet {sheet} must end in .png, .jpg or .webp.")
         refuse_overwrite(sheet, force)
-    request = Request(
-        resolution,
-        channels,
-        fit,
-        background,
-        recipe,
-        layout,
-        value_range,
-        strict,
-        _LARGEST_FOR_A_LOOK,
-    )
-    dataset = open_request(data, request)
+    dataset = open_request(data, Request.among(locals(), largest=_LARGEST_FOR_A_LOOK))
     if sheet is not None:
         with atomic_path(sheet) as partial:
             kind = Image.registered_extensions()[Path(sheet).suffix.lower()]
@@ -61,6 +52,7 @@ def data_info(
     return describe(dataset) | {"sheet": None if sheet is None else str(sheet)}
 
 
+@takes_data_options
 def data_import(
     data: Source,
     out: PathLike,
@@ -74,17 +66,17 @@ def data_import(
     value_range: ValueRange | None = None,
     strict: bool = False,
     force: bool = False,
+    **options: Unpack[DataOptions],
 ) -> Dataset:
     """Decode a source into the folder `out`, which then stands alone wherever data is asked for.
 
     `force` replaces an earlier import. The other arguments are those of `open_dataset`.
     """
-    request = Request(resolution, channels, fit, background, recipe, layout, value_range, strict)
-    return import_to(data, out, request, force)
+    return import_to(data, out, Request.among(locals()), force)
 
 
 def describe(dataset: Dataset) -> dict[str, Any]:
-    manifest = dataset.manifest
+    manifest, matching = dataset.manifest, dataset.manifest.matching
     return {
         "source": dataset.source,
         "format": manifest.kind,
@@ -95,8 +87,10 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "modes": manifest.modes,
         "factors": _describe_factors(dataset),
         "skipped": [{"path": path, "reason": why} for path, why in manifest.skipped.items()],
-        "rows_without_picture": manifest.rows_without_picture,
-        "pictures_without_row": manifest.pictures_without_row,
+        "left_out": matching.left_out,
+        "tables": [join.model_dump() for join in matching.joins],
+        "rows_without_picture": matching.rows_without_picture,
+        "pictures_without_row": matching.pictures_without_row,
     }
 
 

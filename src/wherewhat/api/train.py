@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from wherewhat.config.schema import Config
 from wherewhat.config.toml import Preset
+from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike
 from wherewhat.model import hub
@@ -16,6 +17,7 @@ from wherewhat.training.run import train_run
 from wherewhat.training.settings import typed_changes
 
 
+@takes_data_options
 def train(
     data: Any,
     out: PathLike,
@@ -37,14 +39,16 @@ def train(
     value_range: str | Sequence[float] | None = None,
     strict: bool = False,
     force: bool = False,
+    **options: Unpack[DataOptions],
 ) -> Model:
     """Train on `data`, a Dataset or any source of `open_dataset`, and fill the folder `out`.
 
     Settings come from `preset`, or else from the run being resumed, the model in `init_from`, or
-    the method's own preset, by default "quick". `preset` is a name, a TOML file, or the settings
-    themselves: a `Config`, or a mapping such as `presets(name)["settings"]`. `set` changes any by
-    dotted name, and the other arguments win over it. `kimg` and `minutes` are totals, also under
-    `resume`. `method` is a registered name, or "package.module:spec" for a method of your own.
+    the method's own preset, or one that suits the pictures. `preset` is a name, a TOML file, or
+    the settings themselves: a `Config`, or a mapping such as `presets(name)["settings"]`. `set`
+    changes any by dotted name, and the other arguments win over it. `kimg` and `minutes` are
+    totals, also under `resume`. `method` is a registered name, or "package.module:spec" for a
+    method of your own. The options from `labels` on are those of `open_dataset`.
     """
     if kimg is not None and minutes is not None:
         raise SettingsError("Give --kimg or --minutes, not both.")
@@ -63,9 +67,18 @@ def train(
         "training.minutes": minutes,
         "training.init_from": None if init_from is None else _lasting_address(init_from),
     }
+    named |= {f"data.{name}": value for name, value in Options.of(options).given().items()}
     changes = typed_changes(set, named)
     return train_run(
-        data, out, preset, changes, device=device, devices=devices, resume=resume, force=force
+        data,
+        out,
+        preset,
+        changes,
+        device=device,
+        devices=devices,
+        resume=resume,
+        force=force,
+        chooses=method is None and not set,
     )
 
 

@@ -15,6 +15,7 @@ from wherewhat.cli.common import (
     forwarded,
     print_json,
     print_table,
+    with_data_options,
 )
 from wherewhat.sizes import height_width
 
@@ -43,6 +44,7 @@ StrictOption = Annotated[
 
 _SHOWN = 6
 _SHOWN_FILES = 50
+_SHOWN_ON_PURPOSE = 3
 
 
 def register(app: typer.Typer) -> None:
@@ -52,6 +54,7 @@ def register(app: typer.Typer) -> None:
     app.add_typer(group, name="data", help="Look over or import a set of pictures.")
 
 
+@with_data_options
 def info(
     data: DataArgument,
     sheet: Annotated[
@@ -73,12 +76,14 @@ def info(
     strict: StrictOption = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
-    """Print counts, sizes, modes, factors and skipped files."""
+    """Print counts, sizes, modes and labels, and what is left out and why."""
     result = wherewhat.data_info(**forwarded(locals()))
     (print_json if as_json else _print_description)(result)
 
 
+@with_data_options
 def import_(
     data: DataArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
@@ -97,6 +102,7 @@ def import_(
     strict: StrictOption = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Decode the pictures into a folder that can be moved, shared and trained on."""
     dataset = wherewhat.data_import(**forwarded(locals()))
@@ -122,20 +128,30 @@ def _print_description(result: Mapping[str, Any]) -> None:
         print_table(("factor", "classes", "unlabelled", "values"), rows)
     else:
         print("Factors: none")
-    for title, items in (
-        ("Skipped", [f"{file['path']}: {file['reason']}" for file in result["skipped"]]),
-        ("Rows without a picture", result["rows_without_picture"]),
-        ("Pictures without a row", result["pictures_without_row"]),
-    ):
-        if items:
-            print(f"\n{title} ({len(items):,}):")
-            for item in items[:_SHOWN_FILES]:
-                _print(f"  {item}")
-            if len(items) > _SHOWN_FILES:
-                print("  ... (--json lists them all)")
+    for table in result["tables"]:
+        _print(
+            f"{table['table']}: {table['matched']:,} of {table['of']:,} paired by {table['key']}"
+        )
+    for reason, names in result["left_out"].items():
+        _print_list(f"Left out, {reason}", names, _SHOWN_ON_PURPOSE)
+    _print_list("Skipped", [f"{file['path']}: {file['reason']}" for file in result["skipped"]])
+    lacking = result["pictures_without_row"]
+    most = _SHOWN_FILES if lacking else _SHOWN_ON_PURPOSE
+    _print_list("Rows without a picture", result["rows_without_picture"], most)
+    _print_list("Pictures without a row", lacking)
     if result.get("sheet"):
         print()
         _print(f"Contact sheet: {result['sheet']}")
+
+
+def _print_list(title: str, items: Sequence[str], most: int = _SHOWN_FILES) -> None:
+    if items:
+        print()
+        _print(f"{title} ({len(items):,}):")
+        for item in items[:most]:
+            _print(f"  {item}")
+        if len(items) > most:
+            print("  ... (--json lists them all)")
 
 
 def _shorten(items: Sequence[str], most: int) -> str:

@@ -14,6 +14,7 @@ from wherewhat.cli.common import (
     forwarded,
     print_json,
     print_table,
+    with_data_options,
 )
 from wherewhat.cli.data import LayoutOption, StrictOption, ValueRangeOption
 from wherewhat.sizes import height_width
@@ -37,17 +38,18 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
+@with_data_options
 def train(
     data: DataArgument,
     out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to fill.")],
     preset: Annotated[
         str | None,
-        typer.Option(metavar="NAME|FILE", help="A preset or TOML file [default: quick]."),
+        typer.Option(metavar="NAME|FILE", help="A preset or TOML file. Default: by the pictures."),
     ] = None,
     method: Annotated[
         str | None,
         typer.Option(
-            help="dials; ps-sc, infogan or gan (by default on quick-gan); a VAE: beta-vae, …; "
+            help="photos; dials; ps-sc, infogan or gan (by default on quick-gan); a VAE: beta-vae, …; "
             "or your own, as package.module:spec."
         ),
     ] = None,
@@ -73,6 +75,7 @@ def train(
     strict: StrictOption = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Train a model on pictures, and write its report."""
     model = wherewhat.train(**forwarded(locals(), set=_settings(set)))

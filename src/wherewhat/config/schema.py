@@ -21,6 +21,7 @@ _SMALLEST_SIDE = 8
 Positive = Annotated[float, Field(gt=0)]
 NotNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+Texts = str | list[str] | None
 Switch = Literal["auto", True, False]
 
 
@@ -42,6 +43,13 @@ class DataSettings(Section):
     layout: str | None = None
     value_range: str | list[float] | None = None
     strict: bool = False
+    labels: Texts = None
+    labels_from_path: str | None = None
+    key: str | int | None = None
+    factors: Texts = None
+    where: Texts = None
+    include: Texts = None
+    exclude: Texts = None
     mirror: bool = False
     holdout: Share = 0.0
 

@@ -1,4 +1,4 @@
-"""Imports kept for reuse, under cache_dir()/data/<source>/<state of the source>-<random>."""
+"""Imports kept for reuse, under cache_dir()/data/<source>/<what it was made from>-<random>."""
 
 import hashlib
 import logging
@@ -11,37 +11,48 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from wherewhat.data.limits import naming_full_disk
+from wherewhat.data.readers.detect import stamp
+from wherewhat.data.readers.listing import file_entry
 from wherewhat.data.settings import Request
-from wherewhat.data.store import FORMAT_VERSION, Manifest, Store, read_manifest
+from wherewhat.data.store import FORMAT_VERSION, Store, read_manifest
 from wherewhat.errors import DataError
 from wherewhat.files import PARTIAL_SUFFIX, cache_dir
 
 logger = logging.getLogger(__name__)
 
 # Raise this whenever the same source and settings would give other pixels or labels.
-_READERS_VERSION = 1
+_READERS_VERSION = 2
 
-Fill = Callable[[Path], None]
+Fill = Callable[[Path, list[Path]], None]
 
 
-def cached(source: str, signature: str, request: Request, fill: Fill) -> Store:
-    """The import that answers `request`. If there is none, `fill` writes it into a folder."""
+def cached(source: str, signatures: tuple[str, str], request: Request, fill: Fill) -> Store:
+    """The import that answers `request`, while the pictures and labels have these signatures.
+
+    If there is none, `fill` writes it into a folder, and is told which differ only in the options.
+    """
     home = cache_dir() / "data" / _digest(source)
-    state = _digest(f"{FORMAT_VERSION} {_READERS_VERSION} {signature}")
-    if found := _find(home, state, request):
+    tables = stamp(file_entry(file, file) for file in request.options.labels)
+    state = _digest(f"{FORMAT_VERSION} {_READERS_VERSION} {signatures[0]}")
+    reading = f"{state}-{_digest(f'{request.read_options} {request.model_range}')}"
+    options = f"{reading}-{_digest(repr(request.options))}"
+    whole = f"{options}-{_digest(f'{signatures[1]} {tables}')}"
+    if found := _find(home, whole, request):
         return found
     with locked(source):
-        if found := _find(home, state, request):
+        if found := _find(home, whole, request):
             return found
         for entry in home.iterdir():
             if entry.is_dir() and not (entry.name.startswith(state) and _is_whole(entry)):
                 shutil.rmtree(entry, ignore_errors=True)
         with naming_full_disk(cache_dir()), scratch_folder(home) as partial:
-            fill(partial)
-            return Store(partial.rename(home / f"{state}-{partial.stem.lstrip('.')}"))
+            fill(partial, list(_fitting(home, reading, request)))
+            for outdated in list(_fitting(home, options, request)):
+                shutil.rmtree(outdated, ignore_errors=True)
+            return Store(partial.rename(home / f"{whole}-{partial.stem.lstrip('.')}"))
 
 
-def uncached(fill: Fill) -> Store:
+def uncached(fill: Callable[[Path], None]) -> Store:
     """An import that nothing could find again. Its files vanish once they are no longer mapped."""
     with naming_full_disk(cache_dir()), scratch_folder(cache_dir() / "data") as partial:
         fill(partial)
@@ -74,21 +85,20 @@ def locked(source: str) -> Iterator[None]:
         lock.release()
 
 
-def _find(home: Path, state: str, request: Request) -> Store | None:
-    for entry in sorted(home.glob(f"{state}-*")):
+def _find(home: Path, start: str, request: Request) -> Store | None:
+    for entry in _fitting(home, start, request):
         with suppress(DataError):  # a damaged entry is imported again
-            made = read_manifest(entry)
-            wanted = request.resolve(made.own_resolution, made.own_channels)
-            same = (made.preprocessing, made.read_options) == (wanted, request.read_options)
-            if same and _is_current(made):
-                return Store(entry)
+            return Store(entry)
     return None
 
 
-def _is_current(made: Manifest) -> bool:
-    """Earlier imports ignored --value-range for colour files, and skipped float ones."""
-    affected = "value_range" in made.read_options or made.skipped
-    return made.reads_deep_colour or not (made.has_names and affected)
+def _fitting(home: Path, start: str, request: Request) -> Iterator[Path]:
+    """The entries whose names have this start, and whose pictures are prepared as requested."""
+    for entry in sorted(home.glob(f"{start}-*")):
+        with suppress(DataError):
+            made = read_manifest(entry)
+            if made.preprocessing == request.resolve(made.own_resolution, made.own_channels):
+                yield entry
 
 
 def _is_whole(entry: Path) -> bool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wherewhat.data.labels import Labels, find_label
 from wherewhat.data.store import Store
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Dataset:
         self.source = source
         self.manifest = store.manifest
         self.preprocessing = store.manifest.preprocessing
-        self.read_options: dict[str, Any] = dict(store.manifest.read_options)
+        self.read_options: dict[str, Any] = store.manifest.read_options | store.manifest.options
 
     def __len__(self) -> int:
         return len(self._store.pixels if self._rows is None else self._rows)
@@ -59,6 +60,24 @@ class Dataset:
         """N×K class indices, or None without labels. −1 marks a picture without that label."""
         factors = self._store.factors
         return factors if factors is None or self._rows is None else factors[self._rows]
+
+    @property
+    def labels(self) -> Labels | None:
+        if self.factors is None:
+            return None
+        return Labels(self.factors, self.factor_names or [], self.factor_values or [])
+
+    def label(self, name: str) -> np.ndarray:
+        """Each picture's value: float64 with NaN for none if all are numbers, else text with ""."""
+        labels = self.labels
+        column = find_label(labels, name)
+        assert labels is not None
+        return labels.own_values(column)
+
+    @property
+    def left_out(self) -> dict[str, list[str]]:
+        """The source's pictures that the options did not choose, by the reason."""
+        return self.manifest.matching.left_out
 
     @cached_property
     def names(self) -> list[str] | None:

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
 from wherewhat.data import deep
@@ -31,11 +31,20 @@ _HEIF_START = re.compile(rb"....ftyp(hei|hev|m[is]f1)", re.DOTALL)
 _DEEP_GREY = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 _GREY = ("1", "L", "LA", "La", *_DEEP_GREY)
 _LARGE_PIXELS = 50_000_000
+_DECODER_BYTES = 12  # a pixel, at the most
+_ROUNDING = 3  # of 255: how far the makers of sRGB profiles differ
 _one_large_picture = threading.Lock()  # each takes a gigabyte or so
 
 
 class _NoPictureError(DataError):
     """No decoder makes sense of the file, as opposed to a picture that is refused."""
+
+
+class OutOfMemoryError(DataError):
+    def __init__(self, message: str | None = None) -> None:
+        super().__init__(
+            message or "too little memory is free. Close other programs, or use smaller pictures."
+        )
 
 
 @dataclass
@@ -49,29 +58,45 @@ class Decoded:
 
 @contextmanager
 def own_pixel_limit() -> Iterator[None]:
-    """Lift Pillow's limit, which refuses the largest phone pictures; `open_picture` has ours."""
-    before = Image.MAX_IMAGE_PIXELS
-    Image.MAX_IMAGE_PIXELS = None
+    """Lift Pillow's limits, which refuse the largest phone pictures and an editor's long history.
+
+    `open_picture` has our own limit on pixels.
+    """
+    before = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+    Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = None, PngImagePlugin.MAX_TEXT_MEMORY
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"PIL\.")  # odd metadata that is not used
             yield
     finally:
-        Image.MAX_IMAGE_PIXELS = before
+        Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = before
 
 
 @contextmanager
 def open_picture(file: IO[bytes], value_range: ValueRange | None = None) -> Iterator[Image.Image]:
     """Read a picture's header. Any failure in the block becomes a DataError with the reason."""
+    pixels = 0
     try:
         picture = _identify(file, value_range)
         check_picture_size(*picture.size, "it has")
+        pixels = picture.width * picture.height
         yield picture
     except WherewhatError:
         raise
     except Exception as error:  # each decoder fails in its own way
+        if isinstance(error, MemoryError) or not _has_room(_DECODER_BYTES * pixels):
+            raise OutOfMemoryError from error
         reason = " ".join(str(error).split())
         raise _NoPictureError(f"a damaged picture file: {reason}") from error
+
+
+def _has_room(size: int) -> bool:
+    """The JPEG and WebP libraries report a failed allocation as they do a damaged file."""
+    try:
+        np.empty(size, np.uint8)
+    except MemoryError:
+        return False
+    return True
 
 
 def is_picture(file: IO[bytes]) -> bool:
@@ -96,7 +121,7 @@ def decode(picture: Image.Image, to: Preprocessing, value_range: ValueRange | No
     with _one_large_picture if picture.width * picture.height > _LARGE_PIXELS else nullcontext():
         flat = _load(picture, to.background, value_range)
         pixels = fit_picture(flat, to)
-    dark = is_deep and np.asarray(flat).max() < NEARLY_BLACK and np.asarray(picture).any()
+    dark = is_deep and np.asarray(flat).max() < NEARLY_BLACK
     size = (width, height) if flat.size == drafted else (height, width)
     return Decoded(pixels, size, mode, bool(dark), more_frames)
 
@@ -148,17 +173,23 @@ def _is_deep_colour(picture: Image.Image) -> bool:
     return _png_packing(picture).endswith(";16B")
 
 
-def _has_raw_planes(picture: Image.Image) -> bool:
-    """Whether this is an uncompressed TIFF with a plane a channel. Pillow takes those for 8-bit."""
-    tags = getattr(picture, "tag_v2", {})
-    has_planes = tags.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
-    return has_planes and picture.info["compression"] == "raw"
+def _pillow_misreads(picture: Image.Image) -> bool:
+    """Whether this is one of the TIFF layouts that Pillow opens, and then gets wrong."""
+    if not isinstance(picture, TiffImagePlugin.TiffImageFile):
+        return False
+    compression = picture.info["compression"]
+    has_planes = picture.tag_v2.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
+    several_greys = (
+        picture.mode == "L" and picture.tag_v2.get(TiffImagePlugin.SAMPLESPERPIXEL, 1) > 1
+    )
+    raw_planes = has_planes and compression == "raw" and _is_deep_colour(picture)
+    return picture.mode in _DEEP_GREY or several_greys or raw_planes or compression == "webp"
 
 
 def _load(picture: Image.Image, background: str, value_range: ValueRange | None) -> Image.Image:
     packing = _png_packing(picture)
-    needs_all_bits = value_range is not None or _has_raw_planes(picture)
-    if needs_all_bits and isinstance(picture, ImageFile) and _is_deep_colour(picture):
+    needs_all_bits = value_range is not None and _is_deep_colour(picture)
+    if isinstance(picture, ImageFile) and (needs_all_bits or _pillow_misreads(picture)):
         picture, packing = deep.read_again(picture, value_range), ""
     picture.load()
     with suppress(Exception):  # broken EXIF is no reason to lose a picture
@@ -225,8 +256,10 @@ def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
         transform = ImageCms.buildTransform(source, target, mode, "RGB", flags=shareable)
     except (OSError, TypeError, ImageCms.PyCMSError):
         return None
-    if not (source.profile.profile_description or "").startswith("sRGB"):
+    if mode not in ("L", "RGB"):
         return transform
-    # Photo editors give that name to the linear profile of their float files too.
-    middle_grey = transform.apply(Image.new("L", (1, 1), 128).convert(mode))
-    return transform if abs(np.mean(np.asarray(middle_grey)) - 128) > 16 else None
+    # The name tells nothing: photo editors call the linear profile of their float files sRGB too.
+    colours = np.indices((6, 6, 6), np.uint8).reshape(3, 1, -1).T * np.uint8(51)
+    probe = Image.fromarray(colours).convert(mode)
+    change = np.asarray(transform.apply(probe), int) - np.asarray(probe.convert("RGB"))
+    return transform if np.abs(change).max() > _ROUNDING else None

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageChops
 from PIL.ImageFile import ImageFile
 
 from wherewhat.data.fitting import as_picture, to_bytes
@@ -12,26 +12,35 @@ from wherewhat.data.limits import check_picture_size
 from wherewhat.data.settings import ValueRange, parse_value_range
 from wherewhat.errors import DataError
 
+_HIGHLIGHTS = 0.05
+_BRIGHTEST_HIGHLIGHT = 20
+
 
 def scale_values(values: np.ndarray, value_range: ValueRange | None) -> np.ndarray:
     """As bytes. Without a range, floats run to 1 or to 255, and integers to 65535."""
     values = np.nan_to_num(values)
     if value_range is not None:
         return to_bytes(values.astype(np.float32), *parse_value_range(value_range))
-    least, most = values.min(), values.max()
-    white = 65535
+    return to_bytes(values.astype(np.float32), 0, usual_white(values))
+
+
+def usual_white(values: np.ndarray) -> int:
+    least, most, white = np.nanmin(values), np.nanmax(values), 65535
     if values.dtype.kind == "f" and most < 256:
-        white = 1 if most < 1.5 else 255
-    if least < -0.05 * white or most > 1.5 * white:
+        # A photo editor's floats leave a few highlights above white.
+        plain = most < 1.5 or np.count_nonzero(values >= 1.5) < _HIGHLIGHTS * values.size
+        white, most = (1, 1) if plain and most < _BRIGHTEST_HIGHLIGHT else (255, most)
+    scale = most if values.dtype.kind == "f" and white == 65535 else white
+    if least < -0.05 * scale or most > 1.5 * white:
         raise DataError(
             f"its values run from {least:g} to {most:g}; "
             "say which are black and white with --value-range LOW,HIGH"
         )
-    return to_bytes(values.astype(np.float32), 0, white)
+    return white
 
 
 def read_again(header: ImageFile, value_range: ValueRange | None) -> Image.Image:
-    """A 16-bit PNG or TIFF that Pillow has opened but not loaded, scaled from all of its bits."""
+    """A PNG or TIFF that Pillow has opened but not loaded, scaled from all of its bits."""
     import imagecodecs
 
     assert header.fp
@@ -47,7 +56,10 @@ def read_again(header: ImageFile, value_range: ValueRange | None) -> Image.Image
 
 
 def read_tiff(file: IO[bytes], value_range: ValueRange | None) -> Image.Image:
-    """The first page of a grey or RGB TIFF, scaled to 8 bits, with its profile and orientation."""
+    """The first page of a TIFF, scaled to 8 bits, with its profile and orientation.
+
+    A microscope's two or three channels become red, green and blue.
+    """
     import tifffile
 
     file.seek(0)
@@ -55,13 +67,20 @@ def read_tiff(file: IO[bytes], value_range: ValueRange | None) -> Image.Image:
         page = tiff.pages.first
         check_picture_size(page.imagewidth, page.imagelength, "it has")
         has_alpha = page.extrasamples[:1] in ((1,), (2,))  # premultiplied, or not
-        colours = {"MINISBLACK": 1, "RGB": 3}.get(tifffile.PHOTOMETRIC(page.photometric).name)
-        if colours is None or (colours == 1 and page.samplesperpixel > 1 + has_alpha):
+        kind, channels = tifffile.PHOTOMETRIC(page.photometric).name, page.samplesperpixel
+        colours = 3 if kind == "RGB" else channels - has_alpha
+        if kind not in ("RGB", "MINISBLACK", "MINISWHITE") or colours > 3:
             raise DataError("a TIFF file whose channels are neither grey nor RGB")
         # Channels lie in separate planes or side by side; the other axis has length 1.
         planes = page.asarray(squeeze=False)[:, 0]
         samples = np.concatenate(list(planes), axis=-1)[..., : colours + has_alpha]
+        if colours == 2:
+            samples = np.insert(samples, 2, 0, axis=-1)
+        if value_range is None and 8 < page.bitspersample < 16:
+            value_range = (0, 2**page.bitspersample - 1)
         picture = _as_picture(samples, has_alpha, value_range)
+        if kind == "MINISWHITE" and not has_alpha:
+            picture = ImageChops.invert(picture)
         if page.extrasamples[:1] == (1,):
             premultiplied = picture.mode.replace("A", "a")
             picture = Image.frombytes(premultiplied, picture.size, picture.tobytes())

@@ -29,9 +29,7 @@ def import_to(source: Source, out: PathLike, request: Request, force: bool) -> D
                 partial.rename(target)
         finally:
             shutil.rmtree(workshop, ignore_errors=True)
-    dataset = Dataset(store.Store(target), str(target))
-    report_findings(dataset, request.strict)
-    return dataset
+    return report_findings(Dataset(store.Store(target), str(target)), request.strict)
 
 
 def _check_target(target: Path, force: bool) -> None:

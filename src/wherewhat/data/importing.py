@@ -1,8 +1,11 @@
 """The one path from a reader to an imported folder."""
 
+import hashlib
 import json
 import logging
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,37 +18,104 @@ from wherewhat.data.limits import check_free_space
 from wherewhat.data.pixel_file import PixelFile
 from wherewhat.data.readers.base import Findings, Reader, nothing_readable
 from wherewhat.data.settings import Preprocessing, Request
-from wherewhat.files import atomic_path, write_atomic
+from wherewhat.files import atomic_path, write_array, write_atomic
 from wherewhat.progress import progress_bar
 from wherewhat.sizes import height_width, pixel_count
 
 logger = logging.getLogger(__name__)
 
+_ROWS_AT_ONCE = 8192
+_PEEKED_THROUGH = 20
 _RECIPE_SHAPES = {"celeba": "178×218", "halves": "twice as wide as high"}
 
 
-def write_import(reader: Reader, request: Request, folder: Path) -> None:
-    """Fill an empty folder. The manifest comes last, so a folder that has one is complete."""
+def write_import(
+    reader: Reader,
+    request: Request,
+    folder: Path,
+    earlier: Sequence[Path] | None = None,
+    most: int | None = None,
+) -> None:
+    """Fill an empty folder. The manifest comes last, so a folder that has one is complete.
+
+    A cache entry is given `earlier`: those of this source with these settings. If one holds the
+    same pictures, its pixels are shared, so that other labels cost no decoding. With `most`, only
+    so many pictures are read.
+    """
+    from wherewhat.data.choice.choosing import choose  # pyarrow is slow to import
+
+    own = reader.labels
+    choice = choose(
+        reader.name, reader.names, reader.count, request.options, own=own, listing=reader.listing
+    )
+    reader.rows = choice.rows if most is None else _a_few(choice.rows, most, reader)
+    rows_hash = hashlib.sha256(reader.rows.tobytes()).hexdigest()[:32]
+    manifest, rows = _shared(earlier or (), rows_hash, folder) or _decoded(reader, request, folder)
+
+    places = choice.rows.searchsorted(rows)
+    # A torch Dataset gives its labels along with its pictures.
+    labels = choice.labels or (None if own else reader.labels)
+    if labels:
+        _write_classes(labels.classes, places, folder / store.FACTORS)
+        write_atomic(folder / store.VALUES, json.dumps(labels.values))
+    if choice.names is not None:
+        write_atomic(folder / store.NAMES, json.dumps([choice.names[at] for at in places]))
+    if earlier is not None:
+        write_array(folder / store.ROWS, rows)
+    matching, skipped = choice.findings, manifest.skipped
+    matching.pictures_without_row = [n for n in matching.pictures_without_row if n not in skipped]
+    manifest.matching, manifest.has_names = matching, choice.names is not None
+    manifest.factor_names = labels.names if labels else None
+    manifest.options = {} if earlier is None else request.options.given()
+    manifest.available, manifest.rows_hash = len(choice.rows), rows_hash
+    write_atomic(folder / store.MANIFEST, manifest.as_json())
+
+
+def _a_few(rows: np.ndarray, most: int, reader: Reader) -> np.ndarray:
+    """Only files can be read out of turn; other sources are read as far as their last row."""
+    pool = rows if reader.listing else rows[: _PEEKED_THROUGH * most]
+    return np.sort(np.random.default_rng(0).permutation(pool)[:most])
+
+
+def _shared(
+    earlier: Sequence[Path], rows_hash: str, folder: Path
+) -> tuple[store.Manifest, np.ndarray] | None:
+    for entry in earlier:
+        with suppress(OSError, ValueError):  # not every disk has hard links
+            if (manifest := store.Store(entry).manifest).rows_hash == rows_hash:
+                rows = np.load(entry / store.ROWS)
+                (folder / store.PIXELS).hardlink_to(entry / store.PIXELS)
+                return manifest, rows
+    return None
+
+
+def _decoded(reader: Reader, request: Request, folder: Path) -> tuple[store.Manifest, np.ndarray]:
+    """Write the pixels. Returns what they are, and each picture's row in the source."""
     sizes, own_channels = reader.sample()
     recipe = "none" if reader.recipe_applied else request.recipe
     own_side = own_resolution(sizes, request.fit, recipe)
     to = replace(request, recipe=recipe).resolve(own_side, own_channels)
     if request.resolution is None and any(size != to.size for size in sizes):
         logger.info("Importing at %d px; --resolution chooses another size.", to.resolution)
-    most = reader.count * max(len(recipe_boxes(size, to.recipe)) for size in sizes)
+    most = len(reader.rows) * max(len(recipe_boxes(size, to.recipe)) for size in sizes)
     check_free_space(folder.parent, most * pixel_count(to.resolution) * to.channels)
 
-    kept, own_channels = [], 1
+    kept, own_channels, wanted = [], 1, np.zeros(reader.count, bool)
+    wanted[reader.rows] = True
     with (
         (folder / store.PIXELS).open("w+b") as file,
-        progress_bar(f"Importing {Path(reader.name).name}", reader.count) as bar,
+        progress_bar(f"Importing {Path(reader.name).name}", len(reader.rows)) as bar,
     ):
         written = PixelFile(file, *height_width(to.resolution))
         for batch in reader.batches(to):
-            own_channels = max(own_channels, batch.pixels.shape[-1])
-            written.append(with_channels(batch.pixels, request.channels or own_channels))
-            kept.append(batch.rows)
-            bar.update(int(batch.rows[-1]) + 1)
+            if batch.rows[0] > reader.rows[-1]:
+                break
+            if (taken := wanted[batch.rows]).any():
+                pixels = batch.pixels if taken.all() else batch.pixels[taken]
+                own_channels = max(own_channels, pixels.shape[-1])
+                written.append(with_channels(pixels, request.channels or own_channels))
+                kept.append(batch.rows[taken])
+                bar.update(int(reader.rows.searchsorted(kept[-1][-1])) + 1)
         fingerprint = written.finish()
         file.flush()
         os.fsync(file.fileno())
@@ -53,13 +123,8 @@ def write_import(reader: Reader, request: Request, folder: Path) -> None:
     findings = reader.findings
     if not kept:
         raise nothing_readable(reader.name, findings.skipped)
-    if written.brightest < NEARLY_BLACK and reader.names is None:  # files warn one by one
-        findings.warnings.append(
-            f"The pictures of {reader.name} come out nearly black (at most {written.brightest} of "
-            "255). If they use part of their range, say which with --value-range LOW,HIGH."
-        )
+    _note_darkness(reader, written)
     _note_unsuited_recipe(findings, to)
-    _write_rows(reader, np.concatenate(kept), folder)
     manifest = store.Manifest(
         kind=reader.kind,
         count=written.count,
@@ -68,28 +133,30 @@ def write_import(reader: Reader, request: Request, folder: Path) -> None:
         own_resolution=own_side,
         own_channels=own_channels,
         read_options=request.read_options,
-        factor_names=reader.labels.names if reader.labels else None,
-        has_names=reader.names is not None,
         sizes={f"{w}x{h}": count for (w, h), count in findings.sizes.most_common()},
         modes=dict(findings.modes.most_common()),
         skipped=findings.skipped,
-        rows_without_picture=findings.rows_without_picture,
-        pictures_without_row=[
-            n for n in findings.pictures_without_row if n not in findings.skipped
-        ],
         warnings=findings.warnings,
-        reads_deep_colour=True,
     )
-    write_atomic(folder / store.MANIFEST, json.dumps(manifest.model_dump(), indent=1))
+    return manifest, np.concatenate(kept)
 
 
-def _write_rows(reader: Reader, rows: np.ndarray, folder: Path) -> None:
-    if reader.labels:
-        with atomic_path(folder / store.FACTORS) as partial, partial.open("wb") as file:
-            np.save(file, reader.labels.classes[rows])
-        write_atomic(folder / store.VALUES, json.dumps(reader.labels.values))
-    if reader.names is not None:
-        write_atomic(folder / store.NAMES, json.dumps([reader.names[row] for row in rows]))
+def _write_classes(classes: np.ndarray, places: np.ndarray, path: Path) -> None:
+    """In blocks, since the file takes eight bytes for each label."""
+    header = {"descr": "<i8", "fortran_order": False, "shape": (len(places), classes.shape[1])}
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for start in range(0, len(places), _ROWS_AT_ONCE):
+            file.write(classes[places[start : start + _ROWS_AT_ONCE]].astype("<i8").tobytes())
+
+
+def _note_darkness(reader: Reader, written: PixelFile) -> None:
+    warnings = reader.findings.warnings
+    if written.brightest < NEARLY_BLACK and not any("nearly black" in w for w in warnings):
+        warnings.append(
+            f"The pictures of {reader.name} come out nearly black (at most {written.brightest} of "
+            "255). If they use part of their range, say which with --value-range LOW,HIGH."
+        )
 
 
 def _note_unsuited_recipe(findings: Findings, to: Preprocessing) -> None:

@@ -15,14 +15,15 @@ from typing import Any, Unpack
 
 from wherewhat.data import builtin, cache
 from wherewhat.data.dataset import Dataset
+from wherewhat.data.decoding import OutOfMemoryError
 from wherewhat.data.fitting import same_shape
 from wherewhat.data.importing import write_import
-from wherewhat.data.options import DataOptions, takes_data_options
+from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.data.readers.base import Reader, describe_skipped, some, strict_stop
-from wherewhat.data.readers.detect import open_reader, signature
+from wherewhat.data.readers.detect import open_reader, signatures
 from wherewhat.data.readers.memory import read_dataset, read_memory
 from wherewhat.data.settings import Preprocessing, Request, ValueRange
-from wherewhat.data.store import Store, is_imported
+from wherewhat.data.store import Matching, Store, is_imported
 from wherewhat.errors import DataError, WherewhatError
 from wherewhat.sizes import ResolutionLike, height_width, size_text
 
@@ -40,6 +41,8 @@ _DAMAGE = (
     zlib.error,
     zipfile.BadZipFile,
 )
+
+_GLOBS = ("include", "exclude")
 
 # A path, "builtin:NAME", a Dataset, an array or tensor, or a torch Dataset or list of pictures.
 Source = Any
@@ -70,9 +73,25 @@ def open_dataset(
     layout: "nhw", "nhwc" or "nchw", where an array's shape leaves it open.
     value_range: the values of black and white in an array or a 16-bit picture, such as (0, 4095).
     strict: stop at an unreadable file instead of skipping it.
+    labels: a table of labels, or several: CSV, JSON lines, Parquet or a workbook.
+    labels_from_path: a pattern such as "{kind}/{id}.jpg". {id} is matched with the table's key.
+    key: the table's column that names the pictures, where that is in doubt.
+    factors: the labels to keep, as a list or as "a,b".
+    where: conditions that a picture must meet, as "kind=Boot", "age>=30" or {"kind": "Boot"}.
+    include, exclude: globs for the files to take, and to leave out.
     """
-    request = Request(resolution, channels, fit, background, recipe, layout, value_range, strict)
-    return open_request(source, request)
+    return open_request(source, Request.among(locals()))
+
+
+def peek(
+    source: Source, count: int, resolution: ResolutionLike | None = None, **how: Any
+) -> Dataset:
+    """Up to `count` of the pictures, read quietly and not cached. `how` is as in `open_dataset`."""
+    request = Request.among(how | {"resolution": resolution, "options": how}, strict=False)
+    if not request.options.where:
+        request = replace(request, options=Options.of(request.options.given(_GLOBS)))
+    fill = partial(import_into, locate(source), request, most=count)
+    return Dataset(cache.uncached(fill), None)
 
 
 def open_as(
@@ -85,16 +104,17 @@ def open_as(
     **options: Unpack[DataOptions],
 ) -> Dataset:
     """Open a source the way a model's training pictures were opened."""
-    if (
-        isinstance(source, Dataset)
-        and source.preprocessing != preprocessing
-        and _has_origin(source)
-    ):
-        layout = layout or source.read_options.get("layout")
-        value_range = value_range or source.read_options.get("value_range")
-        source = source.source
     settings = preprocessing.model_dump()
-    return open_dataset(source, **settings, layout=layout, value_range=value_range, strict=strict)
+    if isinstance(source, Dataset):
+        if source.preprocessing.model_dump() != settings and _has_origin(source):
+            how = {"model_range": preprocessing.value_range, "options": source.read_options}
+            source = open_request(
+                source.source, Request.among(source.read_options | settings | how)
+            )
+        return open_request(source, Request.among(settings | locals()))
+    # A range that is given wins, and is then no part of what the cache looks up.
+    model_range = preprocessing.value_range if value_range is None else None
+    return open_request(source, Request.among(settings | locals(), model_range=model_range))
 
 
 def open_request(source: Source, request: Request) -> Dataset:
@@ -104,12 +124,11 @@ def open_request(source: Source, request: Request) -> Dataset:
 
     fill = partial(import_into, source, request)
     if isinstance(source, Path | str):
-        state = signature(source) if isinstance(source, Path) else builtin.signature(source)
+        state = signatures(source) if isinstance(source, Path) else (builtin.signature(source), "")
         dataset = Dataset(cache.cached(str(source), state, request, fill), str(source))
     else:
         dataset = Dataset(cache.uncached(fill), None)
-    report_findings(dataset, request.strict)
-    return dataset
+    return report_findings(dataset, request.strict)
 
 
 def locate(source: Source) -> Source:
@@ -125,29 +144,45 @@ def locate(source: Source) -> Source:
     return Dataset(Store(path), str(path)) if is_imported(path) else path
 
 
-def import_into(source: Source, request: Request, folder: Path) -> None:
-    """Decode a located source into an empty folder."""
+def import_into(
+    source: Source,
+    request: Request,
+    folder: Path,
+    earlier: list[Path] | None = None,
+    most: int | None = None,
+) -> None:
+    """Decode a located source into an empty folder. The last two are those of `write_import`."""
     if isinstance(source, Dataset):
-        request = _inherit(source, request)
+        request = replace(_inherit(source, request), options=_new_options(source, request))
     with ExitStack() as cleanup:
-        if isinstance(source, Path):
-            cleanup.enter_context(_explaining_damage(source))
-        write_import(_reader(source, request, cleanup), request, folder)
+        cleanup.enter_context(_explaining_failure(source))
+        write_import(_reader(source, request, cleanup), request, folder, earlier, most)
 
 
-def report_findings(dataset: Dataset, strict: bool) -> None:
+def report_findings(dataset: Dataset, strict: bool) -> Dataset:
     manifest = dataset.manifest
     if skipped := manifest.skipped:
         if strict:
             raise strict_stop(dataset.source or "the given files", skipped)
         logger.warning("Skipped %d file(s): %s.", len(skipped), describe_skipped(skipped, 10))
-    for unmatched, problem in (
-        (manifest.rows_without_picture, "row(s) of labels name no picture, or several"),
-        (manifest.pictures_without_row, "picture(s) have no row of labels"),
-    ):
-        if unmatched:
-            logger.warning("%d %s: %s.", len(unmatched), problem, some(unmatched))
     for warning in manifest.warnings:
+        logger.warning("%s", warning)
+    report_matching(manifest.matching)
+    return dataset
+
+
+def report_matching(matching: Matching, subject: str = "picture") -> None:
+    for reason, names in matching.left_out.items():
+        logger.info("Left out %s %s(s): %s.", f"{len(names):,}", subject, reason)
+    for line in (*(join.sentence(subject) for join in matching.joins), *matching.notes):
+        logger.info("%s", line)
+    # A table that covers every picture is often that of a larger set.
+    if lacking := matching.pictures_without_row:
+        if spare := matching.rows_without_picture:
+            problem = "row(s) of labels name no picture, or several"
+            logger.warning("%d %s: %s.", len(spare), problem, some(spare))
+        logger.warning("%d %s(s) have no row of labels: %s.", len(lacking), subject, some(lacking))
+    for warning in matching.warnings:
         logger.warning("%s", warning)
 
 
@@ -166,10 +201,15 @@ def _inherit(dataset: Dataset, request: Request) -> Request:
     had, default = dataset.preprocessing, Request()
     kept = {
         key: value
-        for key, value in (had.model_dump() | dataset.read_options).items()
+        for key, value in (had.model_dump() | dataset.manifest.read_options).items()
         if getattr(request, key) == getattr(default, key)
     }
     return replace(request, **kept)
+
+
+def _new_options(dataset: Dataset, request: Request) -> Options:
+    had = dataset.manifest.options
+    return Options.of({k: v for k, v in request.options.given().items() if had.get(k) != v})
 
 
 def _has_origin(dataset: Dataset) -> bool:
@@ -184,10 +224,13 @@ def _reopen(dataset: Dataset, request: Request) -> Dataset:
     had, source = dataset.preprocessing, dataset.source
     request = _inherit(dataset, request)
     wanted = request.resolve(had.resolution, had.channels)
-    if wanted == had:
+    old, new = dataset.manifest.options, _new_options(dataset, request).given()
+    if wanted == had and not new:
         return dataset
-    if _has_origin(dataset):
-        return open_request(source, request)
+    # New options apply to what the old ones left. Only after globs can both be applied at once.
+    merges = not new or old.keys() <= set(_GLOBS) - new.keys()
+    if merges and (_has_origin(dataset) or (old and source and Path(source).exists())):
+        return open_request(source, replace(request, options=Options.of(old | new)))
 
     # Only the stored pictures are left, so cutting the originals another way is not possible.
     cut: dict[str, str] = {"recipe": had.recipe}
@@ -210,24 +253,32 @@ def _reopen(dataset: Dataset, request: Request) -> Dataset:
             had.recipe,
         )
     request = replace(request, **cut)  # type: ignore[arg-type]
-    if request.resolve(had.resolution, had.channels) == had:
+    if request.resolve(had.resolution, had.channels) == had and not new:
         return dataset
 
     fill = partial(import_into, dataset, request)
-    if source and Path(source).exists():
-        return Dataset(cache.cached(source, signature(Path(source)), request, fill), source)
-    return Dataset(cache.uncached(fill), None)
+    if source and Path(source).exists() and not old:
+        made = Dataset(cache.cached(source, signatures(Path(source)), request, fill), source)
+    else:
+        made = Dataset(cache.uncached(fill), None)
+    report_matching(made.manifest.matching)
+    return made
 
 
 @contextmanager
-def _explaining_damage(path: Path) -> Iterator[None]:
+def _explaining_failure(source: Source) -> Iterator[None]:
     try:
         yield
     except WherewhatError:
         raise
+    except MemoryError as error:
+        name = source if isinstance(source, Path | str) else "the pictures"
+        raise OutOfMemoryError(f"Cannot read {name}: {OutOfMemoryError()}") from error
     except _DAMAGE as error:
+        if not isinstance(source, Path):
+            raise
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             raise  # the disk or the permissions, not the content
         raise DataError(
-            f"{path} is damaged or incomplete ({error}). Copy or download it again."
+            f"{source} is damaged or incomplete ({error}). Copy or download it again."
         ) from error

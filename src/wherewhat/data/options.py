@@ -1,6 +1,7 @@
 """The options that go with DATA: which labels the pictures get, and which pictures are taken."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -25,8 +26,8 @@ class DataOptions(TypedDict, total=False):
 
 takes_data_options = spelling_out(DataOptions.__annotations__)
 
-LABELLING = ("labels", "labels_from_path", "key", "factors")
-CHOOSING = ("where", "include", "exclude")
+ATTACHING = ("labels", "labels_from_path", "key")
+NARROWING = ("factors", "where", "include", "exclude")
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,12 @@ class Options:
             exclude=_texts("exclude", given.get("exclude")),
         )
 
-    def given(self, names: Iterable[str] = LABELLING + CHOOSING) -> dict[str, Any]:
+    @property
+    def labels_named(self) -> list[str]:
+        """The labels that --factors and --where speak of."""
+        return [*self.factors, *(re.split("[=!<>]", test)[0].strip() for test in self.where)]
+
+    def given(self, names: Iterable[str] = ATTACHING + NARROWING) -> dict[str, Any]:
         """Those of the named options that are set, as keyword arguments."""
         return {name: value for name, value in asdict(self).items() if value and name in names}
 

@@ -1,15 +1,16 @@
 """How a source's pictures are brought to one size."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, get_args
 
 from PIL import ImageColor
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wherewhat.data.limits import MAX_RESOLUTION
+from wherewhat.data.options import Options
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.sizes import Resolution, ResolutionLike, height_width
 
@@ -60,6 +61,19 @@ class Request:
     value_range: ValueRange | None = None
     strict: bool = False
     largest: int = MAX_RESOLUTION  # bounds the source's own size
+    options: Options = field(default_factory=Options)
+    model_range: tuple[float, float] | None = None  # the value range that a model was trained with
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any], **more: Any) -> Self:
+        """From the `locals()` of a function that takes these by name, and ends in `**options`."""
+        own = {f.name: arguments[f.name] for f in fields(cls) if f.name in arguments}
+        return cls(**own | {"options": Options.of(arguments["options"])} | more)
+
+    @property
+    def deep_range(self) -> ValueRange | None:
+        """Black and white in a picture file with more than 8 bits a sample."""
+        return self.model_range if self.value_range is None else self.value_range
 
     def __post_init__(self) -> None:
         if self.resolution is not None:

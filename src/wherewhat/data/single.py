@@ -30,7 +30,7 @@ def load_pictures(files: Iterable[PathLike | IO[bytes]], preprocessing: Preproce
     pictures = [np.empty((0, height, width, channels), np.uint8)]
     for entry in map(_entry, [files] if isinstance(files, str | os.PathLike) else files):
         with own_pixel_limit():
-            decoded = decode_entry(entry, preprocessing, None)
+            decoded = decode_entry(entry, preprocessing, preprocessing.value_range)
         if isinstance(decoded, str):
             raise DataError(f"Cannot read {entry.name}: {decoded}.")
         pictures.append(with_channels(decoded.pixels[-1:], channels))

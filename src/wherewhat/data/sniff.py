@@ -6,14 +6,15 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-PICTURE_NAME = re.compile(
-    r".*\.(png|jpe?g|jpe|jfif|webp|bmp|gif|tiff?|hei[cf]|avif|p[gp]m)\Z", re.IGNORECASE | re.DOTALL
-)
+PICTURE_ENDING = r"\.(?i:png|jpe?g|jpe|jfif|webp|bmp|gif|tiff?|hei[cf]|avif|p[gp]m)"
+PICTURE_NAME = re.compile(rf".*{PICTURE_ENDING}\Z", re.DOTALL)
 
+_CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin")
 _HEAD_BYTES = 520
 # Libraries of magic numbers know none of the array formats.
 _SIGNATURES = {
     "tfrecords": rb".{4}\0{4}.{4}\n",  # a 64-bit length, its checksum, and an Example's first tag
+    "parquet": rb"PAR1",
     "npy": rb"\x93NUMPY",
     "zip": rb"PK\x03\x04|PK\x05\x06",
     "archive": rb"\x1f\x8b|7z\xbc\xaf|Rar!|BZh|\xfd7zXZ|.{257}ustar",
@@ -22,6 +23,14 @@ _SIGNATURES = {
     "idx labels": rb"\0\0[\x08\x09\x0b-\x0e]\x01",
     "pickle": rb"\x80[\x02-\x05]",
 }
+
+
+def is_clutter(path: str) -> bool:
+    """Whether this is hidden, or is what a file manager leaves behind."""
+    return any(
+        (part.startswith(".") and part not in (".", "..")) or part.lower() in _CLUTTER
+        for part in path.split("/")
+    )
 
 
 def file_kind(path: Path) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from wherewhat.data.settings import Preprocessing
 from wherewhat.errors import DataError
@@ -16,6 +16,37 @@ PIXELS = "pixels.npy"
 FACTORS = "factors.npy"
 NAMES = "names.json"
 VALUES = "factor-values.json"
+ROWS = "rows.npy"  # in the cache alone: each picture's row in the source
+
+_UNMATCHED = ("rows_without_picture", "pictures_without_row")  # at the top of the manifest's file
+
+
+class Join(BaseModel):
+    """`matched` `of` the pictures have one of the table's `rows`."""
+
+    table: str
+    key: str
+    matched: int
+    of: int
+    rows: int
+
+    def sentence(self, subject: str = "picture") -> str:
+        return (
+            f"Paired {self.matched:,} of {self.of:,} {subject}s with the {self.rows:,} rows of "
+            f"{self.table}, by {self.key}."
+        )
+
+
+class Matching(BaseModel):
+    """What came of choosing pictures and attaching their labels."""
+
+    left_out: dict[str, list[str]] = {}
+    """Pictures, by the reason."""
+    joins: list[Join] = []
+    rows_without_picture: list[str] = []
+    pictures_without_row: list[str] = []
+    warnings: list[str] = []
+    notes: list[str] = []
 
 
 class Manifest(BaseModel):
@@ -29,15 +60,29 @@ class Manifest(BaseModel):
     own_resolution: int
     own_channels: int
     read_options: dict[str, Any]
-    factor_names: list[str] | None
-    has_names: bool
+    factor_names: list[str] | None = None
+    has_names: bool = False
     sizes: dict[str, int]
     modes: dict[str, int]
     skipped: dict[str, str]
-    rows_without_picture: list[str]
-    pictures_without_row: list[str]
     warnings: list[str]
-    reads_deep_colour: bool = False
+    matching: Matching = Matching()
+    options: dict[str, Any] = {}
+    """The DATA options that made a cache entry. A folder that stands alone has none."""
+    available: int = 0
+    """The pictures that were chosen, of which `peek` reads a few."""
+    rows_hash: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        unmatched = {key: fields[key] for key in _UNMATCHED if key in fields}
+        return fields | {"matching": dict(fields.get("matching", {})) | unmatched}
+
+    def as_json(self) -> str:
+        fields = self.model_dump()
+        unmatched = {key: fields["matching"].pop(key) for key in _UNMATCHED}
+        return json.dumps(fields | unmatched, indent=1)
 
 
 def is_imported(folder: Path) -> bool:
@@ -70,15 +115,17 @@ class Store:
         self.names: list[str] | None = None
         if manifest.factor_names:
             shape = (manifest.count, len(manifest.factor_names))
-            self.factors = np.array(_map(folder, FACTORS, shape, np.int64))
+            self.factors = _map(folder, FACTORS, shape, np.int64, "c")
             self.factor_values = _read_list(folder, VALUES, shape[1])
         if manifest.has_names:
             self.names = _read_list(folder, NAMES, manifest.count)
 
 
-def _map(folder: Path, name: str, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+def _map(
+    folder: Path, name: str, shape: tuple[int, ...], dtype: type, mode: str = "r"
+) -> np.ndarray:
     try:
-        array = np.lib.format.open_memmap(folder / name, mode="r")
+        array = np.lib.format.open_memmap(folder / name, mode=mode)
     except (ValueError, EOFError, FileNotFoundError) as error:
         raise _damaged(folder, name) from error
     if array.shape != shape or array.dtype != dtype:

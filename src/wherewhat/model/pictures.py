@@ -3,6 +3,7 @@
 import base64
 import logging
 import zlib
+from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,9 +12,9 @@ import torch
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.data.opening import open_as, open_dataset
-from wherewhat.data.options import DataOptions
-from wherewhat.data.settings import Preprocessing
-from wherewhat.errors import ModelError, WherewhatError
+from wherewhat.data.options import ATTACHING, NARROWING, DataOptions, Options
+from wherewhat.data.settings import Preprocessing, parse_value_range
+from wherewhat.errors import DataError, ModelError, WherewhatError
 from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
 from wherewhat.sizes import parse_resolution
@@ -24,7 +25,8 @@ logger = logging.getLogger(__name__)
 def preprocessing_of(model: CodeModel) -> Preprocessing:
     """How the model's pictures are read: as in training, or cropped to a wrapped model's size."""
     if own := getattr(model, "preprocessing", None):
-        return own
+        given = getattr(model, "provenance", {}).get("read_options", {}).get("value_range")
+        return own.model_copy(update={"value_range": parse_value_range(given)}) if given else own
     with torch.no_grad():
         channels, height, width = model.generate(torch.zeros(1, model.latent_dim)).shape[1:]
     if max(height, width) > MAX_RESOLUTION:
@@ -38,34 +40,59 @@ def preprocessing_of(model: CodeModel) -> Preprocessing:
 def given_or_training_data(
     model: CodeModel, data: Any, **options: Unpack[DataOptions]
 ) -> Dataset | None:
-    return training_data(model) if data is None else data_for(model, data)
+    if data is not None:
+        return data_for(model, data, **options)
+    own = training_data(model, **options)
+    return None if own is None else narrowed(own, **options)
 
 
 def data_for(model: CodeModel, data: Any, **options: Unpack[DataOptions]) -> Dataset:
     """The data as the model's training pictures were prepared, or at a wrapped model's size."""
     if isinstance(model, Model):
-        return open_as(data, model.preprocessing)
+        return open_as(data, preprocessing_of(model), **options)
     size, channels = getattr(model, "resolution", None), getattr(model, "channels", None)
-    return open_dataset(data, size, channels=channels)
+    return open_dataset(data, size, channels=channels, **options)
 
 
-def training_data(model: CodeModel) -> Dataset | None:
-    """The data that the model was trained from, held-out pictures included, if it is unchanged."""
-    if not isinstance(model, Model):
+def training_data(model: CodeModel, **options: Unpack[DataOptions]) -> Dataset | None:
+    """The data that the model was trained from, held-out pictures included, if it is unchanged.
+
+    Of the options, those that attach labels are applied. `narrowed` applies the others.
+    """
+    asked = Options.of(options)
+    data = _training_source(model) if isinstance(model, Model) else None
+    if data is None:
+        if asked.given():
+            flag = next(iter(asked.given())).replace("_", "-")
+            raise DataError(f"There are no pictures for --{flag} to apply to. Name them as DATA.")
         return None
+    return training_part(model, open_dataset(data, **asked.given(ATTACHING)))
+
+
+def narrowed(data: Dataset, **options: Unpack[DataOptions]) -> Dataset:
+    return open_dataset(data, **Options.of(options).given(NARROWING))
+
+
+def _training_source(model: Model) -> Dataset | None:
     if not (source := model.provenance.get("data")):
         if part := model.provenance.get("data_part"):
             logger.warning(
                 "Training saw %d pictures of a larger set. Name that with --data.", part["count"]
             )
         return None
+    how = model.provenance.get("read_options", {})
+    gone = [file for file in how.get("labels", ()) if not Path(file).is_file()]
+    if gone and "where" not in how:  # the labels chose nothing, so the pictures can do without
+        logger.warning("The labels %s are no longer there. Name them with --labels.", gone[0])
+        how = {name: value for name, value in how.items() if name not in (*ATTACHING, "factors")}
     try:
-        data = open_as(source, model.preprocessing, **model.provenance.get("read_options", {}))
-    except (WherewhatError, OSError):
-        logger.warning("The training data %s cannot be opened. Name it with --data.", source)
+        data = open_as(source, model.preprocessing, **how)
+    except (WherewhatError, OSError) as error:
+        logger.warning(
+            "The training data %s cannot be opened. Name it with --data. (%s)", source, error
+        )
         return None
-    data = training_part(model, data)
-    if data.fingerprint != model.provenance.get("data_fingerprint"):
+    if training_part(model, data).fingerprint != model.provenance.get("data_fingerprint"):
         logger.warning("%s has changed since training. To use it, name it with --data.", source)
         return None
     return data

@@ -1,10 +1,13 @@
 """What a run starts from: its pictures, its folder, and a checkpoint or another model's weights."""
 
+import logging
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from wherewhat.config.schema import Config
@@ -14,9 +17,33 @@ from wherewhat.model.loading import load
 from wherewhat.model.pictures import training_part
 from wherewhat.training.folder import Checkpoint, RunFolder
 
+logger = logging.getLogger(__name__)
+
+_COMPARED = 200
+_MOST_REPEATS = 20
+
 
 def open_pictures(source: Any, config: Config) -> Dataset:
-    return open_dataset(source, **config.data.model_dump(exclude={"mirror", "holdout"}))
+    pictures = open_dataset(source, **config.data.model_dump(exclude={"mirror", "holdout"}))
+    _warn_if_alike(pictures)
+    return pictures
+
+
+def data_settings(pictures: Dataset) -> dict[str, Any]:
+    """What opens these pictures again, also if they came ready as a Dataset."""
+    return pictures.preprocessing.model_dump() | pictures.manifest.options
+
+
+def _warn_if_alike(pictures: Dataset) -> None:
+    rows = np.random.default_rng(0).choice(len(pictures), min(len(pictures), _COMPARED), False)
+    different = len({zlib.crc32(pictures.pixels([row]).data) for row in rows})
+    if different == 1 or different * _MOST_REPEATS < len(rows):
+        logger.warning(
+            "Of %d pictures that were compared, %s, so there is little or nothing to learn. "
+            "Look at them with: wherewhat data info DATA --sheet sheet.png",
+            len(rows),
+            "all are the same" if different == 1 else f"only {different} differ",
+        )
 
 
 def resumed_part(folder: RunFolder, pictures: Dataset) -> Dataset:

@@ -54,7 +54,7 @@ class ArrayReader(Reader):
         check_picture_size(width, height, f"The pictures of {name} have")
         check_unpacked_size(name, self.count, self.count * self._row_bytes)
         self._stream = stream
-        self._given_range = request.value_range
+        self._given_range, self._model_range = request.value_range, request.model_range
         self.findings.sizes[self._size] = self.count
         self.findings.modes[f"{_MODES[self._channels]} {stream.dtype.name}"] = self.count
 
@@ -103,21 +103,36 @@ class ArrayReader(Reader):
             for _, block in self._pieces(self._row_bytes):
                 least = min(least, float(self._finite(block).min()))
                 most = max(most, float(block.max()))
-                if dtype == np.uint8 and most > 1:
+                if dtype == np.uint8 and most > 1 and not self._model_range:
                     return 0, 255
                 bar.advance(len(block))
-        if least >= -_OVERSHOOT and most <= 1 + _OVERSHOOT:
-            return 0, 1
-        if least >= -1 - _OVERSHOOT and most <= 1 + _OVERSHOOT:
-            return -1, 1
-        if least >= 0 and _DIM <= most < 256:
-            return 0, 255
-        if dtype.kind == "u" and dtype.itemsize == 2 and most > 255:
-            return 0, 65535
+        usual = _usual_range(dtype, least, most)
+        if self._model_range:
+            # It is not for pictures that are scaled already, such as floats in [0, 1].
+            low, high = self._model_range
+            scaled = (
+                usual and usual[1] - usual[0] < high - low and dtype.str[1:] not in ("u2", "i2")
+            )
+            if not (scaled or (dtype == np.uint8 and most > 2 * high - low)):
+                return low, high
+        if usual:
+            return usual
         raise DataError(
             f"The values of {self.name} run from {least:g} to {most:g}, which is none of 0..1, "
             f"-1..1 and 0..255. Say which are black and white: --value-range={least:g},{most:g}"
         )
+
+
+def _usual_range(dtype: np.dtype, least: float, most: float) -> tuple[float, float] | None:
+    if least >= -_OVERSHOOT and most <= 1 + _OVERSHOOT:
+        return 0, 1
+    if least >= -1 - _OVERSHOOT and most <= 1 + _OVERSHOOT:
+        return -1, 1
+    if dtype == np.uint8 or (least >= 0 and _DIM <= most < 256):
+        return 0, 255
+    if dtype.kind == "u" and dtype.itemsize == 2 and most > 255:
+        return 0, 65535
+    return None
 
 
 def _layout(name: str, shape: tuple[int, ...], given: str | None) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from wherewhat.data.fitting import Size
 from wherewhat.data.labels import Labels
+from wherewhat.data.readers.listing import Listing
 from wherewhat.data.settings import Preprocessing
 from wherewhat.errors import DataError
 
@@ -30,8 +31,6 @@ class Findings:
     sizes: Counter[Size] = field(default_factory=Counter)
     modes: Counter[str] = field(default_factory=Counter)
     skipped: dict[str, str] = field(default_factory=dict)  # path: reason
-    rows_without_picture: list[str] = field(default_factory=list)
-    pictures_without_row: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -44,6 +43,8 @@ class Reader(ABC):
         self.count = count
         self.labels: Labels | None = None
         self.names: Sequence[str] | None = None
+        self.listing: Listing | None = None
+        self.rows = np.arange(count)  # those that are wanted; a reader may pass over the others
         self.findings = Findings()
         self.recipe_applied = False  # true of pictures that were imported before
 
@@ -53,7 +54,7 @@ class Reader(ABC):
 
     @abstractmethod
     def batches(self, to: Preprocessing) -> Iterator[Batch]:
-        """Every usable picture, in order. The importer sees to `to.channels`."""
+        """Every usable picture, in order. The importer sees to `to.channels` and `rows`."""
 
 
 def some(items: Sequence[str], shown: int = 3) -> str:

@@ -2,16 +2,19 @@
 
 import hashlib
 import importlib.util
+import re
 import zipfile
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from wherewhat.data.readers.base import Reader, some
 from wherewhat.data.readers.idx import labels_file, read_idx
-from wherewhat.data.readers.label_files import LABEL_FILES
 from wherewhat.data.readers.listing import (
+    Entry,
     Listing,
     file_entry,
+    is_label_file,
     is_picture_entry,
     list_folder,
     list_zip,
@@ -23,15 +26,16 @@ from wherewhat.data.settings import Request
 from wherewhat.data.sniff import file_kind
 from wherewhat.errors import DataError
 
-_DATA_FILES = ("npy", "zip", "hdf5", "idx", "tfrecords")
+_DATA_FILES = ("npy", "zip", "hdf5", "idx", "tfrecords", "parquet")
 _MOST_PREVIEWS = 10  # pictures that may lie beside IDX files or TFRecords without being the set
+_SHARD = re.compile(r"-\d+-of-\d+")
 _REFUSALS = {
     "pickle": "is a pickle, which is never loaded because it can run code. "
     "Save the pictures with numpy.save.",
     "archive": "is an archive other than zip. Unpack it, and give the folder.",
     "idx labels": "holds only labels. Give the images file beside it.",
     None: "is in no format that can be read. Give a folder or zip of pictures, or an npy, npz, "
-    "HDF5, IDX or TFRecords file.",
+    "HDF5, Parquet, IDX or TFRecords file.",
 }
 
 
@@ -52,27 +56,42 @@ def open_reader(path: Path, request: Request, cleanup: ExitStack) -> Reader:
         return read_idx(path, request)
     if kind == "tfrecords":
         return RecordReader([path], request)
+    if kind == "parquet":
+        return _read_parquet(path, [path], request)
     entry = file_entry(str(path), path.name)
     if kind is None and path.is_file() and is_picture_entry(entry):
         return PictureReader(str(path), "picture", Listing([entry]), request)
-    if path.name.lower() in LABEL_FILES:
+    if is_label_file(path.name):
         raise DataError(f"{path} holds only labels. Give the folder that it lies in.")
     raise DataError(f"{path} {_REFUSALS[kind]}")
 
 
-def signature(path: Path) -> str:
-    """Changes whenever a file that matters is added, removed, renamed or written."""
+def signatures(path: Path) -> tuple[str, str]:
+    """Of the pictures and of their label files. Each changes with any of those files."""
+    labels = []
     if path.is_dir():
         listing = list_folder(path)
         data_files = _data_files(path, listing)
-        entries = listing.pictures + [e for e in listing.others if e.base_name in LABEL_FILES]
+        entries, labels = list(listing.pictures), listing.label_files()
     else:
         data_files, entries = {path: ""}, []
     partners = filter(None, (labels_file(file) for file in data_files if "idx3" in file.name))
     entries += [file_entry(str(file), file.name) for file in (*data_files, *partners)]
-    state = hashlib.sha256(repr([(e.name, e.size, e.changed) for e in entries]).encode())
     # Files that were skipped for want of the extra are read once it is there.
-    return f"{state.hexdigest()} {importlib.util.find_spec('pillow_heif') is not None}"
+    return f"{stamp(entries)} {importlib.util.find_spec('pillow_heif') is not None}", stamp(labels)
+
+
+def stamp(entries: Iterable[Entry]) -> str:
+    state = hashlib.sha256()
+    for entry in entries:
+        state.update(ascii((entry.name, entry.size, entry.changed)).encode())
+    return state.hexdigest()
+
+
+def _read_parquet(source: Path, files: list[Path], request: Request) -> Reader:
+    from wherewhat.data.readers.arrow import read_parquet  # pyarrow is slow to import
+
+    return read_parquet(source, files, request)
 
 
 def _read_zip(path: Path, archive: zipfile.ZipFile, request: Request) -> Reader:
@@ -91,6 +110,8 @@ def _read_folder(folder: Path, request: Request, cleanup: ExitStack) -> Reader:
         return PictureReader(str(folder), "folder", listing, request)
     if records := [file for file, kind in files.items() if kind == "tfrecords"]:
         return RecordReader(records, request)
+    if shards := [file for file, kind in files.items() if kind == "parquet"]:
+        return _read_parquet(folder, shards, request)
     training = [file for file, kind in files.items() if kind == "idx" and "train" in file.name]
     choices = training or list(files)
     if len({str(file).removesuffix(".gz") for file in choices}) > 1:
@@ -111,6 +132,8 @@ def _data_files(folder: Path, listing: Listing) -> dict[Path, str]:
         with suppress(OSError):
             kind = file_kind(folder / entry.name)
             # Office documents are zips too.
-            if kind and kind in wanted and (kind != "zip" or entry.suffix in (".zip", ".npz")):
+            if (
+                kind and kind in wanted and (kind != "zip" or entry.suffix in (".zip", ".npz"))
+            ) or (kind == "parquet" and _SHARD.search(entry.name)):
                 files[folder / entry.name] = kind
     return files

@@ -3,9 +3,10 @@
 import io
 import logging
 import os
+import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,14 +15,22 @@ from typing import IO
 
 from wherewhat.data.decoding import is_picture
 from wherewhat.data.limits import MAX_FILE_BYTES, check_unpacked_size, format_bytes
-from wherewhat.data.sniff import PICTURE_NAME
+from wherewhat.data.sniff import PICTURE_NAME, is_clutter
 from wherewhat.data.store import MANIFEST
 from wherewhat.data.text import decode_text
 from wherewhat.errors import DataError
 
 logger = logging.getLogger(__name__)
 
-_CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin")
+_TABLE = r"\.(csv|tsv|txt|jsonl|parquet|xlsx|xls|ods)(\.(txt|csv|gz|zip))?"
+_OWN_LABELS = re.compile(f"labels{_TABLE}")
+# Hugging Face's image folders, CelebA, and StyleGAN2-ADA.
+_PUBLISHED_LABELS = re.compile(
+    rf"metadata\.(csv|jsonl|parquet)|(list_attr_celeba|identity_celeba|list_eval_partition){_TABLE}"
+    r"|dataset\.json"
+)
+# Windows writes the names in a zip in its own country's code page, and does not say which.
+_ZIP_ENCODINGS = ("cp932", "gb18030", "cp949", "cp950", "cp866", "cp852", "cp850")
 # These begin like TIFF, which would give their thumbnails.
 _RAW_PHOTOS = (".arw", ".cr2", ".dng", ".nef", ".nrw", ".orf", ".pef", ".rw2", ".srw")
 
@@ -32,6 +41,7 @@ class Entry:
     size: int
     open: Callable[[], IO[bytes]]
     changed: tuple[int, ...] = ()
+    raw_name: bytes | None = None  # if its encoding is not known
 
     @property
     def base_name(self) -> str:
@@ -48,6 +58,30 @@ class Listing:
     pictures: list[Entry] = field(default_factory=list)
     others: list[Entry] = field(default_factory=list)
 
+    def only(self, rows: Iterable[int]) -> "Listing":
+        return Listing([self.pictures[row] for row in rows], self.others)
+
+    def label_files(self) -> list[Entry]:
+        """The user's own, or else those that were published with the pictures."""
+        own = [entry for entry in self.others if _OWN_LABELS.fullmatch(entry.base_name)]
+        text = [entry for entry in own if entry.base_name.startswith(("labels.csv", "labels.tsv"))]
+        return text or own or [entry for entry in self.others if is_label_file(entry.base_name)]
+
+    def other_spellings(self) -> list[list[str]]:
+        """The pictures' names in each code page that could be theirs."""
+        spellings = []
+        for encoding in _ZIP_ENCODINGS if any(e.raw_name for e in self.pictures) else ():
+            with suppress(UnicodeDecodeError):
+                names = [
+                    e.raw_name.decode(encoding) if e.raw_name else e.name for e in self.pictures
+                ]
+                spellings.append(list(map(_tidy, names)))
+        return spellings
+
+
+def is_label_file(name: str) -> bool:
+    return any(known.fullmatch(name.lower()) for known in (_OWN_LABELS, _PUBLISHED_LABELS))
+
 
 def list_folder(folder: Path) -> Listing:
     return _sort(_walk(str(folder), "", set()))
@@ -58,11 +92,8 @@ def list_zip(name: str, archive: zipfile.ZipFile) -> Listing:
     check_unpacked_size(name, len(members), sum(member.file_size for member in members))
     if any(member.flag_bits & 1 for member in members):
         raise DataError(f"{name} needs a password. Unpack it, and give the folder instead.")
-    entries = (
-        Entry(_member_name(member), member.file_size, partial(_open_member, archive, member))
-        for member in members
-    )
-    return _sort(e for e in entries if not any(map(_is_clutter, e.name.split("/"))))
+    entries = (_member_entry(archive, member) for member in members)
+    return _sort(entry for entry in entries if not is_clutter(entry.name))
 
 
 def file_entry(path: str, name: str) -> Entry:
@@ -74,10 +105,6 @@ def file_entry(path: str, name: str) -> Entry:
     return Entry(name, status.st_size, opener, (status.st_mtime_ns, status.st_ctime_ns))
 
 
-def _is_clutter(part: str) -> bool:
-    return (part.startswith(".") and part not in (".", "..")) or part.lower() in _CLUTTER
-
-
 def _walk(folder: str, prefix: str, visited: set[Path]) -> Iterator[Entry]:
     real = Path(folder).resolve()
     if real in visited:  # a link back into the tree
@@ -87,7 +114,7 @@ def _walk(folder: str, prefix: str, visited: set[Path]) -> Iterator[Entry]:
         logger.warning("Left out %s, which may not be read.", folder)
         return
     with os.scandir(folder) as scan:
-        children = {child.name: child for child in scan if not _is_clutter(child.name)}
+        children = {child.name: child for child in scan if not is_clutter(child.name)}
     if prefix and (MANIFEST in children or {"config.toml", "log.jsonl"} <= children.keys()):
         return  # our own output: an import, or a run with its sample pictures
     for name, child in sorted(children.items()):
@@ -114,10 +141,15 @@ def is_picture_entry(entry: Entry) -> bool:
     return False
 
 
-def _member_name(member: zipfile.ZipInfo) -> str:
-    name = member.filename
+def _member_entry(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Entry:
+    name, raw = member.filename, None
     if not (name.isascii() or member.flag_bits & 0x800):  # macOS writes UTF-8 without this flag
-        name = decode_text(name.encode("cp437"), ("utf-8", "cp437"))
+        raw = member.orig_filename.encode("cp437")
+        name = decode_text(raw, ("utf-8", "cp437"))
+    return Entry(_tidy(name), member.file_size, partial(_open_member, archive, member), (), raw)
+
+
+def _tidy(name: str) -> str:
     return name.replace("\\", "/").removeprefix("./")
 
 

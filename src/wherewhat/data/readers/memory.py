@@ -28,6 +28,11 @@ _LABEL_KEYS = ("factors", "label", "labels", "target", "y")
 def read_memory(source: Any, request: Request) -> Reader:
     if hasattr(source, "shape") and hasattr(source, "dtype"):
         return ArrayReader("the array", "array", Stream.of(_as_array(source)), request)
+    if isinstance(source, Mapping) and hasattr(source, "column_names"):  # a DatasetDict
+        if len(source) > 1:
+            first = next(iter(source))
+            raise DataError(f"This has the splits {list(source)}. Give one, as in data[{first!r}].")
+        (source,) = source.values()
     if isinstance(source, Mapping | bytes) or not all(
         hasattr(source, method) for method in ("__len__", "__getitem__")
     ):
@@ -37,6 +42,11 @@ def read_memory(source: Any, request: Request) -> Reader:
         )
     if len(source) == 0:
         raise DataError(f"The {type(source).__name__} holds no pictures.")
+    if hasattr(getattr(source, "features", None), "arrow_schema"):
+        from wherewhat.data.readers.arrow import read_hugging_face  # pyarrow is slow to import
+
+        if reader := read_hugging_face(source, request):
+            return reader
     if isinstance(source[0], str | os.PathLike):
         entries = [file_entry(os.fspath(path), os.fspath(path)) for path in source]
         return PictureReader("the list of files", "files", Listing(entries), request)
@@ -55,8 +65,7 @@ def read_dataset(dataset: Dataset) -> Reader:
     stream = Stream(shape, np.dtype(np.uint8), blocks)
     reader = stored_pixels(dataset.source or _NAME, dataset.manifest.kind, stream)
     reader.names, reader.recipe_applied = dataset.names, True
-    if dataset.factors is not None and dataset.factor_names and dataset.factor_values:
-        reader.labels = Labels(dataset.factors, dataset.factor_names, dataset.factor_values)
+    reader.labels = dataset.labels
     return reader
 
 
@@ -82,6 +91,8 @@ class _ItemReader(Reader):
                 request = replace(request, layout="nhw")
             self._arrays = ArrayReader(self.name, self.kind, stream, request)
             self.findings = self._arrays.findings
+        if request.options.given():  # these need the labels first; otherwise one pass does both
+            self.labels = _item_labels([_split(items[row])[1] for row in range(self.count)])
 
     def sample(self) -> tuple[list[Size], int]:
         if self._arrays:
@@ -114,7 +125,7 @@ class _ItemReader(Reader):
 
     def _decoded(self, to: Preprocessing) -> Iterator[Batch]:
         for row, picture in enumerate(self._pictures()):
-            decoded = decode(picture.copy(), to, self._request.value_range)
+            decoded = decode(picture.copy(), to, self._request.deep_range)
             self.findings.sizes[decoded.size] += 1
             self.findings.modes[decoded.mode] += 1
             yield Batch(decoded.pixels, np.full(len(decoded.pixels), row))

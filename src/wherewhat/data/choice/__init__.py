@@ -1,0 +1,1 @@
+"""Which pictures of a source are taken, and which labels each one gets."""

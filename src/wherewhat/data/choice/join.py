@@ -1,0 +1,192 @@
+"""The one rule by which rows of a table are paired with pictures, or with rows of codes.
+
+Where both sides have keys they are paired by key, or refused. Row order serves only where one
+side has none, and then the counts must agree.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from wherewhat.data.choice.key_columns import Kind, column_text, key_columns, named_column
+from wherewhat.data.choice.keys import KeyIndex
+from wherewhat.data.readers.base import some
+from wherewhat.data.tables import Table
+from wherewhat.data.tables.table import BLOCK_ROWS
+from wherewhat.errors import DataError
+
+_HUGGING_FACE_KEY = "file_name"
+
+
+class NoMatchError(DataError):
+    """The table is about other pictures."""
+
+
+@dataclass
+class Pairing:
+    rows: np.ndarray
+    """For each picture, its row in the table, or −1."""
+    column: int | None = None
+    """The key; None if the rows were paired in order."""
+    spelling: int = 0
+    """Which of the ways to name the pictures the table uses."""
+    spare_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    disputed: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """The pictures that are left without a row, with two rows that disagree about each."""
+
+    @property
+    def matched(self) -> int:
+        return int((self.rows >= 0).sum()) + len(self.disputed)
+
+
+def join(
+    table: Table,
+    spellings: Sequence[Sequence[str]],
+    count: int,
+    *,
+    key: str | None = None,
+    subject: str = "pictures",
+    ordered: bool = False,
+) -> Pairing:
+    """Pair `count` pictures with the table's rows.
+
+    `spellings` are the ways to name them, such as by path and by id: none if they have no names.
+    With `ordered`, a table that has no key may list them in their order though they have names.
+    """
+    kinds = key_columns(table) if key is None else {named_column(table, key): Kind.FILES}
+    if not spellings:
+        if key is None:
+            return _in_order(table, count, subject)
+        return _by_row_number(table, next(iter(kinds)), count, subject)
+    surest = max(kinds.values(), default=Kind.ROW_NUMBERS)
+    if surest == Kind.FILES:
+        kinds = {column: kind for column, kind in kinds.items() if kind == surest}
+    elif surest == Kind.IDS:  # an index is not the key if something else is, matching or not
+        kinds = {column: kind for column, kind in kinds.items() if kind >= Kind.NUMBERS}
+    if published := [column for column in kinds if table.title(column) == _HUGGING_FACE_KEY]:
+        kinds = {published[0]: Kind.FILES}
+
+    tried = [_best_spelling(table, column, spellings) for column in kinds]
+    fits = [
+        pairing
+        for pairing, kind in zip(tried, kinds.values(), strict=True)
+        if _is_credible(pairing, kind, table)
+    ]
+    if any(kinds[fit.column] >= Kind.NUMBERS for fit in fits):  # type: ignore[index]
+        fits = [fit for fit in fits if kinds[fit.column] >= Kind.NUMBERS]  # type: ignore[index]
+    if fits:
+        best = max(fits, key=lambda pairing: pairing.matched)
+        _refuse_rivals(table, best, fits, subject)
+        if ordered and kinds[best.column] == Kind.ROW_NUMBERS:  # type: ignore[index]
+            _refuse_unless_in_order(table, best, subject)
+        return best
+    keys = [column for column, kind in kinds.items() if kind in (Kind.IDS, Kind.FILES)]
+    keys = keys or [column for column, kind in kinds.items() if kind == Kind.INDEX and not ordered]
+    if ordered and not keys:
+        return _in_order(table, count, subject)
+    raise _no_match(table, keys[0] if keys else 0, spellings[0], subject)
+
+
+def _in_order(table: Table, count: int, subject: str) -> Pairing:
+    if len(table) != count:
+        raise DataError(
+            f"There are {count:,} {subject} and {len(table):,} rows in {table.name}, and no key "
+            "that both have. Give a row for each in the same order, or name the key with --key."
+        )
+    return Pairing(np.arange(count))
+
+
+def _by_row_number(table: Table, column: int, count: int, subject: str) -> Pairing:
+    """Every key must be a row's number: counting from 1 would shift each label by one."""
+    pairing = _by_key(table, column, [str(row) for row in range(count)])
+    if len(pairing.spare_rows):
+        row = int(pairing.spare_rows[0])
+        raise DataError(
+            f"The {subject} have no names, so --key must number them from 0 to {count - 1}, but "
+            f"{table.place(row)} has {some(table.column(column, slice(row, row + 1)))!r}."
+        )
+    return pairing
+
+
+def _best_spelling(table: Table, column: int, spellings: Sequence[Sequence[str]]) -> Pairing:
+    best = _by_key(table, column, spellings[0])
+    for number, names in enumerate(spellings[1:], 1):
+        if (best.rows < 0).any():
+            other = _by_key(table, column, names)
+            if (other.rows >= 0).sum() > (best.rows >= 0).sum():
+                best, other.spelling = other, number
+    return best
+
+
+def _by_key(table: Table, column: int, names: Sequence[str]) -> Pairing:
+    """Pictures may share a name. Of two rows for one, the closer spelling stands."""
+    distinct: dict[str, int] = {}
+    name_of = np.array([distinct.setdefault(name, len(distinct)) for name in names])
+    index = KeyIndex(list(distinct))
+    found = np.empty((len(table), 2), np.int32)  # each row's name, and its closeness
+    for start in range(0, len(table), BLOCK_ROWS):
+        cells = table.column(column, block := slice(start, start + BLOCK_ROWS))
+        found[block] = [(cell and index.find(cell)) or (-1, -1) for cell in cells]
+    named, closeness = found.T
+    closest = np.zeros(len(distinct) + 1, np.int32)
+    np.maximum.at(closest, named, closeness)
+    fitting = closeness == closest[named]
+    rows = np.flatnonzero(fitting)[::-1]
+    first = np.full(len(distinct), -1)
+    first[named[rows]] = rows  # the earliest is written last
+    repeats = rows[first[named[rows]] != rows]
+    clashes = repeats[_differ(table, repeats, first[named[repeats]], column)]
+    disputes = {named[row]: (int(first[named[row]]), int(row)) for row in clashes}
+    first[named[clashes]] = -1
+    disputed = {
+        int(at): disputes[name_of[at]] for at in np.isin(name_of, named[clashes]).nonzero()[0]
+    }
+    return Pairing(first[name_of], column, 0, np.flatnonzero(~fitting), disputed)
+
+
+def _differ(table: Table, rows: np.ndarray, others: np.ndarray, key: int) -> np.ndarray:
+    differ = np.zeros(len(rows), bool)
+    if len(rows):
+        indices = {column for column, kind in key_columns(table).items() if kind <= Kind.INDEX}
+        for column in set(range(table.width)) - {key} - indices:
+            classes = table.label(column, "").classes[:, 0]
+            differ |= classes[rows] != classes[others]
+    return differ
+
+
+def _is_credible(pairing: Pairing, kind: Kind, table: Table) -> bool:
+    """Small numbers name some numbered file by chance, so they must fit nearly all."""
+    sizes = (len(table), len(pairing.rows))
+    if kind == Kind.ROW_NUMBERS:
+        return pairing.matched == len(pairing.rows)
+    return pairing.matched >= (1 if kind >= Kind.IDS else 0.9 * min(sizes))
+
+
+def _refuse_rivals(table: Table, best: Pairing, fits: Sequence[Pairing], subject: str) -> None:
+    for other in fits:
+        agrees = ((other.rows == best.rows) | (other.rows < 0)).all()
+        if not agrees and 2 * other.matched >= best.matched:
+            first, second = (column_text(table, fit.column or 0) for fit in (best, other))
+            raise DataError(
+                f"In {table.name}, {first} and {second} both name the {subject}, but pair them "
+                "with different rows. Say which is the key with --key."
+            )
+
+
+def _refuse_unless_in_order(table: Table, pairing: Pairing, subject: str) -> None:
+    if not np.array_equal(pairing.rows, np.arange(len(table))):
+        raise DataError(
+            f"The first column of {table.name} may name the {subject}, or only count the rows, and "
+            "the two readings differ. Give --key 1 if it names them; otherwise remove it."
+        )
+
+
+def _no_match(table: Table, column: int, names: Sequence[str], subject: str) -> NoMatchError:
+    cell, name = table.column(column, slice(1))[0], next(filter(None, names), "")
+    cure = "Name the column with --key. If its keys are a part of the names, mark that as {id}"
+    return NoMatchError(
+        f"No column of {table.name} names the {subject}: {table.unit} {table.lines[0]} has "
+        f"{some([cell])!r}, and they have names such as {some([name])!r}. "
+        f'{cure} in --labels-from-path, as in "*_{{id}}.jpg".'
+    )

@@ -1,0 +1,132 @@
+"""Pictures in a column of a table, as Hugging Face publishes them: Parquet, or a data set."""
+
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from wherewhat.data.choice.columns import table_labels
+from wherewhat.data.labels import Labels
+from wherewhat.data.readers.base import Reader, some
+from wherewhat.data.readers.listing import Entry, file_entry
+from wherewhat.data.readers.pictures import SAMPLED, EncodedReader
+from wherewhat.data.settings import Request
+from wherewhat.data.tables.arrow import features, is_picture_field, plain_parts, read_arrow
+from wherewhat.errors import DataError
+
+_ROWS_AT_ONCE = 64
+_USUAL_TITLES = ("image", "img")
+_SPLIT = re.compile(r"(?<![a-z])train(?![a-z])")
+
+Parts = Iterator[pa.RecordBatch | pa.Table]
+
+
+def read_parquet(source: Path, files: Sequence[Path], request: Request) -> Reader:
+    """One file, or a folder's. Of those, the training split, unless --include chooses."""
+    from pyarrow.parquet import ParquetFile, read_metadata, read_schema
+
+    shards = {file: file.relative_to(source).as_posix() for file in files}
+    training = [file for file, shard in shards.items() if _SPLIT.search(shard)]
+    taken = files if request.options.include else training or files
+    schema = read_schema(taken[0])
+    if odd := [file for file in taken if read_schema(file).names != schema.names]:
+        raise DataError(f"{odd[0]} has other columns than {taken[0]}. Give one set's folder.")
+
+    def pictures(title: str) -> Parts:
+        for file in taken:
+            with ParquetFile(file, pre_buffer=False, buffer_size=2**20) as parquet:
+                yield from parquet.iter_batches(_ROWS_AT_ONCE, columns=[title])
+
+    plain = (part for file in taken for part in plain_parts(ParquetFile(file)))
+    reader = _ColumnReader(str(source), "Parquet", schema, plain, pictures, request)
+    if len(taken) > 1:
+        counts = [read_metadata(file).num_rows for file in taken]
+        places = [(shards[f], row) for f, n in zip(taken, counts, strict=True) for row in range(n)]
+        own = reader.names or [row for _, row in places]
+        reader.names = [f"{shard}/{name}" for (shard, _), name in zip(places, own, strict=True)]
+    if others := [shards[file] for file in files if file not in taken]:
+        reader.findings.warnings.append(
+            f"Read the training split, and left out {some(others)}. --include chooses others."
+        )
+    return reader
+
+
+def read_hugging_face(dataset: Any, request: Request) -> Reader | None:
+    """A `datasets.Dataset`, from its stored bytes. None if only its items hold the pictures."""
+    schema = dataset.features.arrow_schema
+    if dataset.format["type"] == "custom" or not any(map(is_picture_field, schema)):
+        return None
+    tables = dataset.with_format("arrow")
+
+    def pictures(title: str) -> Parts:
+        return tables.select_columns([title]).iter(_ROWS_AT_ONCE)
+
+    plain = tables.iter(16 * _ROWS_AT_ONCE)
+    return _ColumnReader("the data set", "datasets", schema, plain, pictures, request)
+
+
+class _ColumnReader(EncodedReader):
+    def __init__(
+        self,
+        name: str,
+        kind: str,
+        schema: pa.Schema,
+        plain: Parts,
+        pictures: Callable[[str], Parts],
+        request: Request,
+    ) -> None:
+        titles = [field.name for field in schema if is_picture_field(field)]
+        if not titles:
+            raise DataError(
+                f"{name} has no column of pictures (it has {some(schema.names, 6)}). "
+                "If it holds labels, give the pictures as DATA, and this with --labels."
+            )
+        title = next((title for title in titles if title in _USUAL_TITLES), titles[0])
+        table = read_arrow(plain, schema, name)
+        super().__init__(name, kind, len(table), request)
+        self._parts = partial(pictures, title)
+        warnings, header = self.findings.warnings, table.header or []
+        if others := [other for other in titles if other != title]:
+            warnings.append(f"Read column {title!r} of {name}, and left out {some(others)}.")
+        if (path := f"{title}.path") in header:
+            paths = table.column(header.index(path))
+            self.names = paths if len(set(filter(None, paths))) == len(paths) else None
+        asked = request.options.labels_named
+        labels = table_labels(table, np.arange(len(table)), None, warnings, asked)
+        self.labels = labels and _in_published_order(labels, features(schema))
+
+    def entries(self, rows: np.ndarray) -> Iterator[tuple[int, Entry]]:
+        cells = (cell for part in self._parts() for cell in part.column(0))
+        wanted = set(rows.tolist())
+        for row, cell in enumerate(islice(cells, int(rows[-1]) + 1)):
+            if row in wanted:
+                yield row, _entry(cell.as_py(), self.names[row] if self.names else f"row {row}")
+
+    def sampled_rows(self) -> np.ndarray:
+        return self.rows[:SAMPLED]  # others would take a pass over the whole file
+
+
+def _entry(cell: Any, name: str) -> Entry:
+    content, path = (cell["bytes"], cell.get("path")) if isinstance(cell, dict) else (cell, None)
+    if path and not content:
+        return file_entry(path, name)
+    return Entry(name, len(content or b""), partial(io.BytesIO, content))
+
+
+def _in_published_order(labels: Labels, described: dict[str, Any]) -> Labels:
+    """Named classes keep the numbers that the set gives them."""
+    classes, values = labels.classes.copy(), list(labels.values)
+    for k, title in enumerate(labels.names):
+        names = (
+            feature.get("names", []) if isinstance(feature := described.get(title), dict) else []
+        )
+        if set(values[k]) <= set(names):
+            classes[:, k] = np.array([*map(names.index, values[k]), -1])[classes[:, k]]
+            values[k] = list(names)
+    return Labels(classes, labels.names, values)

@@ -1,0 +1,49 @@
+"""Numbers as spreadsheets write them, with either decimal mark."""
+
+import re
+from collections.abc import Iterable
+from unicodedata import normalize
+
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "-", "–", "—", "?"})
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!
+_PLAIN = str.maketrans("−–’", "--'")
+_ACCOUNTING_MINUS = re.compile(r"\(([\d., ']+)\)|([\d., ']+)-")
+
+
+def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{grouping} ']\d{{3}})+|\d+)"
+    return re.compile(
+        rf"[+-]?(?:(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?|inf) ?%?",
+        re.IGNORECASE,
+    )
+
+
+_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_TO_PYTHON = {".": str.maketrans("", "", ", '%"), ",": str.maketrans(",", ".", ". '%")}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING or _SHEET_ERROR.fullmatch(cell) is not None
+
+
+def parse_number(cell: str, decimal: str) -> float | None:
+    cell = cell if cell.isascii() else normalize("NFKC", cell).translate(_PLAIN)
+    if cell.endswith((")", "-")) and (negative := _ACCOUNTING_MINUS.fullmatch(cell)):
+        cell = f"-{negative[1] or negative[2]}"
+    if not _NUMBER[decimal].fullmatch(cell):
+        return None
+    number = float(cell.translate(_TO_PYTHON[decimal]))
+    return number / 100 if cell.endswith("%") else number
+
+
+def is_number(cell: str) -> bool:
+    return any(parse_number(cell, decimal) is not None for decimal in ".,")
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark shown by the first cell that can be read only one way: 0,5 can, 1,234 cannot."""
+    for cell in cells:
+        marks = [decimal for decimal in ".," if parse_number(cell, decimal) is not None]
+        if len(marks) == 1:
+            return marks[0]
+    return None
