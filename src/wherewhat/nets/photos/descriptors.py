@@ -12,13 +12,13 @@ from torch.nn import functional
 
 from wherewhat.nets.photos.layout import Layout, centre_weights
 
-_FORM_CODES = 2
 _KNOTS = 21
 _OUTERMOST_KNOT = 2.5
 # Squared distance from the backdrop, in [−1, 1], at which a pixel is half subject.
 _SUBJECT_CONTRAST = 0.03
 # Lightness; red against blue; green against both.
 _COLOUR_AXES = ((1.0, 1.0, 1.0), (1.0, 0.0, -1.0), (-1.0, 2.0, -1.0))
+_FILLED_PIXELS = 5
 _LEAST_SPREAD = 1e-3
 
 
@@ -44,7 +44,8 @@ class Descriptors(nn.Module):
     def __init__(self, layout: Layout, has_backdrop: bool) -> None:
         super().__init__()
         self.layout, self.has_backdrop = layout, has_backdrop
-        self.count = layout.channels + _FORM_CODES
+        # Light has two angles. Of an outline, only the first direction is free of the others.
+        self.count = layout.channels + (1 if has_backdrop else 2)
         size = self._summary(
             torch.zeros(1, layout.channels, layout.height, layout.width),
             torch.zeros(layout.channels),
@@ -106,8 +107,9 @@ class Descriptors(nn.Module):
         images = self.layout.overview(images)
         if self.has_backdrop:
             weights = subject_share(images, backdrop)
-            filled = torch.cat([weights.sum(1), weights.sum(2)], dim=1)
-            form = 1 - (-filled / 2).exp()
+            # Eroded, or the decoder learns to fill a row with a thin line.
+            solid = functional.avg_pool2d(weights, 3, stride=1, padding=1) ** 3
+            form = 1 - (-torch.cat([solid.sum(1), solid.sum(2)], dim=1) / _FILLED_PIXELS).exp()
         else:
             weights = centre_weights(images, power=4)[None]
             side = max(2 * self.layout.patch // self.layout.zoom, 1)
