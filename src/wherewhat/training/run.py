@@ -44,6 +44,7 @@ def train_run(
     devices: int = 1,
     resume: bool,
     force: bool = False,
+    chooses: bool = False,
 ) -> Model:
     if devices < 1 or (devices > 1 and launched_size() > 1):
         raise SettingsError("--devices takes a count from 1, and is not for use under torchrun.")
