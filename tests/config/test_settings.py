@@ -69,7 +69,7 @@ def test_assignments_are_read_as_people_type_them():
     typed = ["loss.p_var=1e-1", "data.mirror=True", "method=gan", "recognizer.widths=8, 16,32"]
     typed += ["data.background=#000000", "data.recipe=none", "runtime.micro_batch=none"]
     config = load_config("quick", parse_assignments([*typed, "dials.price=.05"]))
-    assert config.dials.price == 0.05
+    assert config.dials.kl_weight == 0.05
     assert (config.loss.p_var, config.data.mirror, config.method) == (0.1, True, "gan")
     assert (config.recognizer.widths, config.data.background) == ([8, 16, 32], "#000000")
     with pytest.raises(SettingsError, match="KEY=VALUE"):

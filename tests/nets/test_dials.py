@@ -27,7 +27,7 @@ def test_a_normal_code_names_that_quantile_of_the_angles(centre):
     np.testing.assert_allclose(stats.vonmises.cdf(around, 3), stats.norm.cdf(codes), atol=0.015)
 
 
-def test_reading_a_sure_pointer_undoes_turning_the_dial():
+def test_reading_a_long_mean_undoes_turning_the_dial():
     dials = von_mises_dials(0.3, 3.0, -2.0)
     codes = torch.linspace(-2.2, 2.2, 30).view(10, 3)
     torch.testing.assert_close(dials.codes(10 * dials.directions(codes)), codes, atol=1e-3, rtol=0)

@@ -7,7 +7,6 @@ from torch import nn
 
 from wherewhat.config.schema import Config
 from wherewhat.config.toml import load_config, preset_names
-from wherewhat.config.validate import with_new_names
 from wherewhat.files import PathLike
 from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.summary import summarize
@@ -27,8 +26,7 @@ def presets(
     """
     if name is None:
         return {"presets": [_brief(name, load_config(name)) for name in preset_names()]}
-    changes = with_new_names(typed_changes(set, {"data.resolution": resolution}))
-    config = load_config(name, changes)
+    config = load_config(name, typed_changes(set, {"data.resolution": resolution}))
     with seeded_weights(config.seed):
         networks = config.spec.networks(config)
     return _brief(name, config) | {

@@ -10,7 +10,7 @@ import tomli_w
 
 from wherewhat.config.schema import DEFAULT_METHOD, Config
 from wherewhat.config.validate import (
-    names_in,
+    keys_in,
     refuse_newer,
     setting_names,
     unknown_setting,
@@ -25,6 +25,7 @@ Preset = PathLike | Mapping[str, Any]
 
 DEFAULT_PRESET = "quick"
 MAX_FILE_BYTES = 1_000_000
+WINDOWS_PATHS = r"Put a path with backslashes in single quotes, as in 'C:\photos'."
 
 _PRESETS = Path(__file__).with_name("presets")
 _LENGTHS = ("training.kimg", "training.minutes")
@@ -98,7 +99,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}.") from None
+        hint = f" {WINDOWS_PATHS}" * ("\\" in text)
+        raise SettingsError(f"{path} is not valid TOML: {error}.{hint}") from None
 
 
 def read_preset(preset: PathLike) -> dict[str, Any]:
@@ -123,17 +125,18 @@ def _apply(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
     flat, changes = flatten(settings), flatten(changes)
     # An unregistered method's settings are unknown too; the method is the cause.
     method_named(changes.get("method") or flat.get("method") or DEFAULT_METHOD)
-    known = set(setting_names())
-    if unknown := [name for name in flat | changes if name not in known]:
+    keys = setting_names()
+    if unknown := [name for name in flat | changes if name not in keys]:
         raise unknown_setting(unknown[0])
     if any(changes.get(name) is not None for name in _LENGTHS):
         flat |= dict.fromkeys(_LENGTHS)
-    return {name: _plain(value) for name, value in (flat | changes).items() if value is not None}
+    merged = {keys[name]: value for name, value in (*flat.items(), *changes.items())}
+    return {key: _plain(value) for key, value in merged.items() if value is not None}
 
 
 def _for_own_method(flat: Mapping[str, Any]) -> dict[str, Any]:
     """The settings in their sections, less those that only other methods have."""
-    own = names_in(method_named(flat.get("method", DEFAULT_METHOD)).settings)
+    own = keys_in(method_named(flat.get("method", DEFAULT_METHOD)).settings)
     nested: dict[str, Any] = {}
     for name in filter(flat.__contains__, own):
         *sections, key = name.split(".")

@@ -6,52 +6,43 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, SerializeAsAny, ValidationError
 
-from wherewhat.config.schema import ALIASES, DEFAULT_METHOD, FORMAT_VERSION, Config
+from wherewhat.config.schema import DEFAULT_METHOD, FORMAT_VERSION, Config
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.registry import method_named, methods
 from wherewhat.sizes import height_width
 
 
 @cache
-def names_in(schema: type[BaseModel]) -> tuple[str, ...]:
-    """The dotted name of each of a schema's settings."""
-    names: list[str] = []
+def keys_in(schema: type[BaseModel]) -> dict[str, str]:
+    """By each dotted name of a schema's settings, the key that files store it under."""
+    keys = {}
     for name, field in schema.model_fields.items():
-        section = field.annotation
+        section, key = field.annotation, field.alias or name
         if isinstance(section, type) and issubclass(section, BaseModel):
-            names += [f"{name}.{inner}" for inner in names_in(section)]
+            keys |= {f"{name}.{inner}": f"{name}.{own}" for inner, own in keys_in(section).items()}
         else:
-            names.append(name)
-    return (*names, *(alias for alias, key in ALIASES.items() if key in names))
+            keys |= {name: key, key: key}
+    return keys
 
 
-def setting_names() -> list[str]:
-    """Every setting of every registered method."""
+def setting_names() -> dict[str, str]:
+    """`keys_in` for every registered method."""
     schemas = (method.settings for method in methods().values())
-    return list(dict.fromkeys(name for schema in schemas for name in names_in(schema)))
+    return {name: key for schema in schemas for name, key in keys_in(schema).items()}
 
 
 def with_new_names(changes: Mapping[str, Any]) -> dict[str, Any]:
-    """An alias wins over its key, so a change by that key must replace a file's alias too."""
-    return {alias: changes[key] for alias, key in ALIASES.items() if key in changes} | dict(changes)
-
-
-def _without_aliases(settings: Mapping[str, Any]) -> dict[str, Any]:
-    plain = dict(settings)
-    for alias, key in ALIASES.items():
-        section, _, name = alias.partition(".")
-        if isinstance(table := plain.get(section), Mapping) and name in table:
-            plain[section] = dict(table)
-            plain[section][key.partition(".")[2]] = plain[section].pop(name)
-    return plain
+    return dict(changes)
 
 
 def unused_settings(config: Config, names: Iterable[str]) -> list[str]:
     """Those of the names that make no difference to this run."""
-    own, ignored = names_in(type(config)), config.spec.ignored(config)
-    return [
-        name for name in names if name not in own or ALIASES.get(name, name).startswith(ignored)
-    ]
+    own, ignored = keys_in(type(config)), config.spec.ignored(config)
+    if not config.evaluation.every_kimg:
+        ignored += ("evaluation.metrics", "evaluation.embedding")
+    if not config.training.average_kimg:
+        ignored += ("training.average_rampup",)
+    return [name for name in names if name not in own or own[name].startswith(ignored)]
 
 
 def unknown_setting(name: str) -> SettingsError:
@@ -77,7 +68,7 @@ def validate(settings: Mapping[str, Any]) -> Config:
     refuse_newer(settings)
     method = method_named(settings.get("method", DEFAULT_METHOD))
     try:
-        config = method.settings.model_validate(_without_aliases(settings))
+        config = method.settings.model_validate(settings)
     except ValidationError as error:
         # A misspelt key also shows up as a missing one; the misspelling is the cause.
         problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")

@@ -1,7 +1,7 @@
 """Training methods, a package a family. The names here are what a new method is made from."""
 
 from wherewhat.config.schema import Config, Section
-from wherewhat.methods.base import History, Method, Problem, Symptom
+from wherewhat.methods.base import History, Method, Problem, Remedy, Symptom
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.phase import Batch, Phase, Schedule, Setup, Terms
 from wherewhat.methods.pictures import TrainingPictures
@@ -16,6 +16,7 @@ __all__ = [
     "Method",
     "Phase",
     "Problem",
+    "Remedy",
     "Schedule",
     "Section",
     "Setup",

@@ -17,9 +17,23 @@ from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.nets.architecture import Architecture
 
 Settings = TypeVar("Settings", bound=Config)
-Symptom = Literal["collapsed", "hidden", "dead"]
+Symptom = Literal["rough", "collapsed", "hidden", "dead"]
 # The kimg and the values of each `loss/…` and `score/…` in a run's log.
 History = Mapping[str, tuple[np.ndarray, np.ndarray]]
+
+_LEAST_MINUTES, _LEAST_KIMG = 5, 100
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A step to take. The report makes a whole `train` command of its flags."""
+
+    text: str
+    flags: tuple[str, ...] = ()
+    """With --resume they go on with the run. Otherwise they start a new one from its settings."""
+
+    def __str__(self) -> str:
+        return f"{self.text} ({' '.join(self.flags)})" if self.flags else self.text
 
 
 @dataclass(frozen=True)
@@ -28,11 +42,10 @@ class Problem:
 
     title: str
     explanation: str
-    advice: str = ""
-    """Empty for a model that was not trained here, whose settings are unknown."""
+    remedy: Remedy | None = None
 
     def __str__(self) -> str:
-        return f"{self.title}. {self.explanation} {self.advice}".strip()
+        return f"{self.title}. {self.explanation} {self.remedy or ''}".strip()
 
 
 class Method(ABC, Generic[Settings]):
@@ -125,9 +138,15 @@ class Method(ABC, Generic[Settings]):
         """What the log shows to have gone wrong. `count` is of the training pictures, if known."""
         return []
 
-    def advice(self, symptom: Symptom, config: Settings) -> str:
-        """What to try against a symptom that the report has measured, as a sentence."""
-        if symptom != "collapsed":
-            return ""
-        lower = f"{self.rate_setting}={config.value(self.rate_setting) / 2:g}"
-        return f"Train for longer, or try another --seed or --set {lower}."
+    def advice(self, symptom: Symptom, config: Settings) -> Remedy | None:
+        """What helps against a symptom that the report has measured."""
+        return longer_training(config) if symptom in ("rough", "collapsed") else None
+
+
+def longer_training(config: Config) -> Remedy:
+    """Twice the run's length. A trial of a few seconds goes on to a length that shows something."""
+    if (kimg := config.training.kimg) is None:
+        length = ("--minutes", f"{max(2 * (config.training.minutes or 0), _LEAST_MINUTES):g}")
+    else:
+        length = ("--kimg", f"{max(2 * kimg, _LEAST_KIMG):g}")
+    return Remedy("Train for longer.", ("--resume", *length))

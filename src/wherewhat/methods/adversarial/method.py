@@ -1,5 +1,6 @@
 """A method with a generator from a layer list, and a discriminator."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,10 +11,12 @@ from wherewhat.errors import SettingsError
 from wherewhat.methods.adversarial.discriminator import build_discriminator, deviation_group
 from wherewhat.methods.adversarial.pose import object_moves, small_sample
 from wherewhat.methods.adversarial.shapes import critic_of
-from wherewhat.methods.base import History, Method, Problem
+from wherewhat.methods.base import History, Method, Problem, Remedy
 from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.methods.shared_config import MAY_CHANGE, SharedConfig
 from wherewhat.nets.critic import DEVIATION_GROUP
+from wherewhat.nets.layer_list import LayerList
+from wherewhat.nets.rows import parse_rows
 
 _CUDA_WIDTH = 4
 _WIDER_FROM_RESOLUTION = 128
@@ -25,6 +28,16 @@ _MANY_PASSES = 30
 class AdversarialMethod(Method[SharedConfig]):
     settings = SharedConfig
     may_change = MAY_CHANGE
+
+    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
+        listed = {row.kind for row in parse_rows(config.generator.layers)}
+        used = {f"generator.{kind.lower()}": kind in listed for kind in ("Paint", "Turn", "Place")}
+        used["generator.rectangles"] = bool(self.architecture(config).row("SC"))
+        used["loss.r1_interval"] = config.loss.r1_gamma > 0
+        return ("vae.", *(name for name in used if not used[name]))
+
+    @abstractmethod
+    def architecture(self, config: SharedConfig) -> LayerList: ...
 
     def check(self, config: SharedConfig) -> None:
         if config.batch % deviation_group(config):
@@ -67,6 +80,8 @@ class AdversarialMethod(Method[SharedConfig]):
             f"It has seen each of the {count:,} about {passes:,.0f} times, and is hardly ever "
             f"fooled (a loss of {loss:.2f}, where guessing gives 1.39). It then teaches the "
             "generator little.",
-            f"Add pictures, or try --set {change}.",
+            Remedy(
+                "Add pictures, or regularise the discriminator in a new run.", ("--set", change)
+            ),
         )
         return [memorised]

@@ -1,5 +1,6 @@
 """`dials` in the registry: its settings, its phases, and its advice."""
 
+import math
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from wherewhat.methods.adversarial.discriminator import Adversary
 from wherewhat.methods.adversarial.method import AdversarialMethod
 from wherewhat.methods.adversarial.pose import small_sample
 from wherewhat.methods.adversarial.shapes import layer_list
-from wherewhat.methods.base import History, Problem, Symptom
+from wherewhat.methods.base import History, Problem, Remedy, Symptom
 from wherewhat.methods.dials.objective import MOST_AUTOMATIC_STARTS, DialAutoencoder, start_count
 from wherewhat.methods.dials.pose import object_turns
 from wherewhat.methods.phase import Phase, Setup
@@ -18,13 +19,11 @@ from wherewhat.nets.build import place
 from wherewhat.nets.dials.architecture import DialArchitecture
 
 _SHARE_FOR_STARTS = 0.45
-# Rough rates at 32 px. A measured one would make the same command train another model each time.
-_CPU_KIMG_PER_MINUTE = 60
-_CUDA_KIMG_PER_MINUTE = 200
-_SIDE_OF_RATES = 32
+# A CPU's rough rate at 32 px. A measured one would give the same command other starts each time.
+_KIMG_PER_MINUTE = 60
+_SIDE_OF_RATE = 32
 
 _IGNORED = (
-    "vae.",
     "generator.squash_codes",
     "training.generator_rate_factor",
     "loss.code_weight",
@@ -56,7 +55,14 @@ class DialMethod(AdversarialMethod):
     )
 
     def ignored(self, config: SharedConfig) -> tuple[str, ...]:
-        return _IGNORED if config.dials.sharpening else _IGNORED + _FOR_SHARPENING
+        ignored = super().ignored(config) + _IGNORED
+        if not config.dials.sharpening:
+            ignored += _FOR_SHARPENING
+        if not config.generator.place:
+            ignored += ("generator.turn",)
+        if config.training.init_from:
+            ignored += ("dials.start", "dials.opening_kimg")
+        return ignored
 
     def automatic(
         self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
@@ -109,21 +115,20 @@ class DialMethod(AdversarialMethod):
             else "The model is the best start so far, and has had no further training."
         )
         seen = f"It reached {reached:.3g} kimg, and the starts end at {needed:g}. {outcome}"
-        advice = f"Go on with --resume --kimg {2 * needed:g}."
-        return [Problem("Training ended within a start", seen, advice)]
+        remedy = Remedy("Train for longer.", ("--resume", "--kimg", f"{2 * needed:g}"))
+        return [Problem("Training ended within a start", seen, remedy)]
 
-    def advice(self, symptom: Symptom, config: SharedConfig) -> str:
-        weight = config.dials.price
-        if symptom == "hidden":
-            return f"Try --set dials.kl_weight={2 * weight or 0.03:g}, which silences them."
-        if symptom == "dead":
-            lower = f"dials.kl_weight={weight / 2:g}"
-            return f"If they lack something, try a new run with --set {lower}."
+    def advice(self, symptom: Symptom, config: SharedConfig) -> Remedy | None:
+        # The weight acts only after the starts, and late in a run it revives no code.
+        if symptom == "dead" and (config.training.kimg or math.inf) > self.trial_kimg(config):
+            lower = f"dials.kl_weight={config.dials.kl_weight / 2:g}"
+            return Remedy("A new run with a lower KL weight keeps more codes.", ("--set", lower))
         return super().advice(symptom, config)
 
 
 def _likely_kimg(config: SharedConfig, width: int, device: torch.device) -> float:
     if config.training.minutes is None:
         return config.training.kimg or 0
-    rate = _CUDA_KIMG_PER_MINUTE if device.type == "cuda" else _CPU_KIMG_PER_MINUTE / width**2
-    return config.training.minutes * rate * _SIDE_OF_RATES / config.side
+    # A GPU is trusted only to make up for the width: too many starts leave no time after them.
+    rate = _KIMG_PER_MINUTE if device.type == "cuda" else _KIMG_PER_MINUTE / width**2
+    return config.training.minutes * rate * _SIDE_OF_RATE / config.side

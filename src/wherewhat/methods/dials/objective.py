@@ -151,7 +151,8 @@ class DialAutoencoder:
 
     def _kl_weight(self, step: int) -> float:
         """High while the strong factors find their dials, and then low enough for the faint."""
-        return self._settings.start_price if step < self._starts.last_step else self._settings.price
+        settings = self._settings
+        return settings.start_kl_weight if step < self._starts.last_step else settings.kl_weight
 
     def _time_open(self, step: int) -> Tensor:
         """The steps since each dial opened; negative before."""

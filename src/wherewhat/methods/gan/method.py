@@ -8,7 +8,7 @@ from torch import Tensor
 from wherewhat.methods.adversarial.discriminator import Adversary, lazy_adam
 from wherewhat.methods.adversarial.method import AdversarialMethod
 from wherewhat.methods.adversarial.shapes import layer_list
-from wherewhat.methods.base import Symptom
+from wherewhat.methods.base import Remedy, Symptom
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.gan.fakes import Fakes
 from wherewhat.methods.gan.infogan import infogan_term
@@ -38,7 +38,12 @@ class Gan(AdversarialMethod):
         """Generated images, and the terms that tie them to their codes."""
 
     def ignored(self, config: SharedConfig) -> tuple[str, ...]:
-        return ("dials.", "vae.", "generator.paint", "generator.turn")
+        ignored = (*super().ignored(config), "dials.", "generator.paint", "generator.turn")
+        if not config.loss.change_weight:
+            ignored += ("loss.change_half_life_kimg",)
+        if not config.loss.reconstruction_weight:
+            ignored += ("loss.reconstruction_start_kimg",)
+        return ignored
 
     def architecture(self, config: SharedConfig) -> GanArchitecture:
         kept = {"Place": config.generator.place, "Paint": False, "Turn": False}
@@ -67,13 +72,10 @@ class Gan(AdversarialMethod):
         ]
         return Setup(model, phases, adversary.helpers, remark=adversary.remark)
 
-    def advice(self, symptom: Symptom, config: SharedConfig) -> str:
+    def advice(self, symptom: Symptom, config: SharedConfig) -> Remedy | None:
         if symptom == "hidden":
-            noise = config.loss.q_noise + 0.1
-            return f"Try --set loss.q_noise={noise:g}, which drowns such patterns."
-        if symptom == "dead":
-            heavier = f"loss.code_weight={2 * config.loss.code_weight or 0.01:g}"
-            return f"If they lack something, train for longer or try --set {heavier}."
+            noise = f"loss.q_noise={config.loss.q_noise + 0.1:g}"
+            return Remedy("Noise on the encoder's input drowns such patterns.", ("--set", noise))
         return super().advice(symptom, config)
 
 
@@ -100,7 +102,7 @@ class PlainGan(Gan):
     def ignored(self, config: SharedConfig) -> tuple[str, ...]:
         return super().ignored(config) + _PS_SETTINGS + _RECOGNIZER_SETTINGS
 
-    def advice(self, symptom: Symptom, config: SharedConfig) -> str:
+    def advice(self, symptom: Symptom, config: SharedConfig) -> Remedy | None:
         if symptom == "dead":
-            return "If they lack something, try --method ps-sc, which asks every code to act."
+            return Remedy("The PS loss asks every code to act.", ("--method", "ps-sc"))
         return super().advice(symptom, config)

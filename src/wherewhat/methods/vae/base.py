@@ -1,6 +1,6 @@
 """What the VAE baselines share as methods: their settings, their networks, and their advice."""
 
-from wherewhat.methods.base import Method, Symptom
+from wherewhat.methods.base import Method, Remedy, Symptom
 from wherewhat.methods.halving import check_adapts, halvings, stretched
 from wherewhat.methods.shared_config import MAY_CHANGE, SharedConfig
 from wherewhat.nets.vae.networks import VaeArchitecture
@@ -57,9 +57,8 @@ class Vae(Method[SharedConfig]):
     def group(self, config: SharedConfig) -> int:
         return config.batch
 
-    def advice(self, symptom: Symptom, config: SharedConfig) -> str:
-        weaker = f"--set vae.pixel_weight={4 * config.vae.pixel_weight:g}"
-        return {
-            "collapsed": f"Train for longer, or try {weaker}.",
-            "dead": f"If they lack something, try {weaker}.",
-        }.get(symptom, "")
+    def advice(self, symptom: Symptom, config: SharedConfig) -> Remedy | None:
+        if symptom == "dead":
+            weight = f"vae.pixel_weight={4 * config.vae.pixel_weight:g}"
+            return Remedy("A heavier reconstruction term keeps more codes.", ("--set", weight))
+        return super().advice(symptom, config)

@@ -15,7 +15,7 @@ from wherewhat.nets.layers import LEAK, Dense
 from wherewhat.nets.summary import summarize
 
 _FEATURES = 128
-_POINTER_GAIN = 4.0
+_MEAN_GAIN = 4.0
 _FINDER = CriticShape(kind="strided", widths=[16, 32])
 _SMALLEST_FINDER_SIDE = 16
 _FINDER_GAIN = 0.15
@@ -28,6 +28,8 @@ class DialReader(nn.Module):
 
     It first finds the pose that Turn and Place give, and reads the other dials with that undone.
     """
+
+    compiled_calls = ("unposed", "means")
 
     def __init__(self, architecture: LayerList, shape: CriticShape, dials: Dials) -> None:
         super().__init__()
@@ -64,7 +66,7 @@ class DialReader(nn.Module):
     def means(self, unposed: Tensor, pose: Tensor) -> Tensor:
         """N×d×2: each points to its dial's angle, and is the longer the surer that is."""
         read = self.head(functional.leaky_relu(self.features(unposed), LEAK)).float()
-        read = read.unflatten(1, (-1, 2)) * _POINTER_GAIN
+        read = read.unflatten(1, (-1, 2)) * _MEAN_GAIN
         return torch.cat([read, directions_of(pose) * _SURE_LENGTH], 1) if pose.shape[1] else read
 
     def forward(self, images: Tensor) -> Tensor:
