@@ -1,8 +1,14 @@
 """Choosing where to compute."""
 
+import logging
+import re
+from functools import cache
+
 import torch
 
 from wherewhat.errors import SettingsError, unknown_name
+
+logger = logging.getLogger(__name__)
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
@@ -13,6 +19,8 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
         "cpu": 1,
     }
     if name == "auto":
+        if counts["cuda"] and not _is_built_for_the_card():
+            counts["cuda"] = 0
         return torch.device(next(kind for kind, count in counts.items() if count))
     kind, _, index = str(name).partition(":")
     if kind not in counts or (index and not index.isdecimal()):
@@ -20,3 +28,15 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     if int(index or 0) >= counts[kind]:
         raise SettingsError(f"This machine has no device {str(name)!r}. Use --device auto or cpu.")
     return torch.device(name)
+
+
+@cache
+def _is_built_for_the_card() -> bool:
+    """A card that is too old for this torch is listed, and fails at its first kernel."""
+    built = [int(found) for found in re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))]
+    if not built or torch.cuda.get_device_capability() >= divmod(min(built), 10):
+        return True
+    logger.warning(
+        "This torch cannot use the %s, so the CPU computes.", torch.cuda.get_device_name()
+    )
+    return False

@@ -3,6 +3,8 @@
 These run where the paper-metrics extra is installed, and download nothing.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -20,6 +22,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.fixture(autouse=True)
 def _weights_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("WHEREWHAT_WEIGHTS", str(tmp_path))
+    for module in (inception, lpips_vgg):
+        monkeypatch.setattr(module, "WEIGHTS", replace(module.WEIGHTS, sha256_start=""))
     torch.manual_seed(0)
 
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from wherewhat.errors import MissingDependencyError
-from wherewhat.features import load_distance
+from wherewhat.features import dinov2, inception, load_distance, lpips_vgg, resnet
 from wherewhat.features.weights import HubModel, WeightFile
 
 CONTENT = b"weights"
@@ -79,10 +79,11 @@ def test_weights_on_disk_need_no_request(place, hub, tmp_path):
     assert hub.requests == 0
 
 
-def test_another_networks_weights_are_refused(tmp_path):
-    (tmp_path / "toy.safetensors").write_bytes(b"other")
-    with pytest.raises(MissingDependencyError, match="not the published toy network"):
-        ON_HUB.fetch()
+@pytest.mark.parametrize("module", [resnet, dinov2, lpips_vgg, inception])
+def test_another_networks_weights_are_refused(tmp_path, module):
+    (tmp_path / module.WEIGHTS.file_name).write_bytes(b"other")
+    with pytest.raises(MissingDependencyError, match=f"not the published {module.WEIGHTS.network}"):
+        module.WEIGHTS.fetch()
 
 
 def test_a_download_happens_once_and_a_broken_one_is_not_kept(server, monkeypatch):

@@ -1,6 +1,6 @@
 """The two kinds of feature network, and the steps that they share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -28,7 +28,7 @@ class Distance:
         clamped = images.to(self.device, torch.float32).clamp(0, 1)
         if (side := max(clamped.shape[-2:])) > LARGEST_SIDE:
             size = [max(length * LARGEST_SIDE // side, 1) for length in clamped.shape[-2:]]
-            clamped = F.interpolate(clamped, size, mode="area")
+            clamped = box_filtered(clamped, size)
         return self.network(clamped).to(images.device)
 
     def __call__(self, a: Tensor, b: Tensor) -> Tensor:
@@ -48,6 +48,8 @@ class Embedding:
     """The size, in pixels, at which the network sees a picture of a given size."""
     classifier: Tensor | None = None
     """classes×F, on the CPU: the matrix that turns features into logits, where there is one."""
+    library: str = ""
+    """The version of the package that computes it, if that is not torch alone."""
 
     def __call__(self, images: Tensor) -> Tensor:
         """N×C×H×W in [0, 1] → N×F, on the device of `images`."""
@@ -69,6 +71,12 @@ def resized(images: Tensor, side: int) -> Tensor:
     if images.shape[-2:] == (side, side):
         return images
     return F.interpolate(images, (side, side), mode="bicubic", antialias=True).clamp(0, 1)
+
+
+def box_filtered(images: Tensor, size: Sequence[int]) -> Tensor:
+    """Means over boxes, at height×width. Apple's GPUs pool only by whole factors."""
+    movable = images.cpu() if images.is_mps else images
+    return F.adaptive_avg_pool2d(movable, (size[0], size[1])).to(images.device)
 
 
 def unit_features(layers: Iterable[tuple[Tensor, Tensor | float]]) -> Tensor:

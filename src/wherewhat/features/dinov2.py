@@ -33,4 +33,5 @@ def embedding(device: torch.device) -> Embedding:
     def class_token(images: Tensor) -> Tensor:
         return network(pixel_values=imagenet_normalized(resized(images, SIDE))).pooler_output
 
-    return Embedding("dinov2", device, class_token, digest, lambda _: SIDE)
+    version = transformers.__version__
+    return Embedding("dinov2", device, class_token, digest, lambda _: SIDE, library=version)

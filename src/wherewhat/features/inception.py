@@ -15,6 +15,7 @@ WEIGHTS = WeightFile(
     network="Inception",
     file_name=_FILE_NAME,
     source=f"https://github.com/toshas/torch-fidelity/releases/download/v0.2.0/{_FILE_NAME}",
+    sha256_start="6726825d0af5f729",
 )
 
 

@@ -14,6 +14,7 @@ WEIGHTS = WeightFile(
     network="VGG-16",
     file_name="vgg16-397923af.pth",
     source="https://download.pytorch.org/models/vgg16-397923af.pth",
+    sha256_start="397923af8e79cdbb",
 )
 
 _SMALLEST_SIDE = 16

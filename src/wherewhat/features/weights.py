@@ -39,7 +39,7 @@ class WeightFile:
     file_name: str
     """Its name in the user's folder."""
     source: HubModel | str
-    sha256_start: str = ""
+    sha256_start: str
 
     def fetch(self) -> tuple[Path, str]:
         """The file, and the first 16 digits of its SHA-256. Once found it needs no network."""

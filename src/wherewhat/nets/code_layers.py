@@ -11,10 +11,15 @@ from torch.nn import functional
 
 from wherewhat.nets.layers import Conv, Dense
 
+_EPSILON = 1e-8
+
 
 def normalize(x: Tensor) -> Tensor:
     """x̂: zero mean and unit variance over space, per sample and channel."""
-    return functional.group_norm(x, x.shape[1], eps=1e-8)
+    if x.is_mps:  # Its own normalisation loses a variance as small as this epsilon.
+        centred = x - x.mean((2, 3), keepdim=True)
+        return centred * (centred.square().mean((2, 3), keepdim=True) + _EPSILON).rsqrt()
+    return functional.group_norm(x, x.shape[1], eps=_EPSILON)
 
 
 class CodeLayer(nn.Module):

@@ -22,14 +22,14 @@ class LowPass(nn.Module):
         self.padding, self.stride = padding, stride
 
     def forward(self, x: Tensor) -> Tensor:
-        kernel = self.kernel.to(x.dtype)
         if x.requires_grad and not torch.compiler.is_compiling():
-            return _Filter.apply(x, kernel, self.padding, self.stride, False)
-        return _filter(x, kernel, self.padding, self.stride, adjoint=False)
+            return _Filter.apply(x, self.kernel, self.padding, self.stride, False)
+        return _filter(x, self.kernel, self.padding, self.stride, adjoint=False)
 
 
 def _filter(x: Tensor, kernel: Tensor, padding: int, stride: int, adjoint: bool) -> Tensor:
-    groups = kernel.shape[0]
+    # Under autocast a gradient may have another type than the input had.
+    kernel, groups = kernel.to(x.dtype), kernel.shape[0]
     if not adjoint:
         return functional.conv2d(x, kernel, None, stride, padding, groups=groups)
     if stride == 1:

@@ -1,12 +1,13 @@
 """A sweep file: its keys, and one-line messages for what is wrong with them."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from wherewhat.config.toml import read_toml
+from wherewhat.config.toml import WINDOWS_PATHS, read_toml
 from wherewhat.config.validate import refuse_newer, setting_names
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.evaluation.settings import ScoreSettings
@@ -59,6 +60,8 @@ def read_sweep(path: Path) -> SweepFile:
     try:
         refuse_newer(content)
         sweep = SweepFile.model_validate(content)
+        if re.search(r"[\b\t\n\f\r]", f"{sweep.data}{sweep.preset}"):
+            raise SettingsError(WINDOWS_PATHS)  # TOML reads the \n of "C:\new" as a line break.
         catalogue.requested(sweep.evaluate.metrics)
         sweep.evaluate.job()
         check_guards(sweep.rank.min_active, sweep.rank.max_fd_ratio)

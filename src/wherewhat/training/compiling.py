@@ -34,6 +34,9 @@ class Compiler:
             logger.info("Compiling the networks, which takes a minute or two.")
             for network in self._networks:
                 network.compile(dynamic=False)
+                # The methods that training calls in place of the network itself.
+                for name in getattr(network, "compiled_calls", ()):
+                    setattr(network, name, torch.compile(getattr(network, name), dynamic=False))
             self.active = True
 
 

@@ -85,13 +85,14 @@ def launched_size() -> int:
 
 @contextmanager
 def join_world(device: torch.device) -> Iterator[World]:
-    """Join the processes that torchrun's variables describe, each on its own GPU."""
+    """Join the processes that torchrun's variables describe, each on a GPU from `device` on."""
     size = launched_size()
     if device.type == "cuda":
-        index = int(os.environ.get("LOCAL_RANK", "0")) if size > 1 else device.index or 0
+        index = (device.index or 0) + (int(os.environ.get("LOCAL_RANK", "0")) if size > 1 else 0)
         if index >= torch.cuda.device_count():
             raise SettingsError(
-                f"More processes than GPUs: this machine has {torch.cuda.device_count()}."
+                f"A process would need GPU {index}, and this machine has "
+                f"{torch.cuda.device_count()}. Lower --devices, or start from --device cuda:0."
             )
         device = torch.device("cuda", index)
         torch.cuda.set_device(device)

@@ -67,6 +67,8 @@ class Loop:
             self._save()
         if signal:
             logger.info("Stopped and saved at %g kimg. Go on with --resume.", self.trainer.kimg)
+            if not self.config.spec.keeps_codes:
+                logger.warning("The model's codes are not final: the run's last step chooses them.")
             leave_as_asked(signal)
         self.world.on_main(self.callbacks.finish)
         self._draw()

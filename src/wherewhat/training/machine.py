@@ -4,7 +4,8 @@ import ctypes
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 
@@ -30,23 +31,31 @@ def uses_bfloat16(config: Config, device: torch.device) -> bool:
 @contextmanager
 def tuned_for_training(config: Config, device: torch.device) -> Iterator[None]:
     """Faster library settings while the block runs; running out of memory names the cure."""
-    cuda, cudnn = torch.backends.cuda, torch.backends.cudnn
-    before = (cudnn.benchmark, cudnn.allow_tf32, cuda.matmul.allow_tf32)
-    if device.type == "cuda":
-        cudnn.benchmark = True
-        cudnn.allow_tf32 = cuda.matmul.allow_tf32 = config.runtime.precision != "float32"
-    elif device.type == "cpu":
-        _keep_freed_memory()
     try:
-        with torch.enable_grad():
+        with torch.enable_grad(), ExitStack() as stack:
+            if device.type == "cuda":
+                stack.enter_context(_fast_kernels(tf32=config.runtime.precision != "float32"))
+            elif device.type == "cpu":
+                _keep_freed_memory()
             yield
     except (RuntimeError, MemoryError) as error:
         if not _is_out_of_memory(error):
             raise
         raise TrainingError(f"Out of memory on {device}. {_memory_advice(config)}") from error
+
+
+@contextmanager
+def _fast_kernels(tf32: bool) -> Iterator[None]:
+    """Only by `fp32_precision`: torch raises if that is mixed with the older `allow_tf32`."""
+    cudnn: Any = torch.backends.cudnn
+    matmul = torch.backends.cuda.matmul
+    before = (cudnn.benchmark, cudnn.conv.fp32_precision, matmul.fp32_precision)
+    cudnn.benchmark = True
+    cudnn.conv.fp32_precision = matmul.fp32_precision = "tf32" if tf32 else "ieee"
+    try:
+        yield
     finally:
-        if device.type == "cuda":
-            cudnn.benchmark, cudnn.allow_tf32, cuda.matmul.allow_tf32 = before
+        cudnn.benchmark, cudnn.conv.fp32_precision, matmul.fp32_precision = before
 
 
 @contextmanager

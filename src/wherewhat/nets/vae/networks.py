@@ -45,6 +45,8 @@ class _Stack(nn.Module):
 class Encoder(_Stack):
     """Maps images in [−1, 1] to the posterior's N×d means."""
 
+    compiled_calls = ("posterior",)
+
     def __init__(self, shape: VaeArchitecture) -> None:
         super().__init__()
         size = shape.resolution
@@ -67,6 +69,8 @@ class Encoder(_Stack):
 
 class Decoder(_Stack):
     """The encoder's mirror. It is called like a generator that has no masks and takes no noise."""
+
+    compiled_calls = ("logits",)
 
     def __init__(self, shape: VaeArchitecture) -> None:
         super().__init__()
