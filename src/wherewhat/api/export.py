@@ -1,16 +1,20 @@
-"""`export`: the generator and the encoder as ONNX files."""
+"""`export`: a model for use without wherewhat, as a page with sliders or as ONNX files."""
 
 import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from wherewhat import display
 from wherewhat.api.outputs import output_path
+from wherewhat.data.limits import format_bytes
 from wherewhat.errors import ModelError
-from wherewhat.files import PathLike
-from wherewhat.model.loading import as_model
+from wherewhat.features import preferred_distance
+from wherewhat.files import PathLike, write_atomic
+from wherewhat.model.loading import as_generator
 from wherewhat.model.onnx_files import write_onnx
 from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
+from wherewhat.reporting.sliders.page import standalone_page
 
 logger = logging.getLogger(__name__)
 
@@ -18,26 +22,42 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Exported:
     generator: Path
+    """The page, or the generator's ONNX file."""
     encoder: Path | None
-    """None for a model without an encoder."""
+    """None for a page, and for a model without an encoder."""
+
+    def _repr_html_(self) -> str:
+        files = [path for path in (self.generator, self.encoder) if path and path.is_file()]
+        rows = [(path, format_bytes(path.stat().st_size)) for path in files]
+        return display.block(display.table(("exported", "size"), rows))
 
 
 def export(model: CodeModel | PathLike, out: PathLike, *, force: bool = False) -> Exported:
-    """Write the generator to `out`, NAME.onnx, and the encoder beside it as NAME.encoder.onnx.
+    """Write the model to `out`, which is NAME.html or NAME.onnx.
 
-    They compute `model.generate` with its fixed noise and `model.encode`, for any batch size.
+    NAME.html is one page with working sliders, which needs no server and no network.
+    NAME.onnx computes `model.generate` with its fixed noise, for any batch size, and
+    NAME.encoder.onnx beside it computes `model.encode`.
     """
-    loaded = as_model(model, "cpu")
-    if not isinstance(loaded, Model):
+    loaded = as_generator(model, "cpu")
+    path = output_path(loaded, out, "page.html", (".html", ".onnx"), force)
+    if path.suffix.lower() == ".onnx":
+        return _export_onnx(loaded, path, force)
+    write_atomic(path, standalone_page(loaded, preferred_distance(None, loaded.device)))
+    return Exported(path, None)
+
+
+def _export_onnx(model: CodeModel, generator: Path, force: bool) -> Exported:
+    if not isinstance(model, Model):
         raise ModelError(
-            "Only a model that wherewhat trained can be exported. "
-            "Give a wrapped model's own networks to torch.onnx.export."
+            "Only a model that wherewhat trained can be exported as ONNX. Give a wrapped model's "
+            "own networks to torch.onnx.export, or write a page with --out page.html."
         )
-    generator, encoder = output_path(loaded, out, "model.onnx", (".onnx",), force), None
-    if loaded.can_encode:
+    encoder = None
+    if model.can_encode:
         beside = generator.with_suffix(".encoder.onnx")
-        encoder = output_path(loaded, beside, beside.name, (".onnx",), force)
+        encoder = output_path(model, beside, beside.name, (".onnx",), force)
     else:
         logger.warning("This model has no encoder, so only its generator is exported.")
-    write_onnx(loaded, generator, encoder)
+    write_onnx(model, generator, encoder)
     return Exported(generator, encoder)

@@ -32,7 +32,7 @@ def explore(
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
-    """Serve a local page with a slider for each code, until Ctrl-C."""
+    """Point at a place in a picture and get its sliders, on a local page, until Ctrl-C."""
     explorer = wherewhat.explore(
         model, port=port, browser=browser, distance=distance, device=device, wait=not as_json
     )
@@ -45,12 +45,16 @@ def explore(
 def export(
     model: ModelArgument,
     out: Annotated[
-        Path, typer.Option(help="NAME.onnx, for the generator. The encoder: NAME.encoder.onnx.")
+        Path,
+        typer.Option(
+            help="NAME.html: one page with sliders. "
+            "NAME.onnx: the generator, and the encoder as NAME.encoder.onnx."
+        ),
     ],
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Write the generator and the encoder as ONNX, for any batch size."""
+    """Write a page with working sliders that needs no server, or the networks as ONNX."""
     paths = vars(wherewhat.export(model, out, force=force))
     if as_json:
         print_json(paths)

@@ -1,0 +1,103 @@
+"""The page's markup: as the explorer serves it, or as one file that holds the generator too."""
+
+import base64
+import json
+import logging
+from importlib import resources
+from typing import Any
+
+import torch
+
+from wherewhat.data.limits import format_bytes
+from wherewhat.features import Distance
+from wherewhat.protocols import CodeModel
+from wherewhat.reporting import tiles
+from wherewhat.reporting.sliders.recording import Recording, record, unrecordable
+from wherewhat.reporting.sliders.survey import current_names, survey
+from wherewhat.reporting.templating import load_template
+
+logger = logging.getLogger(__name__)
+
+STATIC = resources.files("wherewhat.reporting.sliders") / "static"
+MAILABLE_BYTES = 15 * 10**6
+# Above this, a browser takes seconds for a picture, and gigabytes to hold the weights.
+LARGEST_BYTES = 100 * 10**6
+
+_STYLES = ("theme.css", "widgets.css", "layout.css")
+_LEVELS_UNNOTICED = 2
+
+
+def served_page() -> str:
+    return load_template("sliders.html", {}).render(served=True, styles=_STYLES)
+
+
+def standalone_page(model: CodeModel, distance: Distance) -> bytes:
+    """Weights take 16 bits each, or 8 where the page would otherwise be too large to mail."""
+    codes = tiles.random_codes(model, 2, seed=0)
+    trials = torch.cat([codes, -codes])
+    with torch.no_grad():
+        expected = model.generate(trials)
+    program, levels = _checked_program(model, trials, expected, bits=16)
+    description = survey(model, distance) | current_names(model)
+    page = _filled(description, program)
+    if len(page) >= MAILABLE_BYTES:
+        program, levels = _checked_program(model, trials, expected, bits=8)
+        page = _filled(description, program)
+    if len(page) >= MAILABLE_BYTES:
+        logger.warning("The page takes %s, and may be too large to mail.", format_bytes(len(page)))
+    if levels > _LEVELS_UNNOTICED:
+        logger.warning(
+            "The page's weights are rounded to save space. "
+            "Its pixels differ from the model's by up to %.0f of 255 levels.",
+            levels,
+        )
+    return page
+
+
+def _checked_program(
+    model: CodeModel, trials: torch.Tensor, expected: torch.Tensor, bits: int
+) -> tuple[dict[str, Any], float]:
+    """The program, and by how many levels it misses the `expected` pictures of the trial codes."""
+    first: Recording | None = None
+    miss = 0.0
+    for codes, picture in zip(trials, expected, strict=True):
+        recording = record(model, codes, bits)
+        first = first or recording
+        if recording.program != first.program:
+            raise unrecordable(
+                "it draws each picture in another way, as a fresh noise, a branch on a code's "
+                "value or a step outside torch would make it"
+            )
+        miss = max(miss, float((recording.picture - picture).abs().max()))
+        weights = sum(len(store.get("values", "")) for store in first.program["stores"])
+        if (size := weights * 8 // bits) > LARGEST_BYTES:
+            raise unrecordable(
+                f"its weights take {format_bytes(size)}, and the limit is "
+                f"{format_bytes(LARGEST_BYTES)}"
+            )
+    assert first is not None
+    return first.program, 255 * miss
+
+
+def _filled(description: dict[str, Any], program: dict[str, Any]) -> bytes:
+    texts = {file.name: file.read_text("utf-8") for file in STATIC.iterdir() if file.is_file()}
+    # A module in a data URL has no folder for "./" to mean, so they find each other by name.
+    modules = {
+        name: _data_url("text/javascript", text.replace('from "./', 'from "'))
+        for name, text in sorted(texts.items())
+        if name.endswith(".js")
+    }
+    page = load_template("sliders.html", {}).render(
+        served=False,
+        title=description["title"],
+        icon=_data_url("image/svg+xml", texts["icon.svg"]),
+        style="\n".join(texts[name] for name in _STYLES),
+        modules=modules,
+        description=description,
+        program=json.dumps(program, separators=(",", ":")),
+    )
+    return page.encode()
+
+
+def _data_url(media_type: str, text: str) -> str:
+    return f"data:{media_type};charset=utf-8;base64,{base64.b64encode(text.encode()).decode()}"

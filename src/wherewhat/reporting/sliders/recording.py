@@ -1,0 +1,211 @@
+"""Watching torch draw one picture, and writing down the steps that depend on the codes.
+
+Whatever does not depend on them, such as scaled weights or a fixed noise, becomes a constant.
+No network is looked into, so a user's own method or wrapped generator is recorded like ours.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._decomp import decomposition_table
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from wherewhat.errors import ModelError
+from wherewhat.protocols import CodeModel
+from wherewhat.reporting.sliders.lowering import LOWERINGS
+from wherewhat.reporting.sliders.program import (
+    Buffer,
+    Constant,
+    Step,
+    View,
+    as_json,
+    needed_steps,
+    quantized,
+)
+
+# The functions of static/machine.js.
+ELEMENTWISE = frozenset(
+    "abs add atan2 bitwise_and bitwise_or cos div eq erf exp expm1 floor ge gt le leaky_relu log "  # noqa: SIM905
+    "log1p logical_not lt maximum minimum mul ne neg pow reciprocal relu remainder rsqrt sigmoid "
+    "sign silu sin sqrt sub tanh trunc where".split()
+)
+_COPIES = ("clone", "_to_copy")
+# How two values are combined, and the value to start from.
+_REDUCTIONS = {"sum": ("add", 0.0), "amax": ("maximum", -math.inf), "amin": ("minimum", math.inf)}
+_KINDS = ELEMENTWISE | {"copy", "truth", "take", "product"}
+_FEWEST_QUANTIZED = 4096
+
+
+@dataclass(frozen=True)
+class Recording:
+    program: dict[str, Any]
+    picture: Tensor
+    """C×H×W: what the program draws for the codes, with its weights as they are stored."""
+
+
+def record(model: CodeModel, codes: Tensor, bits: int) -> Recording:
+    """The program that draws d `codes`, with the large matrices held in 8 or 16 `bits`."""
+    codes = codes[None].clone()
+    recorder = _Recorder(bits)
+    start = recorder.buffer_for(codes)
+    with torch.no_grad(), recorder:
+        picture = model.generate(codes)[0].clone(memory_format=torch.contiguous_format)
+    if not recorder.follows(picture):
+        raise unrecordable("it does not draw with torch alone, but with NumPy or the like")
+    steps = needed_steps(recorder.steps)
+    if unknown := sorted({step.kind for step in steps} - _KINDS):
+        raise unrecordable(f"a page cannot compute torch's {', '.join(unknown)}")
+    return Recording(as_json(start, steps), picture)
+
+
+def unrecordable(reason: str) -> ModelError:
+    return ModelError(
+        f"This generator cannot run in a page: {reason}. "
+        "`wherewhat report` writes a page with an animation of each code instead."
+    )
+
+
+class _Recorder(TorchDispatchMode):
+    def __init__(self, bits: int) -> None:
+        super().__init__()
+        self.steps: list[Step] = []
+        self._bits = bits
+        # By address. The tensor is kept, so that its address is not given out again.
+        self._buffers: dict[int, tuple[Buffer, Tensor]] = {}
+
+    def follows(self, value: Any) -> bool:
+        """Whether it depends on the codes."""
+        return isinstance(value, Tensor) and _address(value) in self._buffers
+
+    def buffer_for(self, tensor: Tensor) -> Buffer:
+        size = tensor.untyped_storage().nbytes() // tensor.element_size()
+        return self._buffers.setdefault(_address(tensor), (Buffer(size), tensor))[0]
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, name = kwargs or {}, op.overloadpacket.__name__
+        if not any(map(self.follows, tree_leaves((args, kwargs)))) or _reads_no_values(op, name):
+            return op(*args, **kwargs)
+        if name == "copy_":
+            return self._copy_into(*args[:2])
+        if name == "bmm":
+            return self._product(*args)
+        if name in (*ELEMENTWISE, *_COPIES, *_REDUCTIONS, "cumsum", "gather") and (
+            kwargs.get("alpha", 1) == 1 and not kwargs.get("rounding_mode") and "out" not in kwargs
+        ):
+            result = op(*args, **kwargs)
+            self._write_down(name, result, *args)
+            return result
+        with self:
+            result = _in_smaller_steps(op, name, args, kwargs)
+        if result is NotImplemented:
+            # It is refused later, and only if the picture turns out to depend on it.
+            result = op(*args, **kwargs)
+            for tensor in tree_leaves(result):
+                if isinstance(tensor, Tensor) and tensor.numel():
+                    self.steps.append(Step(name, (), self._target(tensor), ()))
+        return result
+
+    def _write_down(self, name: str, result: Tensor, x: Any, *rest: Any) -> None:
+        if name in _COPIES:
+            self._apply(_copying(result), result, x)
+        elif name in _REDUCTIONS:
+            kind, start = _REDUCTIONS[name]
+            axes = [axis % x.ndim for axis in rest[0]] if rest and rest[0] else range(x.ndim)
+            kept = result.view([1 if axis in axes else n for axis, n in enumerate(x.shape)])
+            self._apply("copy", result, start)
+            self._apply(kind, kept.expand(x.shape), kept, x)
+        elif name == "cumsum":
+            running = result.movedim(rest[0], 0)
+            self._apply("copy", result, x)
+            self._apply("add", running[1:], running[1:], running[:-1])
+        elif name == "gather":
+            axis, source = rest[0] % x.ndim, self._view(x)
+            strides = [0 if other == axis else step for other, step in enumerate(source.strides)]
+            first = View(source.store, source.offset, tuple(strides))
+            self._apply("take", result, first, rest[1], source.strides[axis])
+        else:
+            self._apply(name, result, x, *(rest or [0.01] * (name == "leaky_relu")))
+
+    def _apply(self, kind: str, target: Tensor, *sources: Any) -> None:
+        if target.numel():
+            views = [s if isinstance(s, View) else self._view(s, target.shape) for s in sources]
+            self.steps.append(Step(kind, tuple(target.shape), self._target(target), tuple(views)))
+
+    def _copy_into(self, target: Tensor, source: Any) -> Tensor:
+        if target.numel() and not self.follows(target):
+            size = target.untyped_storage().nbytes() // target.element_size()
+            before = target.as_strided((size,), (1,), 0)
+            self._apply("copy", before, before[0] if (before == before[0]).all() else before)
+        self._apply(_copying(target), target, source)
+        return target.copy_(source)
+
+    def _product(self, a: Tensor, b: Tensor) -> Tensor:
+        (a, rows), (b, columns) = self._as_rows(a), self._as_rows(b.mT)
+        result = torch.bmm(a, b.mT)
+        shape = (*result.shape, a.shape[2])
+        self.steps.append(Step("product", shape, self._target(result), (rows, columns)))
+        return result
+
+    def _as_rows(self, matrices: Tensor) -> tuple[Tensor, View]:
+        """With each row in one piece. Weights come back as the page will hold them."""
+        if self.follows(matrices):
+            with self:
+                matrices = matrices if matrices.stride(2) == 1 else matrices.contiguous()
+            return matrices, self._view(matrices)
+        if matrices.numel() < _FEWEST_QUANTIZED:
+            constant = Constant.of(matrices)
+        else:
+            whole, scales = quantized(matrices, self._bits)
+            constant, matrices = (
+                Constant.of(whole, self._bits, scales),
+                (whole * scales).to(matrices),
+            )
+        return matrices, View(constant, 0, (matrices[0].numel(), matrices.shape[2], 1))
+
+    def _target(self, tensor: Tensor) -> View:
+        return View(self.buffer_for(tensor), int(tensor.storage_offset()), tensor.stride())
+
+    def _view(self, value: Any, shape: Sequence[int] | None = None) -> View:
+        tensor = torch.as_tensor(value)
+        shape = tensor.shape if shape is None else shape
+        if self.follows(tensor):
+            return self._target(tensor.expand(shape))
+        distinct = tensor[tuple(slice(None if step else 1) for step in tensor.stride())]
+        return View(Constant.of(distinct), 0, distinct.contiguous().expand(shape).stride())
+
+
+def _in_smaller_steps(op: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    if name.endswith("_") and hasattr(torch.ops.aten, name[:-1]):
+        return args[0].copy_(getattr(torch.ops.aten, name[:-1])(*args, **kwargs))
+    if name in ("add", "sub") and "alpha" in kwargs:
+        return op.overloadpacket(args[0], args[1] * kwargs["alpha"])
+    if name in LOWERINGS and "out" not in kwargs:
+        return LOWERINGS[name](*args, **kwargs)
+    if op.namespace == "prims":
+        return op.impl_aten(*args, **kwargs)
+    if op in decomposition_table and name not in ELEMENTWISE:
+        return decomposition_table[op](*args, **kwargs)
+    return op.decompose(*args, **kwargs)
+
+
+def _reads_no_values(op: Any, name: str) -> bool:
+    """Views, and new tensors that take only their shape or type from another."""
+    composite = op.has_kernel_for_dispatch_key(torch.DispatchKey.CompositeImplicitAutograd)
+    is_view = (op.is_view and not composite) or torch.Tag.inplace_view in op.tags
+    return is_view or name == "_unsafe_view" or name.startswith("new_") or name.endswith("_like")
+
+
+def _copying(target: Tensor) -> str:
+    """Every store holds floats, so a change of type is a change of value."""
+    if target.is_floating_point():
+        return "copy"
+    return "truth" if target.dtype == torch.bool else "trunc"
+
+
+def _address(tensor: Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()

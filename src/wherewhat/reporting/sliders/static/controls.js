@@ -1,0 +1,127 @@
+// The list of controls: those at the place pointed at, those searched for, or the strongest.
+
+import { showMessage } from "./message.js";
+import { buildRow, showEnds } from "./row.js";
+import { isCode } from "./store.js";
+
+const SHOWN_AT_FIRST = 12;
+// Previews wait for the sliders to rest, so that they never delay the large picture.
+const MILLISECONDS_OF_REST = 300;
+
+const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().trim();
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** `decorate(control, row)` may add to each row, once. */
+export function setUpControls(store, previews, places, decorate) {
+  const { codes: entries } = store.model;
+  const byId = (id) => document.getElementById(id);
+  const [list, fold, more, search] = ["active", "dead", "more", "search"].map(byId);
+  const codesThat = (active) => entries.filter((entry) => entry.active === active).map(({ code }) => code);
+  const [live, dead] = [codesThat(true), codesThat(false)];
+  const usable = () => [...store.state.taught.map(({ name }) => name), ...live];
+  const watchPreviews = keepPreviews(store, previews);
+  const rows = new Map();
+  let showsAll = live.length <= 2 * SHOWN_AT_FIRST;
+
+  function rowOf(control) {
+    if (!rows.has(control)) {
+      const row = buildRow(store, control);
+      if (isCode(control)) showEnds(row, entries.find(({ code }) => code === control).ends);
+      decorate(control, row);
+      watchPreviews(control, row);
+      rows.set(control, row);
+    }
+    return rows.get(control);
+  }
+
+  function fill(holder, controls) {
+    const wanted = controls.map(rowOf);
+    // Rows that stay are not moved, which would drop the keyboard's focus.
+    for (const row of [...holder.children]) if (!wanted.includes(row)) row.remove();
+    for (const [index, row] of wanted.entries()) {
+      if (holder.children[index] !== row) holder.insertBefore(row, holder.children[index] ?? null);
+    }
+  }
+
+  function show(title, hint, shown, folded = [], rest = 0) {
+    const isLabelled = [...store.state.names, ...store.state.taught].some((entry) => entry.model_labelled);
+    byId("controls-title").textContent = title;
+    byId("codes-hint").textContent = hint + (isLabelled ? " Some names are model-labelled." : "");
+    fill(list, shown);
+    fill(fold.querySelector("ul"), folded);
+    fold.hidden = folded.length === 0;
+    fold.querySelector("summary").textContent = `${counted(folded.length, "dead code")}, with little or no effect`;
+    Object.assign(more, { hidden: rest === 0, textContent: `Show ${rest} more` });
+    list.removeAttribute("aria-busy");
+  }
+
+  async function arrange() {
+    const { place, query } = store.state;
+    byId("everywhere").hidden = !place && !query;
+    if (search.value !== query) search.value = query;
+    if (plain(query)) {
+      const matches = (control) => plain(`${store.labelOf(control)} ${isCode(control) ? `code ${control}` : ""}`).includes(plain(query));
+      const [found, folded] = [usable().filter(matches), dead.filter(matches)];
+      fold.open ||= found.length === 0 && folded.length > 0;
+      const total = found.length + folded.length;
+      show("Found", total ? `${counted(total, "control")} with that name or number.` : "No control has that name or number.", found, folded);
+    } else if (place) {
+      list.setAttribute("aria-busy", "true");
+      const found = await places.controlsAt(place, usable()).catch((error) => showMessage(error.message) ?? []);
+      if (String(store.state.place) !== String(place) || store.state.query !== query) return;
+      const hint = found.length ? "The small pictures show each slider’s two ends." : "No control changes this place. Try another.";
+      show("At this place", hint, found);
+    } else {
+      // A name is the user's own sign that a code matters.
+      const shown = usable().filter((c) => showsAll || !isCode(c) || live.indexOf(c) < SHOWN_AT_FIRST || store.namesOf(c).length);
+      show("Controls", "Strongest first. Hover over one, or tap it, to light its place.", shown, dead, usable().length - shown.length);
+    }
+  }
+
+  byId("collapsed").hidden = live.length > 0;
+  search.addEventListener("input", () => store.update({ query: search.value, lit: null }));
+  byId("everywhere").addEventListener("click", () => {
+    store.update({ place: null, query: "" });
+    list.querySelector("[type=range]")?.focus({ preventScroll: true });
+  });
+  more.addEventListener("click", () => {
+    const first = usable().find((control) => !list.contains(rows.get(control) ?? null));
+    showsAll = true;
+    arrange();
+    rowOf(first).querySelector("[type=range]").focus();
+  });
+  store.watchOnly(({ place, query, names, taught, base }) => [String(place), query, names, taught, String(base)], arrange);
+  store.watchOnly(({ place }) => [String(place)], () => scrollY > 0 && byId("controls-title").scrollIntoView({ block: "nearest" }));
+}
+
+/** Redraws the previews of the rows on the screen. Returns the function that adds a row. */
+function keepPreviews(store, previews) {
+  const controls = new Map();
+  const visible = new Set();
+  let timer = null;
+  let round = 0;
+
+  async function redraw(own) {
+    for (const row of [...visible]) {
+      // A failure is left to the large picture to report.
+      const urls = await previews.endsOf(controls.get(row)).catch(() => null);
+      if (!urls || own !== round) return;
+      showEnds(row, urls);
+    }
+  }
+
+  function redrawAfter(milliseconds) {
+    clearTimeout(timer);
+    timer = setTimeout(redraw, milliseconds, ++round);
+  }
+
+  const observer = new IntersectionObserver((changes) => {
+    for (const { target, isIntersecting } of changes) visible[isIntersecting ? "add" : "delete"](target);
+    redrawAfter(0);
+  });
+  store.watchOnly(({ codes, shifts, taught }) => [codes, shifts, taught], () => redrawAfter(MILLISECONDS_OF_REST));
+  return (control, row) => {
+    controls.set(row, control);
+    observer.observe(row);
+  };
+}

@@ -1,0 +1,67 @@
+// Where each control acts: a square grid of root-mean-square pixel changes, from 0 to 1.
+
+import { isCode } from "./store.js";
+
+const MOST_AT_A_PLACE = 6;
+const LEAST_SHARE_OF_BEST = 0.1;
+const LEAST_CHANGE = 0.005;
+// The standard deviation of the spot that a finger or pointer means, as a share of the picture.
+const REACH = 0.04;
+
+export class Places {
+  #previews;
+  #across;
+  #typical = new Map();
+
+  constructor(model, previews) {
+    this.#previews = previews;
+    this.#across = model.cells_across;
+    for (const { code, place } of model.codes.filter((entry) => entry.place)) {
+      this.#typical.set(code, Float32Array.from(atob(place.levels), (level) => (level.charCodeAt() / 255) * place.peak));
+    }
+  }
+
+  /** Of many codes, the maps were measured beforehand, over samples. The rest are this picture's. */
+  async mapOf(control) {
+    if (isCode(control) && this.#typical.has(control)) return this.#typical.get(control);
+    const [present, ends] = await Promise.all([this.#previews.present(), this.#previews.endsOf(control)]);
+    const [now, low, high] = await Promise.all([present, ...ends].map((url) => this.#pixels(url)));
+    // Each end against the present, since the two ends of a hue or an angle look alike.
+    return Float32Array.from({ length: this.#across ** 2 }, (_, cell) => {
+      let sum = 0;
+      for (let i = 4 * cell; i < 4 * cell + 3; i++) sum += (low[i] - now[i]) ** 2 + (high[i] - now[i]) ** 2;
+      return Math.sqrt(sum / 6) / 255;
+    });
+  }
+
+  /**
+   * The few of `controls` that act at [x, y], the best first. The score is the change there, times
+   * how far that exceeds the control's change overall: or else brightness would win everywhere.
+   */
+  async controlsAt([x, y], controls) {
+    const across = this.#across;
+    const weights = Float32Array.from({ length: across ** 2 }, (_, cell) => {
+      const [dx, dy] = [((cell % across) + 0.5) / across - x, (Math.floor(cell / across) + 0.5) / across - y];
+      return Math.exp(-(dx * dx + dy * dy) / (2 * REACH ** 2));
+    });
+    const total = weights.reduce((sum, weight) => sum + weight);
+    const scored = await Promise.all(controls.map(async (control) => {
+      const map = await this.mapOf(control);
+      const here = Math.sqrt(map.reduce((sum, change, cell) => sum + weights[cell] * change ** 2, 0) / total);
+      const overall = Math.sqrt(map.reduce((sum, change) => sum + change ** 2, 0) / map.length);
+      return { control, score: here < LEAST_CHANGE ? 0 : here ** 2 / overall };
+    }));
+    const least = LEAST_SHARE_OF_BEST * Math.max(...scored.map(({ score }) => score));
+    const acting = scored.filter(({ score }) => score > least).sort((a, b) => b.score - a.score);
+    return acting.slice(0, MOST_AT_A_PLACE).map(({ control }) => control);
+  }
+
+  async #pixels(url) {
+    const image = Object.assign(new Image(), { src: url });
+    await image.decode();
+    const context = new OffscreenCanvas(this.#across, this.#across).getContext("2d", { willReadFrequently: true });
+    context.imageSmoothingQuality = "high";
+    context.drawImage(image, 0, 0, this.#across, this.#across);
+    return context.getImageData(0, 0, this.#across, this.#across).data;
+  }
+}

@@ -1,0 +1,38 @@
+// Small pictures of the present one, with a control at either end.
+
+const MOST_KEPT = 400;
+
+export class Previews {
+  #store;
+  #draw;
+  #kept = new Map();
+
+  /** `draw` takes a list of code vectors, and resolves to a URL for each. */
+  constructor(store, draw) {
+    this.#store = store;
+    this.#draw = draw;
+  }
+
+  /** Resolves to two URLs. They do not depend on where that control stands now. */
+  endsOf(control) {
+    const store = this.#store;
+    const { shown } = store.limitsOf(control);
+    return this.#pictures([-shown, shown].map((value) => store.drawn(store.moved(control, value))));
+  }
+
+  /** Resolves to the URL of the present picture, at the previews' size. */
+  async present() {
+    return (await this.#pictures([this.#store.drawn()]))[0];
+  }
+
+  #pictures(vectors) {
+    const key = vectors.join(";");
+    if (!this.#kept.has(key)) {
+      const urls = this.#draw(vectors);
+      urls.catch(() => this.#kept.delete(key));
+      this.#kept.set(key, urls);
+      if (this.#kept.size > MOST_KEPT) this.#kept.delete(this.#kept.keys().next().value);
+    }
+    return this.#kept.get(key);
+  }
+}

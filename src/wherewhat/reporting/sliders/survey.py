@@ -1,0 +1,127 @@
+"""What the page needs to know about a model, as JSON would hold it."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from wherewhat.editing.controls import controls_of, direction
+from wherewhat.editing.transfer import LARGEST_VALUE
+from wherewhat.features import Distance
+from wherewhat.metrics.change_map import change_maps, live_codes
+from wherewhat.metrics.many_codes import has_many_codes
+from wherewhat.metrics.tpl import traversal_length
+from wherewhat.model.trained import MODEL_FILE_NAME
+from wherewhat.priors import UNIFORM_LIMIT
+from wherewhat.protocols import CodeModel
+from wherewhat.reporting import inline, tiles
+from wherewhat.reporting.effort import effort_for
+
+LARGEST_PREVIEW = 128
+
+# Enough to order the codes, and several times quicker than the report's ten.
+_MOST_TPL_DRAWS = 3
+_MOST_MAP_DRAWS = 32
+_MOST_DRAWS_AMONG_MANY = (1, 8)
+_NORMAL_SLIDER_LIMIT = 3.0
+_CELLS_ACROSS = 32
+
+
+def survey(model: CodeModel, distance: Distance) -> dict[str, Any]:
+    """What is measured once. The names are left to `current_names`, since they change."""
+    height, width, _ = tiles.generate_tiles(model, torch.zeros(model.latent_dim)).shape
+    method = getattr(model, "provenance", {}).get("method")
+    count = f"{model.latent_dim} code{'s' if model.latent_dim > 1 else ''}"
+    photographic = tiles.is_photographic(model)
+    return {
+        "title": _title(model),
+        "facts": [str(fact) for fact in (method, count, f"{width}×{height} px") if fact],
+        "identity": getattr(model, "fingerprint", ""),
+        "aspect": width / height,
+        "crisp": max(height, width) <= inline.LARGEST_EXACT_TILE and not photographic,
+        "photographic": photographic,
+        "has_masks": bool(model.has_mask.any()),
+        "distance": distance.name,
+        "prior": model.prior,
+        "codes": _codes(model, distance),
+        "cells_across": _CELLS_ACROSS,
+        "first_sample": sample_codes(model, 0),
+        "slider_limit": UNIFORM_LIMIT if model.prior == "uniform" else _NORMAL_SLIDER_LIMIT,
+        "shown_limit": tiles.shown_limit(model),
+        "ordered_by_tpl": not photographic,
+        "largest_code": LARGEST_VALUE,
+    }
+
+
+def current_names(model: CodeModel) -> dict[str, Any]:
+    """The names of codes, and the taught controls that a slider can move along."""
+    guessed = getattr(model, "code_ends", {})
+    return {
+        "names": [
+            {"name": name, "codes": list(codes)}
+            | ({"ends": guessed[name], "model_labelled": True} if name in guessed else {})
+            for name, codes in model.code_names.items()
+        ],
+        "taught": [
+            {
+                "name": name,
+                "direction": direction(model, name).tolist(),
+                "ends": control.ends,
+                "model_labelled": control.model_labelled,
+            }
+            for name, control in controls_of(model).items()
+            if control.has_direction
+        ],
+    }
+
+
+def sample_codes(model: CodeModel, seed: int) -> list[float]:
+    return tiles.random_codes(model, 1, seed)[0].tolist()
+
+
+def _codes(model: CodeModel, distance: Distance) -> list[dict[str, Any]]:
+    """An entry for each code, the strongest first."""
+    effort = effort_for(model)
+    many = has_many_codes(model)
+    tpl_draws, map_draws = _MOST_DRAWS_AMONG_MANY if many else (_MOST_TPL_DRAWS, _MOST_MAP_DRAWS)
+    draws = min(effort.tpl_draws, tpl_draws)
+    length = traversal_length(model, distance, points=effort.tpl_points, draws=draws)
+    lengths = length.per_code
+    maps = change_maps(model, draws=min(effort.map_draws, map_draws))
+    live = live_codes(length.active, maps)
+    start = torch.tensor([sample_codes(model, 0)])
+    paths = tiles.traversal_codes(start, range(model.latent_dim), 2, tiles.shown_limit(model))
+    ends = tiles.generate_tiles(model, paths[:, 0], LARGEST_PREVIEW)
+    ranked = np.argsort(-lengths, kind="stable").tolist()
+    return [
+        {
+            "code": code,
+            "tpl": float(lengths[code]),
+            "strength": float(lengths[code] / lengths.max()) if lengths.any() else 0.0,
+            "active": bool(live[code]),
+            "has_mask": bool(model.has_mask[code]),
+            "ends": [inline.still_uri(tile, lossy=many) for tile in ends[code]],
+            # The page measures a few codes itself, on the picture that it shows.
+            "place": _place(maps[code]) if many else None,
+        }
+        for code in (range(model.latent_dim) if tiles.is_photographic(model) else ranked)
+    ]
+
+
+def _place(squared_change: np.ndarray) -> dict[str, Any]:
+    """The root-mean-square change in each cell of a square grid, in 255ths of its peak."""
+    cells = functional.adaptive_avg_pool2d(torch.as_tensor(squared_change)[None], _CELLS_ACROSS)
+    peak = float(cells.max().sqrt())
+    levels = (255 * cells.sqrt() / max(peak, 1e-12)).round().byte()
+    return {"peak": peak, "levels": base64.b64encode(levels.numpy().tobytes()).decode()}
+
+
+def _title(model: CodeModel) -> str:
+    path: Path | None = getattr(model, "path", None)
+    if path is None:
+        return "Your model"
+    title = path.parent.name if path.name == MODEL_FILE_NAME else path.stem
+    return title.encode(errors="replace").decode()  # a file's name need not be valid Unicode
