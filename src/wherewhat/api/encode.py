@@ -1,10 +1,11 @@
 """Turning pictures into codes."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
+from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.errors import DataError, ModelError
 from wherewhat.evaluation.code_files import check_targets, write_codes, write_factors
 from wherewhat.files import PathLike
@@ -14,6 +15,7 @@ from wherewhat.model.loading import as_model
 from wherewhat.model.pictures import data_for
 
 
+@takes_data_options
 def encode(
     model: Any,
     data: Any,
@@ -23,6 +25,7 @@ def encode(
     batch_size: int | None = None,
     device: str = "auto",
     force: bool = False,
+    **options: Unpack[DataOptions],
 ) -> np.ndarray:
     """The N×d float32 codes of the data's pictures, in its order.
 
@@ -35,7 +38,7 @@ def encode(
     model = as_model(model, device)
     if not model.can_encode:
         raise ModelError("This model has no encoder, so it cannot turn pictures into codes.")
-    pictures = data_for(model, data)
+    pictures = data_for(model, data, **options)
     if factors_out is not None and pictures.factors is None:
         raise DataError("This data has no labels to write. Drop --factors-out.")
 

@@ -1,8 +1,9 @@
 """Measuring a model: every metric that applies, or TPL alone."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Unpack
 
+from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.errors import SettingsError
 from wherewhat.evaluation.choice import choose
 from wherewhat.evaluation.holdout import scored_part
@@ -13,9 +14,10 @@ from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import any_needs
 from wherewhat.metrics.tpl import TPL, TraversalLength, job_length
 from wherewhat.model.loading import as_model
-from wherewhat.model.pictures import data_for, training_data
+from wherewhat.model.pictures import data_for, narrowed, training_data
 
 
+@takes_data_options
 def evaluate(
     model: Any,
     data: Any = None,
@@ -31,6 +33,7 @@ def evaluate(
     samples: int | None = None,
     batch_size: int | None = None,
     device: str = "auto",
+    **options: Unpack[DataOptions],
 ) -> Evaluation:
     """Measure a model or the path of one. The result is stored in its run folder, if it has one.
 
@@ -39,13 +42,15 @@ def evaluate(
     Without `data`, a trained model's own data is used if it is still there: the pictures that
     training held out, or else all. `protocol` names the sample counts; `points`, `draws` and
     `threshold` replace its TPL settings, and `samples` its counts of generated pictures.
+    The options from `labels` on are those of `open_dataset`.
     """
     settings, wanted = ScoreSettings.among(locals()), catalogue.requested(metrics)
     model, pictures = as_model(model, device), None
     if data is not None:
-        pictures = data_for(model, data)
-    elif any_needs(wanted, "pictures", "labels") and (own := training_data(model)):
-        pictures = scored_part(model, own)
+        pictures = data_for(model, data, **options)
+    elif any_needs(wanted, "pictures", "labels") or Options.of(options).given():
+        own = training_data(model, **options)
+        pictures = own and narrowed(scored_part(model, own), **options)
     insist = metrics is not None
     return evaluate_model(model, pictures, wanted, settings, insist=insist, batch_size=batch_size)
 

@@ -11,7 +11,8 @@ from rich.table import Table
 from wherewhat.keywords import spelling_out
 
 DataArgument = Annotated[
-    str, typer.Argument(metavar="DATA", help="A folder, a zip, Parquet or array file, or builtin:NAME.")
+    str,
+    typer.Argument(metavar="DATA", help="A folder, a zip, Parquet or array file, or builtin:NAME."),
 ]
 ModelArgument = Annotated[
     str,

@@ -1,7 +1,7 @@
 """The commands that measure: evaluate, encode and score."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,6 +16,7 @@ from wherewhat.cli.common import (
     forwarded,
     print_json,
     print_table,
+    with_data_options,
 )
 from wherewhat.progress import console
 
@@ -34,6 +35,7 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
+@with_data_options
 def evaluate(
     model: ModelArgument,
     data: Annotated[
@@ -70,12 +72,14 @@ def evaluate(
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Measure disentanglement and image quality, and store the result in the run folder."""
     result = wherewhat.evaluate(**forwarded(locals()))
     _show(result, as_json)
 
 
+@with_data_options
 def encode(
     model: ModelArgument,
     data: DataArgument,
@@ -87,6 +91,7 @@ def encode(
     device: DeviceOption = "auto",
     force: ForceOption = False,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Write the codes of every picture, a row each, in the data's order."""
     codes = wherewhat.encode(**forwarded(locals()))

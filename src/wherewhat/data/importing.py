@@ -74,7 +74,7 @@ def write_import(
 def _a_few(rows: np.ndarray, most: int, reader: Reader) -> np.ndarray:
     """Only files can be read out of turn; other sources are read as far as their last row."""
     pool = rows if reader.listing else rows[: _PEEKED_THROUGH * most]
-    return np.sort(np.random.default_rng(0).permutation(pool)[:most])
+    return pool[np.unique(np.linspace(0, len(pool) - 1, most).round().astype(int))]
 
 
 def _shared(

@@ -86,7 +86,11 @@ def open_dataset(
 def peek(
     source: Source, count: int, resolution: ResolutionLike | None = None, **how: Any
 ) -> Dataset:
-    """Up to `count` of the pictures, read quietly and not cached. `how` is as in `open_dataset`."""
+    """Up to `count` evenly spread pictures, read quietly and not cached.
+
+    `how` is as in `open_dataset`. The result's `manifest.sizes` counts their original sizes, and
+    `manifest.available` is the number of pictures that an import would take.
+    """
     request = Request.among(how | {"resolution": resolution, "options": how}, strict=False)
     if not request.options.where:
         request = replace(request, options=Options.of(request.options.given(_GLOBS)))
