@@ -39,6 +39,10 @@ def heading(text: object) -> Html:
     return Html(f"<b>{_markup(text)}</b>")
 
 
+def code(text: str) -> Html:
+    return Html(f'<pre style="white-space:pre-wrap">{_markup(text)}</pre>')
+
+
 def table(
     header: Sequence[object], rows: Iterable[Sequence[object]], most: int = MOST_ROWS
 ) -> Html:

@@ -1,6 +1,8 @@
-"""The report's diagnosis."""
+"""The report's diagnosis, its verdict, and the command that it gives."""
 
-import re
+import shlex
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +12,11 @@ import torch
 import wherewhat
 from tests.reporting import toys
 from tests.reporting.test_page import Page
-from wherewhat.config.toml import parse_assignments
+from wherewhat.config.toml import load_config
 from wherewhat.metrics.symptoms import Symptoms, measure_symptoms
-from wherewhat.reporting.diagnosis import diagnose
+from wherewhat.reporting import commands, effort
+from wherewhat.reporting.diagnosis import Run, diagnose
+from wherewhat.reporting.examples import Examples
 
 GAINS = (1.0, 0.8, 0.9)
 HEALTHY = Symptoms(np.ones(3), np.ones(3), spread=1.0, spacing=1.0)
@@ -26,7 +30,12 @@ def real():
 
 def titles(model, real):
     symptoms, active = measure_symptoms(model, real, 256), wherewhat.tpl(model, "pixel").active
-    return [problem.title for problem in diagnose(symptoms, active, {}, None, None)]
+    found = diagnose(symptoms, active, Run())
+    return [problem.title for problem in (*found.problems, *found.remarks)]
+
+
+def problems(run, explained=None, live=(True, True, True)):
+    return diagnose(HEALTHY, np.array(live), run, explained).problems
 
 
 def test_a_model_of_the_true_distribution_is_healthy(real):
@@ -38,7 +47,7 @@ def test_a_model_of_the_true_distribution_is_healthy(real):
 @pytest.mark.parametrize("narrowed", [lambda c: c / 5, lambda c: c.sign() + c / 100])
 def test_one_picture_or_a_few_is_a_collapse(real, narrowed):
     model = wherewhat.wrap(generate=lambda c: toys.draw_bars(narrowed(c), 16, GAINS), latent_dim=3)
-    assert titles(model, real) == ["The samples have collapsed"]
+    assert titles(model, real) == ["The generated pictures are too alike"]
 
 
 def test_a_faint_code_is_hidden_if_it_is_read_and_else_dead():
@@ -51,56 +60,129 @@ def history(kimg, last_loss):
     return {"loss/discriminator": (np.linspace(0, kimg, 10), np.array([1.3] * 5 + [last_loss] * 5))}
 
 
-@pytest.mark.parametrize(
-    ("kimg", "loss", "below", "advice"),
-    [
-        (50, 0.2, 0, "loss.augment_below=501"),
-        (50, 0.2, 1000, "loss.r1_gamma=3"),
-        (50, 1.0, 0, None),
-        (5, 0.2, 0, None),
-    ],
-)
-def test_memorising_takes_many_passes_and_a_sure_discriminator(kimg, loss, below, advice):
-    config = tiny.config(loss__augment_below=below)
-    problems = diagnose(HEALTHY, np.ones(3, bool), history(kimg, loss), config, 500)
-    assert [advice in problem.advice for problem in problems] == [True] * bool(advice)
+@pytest.mark.parametrize(("kimg", "loss", "count"), [(50, 0.2, 1), (50, 1.0, 0), (5, 0.2, 0)])
+def test_memorising_takes_many_passes_and_a_sure_discriminator(kimg, loss, count):
+    found = problems(Run(tiny.config(), history(kimg, loss), picture_count=500))
+    assert ["memorised" in problem.title for problem in found] == [True] * count
 
 
-@pytest.mark.parametrize("method", ["ps-sc", "gan", "dials", "beta-vae"])
-def test_every_setting_that_is_advised_can_be_set(method):
-    sick = Symptoms(np.zeros(3), np.array([1.0, 0, 0]), spread=0.0, spacing=0.0)
-    config = tiny.config(method=method)
-    problems = diagnose(sick, np.zeros(3, bool), history(50, 0.1), config, 500)
-    advised = re.findall(r"--set ([\w.]+=[\d.]*\d)", " ".join(map(str, problems)))
-    assert len(advised) >= 2
-    for assignment in advised:
-        assert tiny.config(method=method, **parse_assignments([assignment])) != config
-
-
-@pytest.mark.parametrize(("kimg", "advice"), [(70, ["Go on with --resume --kimg 192."]), (96, [])])
-def test_a_run_that_ends_before_its_starts_are_compared_is_told_so(kimg, advice):
+@pytest.mark.parametrize(("kimg", "flags"), [(70, [("--resume", "--kimg", "192")]), (96, [])])
+def test_a_run_that_ends_before_its_starts_are_compared_is_told_so(kimg, flags):
     config = tiny.config(method="dials", dials__starts=2, training__kimg=kimg)
-    problems = diagnose(HEALTHY, np.ones(3, bool), history(kimg, 1.3), config, 500)
-    assert [problem.advice for problem in problems] == advice
-
-
-def test_training_ends_with_the_report_s_diagnosis(tmp_path, caplog):
-    # Stripes in fixed places differ far more than anything that an untrained generator draws.
-    stripes = np.random.default_rng(0).integers(0, 2, (40, 16, 1, 1), np.uint8).repeat(16, 2) * 255
-    quiet = {"generator.layers": ["Const:4 Softmax-1 Conv-up-2"], "output.report": True}
-    wherewhat.train(stripes, tmp_path, set=tiny.SETTINGS | quiet)
-    (said,) = [line for line in caplog.messages if line.startswith("The samples have collapsed")]
-    assert "training.learning_rate=0.005" in said
-    assert said in Page(tmp_path / "report.html").text
+    found = problems(Run(config, history(kimg, 1.3), picture_count=500))
+    assert [problem.remedy.flags for problem in found] == flags
 
 
 @pytest.mark.parametrize(("kimg", "count"), [(12.0, 1), (50.0, 0), (50.016, 0), (None, 0)])
 def test_a_run_that_was_interrupted_is_told_so(kimg, count):
-    problems = diagnose(HEALTHY, np.ones(3, bool), {}, tiny.config(training__kimg=50), 500, kimg)
-    assert ["12 of 50 kimg" in problem.explanation for problem in problems] == [True] * count
+    found = problems(Run(tiny.config(training__kimg=50), kimg=kimg))
+    assert ["12 of 50 kimg" in problem.explanation for problem in found] == [True] * count
 
 
-def test_dozens_of_dead_or_hidden_codes_are_counted():
+def test_dozens_of_dead_or_hidden_codes_are_counted_and_need_no_training():
     peaks, read_back = np.repeat([1.0, 0, 0], [30, 30, 40]), np.repeat([1.0, 1, 0], [30, 30, 40])
-    problems = diagnose(Symptoms(peaks, read_back, None, None), np.ones(100, bool), {}, None, None)
-    assert [problem.title for problem in problems] == ["30 codes are hidden", "40 codes are dead"]
+    found = diagnose(Symptoms(peaks, read_back, None, None), np.ones(100, bool), Run())
+    assert [one.title for one in found.remarks] == ["30 codes are hidden", "40 codes are dead"]
+    assert found.problems == []
+
+
+@pytest.mark.parametrize(
+    ("kimg", "count", "flag"), [(20, 500, "--resume"), (200, 500, "--set"), (200, None, None)]
+)
+def test_a_weight_is_advised_only_once_the_codes_have_had_their_time(kimg, count, flag):
+    run = Run(tiny.config(method="beta-vae", training__kimg=kimg), {}, kimg, count)
+    (problem,) = problems(run, explained=0.3, live=(True, True, False))
+    assert "keep 30%" in problem.explanation
+    assert (problem.remedy and problem.remedy.flags[0]) == flag
+    assert problems(run, explained=0.9, live=(True, True, False)) == []
+
+
+def test_the_share_explained_is_that_of_the_variance(real):
+    # A bar drawn at the mean picture explains nothing, and one drawn half-way there three quarters.
+    images = real.images(range(300))
+    for kept, expected in ((1, 1), (0.5, 0.75), (0, 0)):
+        model = wherewhat.wrap(
+            lambda c, kept=kept: images.mean(0).lerp(toys.draw_bars(c, 16, GAINS), kept),
+            lambda x: toys.read_bars(x, GAINS),
+            3,
+        )
+        found = Examples.of(model, real, np.arange(300), 300, 0).fidelity(model, 300, False)
+        assert found.explained == pytest.approx(expected, abs=0.01)
+    error = float(images.var(0, correction=0).mean())
+    assert found.psnr == pytest.approx(-10 * np.log10(error), abs=0.01)
+
+
+def test_a_healthy_model_is_sent_to_the_explorer(real, tmp_path):
+    model = toys.bars(gains=GAINS)
+    model.run_folder = tmp_path / "it's mine"
+    path = wherewhat.report(model, real, distance="pixel")
+    page = Page(path)
+    assert shlex.split(page.command) == ["wherewhat", "explore", str(model.run_folder)]
+    assert page.text.index("The model is ready to try.") < page.text.index("This model draws")
+    assert "real pictures keep 100%" in page.text and "diagnosis" not in page.ids
+    assert "The model is ready to try." in path._repr_html_()
+
+
+@pytest.fixture(scope="module")
+def weak(tmp_path_factory):
+    """An untrained run, on some of a folder's pictures."""
+    folder = tmp_path_factory.mktemp("weak")
+    toys.write_pictures(folder / "my $pictures", tiny.pixels(30))
+    options = {"exclude": "00*", "holdout": 0.1, "fit": "pad", "set": tiny.SETTINGS}
+    return wherewhat.train(folder / "my $pictures", folder / "a run", **options).run_folder
+
+
+@pytest.fixture
+def run(weak, tmp_path, monkeypatch):
+    monkeypatch.setattr(effort, "Effort", lambda: effort.GLANCE)
+    return shutil.copytree(weak, tmp_path / "a run")
+
+
+def follow(command, cli):
+    """Run an advised command for a few steps, and load what it trains."""
+    program, *words = shlex.split(command)
+    outcome = cli(*words, "--kimg", 0.064, "--set", "output.report=false")
+    assert (program, outcome.status) == ("wherewhat", 0), outcome.stderr
+    return wherewhat.load(words[words.index("--out") + 1])
+
+
+def test_a_weak_run_gets_one_command_that_goes_on_with_it(run, cli):
+    outcome = cli("report", run, "--distance", "pixel")
+    page = Page(run / "report.html")
+    assert "The model is not ready." in page.text and page.command in outcome.stderr
+    assert page.text.count("wherewhat train") == 1 and "--set" not in page.text
+    assert "wherewhat explore" in page.text and "wherewhat name" in page.text
+    assert page.command.endswith("--resume --kimg 100")
+    trained = follow(page.command, cli)
+    assert trained.run_folder == run and trained.provenance["kimg"] == 0.064
+
+
+@pytest.mark.parametrize(
+    ("flags", "setting", "value"),
+    [
+        (("--set", "loss.q_noise=0.3"), "loss.q_noise", 0.3),
+        (("--preset", "quick"), "method", "dials"),
+        (("--resume",), "method", "ps-sc"),
+    ],
+)
+def test_a_new_run_has_the_same_pictures_and_leaves_the_old_one(run, cli, flags, setting, value):
+    shutil.rmtree(run / "checkpoints")
+    model = wherewhat.load(run)
+    command = commands.train_command(model, load_config(run / "config.toml"), flags)
+    trained = follow(command, cli)
+    config = load_config(trained.run_folder / "config.toml")
+    assert (config.value(setting), config.data.fit, config.data.holdout) == (value, "pad", 0.1)
+    assert config.data.exclude == ["00*"] and trained.provenance["data"] == model.provenance["data"]
+    assert wherewhat.load(run).fingerprint == model.fingerprint
+
+
+def test_a_run_whose_minutes_are_not_over_is_told_to_resume(run):
+    config = run / "config.toml"
+    config.write_text(config.read_text().replace("\nkimg = 0.032", "\nminutes = 9.0"))
+    model = wherewhat.load(run)
+    model.provenance["config"]["training"] |= {"kimg": None, "minutes": 9.0}
+    assert Page(wherewhat.report(model, distance="pixel")).command.endswith(" --resume")
+
+
+def test_a_command_does_not_spell_out_the_home_folder():
+    assert commands.command("explore", Path.home() / "a b") == "wherewhat explore ~/'a b'"

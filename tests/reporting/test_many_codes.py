@@ -10,8 +10,6 @@ from PIL import Image
 import wherewhat
 from tests.reporting import toys
 from tests.reporting.test_page import Page, page_of
-from wherewhat.explorer.survey import survey
-from wherewhat.features import load_distance
 from wherewhat.reporting.effort import GLANCE, effort_for
 from wherewhat.reporting.pictures import write_progress_pictures
 
@@ -65,13 +63,11 @@ def test_the_first_dozen_live_codes_get_cards_and_the_rest_are_folded(made):
 
 
 def test_real_pictures_are_shown_at_the_ends_and_reconstructed(made):
-    page, values = made.page, np.sort(made.images[:, 0, 5])
-    assert grey(page, "A real picture, low in code 5")[:, 5].mean() == pytest.approx(
-        values[0], abs=8
-    )
-    assert grey(page, "A real picture, high in code 5")[:, 5].mean() == pytest.approx(
-        values[-4], abs=8
-    )
+    page, values = made.page, made.images[:, 0]
+    for code in (5, 25):  # a full card and a compact one
+        low, high = (grey(page, f"A real picture, {end} in code {code}") for end in ("low", "high"))
+        assert low[:, code].mean() < np.quantile(values[:, code], 0.05)
+        assert high[:, code].mean() > np.quantile(values[:, code], 0.93)
     original = grey(page, "Real picture 1")
     errors = [np.abs(grey(page, f"Reconstruction {n}") - original).mean() for n in (1, 2)]
     assert errors[0] < 2 and errors[1] > 10
@@ -91,23 +87,17 @@ def test_a_report_without_data(tmp_path):
     assert "real pictures, of" not in page.text
 
 
-def test_sheets_hold_the_first_dozen_and_rotation_three_pairs(tmp_path):
+def test_progress_shows_a_dozen_codes_a_traversal_all_and_rotation_three_pairs(tmp_path):
     model = columns(height=64)
     write_progress_pictures(model, tmp_path, "s")
     assert Image.open(tmp_path / "s-traversal.png").height == 2 + 12 * 66
     default = wherewhat.traverse(model, out=tmp_path / "a.png")
-    dozen = wherewhat.traverse(model, out=tmp_path / "b.png", codes=range(12))
-    assert default.read_bytes() == dozen.read_bytes()
+    every = wherewhat.traverse(model, out=tmp_path / "b.png", codes=range(40))
+    assert default.read_bytes() == every.read_bytes()
     sizes = {"points": 2, "step": 15, "draws": 1}
+    model = toys.linear(torch.diag(GAINS.clamp(min=0.1) / 2)[:, None, None].repeat(1, 1, 8, 1))
     curves = wherewhat.rotate(model, out=tmp_path / "r.svg", distance="pixel", **sizes).curves
     assert len(curves) == 3 and 20 in curves[0].pair
-
-
-def test_the_explorer_keeps_the_order_and_the_faint_codes():
-    found = survey(columns(), load_distance("pixel"))
-    assert [entry["code"] for entry in found["codes"]] == list(range(40))
-    assert [entry["code"] for entry in found["codes"] if not entry["active"]] == [3]
-    assert found["aspect"] == 5 and found["cannot_project"] is None
 
 
 @pytest.mark.parametrize("codes", [40, 100, 300])

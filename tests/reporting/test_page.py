@@ -1,4 +1,5 @@
 import base64
+import html
 import io
 import json
 import re
@@ -33,6 +34,10 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self._texts.append(data)
+
+    @property
+    def command(self):
+        return html.unescape(re.search(r'id="next-step"><code>(.*?)</code>', self.html)[1])
 
     def picture(self, alt):
         uri = next(a["src"] for _, a in self.elements if a.get("alt") == alt)

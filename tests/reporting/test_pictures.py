@@ -138,3 +138,14 @@ def test_progress_pictures(tmp_path):
 def test_progress_pictures_do_not_wait_for_matplotlib():
     program = "import sys, wherewhat.api.pictures; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+def test_japanese_is_drawn_and_a_group_s_codes_are_told_apart():
+    def drawn(label):
+        return sheets.sheet(np.zeros((1, 1, 20, 20, 1), np.uint8), 1, row_labels=[label]).tobytes()
+
+    assert drawn("笑顔") != drawn("眼鏡")  # two missing letters would give the same boxes
+    model = flat(3)
+    model.code_names = {"hair": [2, 0]}
+    labels = [tiles.code_label(model, code) for code in range(3)]
+    assert labels == ["0 hair 2/2", "code 1", "2 hair 1/2"]

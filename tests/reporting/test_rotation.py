@@ -136,3 +136,11 @@ def test_mistakes_are_explained(cli, tmp_path, monkeypatch, arguments, message):
 def test_one_active_code_cannot_be_rotated(tmp_path):
     with pytest.raises(wherewhat.WherewhatError, match="two active codes; this model has 1"):
         wherewhat.rotate(toys.bars(gains=(1.0, 0.0)), out=tmp_path / "r.png", **SMALL)
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_japanese_names_have_a_font(tmp_path):
+    model = toys.bars()
+    model.code_names = {"笑顔": [0]}
+    result = wherewhat.rotate(model, out=tmp_path / "r.svg", **SMALL)
+    assert "IPAexGothic" in result.path.read_text("utf-8") and "<img" in result._repr_html_()

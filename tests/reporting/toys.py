@@ -3,6 +3,7 @@
 import math
 
 import torch
+from PIL import Image
 
 import wherewhat
 
@@ -45,3 +46,10 @@ def with_masks(model, masks, has_mask):
     model.has_mask = torch.tensor(has_mask)
     model.masks = lambda codes: masks.expand(len(codes), -1, -1, -1)
     return model
+
+
+def write_pictures(folder, pixels):
+    folder.mkdir(parents=True)
+    for number, picture in enumerate(pixels):
+        Image.fromarray(picture).save(folder / f"{number:03d}.png")
+    return folder

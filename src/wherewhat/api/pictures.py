@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wherewhat.api.outputs import output_path
+from wherewhat.display import shown_path
 from wherewhat.files import PathLike
 from wherewhat.model.loading import as_generator
 from wherewhat.protocols import CodeModel
@@ -29,7 +30,7 @@ def sample(
     model = as_generator(model, device)
     path = output_path(model, out, "samples.png", (".png", ".gif"), force)
     write_samples(model, path, count, scale, seed)
-    return path
+    return shown_path(path)
 
 
 def traverse(
@@ -49,9 +50,9 @@ def traverse(
 
     A PNG has a row for each code and start, with 9 steps. A GIF has a column for each code and a
     row for each start, with 25 steps. `codes` holds numbers or names; the default is all,
-    or the first 12 of more than 32. `out` defaults to traversal.png in the run folder.
+    or the first 12 of a `photos` model. `out` defaults to traversal.png in the run folder.
     """
     model = as_generator(model, device)
     path = output_path(model, out, "traversal.png", (".png", ".gif"), force)
     write_traversal(model, path, codes, count, steps, limit, scale, seed)
-    return path
+    return shown_path(path)

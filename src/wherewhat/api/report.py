@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from wherewhat.api.outputs import output_path
+from wherewhat.data.options import DataOptions, takes_data_options
+from wherewhat.display import shown_path
 from wherewhat.files import PathLike
 from wherewhat.metrics.batches import require_seed
 from wherewhat.model.loading import as_generator
@@ -13,6 +15,7 @@ from wherewhat.protocols import CodeModel
 from wherewhat.reporting.report import write_report
 
 
+@takes_data_options
 def report(
     model: CodeModel | PathLike,
     data: Any = None,
@@ -23,8 +26,9 @@ def report(
     seed: int = 0,
     device: str = "auto",
     force: bool = False,
+    **options: Unpack[DataOptions],
 ) -> Path:
-    """Write one self-contained HTML page that shows where each code acts and what it changes.
+    """Write one self-contained HTML page with a verdict, where each code acts and what it changes.
 
     `data` adds real pictures and, if it has labels, scores; it defaults to the training data.
     `out` defaults to report.html in the run folder, the one file that is replaced without
@@ -38,5 +42,5 @@ def report(
         out is None or Path(out).resolve() == Path(run_folder, "report.html").resolve()
     )
     path = output_path(model, out, "report.html", (".html", ".htm"), force or own_report)
-    write_report(model, given_or_training_data(model, data), path, distance, seed, metrics)
-    return path
+    pictures = given_or_training_data(model, data, **options)
+    return shown_path(path, write_report(model, pictures, path, distance, seed, metrics).view())

@@ -28,7 +28,7 @@ def rotate(
 ) -> Rotation:
     """Measure and plot the rotation curve of `pair`, or else of every pair of active codes.
 
-    Of more than 32 codes, only the three strongest pairs are measured.
+    Of more than 32 active codes, only the three strongest pairs are measured.
     With a pair, the figure also shows its grid of pictures at each `angle` (0° and 45° unless
     given). `out` is a PNG, SVG or PDF; by default rotation.png, or rotation-I-J.png for a pair,
     in the run folder.

@@ -1,7 +1,7 @@
-"""The commands that draw: report, sample, traverse and rotate."""
+"""The commands that draw: report, browse, sample, traverse and rotate."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,6 +17,7 @@ from wherewhat.cli.common import (
     forwarded,
     print_json,
     print_table,
+    with_data_options,
 )
 
 ScaleOption = Annotated[
@@ -25,10 +26,11 @@ ScaleOption = Annotated[
 
 
 def register(app: typer.Typer) -> None:
-    for command in (report, sample, traverse, rotate):
+    for command in (report, browse, sample, traverse, rotate):
         app.command()(command)
 
 
+@with_data_options
 def report(
     model: ModelArgument,
     data: Annotated[
@@ -45,9 +47,34 @@ def report(
     device: DeviceOption = "auto",
     force: ForceOption = False,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Write one page that shows where each code acts and what it changes."""
     _print_path(wherewhat.report(**forwarded(locals())), as_json)
+
+
+@with_data_options
+def browse(
+    model: ModelArgument,
+    data: Annotated[
+        str | None,
+        typer.Argument(metavar="[DATA]", help="Your pictures. Default: the training data."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="An .html file. Default: browse.html in the run folder.")
+    ] = None,
+    seed: SeedOption = 0,
+    device: DeviceOption = "auto",
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """Write one page of your pictures: by code, the worst fits, and near-duplicates."""
+    found = wherewhat.browse(**forwarded(locals()))
+    if as_json:
+        print_json(found.to_dict())
+    else:
+        print(f"{found.summary()}\n{found.path}")
 
 
 def sample(
@@ -74,7 +101,7 @@ def traverse(
     codes: Annotated[
         str | None,
         typer.Option(
-            help="Numbers or names, such as 0,3,smile. Default: all, or the first 12 of many."
+            help="Numbers or names, such as 0,3,smile. Default: all; with photos, the first 12."
         ),
     ] = None,
     count: Annotated[int, typer.Option(help="How many pictures to start from.")] = 1,
@@ -122,8 +149,7 @@ def rotate(
     if as_json:
         print_json(result.to_dict())
         return
-    rows = [("{},{}".format(*c.pair), c.verdict, f"{c.lowest_angle}°") for c in result.curves]
-    print_table(("pair", "verdict", "lowest at"), rows)
+    print_table(("pair", "verdict", "lowest at"), result.rows())
     print(result.path)
 
 

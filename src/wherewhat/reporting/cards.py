@@ -16,7 +16,7 @@ from wherewhat.reporting.examples import Examples
 from wherewhat.reporting.findings import Findings, LabelScores
 
 _WEAKEST_MATCH = 0.1
-_REAL_AT_EACH_END = 4
+_REAL_AT_EACH_END, _REAL_IN_A_COMPACT_CARD = 4, 2
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,18 @@ class Card:
     """Pictures are data URIs. A compact card has no animation, and one strip of the two ends."""
 
     code: int
-    names: list[str]
+    title: str
+    """Its names, or ""."""
+    ends: tuple[str, str] | None
+    """What a low and a high value show, if the name is model-labelled."""
     active: bool
     tpl: float
     strength: float
     """The code's TPL as a share of the largest."""
     factor: str | None
     locality: CodeLocality | None
+    area: float
+    """The smallest share of the picture that holds half of the code's change."""
     animation: str | None
     strips: list[list[str]]
     real_ends: list[list[str]]
@@ -39,17 +44,15 @@ class Card:
     change: str
 
 
-def code_cards(
-    model: CodeModel, findings: Findings, examples: Examples | None, backdrop: np.ndarray
-) -> list[Card]:
+def code_cards(model: CodeModel, findings: Findings, backdrop: np.ndarray) -> list[Card]:
     """In the order shown. Of many codes, all but the first dozen live ones are compact."""
     effort, lengths, many = findings.effort, findings.tpl.per_code, has_many_codes(model)
     order = shown_order(model, lengths)
     full = [code for code in order if findings.live[code]][:LEADING] if many else order
     masks = _mean_masks(model, effort.mask_draws, findings.seed)
     localities = {entry.code: entry for entry in findings.locality.per_code}
-    examples = examples if many else None
-    starts = _starts(model, findings, examples)
+    examples = findings.examples
+    starts = _starts(model, findings, examples if many else None)
     limit, lossy = tiles.shown_limit(model), many
 
     def uris(row: np.ndarray) -> list[str]:
@@ -60,15 +63,18 @@ def code_cards(
         bases, steps = (starts, effort.frames) if is_full else (starts[:1], 2)
         paths = tiles.traversal_codes(bases, [code], steps, limit)[0]
         frames = tiles.generate_tiles(model, paths, inline.LARGEST_TILE)
-        ends = examples.ends(code, _REAL_AT_EACH_END) if examples and is_full else None
+        count = _REAL_AT_EACH_END if is_full else _REAL_IN_A_COMPACT_CARD
+        ends = examples.ends(code, count) if examples and findings.live[code] else None
         return Card(
             code=code,
-            names=tiles.names_of(model, code),
+            title=tiles.code_title(model, code),
+            ends=_model_labelled_ends(model, code),
             active=bool(findings.live[code]),
             tpl=float(lengths[code]),
             strength=float(lengths[code] / lengths.max()) if lengths.any() else 0.0,
             factor=_best_factor(findings.labels, code),
             locality=localities.get(code),
+            area=_half_area(findings.change_maps[code]),
             animation=inline.animation_uri(frames[0], lossy) if is_full else None,
             strips=[uris(row[:: max(steps // 8, 1)]) for row in frames],
             real_ends=[uris(end) for end in ends or ()],
@@ -93,13 +99,23 @@ def _starts(model: CodeModel, findings: Findings, examples: Examples | None) -> 
 @torch.no_grad()
 def _mean_masks(model: CodeModel, draws: int, seed: int) -> dict[int, np.ndarray]:
     masked = model.has_mask.nonzero().flatten().tolist()
-    if not masked:
+    if not masked or tiles.is_photographic(model):
         return {}
     batches = tiles.random_codes(model, draws, seed).split(
         batch_for(generated_side(model), model.device)
     )
     total = np.asarray(sum(model.masks(codes).sum(dim=0).numpy() for codes in batches))
     return {code: total[code] / draws for code in masked}
+
+
+def _model_labelled_ends(model: CodeModel, code: int) -> tuple[str, str] | None:
+    known = getattr(model, "code_ends", {})
+    return next((known[name] for name in tiles.names_of(model, code) if name in known), None)
+
+
+def _half_area(change: np.ndarray) -> float:
+    gathered = np.sort(change, axis=None)[::-1].cumsum(dtype=float)
+    return (int(np.searchsorted(gathered, gathered[-1] / 2)) + 1) / change.size
 
 
 def _best_factor(labels: LabelScores | None, code: int) -> str | None:

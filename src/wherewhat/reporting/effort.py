@@ -21,6 +21,9 @@ class Effort:
     map_draws: int = 256
     mask_draws: int = 256
     symptom_draws: int = 256
+    peak_draws: int = 32
+    """Of those, the ones in which each code is drawn again."""
+    redrawn_rows: int = 256
     real_rows: int = 2_000
     """Searched for the real pictures at each code's ends."""
     labelled_rows: int = 50_000
@@ -51,6 +54,7 @@ _LARGE = replace(
     map_draws=16,
     mask_draws=16,
     symptom_draws=16,
+    redrawn_rows=64,
     real_rows=500,
     labelled_rows=2_000,
     rotation_pairs=1,
@@ -58,21 +62,25 @@ _LARGE = replace(
 # The draws for TPL and maps are those for 100 codes.
 _MANY = replace(
     _MEDIUM,
-    tpl_points=13,
-    tpl_draws=4,
-    map_draws=24,
+    tpl_points=9,
+    tpl_draws=2,
+    map_draws=16,
     mask_draws=8,
     symptom_draws=256,
-    labelled_rows=10_000,
+    peak_draws=6,
+    labelled_rows=5_000,
+    rotation_points=6,
     starts=3,
 )
 _MANY_MEDIUM = replace(
     _MANY,
-    tpl_points=9,
-    tpl_draws=2,
-    map_draws=8,
+    tpl_points=7,
+    tpl_draws=1,
+    map_draws=6,
     mask_draws=4,
     symptom_draws=64,
+    peak_draws=3,
+    redrawn_rows=128,
     real_rows=1_000,
     labelled_rows=3_000,
     rotation_pairs=1,
@@ -84,6 +92,7 @@ _MANY_LARGE = replace(
     map_draws=3,
     mask_draws=2,
     symptom_draws=16,
+    redrawn_rows=64,
     real_rows=300,
     labelled_rows=1_000,
     rotation_points=5,
@@ -95,6 +104,7 @@ GLANCE = Effort(
     map_draws=2,
     mask_draws=2,
     symptom_draws=2,
+    redrawn_rows=16,
     real_rows=100,
     labelled_rows=500,
     rotation_pairs=0,

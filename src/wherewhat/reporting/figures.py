@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from wherewhat.metrics.rotation import RotationCurve
+from wherewhat.reporting import fonts
 
 # Each colour, as drawn on white, and the report's CSS variable that replaces it.
 _TEXT, _RULE, _LINE, _DIP, _NO_DIP = "#5b6270", "#d9dce3", "#3b5bdb", "#1f8a4c", "#c2410c"
@@ -49,7 +50,7 @@ def rotation_file(
     columns = max(min(count, 3), math.isqrt(count))
     rows = math.ceil(count / columns)
     size = (3.6 * columns, (3.4 if grids else 2.6) * rows)
-    with style.context(["default", STYLE]):
+    with style.context(["default", STYLE, {"font.family": fonts.families("".join(titles))}]):
         figure = Figure(size, layout="constrained")
         panels = (figure.add_subplot(rows, columns, index + 1) for index in range(count))
         for curve, title, axes in zip(curves, titles, panels, strict=False):

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wherewhat.methods.base import Problem
 from wherewhat.metrics.locality import Locality
 from wherewhat.metrics.rotation import RotationCurve
 from wherewhat.metrics.tad import Attribute
 from wherewhat.metrics.tpl import TraversalLength
+from wherewhat.reporting.diagnosis import Diagnosis
 from wherewhat.reporting.effort import Effort
+from wherewhat.reporting.examples import Examples, Fidelity
+from wherewhat.reporting.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,13 @@ class Findings:
     curves: Sequence[RotationCurve]
     labels: LabelScores | None
     history: Mapping[str, tuple[np.ndarray, np.ndarray]]
-    problems: Sequence[Problem]
-    held_out: np.ndarray | None
-    """The rows of the data that training is known to have left out."""
+    diagnosis: Diagnosis
+    verdict: Verdict
+    examples: Examples | None
+    """Real pictures with their codes, given data and an encoder."""
+    held_out: Examples | None
+    """The same, of those that training is known to have left out."""
+    fidelity: Fidelity | None
     scored_held_out: bool
     further_scores: Mapping[str, tuple[float, str]]
     """Each with its metric's description."""

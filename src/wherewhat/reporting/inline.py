@@ -5,6 +5,7 @@ import base64
 import matplotlib
 import numpy as np
 import torch
+from PIL import Image
 
 from wherewhat.reporting import sheets, tiles
 
@@ -24,13 +25,16 @@ def animation_uri(frames: np.ndarray, lossy: bool = False) -> str:
     return _uri(kind, sheets.animation_bytes(loop, seconds=2.6, kind=kind))
 
 
-def heat_uri(values: np.ndarray, backdrop: np.ndarray, lossy: bool = False) -> str:
+def heat_uri(
+    values: np.ndarray, backdrop: np.ndarray, lossy: bool = False, largest: int = LARGEST_TILE
+) -> str:
     """An H×W map scaled to its own peak, with a faint h×w×C `backdrop` in [0, 1] as landmarks."""
     scaled = torch.as_tensor(values / max(values.max(), 1e-12))
-    levels = tiles.as_tiles(scaled[None, None], LARGEST_TILE)[0, ..., 0]
+    levels = tiles.as_tiles(scaled[None, None], largest)[0, ..., 0]
+    grey = Image.fromarray(backdrop.mean(axis=-1, dtype=np.float32)).resize(levels.shape[::-1])
     # The last, palest colours would turn muddy over the backdrop.
     colours = matplotlib.colormaps["inferno"](levels * (0.87 / 255))[..., :3]
-    blend = 0.85 * colours + 0.15 * backdrop.mean(axis=-1, keepdims=True)
+    blend = 0.85 * colours + 0.15 * np.asarray(grey).clip(0, 1)[..., None]
     return still_uri((blend * 255).round().astype(np.uint8), lossy)
 
 

@@ -7,7 +7,7 @@ from wherewhat.metrics.tad import LEAST_AUROC
 from wherewhat.protocols import CodeModel, Pictures
 from wherewhat.reporting import figures, inline, tiles
 from wherewhat.reporting.cards import code_cards
-from wherewhat.reporting.examples import Examples
+from wherewhat.reporting.examples import some_rows
 from wherewhat.reporting.findings import Findings
 from wherewhat.reporting.templating import Filters, load_template
 
@@ -21,18 +21,16 @@ def render_page(model: CodeModel, data: Pictures | None, findings: Findings) -> 
         return [inline.still_uri(tile, lossy=many) for tile in some]
 
     samples = tiles.sample_tiles(model, count, seed, inline.LARGEST_TILE)
-    real, pairs, examples = [], [], None
+    real, pairs = [], []
     if data is not None:
-        real = uris(tiles.as_tiles(data.images(_some(len(data), count, seed)), inline.LARGEST_TILE))
-    if data is not None and model.can_encode:
-        pool = np.arange(len(data)) if findings.held_out is None else findings.held_out
-        # Another seed, so that these are not the pictures shown beside the samples.
-        shown = Examples.of(model, data, pool[_some(len(pool), _RECONSTRUCTIONS, seed + 1)])
-        drawn = tiles.generate_tiles(model, shown.codes, inline.LARGEST_TILE)
-        pairs = list(zip(uris(shown.tiles(slice(None))), uris(drawn), strict=True))
-        if many:
-            examples = Examples.of(model, data, _some(len(data), findings.effort.real_rows, seed))
-    cards = code_cards(model, findings, examples, backdrop=samples.mean(axis=0) / 255)
+        # Another seed, so that these are not the pictures that are redrawn.
+        rows = some_rows(len(data), count, seed + 1)
+        real = uris(tiles.as_tiles(data.images(rows), inline.LARGEST_TILE))
+    if shown := findings.held_out or findings.examples:
+        first = slice(_RECONSTRUCTIONS)
+        drawn = tiles.generate_tiles(model, shown.codes[first], inline.LARGEST_TILE)
+        pairs = list(zip(uris(shown.tiles(first)), uris(drawn), strict=True))
+    cards = code_cards(model, findings, backdrop=samples.mean(axis=0) / 255)
     filters: Filters = {
         "number": "{:#.3g}".format,
         "percent": "{:.0%}".format,
@@ -50,12 +48,7 @@ def render_page(model: CodeModel, data: Pictures | None, findings: Findings) -> 
         generated=uris(samples),
         real=real,
         pairs=pairs,
-        searched=len(examples.rows) if examples else 0,
         crisp=not many and max(samples.shape[1:3]) <= inline.LARGEST_EXACT_TILE,
         limit=f"{tiles.shown_limit(model):g}",
         least_auroc=LEAST_AUROC,
     )
-
-
-def _some(total: int, count: int, seed: int) -> np.ndarray:
-    return np.random.default_rng(seed).choice(total, min(total, count), replace=False)

@@ -48,7 +48,7 @@ def write_traversal(
     seed: int,
 ) -> None:
     moving = path.suffix.lower() == ".gif"
-    chosen = leading_codes(model) if codes is None else resolve_codes(model, codes)
+    chosen = tiles.default_codes(model) if codes is None else resolve_codes(model, codes)
     if codes is None and len(chosen) < model.latent_dim:
         logger.info(
             "Drawing the first %d of %d codes; --codes chooses others.",

@@ -1,12 +1,13 @@
 """Measuring a model for its report, and writing the page."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from wherewhat.config.schema import Config
+from wherewhat.config.toml import read_toml
 from wherewhat.config.validate import validate
 from wherewhat.data.dataset import Dataset
 from wherewhat.errors import SettingsError
@@ -21,7 +22,7 @@ from wherewhat.metrics.base import Job
 from wherewhat.metrics.batches import generated_resolution
 from wherewhat.metrics.change_map import VISIBLE_CHANGE, change_maps, live_codes
 from wherewhat.metrics.factor_vae import FACTOR_VAE
-from wherewhat.metrics.locality import locality
+from wherewhat.metrics.locality import Locality, locality
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.mig import MIG, job_information
 from wherewhat.metrics.rotation import rotation_curves, strongest_pairs
@@ -30,11 +31,15 @@ from wherewhat.metrics.symptoms import measure_symptoms
 from wherewhat.metrics.tad import TAD, job_tad
 from wherewhat.metrics.tpl import job_length
 from wherewhat.protocols import CodeModel, Pictures
-from wherewhat.reporting.diagnosis import diagnose
+from wherewhat.reporting.commands import home_of
+from wherewhat.reporting.diagnosis import Run, diagnose
 from wherewhat.reporting.effort import GLANCE, effort_for
+from wherewhat.reporting.examples import Examples
 from wherewhat.reporting.findings import Findings, LabelScores
 from wherewhat.reporting.history import read_history
 from wherewhat.reporting.page import render_page
+from wherewhat.reporting.tiles import is_photographic
+from wherewhat.reporting.verdict import Verdict, verdict_on
 from wherewhat.sizes import size_text
 from wherewhat.version import __version__
 
@@ -48,7 +53,7 @@ def write_report(
     distance: str | None = None,
     seed: int = 0,
     metrics: catalogue.Names = None,
-) -> None:
+) -> Verdict:
     notes: list[str] = []
     measure = preferred_distance(distance, model.device)
     if distance is None and measure.name == "pixel":
@@ -59,10 +64,10 @@ def write_report(
     findings = _findings(model, pictures, measure, seed, metrics, notes)
     # A file name that is not valid Unicode must not stop the page.
     write_atomic(path, render_page(model, pictures, findings).encode(errors="replace"))
-    for problem in findings.problems:
-        logger.warning("%s", problem)
-    if not findings.problems:
-        logger.info("The diagnosis found no problem.")
+    logger.log(
+        logging.INFO if findings.verdict.is_ready else logging.WARNING, "%s", findings.verdict
+    )
+    return findings.verdict
 
 
 def _findings(
@@ -100,20 +105,31 @@ def _findings(
         draws=effort.rotation_draws,
         seed=seed,
     )
-    run_folder = getattr(model, "run_folder", None)
-    history = read_history(Path(run_folder, "log.jsonl")) if run_folder else {}
-    home = run_folder or getattr(model, "path", None)
     maps = change_maps(model, draws=effort.map_draws, seed=seed)
     live = live_codes(length.active, maps)
     symptoms = measure_symptoms(
-        model, pictures, effort.symptom_draws, seed, code_draws=min(effort.map_draws, 32)
+        model, pictures, effort.symptom_draws, seed, min(effort.map_draws, effort.peak_draws)
     )
-    if has_many_codes(model):
-        live &= symptoms.peak_change >= VISIBLE_CHANGE  # as the diagnosis counts them
-    config, split = _config_of(model), training_split(model, pictures) if pictures else None
-    kimg = getattr(model, "provenance", {}).get("kimg")
+    live &= symptoms.peak_change >= VISIBLE_CHANGE  # as the diagnosis counts them
+    # The masks of a model for photographs are measured from its changes, and confine nothing.
+    local = Locality((), 0)
+    if not is_photographic(model):
+        chosen = live if has_many_codes(model) else length.active
+        local = locality(model, chosen, draws=effort.map_draws, seed=seed)
+
+    split = training_split(model, pictures) if pictures else None
+    examples = held_out = seen = unseen = None
+    if pictures and model.can_encode:
+        examples = Examples.of(model, pictures, np.arange(len(pictures)), effort.real_rows, seed)
+        seen = examples.fidelity(model, effort.redrawn_rows, is_held_out=False)
+        if split and len(split[1]):
+            held_out = Examples.of(model, pictures, split[1], effort.redrawn_rows, seed)
+            unseen = held_out.fidelity(model, effort.redrawn_rows, is_held_out=True)
+
+    run, home = _run_of(model, len(split[0]) if split else None), home_of(model)
+    diagnosis = diagnose(symptoms, live, run, seen.explained if seen else None)
     return Findings(
-        title=Path(home).resolve().name if home else "Your model",
+        title=home.name if home else "Your model",
         version=__version__,
         facts=_facts(model, pictures),
         notes=notes,
@@ -123,28 +139,31 @@ def _findings(
         tpl=length,
         live=live,
         change_maps=maps,
-        locality=locality(
-            model,
-            live if has_many_codes(model) else length.active,
-            draws=effort.map_draws,
-            seed=seed,
-        ),
+        locality=local,
         curves=curves,
         labels=labels,
-        history=history,
-        problems=diagnose(symptoms, live, history, config, len(split[0]) if split else None, kimg),
-        held_out=split[1] if split and len(split[1]) else None,
+        history=run.history,
+        diagnosis=diagnosis,
+        verdict=verdict_on(model, run.config, diagnosis, live, unseen or seen, bool(pictures)),
+        examples=examples,
+        held_out=held_out,
+        fidelity=unseen or seen,
         scored_held_out=job.pictures is not pictures,
         further_scores=further,
-        training=config.spec.description if config else "",
+        training=run.config.spec.description if run.config else "",
     )
 
 
-def _config_of(model: CodeModel) -> Config | None:
-    try:
-        return validate(getattr(model, "provenance", {})["config"])
-    except (KeyError, SettingsError):
-        return None
+def _run_of(model: CodeModel, picture_count: int | None) -> Run:
+    provenance, folder = getattr(model, "provenance", {}), getattr(model, "run_folder", None)
+    history = read_history(Path(folder, "log.jsonl")) if folder else {}
+    config, is_on_the_clock = None, False
+    with suppress(KeyError, SettingsError):
+        config = validate(provenance["config"])
+        if folder and config.training.minutes:
+            # A run that ends writes the length that it reached in place of its minutes.
+            is_on_the_clock = "minutes" in read_toml(Path(folder, "config.toml"))["training"]
+    return Run(config, history, provenance.get("kimg"), picture_count, is_on_the_clock)
 
 
 def _label_scores(job: Job, notes: list[str]) -> LabelScores | None:
@@ -152,7 +171,7 @@ def _label_scores(job: Job, notes: list[str]) -> LabelScores | None:
         return None
     usable, skipped = choose(job, [MIG, FACTOR_VAE, TAD], insist=False)
     if MIG not in usable:
-        notes.append(f"The data has labels, but scoring {skipped['mig']}")
+        notes.append(f"The labels were not used: scoring {skipped['mig']}")
         return None
     tad = job_tad(job) if TAD in usable else None
     scores = tad.scores if tad else {}

@@ -10,6 +10,7 @@ from typing import Any
 
 from PIL import Image
 
+from wherewhat import display
 from wherewhat.editing.names import resolve_codes
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import load_distance
@@ -17,7 +18,7 @@ from wherewhat.features.base import Distance
 from wherewhat.files import write_atomic
 from wherewhat.metrics import rotation
 from wherewhat.metrics.base import distance_settings
-from wherewhat.metrics.many_codes import has_many_codes
+from wherewhat.metrics.many_codes import MOST_SHOWN_ALIKE, has_many_codes
 from wherewhat.metrics.tpl import traversal_length
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import figures, sheets, tiles
@@ -30,13 +31,28 @@ _GRID_POINTS = 7
 _PAIRS_AMONG_MANY = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Rotation:
     curves: list[rotation.RotationCurve]
     """Strongest pair first."""
     settings: dict[str, Any]
     path: Path
     """The figure."""
+
+    def __repr__(self) -> str:
+        return f"<Rotation of {len(self.curves)} pair(s), drawn in {self.path}>"
+
+    def _repr_html_(self) -> str:
+        is_shown = self.path.suffix.lower() != ".pdf" and self.path.is_file()
+        return display.block(
+            display.table(("pair", "verdict", "lowest at"), self.rows(), most=10),
+            display.picture_file(self.path) if is_shown else None,
+            str(self.path),
+        )
+
+    def rows(self) -> list[tuple[str, str, str]]:
+        """Each curve's pair, verdict and lowest angle."""
+        return [("{},{}".format(*c.pair), c.verdict, f"{c.lowest_angle}°") for c in self.curves]
 
     def to_dict(self) -> dict[str, Any]:
         curves = [
@@ -74,7 +90,7 @@ def write_rotation(
     grids = {f"at {a:g}°": _grid(model, chosen, a, seed) for a in angles} if chosen else {}
     write_atomic(path, figures.rotation_file(curves, titles, grids, path.suffix[1:].lower()))
     settings = distance_settings(measure) | sizes | {"seed": seed, "prior": model.prior}
-    return Rotation(curves, settings, path)
+    return Rotation(curves, settings, display.shown_path(path))
 
 
 def checked_angles(angle: float | Sequence[float]) -> list[float]:
@@ -95,11 +111,11 @@ def checked_pair(model: CodeModel, pair: str | Sequence[int | str]) -> rotation.
 
 
 def _active_pairs(model: CodeModel, distance: Distance, seed: int) -> list[rotation.Pair]:
-    many = has_many_codes(model)
+    many = has_many_codes(model) and tiles.is_photographic(model)
     points, draws = (13, 2) if many else (50, 10)
     length = traversal_length(model, distance, points=points, draws=draws, seed=seed)
     pairs = rotation.strongest_pairs(length.per_code, length.active)
-    if many and len(pairs) > _PAIRS_AMONG_MANY:
+    if (many or length.active.sum() > MOST_SHOWN_ALIKE) and len(pairs) > _PAIRS_AMONG_MANY:
         logger.info(
             "Rotating the %d strongest of %d pairs; --pair chooses another.",
             _PAIRS_AMONG_MANY,

@@ -1,13 +1,15 @@
 """Tiles laid out as one picture, and pictures as the bytes of a file."""
 
-import importlib.util
 import io
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+
+from wherewhat.reporting import fonts
 
 # A mid grey sets off dark and light tiles alike.
 _BACKGROUND = (96, 100, 108)
@@ -40,9 +42,8 @@ def sheet(
 ) -> Image.Image:
     """Rows of tiles with thin gaps, each pixel repeated `scale` times. The last may be short."""
     height, width = (side * scale for side in rows[0].shape[1:3])
-    font = _font()
-    row_labels = [_fitted(label, font, _LONGEST_LABEL * _FONT_SIZE / 2) for label in row_labels]
-    left = max((round(font.getlength(label)) + _FONT_SIZE for label in row_labels), default=_GAP)
+    row_labels = [_fitted(label, _LONGEST_LABEL * _FONT_SIZE / 2) for label in row_labels]
+    left = max((round(_length(label)) + _FONT_SIZE for label in row_labels), default=_GAP)
     top = _FONT_SIZE * 7 // 4 if column_labels else _GAP
     size = (left + len(rows[0]) * (width + _GAP), top + len(rows) * (height + _GAP))
     page = Image.new("RGB", size, _BACKGROUND)
@@ -53,27 +54,34 @@ def sheet(
     draw = ImageDraw.Draw(page)
     for row, label in enumerate(row_labels):
         middle = top + row * (height + _GAP) + height / 2
-        draw.text((_FONT_SIZE / 2, middle), label, _INK, font, anchor="lm")
+        _write(draw, _FONT_SIZE / 2, middle, label)
     for column, label in enumerate(column_labels):
         middle = left + column * (width + _GAP) + width / 2
-        draw.text((middle, top / 2), _fitted(label, font, width), _INK, font, anchor="mm")
+        label = _fitted(label, width)
+        _write(draw, middle - _length(label) / 2, top / 2, label)
     return page
 
 
-def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    """Matplotlib's font, found without the slow import: Pillow's own lacks most alphabets."""
-    spec = importlib.util.find_spec("matplotlib")
-    if spec and spec.origin:
-        path = Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"
-        if path.is_file():
-            return ImageFont.truetype(path, _FONT_SIZE)
-    return ImageFont.load_default(_FONT_SIZE)
+@cache
+def _font(file: Path) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(file, _FONT_SIZE)
 
 
-def _fitted(label: str, font: ImageFont.FreeTypeFont | ImageFont.ImageFont, width: float) -> str:
+def _length(label: str) -> float:
+    return sum(_font(file).getlength(part) for file, part in fonts.runs(label))
+
+
+def _write(draw: ImageDraw.ImageDraw, left: float, middle: float, label: str) -> None:
+    baseline = round(middle + _FONT_SIZE / 3)
+    for file, part in fonts.runs(label):
+        draw.text((left, baseline), part, _INK, _font(file), anchor="ls")
+        left += _font(file).getlength(part)
+
+
+def _fitted(label: str, width: float) -> str:
     """The label on one line, cut short until it is no wider than `width`."""
     label = " ".join(label.split())[: 4 * _LONGEST_LABEL]
-    while len(label) > 2 and font.getlength(label) > width:
+    while len(label) > 2 and _length(label) > width:
         label = label[:-2] + "…"
     return label
 

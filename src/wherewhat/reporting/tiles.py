@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.metrics.batches import batch_for, generated_side, random_codes
-from wherewhat.metrics.many_codes import has_many_codes
+from wherewhat.metrics.many_codes import has_many_codes, leading_codes
 from wherewhat.protocols import CodeModel
 
 # All of a uniform prior and 95% of a normal one: beyond that, pictures stop being typical.
@@ -78,7 +78,27 @@ def names_of(model: CodeModel, code: int) -> list[str]:
     return [name for name, codes in model.code_names.items() if code in codes]
 
 
+def code_title(model: CodeModel, code: int) -> str:
+    """A code's names, or "". In a group it has its place too, as in "hair 2/3"."""
+    groups = {name: list(model.code_names[name]) for name in names_of(model, code)}
+    return ", ".join(
+        f"{name} {codes.index(code) + 1}/{len(codes)}" if len(codes) > 1 else name
+        for name, codes in groups.items()
+    )
+
+
 def code_label(model: CodeModel, code: int) -> str:
     """Such as "code 3", or "3 smile" once the user has named it."""
-    names = names_of(model, code)
-    return f"{code} {', '.join(names)}" if names else f"code {code}"
+    title = code_title(model, code)
+    return f"{code} {title}" if title else f"code {code}"
+
+
+def is_photographic(model: CodeModel) -> bool:
+    """Whether the model's codes are many, and put in order of importance by its training."""
+    header = getattr(model, "header", None)
+    return header is not None and header.architecture.photographic
+
+
+def default_codes(model: CodeModel) -> list[int]:
+    """Every code, or the first dozen where the first are known to matter most."""
+    return leading_codes(model) if is_photographic(model) else list(range(model.latent_dim))
