@@ -10,7 +10,8 @@ import wherewhat
 from tests.editing import toys
 from wherewhat.cli import edit as commands
 from wherewhat.data import Preprocessing, load_pictures
-from wherewhat.editing import detail
+from wherewhat.editing import painting
+from wherewhat.editing.photo import PhotoEditor
 from wherewhat.errors import SettingsError
 
 CODES = torch.tensor([[1.0, -1.0, 0.5], [-1.5, 0.5, -1.0], [0.0, 1.5, 1.5]])
@@ -66,7 +67,7 @@ def test_pictures_of_one_name_get_a_file_each(tmp_path):
     assert [path.name for path in paths] == ["x-edited.png", "X-edited-2.png"]
 
 
-def test_detail_and_size_are_kept_and_only_the_change_is_added(tmp_path):
+def test_a_photograph_is_turned_upright_and_changes_only_where_the_model_looked(tmp_path):
     def brightness(codes):
         return (0.5 + codes / 10).view(-1, 1, 1, 1).expand(-1, 1, 8, 8)
 
@@ -77,7 +78,7 @@ def test_detail_and_size_are_kept_and_only_the_change_is_added(tmp_path):
     model, out = wherewhat.wrap(brightness, latent_dim=1), tmp_path / "out.png"
     edit(tmp_path / "photo.png", model, shift={0: 2}, keep_detail=True, out=out)
     change = toys.read_picture(out) - upright
-    assert (change[:, 20:76] == 51).all()
+    assert (change[:, 22:74] == 51).all()
     assert not change[:, :16].any() and not change[:, 80:].any()
     assert 0 < change[0, 16, 0] < change[0, 18, 0] < 51
     assert not Image.open(out).getexif()
@@ -95,17 +96,22 @@ def test_detail_and_size_are_kept_and_only_the_change_is_added(tmp_path):
     ],
 )
 def test_a_change_lands_where_the_model_saw_it(tmp_path, monkeypatch, size, options):
-    monkeypatch.setattr(detail, "_PIXELS_AT_ONCE", 1000)
+    monkeypatch.setattr(painting, "_PIXELS_AT_ONCE", 1000)
     to = Preprocessing(resolution=16, channels=3, **options)
-    places = np.arange(16)
-    bump = 0.4 * np.exp(-((places - 7) ** 2 + (places[:, None] - 8.5) ** 2) / 3)
-    change = np.stack([bump, -bump, 0 * bump]).astype(np.float32)
-    original = Image.new("L", size, 128)
-    paths = [tmp_path / "before.png", tmp_path / "after.png"]
-    original.save(paths[0])
-    detail.apply_change(original, change, to).save(paths[1])
+    places = torch.arange(16)
+    bump = 0.4 * (-((places - 7) ** 2 + (places[:, None] - 8.5) ** 2) / 3).exp()
+    change = torch.stack([bump, -bump, 0 * bump])
+    model = wherewhat.wrap(
+        lambda codes: 0.5 + codes.clamp(-1, 1)[..., None, None] * change,
+        lambda images: torch.zeros(len(images), 1),
+        latent_dim=1,
+    )
+    model.preprocessing, paths = to, [tmp_path / "before.png", tmp_path / "after.png"]
+    Image.new("RGB", size, "grey").save(paths[0])
+    photo = PhotoEditor(model, steps=0).open(paths[0], "whole")
+    paths[1].write_bytes(photo.file(torch.ones(1))[0])
     before, after = load_pictures(paths, to)
-    np.testing.assert_allclose(after - before, change, atol=0.03)
+    np.testing.assert_allclose(after - before, change, atol=0.04)
 
 
 @pytest.mark.parametrize(
@@ -123,6 +129,13 @@ def test_a_change_lands_where_the_model_saw_it(tmp_path, monkeypatch, size, opti
         (["--from", "2", "--from", "3", *["--take", "0"] * 3], "one for each"),
         (["2", "--set", "0=1", "--out", "one.png"], "--grid"),
         (["--set", "0=1", "--out", "one.gif"], ".png or .jpg"),
+        (["--set", "0=1,2", "--out", "one.png"], "2 pictures do not fit"),
+        (["--set", "0=1,1.0"], "twice"),
+        (["--set", "0=1,"], "not a number"),
+        ([f"--set={code}=1,2,3" for code in range(6)], "729 variants"),
+        (["--set", "0=1", "--box", "1,2,3"], "LEFT,TOP,RIGHT,BOTTOM"),
+        (["--set", "0=1", "--box", "0,0,9,9"], "picture files"),
+        (["--set", "0=1", "--keep-paths", "--grid"], "fills a folder"),
         (["missing.jpg", "--set", "0=1"], "no picture 'missing.jpg'"),
     ],
 )
@@ -143,7 +156,7 @@ def test_a_result_is_replaced_only_by_force(cli, refused, model_file, tmp_path):
     assert cli(*command, "--force").status == 0 and Image.open(out).format == "JPEG"
 
 
-@pytest.mark.parametrize("name", ["name", "project", "edit", "align", "export"])
+@pytest.mark.parametrize("name", ["name", "teach", "project", "edit", "align"])
 def test_a_command_has_its_twins_defaults(name):
     ours, twins = (inspect.signature(getattr(m, name)).parameters for m in (commands, wherewhat))
     defaults = {key: p.default for key, p in ours.items() if p.default not in (None, p.empty)}

@@ -6,8 +6,10 @@ import torch
 from PIL import Image
 
 import wherewhat
+from wherewhat.data import Preprocessing
 from wherewhat.model.trained import Header, Model
 from wherewhat.nets.build import seeded_weights
+from wherewhat.nets.photos.architecture import PhotoArchitecture
 
 SIDE = 24
 
@@ -63,3 +65,45 @@ def save_picture(path, image):
 def read_picture(path):
     with Image.open(path) as picture:
         return np.asarray(picture).astype(int)
+
+
+def draw_ball(codes, side=32):
+    """On grey, a dark ball. Codes 0 and 1 place it, at 1/16 of the side a unit; 2 reddens it."""
+    places = (torch.arange(side) + 0.5) * 32 / side - 16
+    x, y, red = codes[:, :3, None, None].unbind(1)
+    distance = ((places - 2 * x) ** 2 + (places[:, None] - 2 * y) ** 2 + 1e-6).sqrt()
+    inside = ((6 - distance) / 2 + 0.5).clamp(0, 1)
+    colour = torch.stack([0.35 + 0.1 * red, 0.2 + 0 * red, 0.2 + 0 * red], 1)
+    return torch.lerp(torch.tensor(0.7), colour, inside[:, None])
+
+
+def read_ball(images):
+    inside = ((0.65 - images[:, 1]) / 0.45).clamp(0, 1) + 1e-6
+    places = (torch.arange(images.shape[-1]) + 0.5) * 32 / images.shape[-1] - 16
+    x, y = (inside.sum(axis) @ places / inside.sum((1, 2)) / 2 for axis in (1, 2))
+    red = ((images[:, 0] - images[:, 1]) * inside**8).sum((1, 2)) / (inside**8).sum((1, 2))
+    return torch.stack([x, y, (red.nan_to_num() - 0.15) * 10], 1)
+
+
+def ball():
+    model = wherewhat.wrap(draw_ball, read_ball, 3)
+    wherewhat.name(model, {"x": 0, "y": 1, "red": 2})
+    return model
+
+
+def ball_photo(codes=(0, 0, 0), side=128):
+    """H×W×3 in [0, 1], with rings on the ball that are too fine for the model to draw."""
+    image = draw_ball(torch.tensor([codes], dtype=torch.float32), side)[0].movedim(0, -1).numpy()
+    y, x = (np.indices((side, side)) + 0.5) * 32 / side - 16
+    radius = np.hypot(x - 2 * codes[0], y - 2 * codes[1])
+    return image + (0.06 * np.cos(radius * 5) * (radius < 4.5))[..., None]
+
+
+def untrained_photos():
+    architecture = PhotoArchitecture(
+        resolution=16, channels=3, latent_dim=8, width=1, backdrop=False
+    )
+    with seeded_weights(1):
+        weights = architecture.build().state_dict()
+    preprocessing = Preprocessing(resolution=16, channels=3)
+    return Model(Header(architecture=architecture, preprocessing=preprocessing), weights)

@@ -1,33 +1,21 @@
 """`edit`: changing chosen codes of real or generated pictures."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-
-from wherewhat.editing.edit import apply_edit, plan_edit
+from wherewhat.editing.destinations import destinations
+from wherewhat.editing.edit import plan_edit
+from wherewhat.editing.job import Job
 from wherewhat.editing.names import Selection
+from wherewhat.editing.photo import PhotoEditor, is_photographic
 from wherewhat.editing.projection import PULL, STEPS
+from wherewhat.editing.result import Edit
 from wherewhat.editing.transfer import Values
 from wherewhat.files import PathLike
 from wherewhat.model.loading import as_generator
-from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.edit_files import edit_paths, write_edits
-
-
-@dataclass(frozen=True)
-class Edit:
-    codes: Tensor
-    """N×d after the edit. For a grid N×M×d, with a column for each source."""
-    images: Tensor
-    """N×C×H×W at the model's size. For a grid N×M×C×H×W."""
-    error: Tensor
-    """N: the mean squared error of each picture's projection, before the edit."""
-    names: list[str]
-    paths: list[Path]
-    """The files that were written."""
+from wherewhat.reporting.edit_files import finished
 
 
 def edit(
@@ -38,29 +26,46 @@ def edit(
     shift: Values | None = None,
     from_: Any = (),
     take: Selection = (),
+    box: str | Sequence[float] | None = None,
     grid: bool = False,
     keep_detail: bool = False,
+    keep_paths: bool = False,
     out: PathLike | None = "edited",
     steps: int = STEPS,
     pull: float = PULL,
     distance: str | None = None,
     device: str = "auto",
+    strict: bool = False,
+    resume: bool = False,
     force: bool = False,
 ) -> Edit:
-    """Project the pictures, then take codes from others, then set codes, then shift codes.
+    """Find the pictures' codes, then take codes from others, then set codes, then shift codes.
 
     images, from_: what `project` takes, or seeds (7 or "seed:7") for generated pictures.
+    set, shift: by name or number. A list of values gives a variant for each.
     take: names or numbers. For several sources, one entry for them all or one for each.
-    grid: give each source a column of its own, in one sheet, rather than combining them.
-    keep_detail: add the generated change to the original, which is written at its own size.
+    box: the subject's left, top, right and bottom edges, or "whole"; by default it is looked for.
+    grid: one sheet, with a column for each source and variant.
+    keep_detail: change the photograph itself, at its own size. A `photos` model always does.
+    keep_paths: give the results the originals' subfolders, names and formats.
     out: a folder, a picture file for a single result or a grid, or None to write nothing.
+    strict: stop at an unreadable picture, instead of skipping it.
+    resume: edit only the pictures that the same edit into `out` has not finished.
     """
-    model = as_generator(model, device)
-    plan = plan_edit(model, images, set, shift, from_, take, grid=grid, keep_detail=keep_detail)
-    paths = [] if out is None else edit_paths(Path(out), plan.targets, grid, force)
-    drawn = apply_edit(model, plan, steps, pull, distance)
-    if paths:
-        write_edits(paths, plan, drawn, preprocessing_of(model))
-    columns = slice(None) if grid else 0
-    names = [target.label for target in plan.targets]
-    return Edit(drawn.codes[:, columns], drawn.images[:, columns], drawn.error, names, paths)
+    model, path = as_generator(model, device), None if out is None else Path(out).expanduser()
+    editor = PhotoEditor(model, distance, steps, pull)
+    plan = plan_edit(
+        model,
+        images,
+        set,
+        shift,
+        from_,
+        take,
+        grid=grid,
+        keep_detail=keep_detail,
+        box=box,
+        out=path,
+    )
+    places = destinations(path, plan, keep_paths, sheet=keep_paths or is_photographic(model))
+    job = Job(editor, plan, places, strict)
+    return finished(job, job.run(path, force, resume))

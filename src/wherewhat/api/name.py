@@ -3,14 +3,19 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
-from wherewhat.editing.names import Selection, changed_names, entries, store_names
+from wherewhat import display
+from wherewhat.data import DataOptions, takes_data_options
+from wherewhat.editing.controls import controls_of
+from wherewhat.editing.names import Selection, entries, named_codes
+from wherewhat.editing.naming import changed_names, require_keeper, store
 from wherewhat.editing.suggestions import Suggestion, suggest_names
-from wherewhat.errors import ModelError, SettingsError
+from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike
+from wherewhat.model.controls import Control
 from wherewhat.model.loading import as_model
-from wherewhat.model.trained import Model
+from wherewhat.model.view import ends_text, name_rows
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)
@@ -21,8 +26,21 @@ class Naming:
     names: dict[str, list[int]]
     """Every name that the model now has, with its codes."""
     suggestions: list[Suggestion]
+    ends: dict[str, tuple[str, str]]
+    """What a low and a high value show, for each name that is model-labelled."""
+    controls: dict[str, Control]
+    """What `teach` has stored."""
+
+    def _repr_html_(self) -> str:
+        rows = name_rows(self.names, self.ends, self.controls)
+        suggested = [(s.name, s.codes, s.match, ends_text(s.ends)) for s in self.suggestions]
+        return display.block(
+            display.table(("name", "codes", ""), rows) if rows else "No code has a name.",
+            display.table(("suggested", "codes", "match", ""), suggested) if suggested else None,
+        )
 
 
+@takes_data_options
 def name(
     model: CodeModel | PathLike,
     names: Mapping[str, Selection] | None = None,
@@ -32,6 +50,7 @@ def name(
     accept: bool = False,
     data: Any = None,
     device: str = "auto",
+    **options: Unpack[DataOptions],
 ) -> Naming:
     """Name codes or groups of codes, in the model and in the file that it was loaded from.
 
@@ -39,6 +58,7 @@ def name(
     Either all the changes are stored or none is. With no change, this only lists the names.
 
     `suggest` matches the codes with the factors of labelled `data`, by default the training data.
+    Without labels it goes by SigLIP (the `words` extra), and such names are model-labelled.
     `accept` also stores those of the suggested names that are still free. Giving it, or `data`,
     implies `suggest`.
     """
@@ -46,21 +66,17 @@ def name(
         raise SettingsError(f"names must be a mapping such as {{'smile': 3}}, not {names!r}.")
     loaded = as_model(model, device)
     names, suggestions = dict(names or {}), []
-    if suggest or accept or data is not None:
-        suggestions = suggest_names(loaded, data)
+    if suggest or accept or data is not None or any(options.values()):
+        suggestions = suggest_names(loaded, data, **options)
         if not suggestions:
-            logger.warning("No code matches a factor well enough to be named after it.")
-    if accept:
-        taken = set(loaded.code_names) - set(entries(remove))
-        names = {s.name: s.codes for s in suggestions if s.name not in taken} | names
+            logger.warning("No code matches anything well enough to be named after it.")
+    taken = set(named_codes(loaded)) - set(entries(remove)) | set(names)
+    accepted = [s for s in suggestions if accept and s.name not in taken]
+    names = {s.name: s.codes for s in accepted} | names
+    ends = {s.name: s.ends for s in accepted if s.ends}
     if names or entries(remove):
-        if isinstance(loaded, Model) and loaded.path:
-            loaded.code_names = store_names(loaded, loaded.path, names, remove)
-        elif loaded is model:
-            loaded.code_names = changed_names(loaded, names, remove)  # type: ignore[misc]
-        else:
-            raise ModelError(
-                f"{model} has no model file on this machine to keep names in. "
-                "Use the codes' numbers, or name the model in Python."
-            )
-    return Naming({text: list(codes) for text, codes in loaded.code_names.items()}, suggestions)
+        require_keeper(model, loaded)
+        store(loaded, lambda current: changed_names(current, names, remove, ends))
+    listed = {text: list(codes) for text, codes in loaded.code_names.items()}
+    all_ends = dict(getattr(loaded, "code_ends", {}))
+    return Naming(listed, suggestions, all_ends, dict(controls_of(loaded)))

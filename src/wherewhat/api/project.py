@@ -4,12 +4,7 @@ from typing import Any
 
 from wherewhat.api.outputs import output_path
 from wherewhat.editing.inputs import read_inputs
-from wherewhat.editing.projection import (
-    PULL,
-    STEPS,
-    Projection,
-    project_inputs,
-)
+from wherewhat.editing.projection import PULL, STEPS, CodeFinder, Projection, project_inputs
 from wherewhat.files import PathLike
 from wherewhat.model.loading import as_generator
 from wherewhat.protocols import CodeModel
@@ -27,7 +22,7 @@ def project(
     device: str = "auto",
     force: bool = False,
 ) -> Projection:
-    """Find the codes of each picture: `.codes`, the model's `.images` for them, and `.error`.
+    """Find the codes of each picture: `.codes`, the model's `.images` for them, `.error`, `.fit`.
 
     images: N×C×H×W in [0, 1] at the model's size, or files, folders, Pillow images or a Dataset.
     out: a .npy file for the codes, or a .png of each picture beside the model's drawing of it.
@@ -38,7 +33,7 @@ def project(
     model = as_generator(model, device)
     path = None if out is None else output_path(model, out, "codes.npy", (".npy", ".png"), force)
     inputs = read_inputs(model, images)
-    result = project_inputs(model, inputs, steps, pull, distance)
+    result = project_inputs(model, inputs, CodeFinder(model, steps, pull, distance))
     if path:
         write_projection(path, inputs, result)
     return result

@@ -1,8 +1,9 @@
-"""The commands that use a model: name, project, edit and align."""
+"""The commands that use a model: name, teach, project, edit and align."""
 
 import logging
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,6 +19,7 @@ from wherewhat.cli.common import (
     forwarded,
     print_json,
     print_table,
+    with_data_options,
 )
 from wherewhat.errors import SettingsError
 
@@ -33,10 +35,11 @@ PullOption = Annotated[float, typer.Option(help="Draws the codes towards the pri
 
 
 def register(app: typer.Typer) -> None:
-    for command in (name, project, edit, align):
+    for command in (name, teach, project, edit, align):
         app.command()(command)
 
 
+@with_data_options
 def name(
     model: ModelArgument,
     names: Annotated[
@@ -45,30 +48,76 @@ def name(
     ] = None,
     remove: Annotated[list[str] | None, typer.Option(help="Names to drop.")] = None,
     suggest: Annotated[
-        bool, typer.Option("--suggest", help="Suggest names from the data's labels.")
+        bool, typer.Option("--suggest", help="Suggest names from the data's labels, or by words.")
     ] = False,
     accept: Annotated[bool, typer.Option("--accept", help="Store the suggested names.")] = False,
     data: Annotated[
-        str | None, typer.Option(help="Labelled data to suggest from. Default: the training data.")
+        str | None, typer.Option(help="Data to suggest from. Default: the training data.")
     ] = None,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Name codes or groups of codes in the model file, and list the names."""
     result = wherewhat.name(
         **forwarded(locals(), names=_assignments(names, "smile=3"), remove=remove or ())
     )
+    from wherewhat.model.view import ends_text, name_rows
+
     if as_json:
-        print_json({"names": result.names, "suggestions": [vars(s) for s in result.suggestions]})
+        suggestions = [vars(s) | {"model_labelled": s.model_labelled} for s in result.suggestions]
+        controls = {text: control.model_dump() for text, control in result.controls.items()}
+        print_json(vars(result) | {"suggestions": suggestions, "controls": controls})
         return
-    if result.names:
-        print_table(("name", "codes"), [(text, _joined(c)) for text, c in result.names.items()])
+    if named := name_rows(result.names, result.ends, result.controls):
+        print_table(("name", "codes", ""), named)
     elif not result.suggestions:
         print("No code has a name.")
     if result.suggestions and not accept:
-        rows = [(found.name, _joined(found.codes), found.match) for found in result.suggestions]
-        print_table(("suggested", "codes", "match"), rows)
+        rows = [(s.name, _joined(s.codes), s.match, ends_text(s.ends)) for s in result.suggestions]
+        print_table(("suggested", "codes", "match", ""), rows)
         logger.info("Add --accept to store the suggested names.")
+
+
+@with_data_options
+def teach(
+    model: ModelArgument,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="For the control, such as smile.")],
+    with_: Annotated[
+        list[str] | None, typer.Option("--with", metavar="DATA", help="Pictures that have it.")
+    ] = None,
+    without: Annotated[
+        list[str] | None, typer.Option(metavar="DATA", help="Pictures that lack it.")
+    ] = None,
+    data: Annotated[
+        str | None, typer.Option(help="For --label or --words. Default: the training data.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Or COLUMN=VALUE, against the others.")
+    ] = None,
+    words: Annotated[str | None, typer.Option(help='A phrase, such as "a smiling face".')] = None,
+    against: Annotated[str | None, typer.Option(help="The opposite phrase.")] = None,
+    codes: Annotated[
+        int | None, typer.Option(help="How many it moves. Default: the clear ones, up to 12.")
+    ] = None,
+    device: DeviceOption = "auto",
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """Make a named control from examples, from a label, or from two phrases."""
+    taught = wherewhat.teach(**forwarded(locals()))
+    if as_json:
+        print_json(vars(taught))
+        return
+    print_table(("group", "examples"), taught.counts.items())
+    print(
+        f"{taught.name}{' (model-labelled)' * taught.model_labelled}: codes {_joined(taught.codes)}"
+    )
+    print(f"Separation of unseen pictures: {taught.separation:.2f} (AUROC; 0.5 is chance)")
+    flag, value = ("--set", taught.values[-1]) if taught.values else ("--shift", "1")
+    words_to_try = ["wherewhat", "edit", model, "IMAGE", flag, f"{taught.name}={value}"]
+    logger.info("Try it: %s", shlex.join(words_to_try))
 
 
 def project(
@@ -86,9 +135,11 @@ def project(
 ) -> None:
     """Find the codes of real pictures, and print the error that remains."""
     found = wherewhat.project(**forwarded(locals()))
-    codes, errors = found.codes.tolist(), found.error.tolist()
+    codes, errors, fits = found.codes.tolist(), found.error.tolist(), found.fit.tolist()
     if as_json:
-        print_json({"names": found.names, "codes": codes, "error": errors, "path": out})
+        print_json(
+            {"names": found.names, "codes": codes, "error": errors, "fit": fits, "path": out}
+        )
         return
     texts = [" ".join(f"{value:.2f}" for value in row) for row in codes]
     print_table(("picture", "error", "codes"), zip(found.names, errors, texts, strict=True))
@@ -98,10 +149,12 @@ def edit(
     model: ModelArgument,
     images: ImagesArgument,
     set: Annotated[
-        list[str] | None, typer.Option("--set", metavar="CODE=VALUE", help="As in smile=1.5.")
+        list[str] | None,
+        typer.Option("--set", metavar="CODE=VALUE", help="As in smile=1.5, or colour=Red,Blue."),
     ] = None,
     shift: Annotated[
-        list[str] | None, typer.Option("--shift", metavar="CODE=AMOUNT", help="As in 4=-1.")
+        list[str] | None,
+        typer.Option("--shift", metavar="CODE=AMOUNT", help="As in 4=-1, or smile=-1,1,2."),
     ] = None,
     from_: Annotated[
         list[str] | None, typer.Option("--from", metavar="IMAGE", help="A picture to take from.")
@@ -110,30 +163,47 @@ def edit(
         list[str] | None,
         typer.Option(metavar="CODES", help="As in smile,4. Once for every --from, or for each."),
     ] = None,
+    box: Annotated[
+        str | None,
+        typer.Option(
+            metavar="L,T,R,B", help="The subject's edges, or whole. Default: look for it."
+        ),
+    ] = None,
     grid: Annotated[
-        bool, typer.Option("--grid", help="One sheet, with a column for each --from.")
+        bool, typer.Option("--grid", help="One sheet, with a column for each --from and value.")
     ] = False,
     keep_detail: Annotated[
-        bool, typer.Option("--keep-detail", help="Apply the change to the original, at its size.")
+        bool,
+        typer.Option("--keep-detail", help="Edit the original, as a photos model always does."),
     ] = False,
-    out: Annotated[Path, typer.Option(help="A folder, or a .png or .jpg file.")] = Path("edited"),
+    keep_paths: Annotated[
+        bool, typer.Option("--keep-paths", help="Keep subfolders, names and formats.")
+    ] = False,
+    out: Annotated[Path, typer.Option(help="A folder, or a picture file.")] = Path("edited"),
     steps: StepsOption = 100,
     pull: PullOption = 0.01,
     distance: PreferredDistanceOption = None,
     device: DeviceOption = "auto",
+    strict: Annotated[bool, typer.Option("--strict", help="Stop at an unreadable file.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the same edit.")] = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Set or shift codes of pictures, or take attributes from other pictures."""
     arguments = forwarded(locals(), from_=from_ or (), take=take or ())
-    arguments["set"] = _numbers(set, "--set smile=1.5")
-    arguments["shift"] = _numbers(shift, "--shift 4=-1")
+    arguments["set"] = _assignments(set, "--set smile=1.5")
+    arguments["shift"] = _assignments(shift, "--shift 4=-1")
     result = wherewhat.edit(**arguments)
     if as_json:
-        numbers = {"codes": result.codes.tolist(), "error": result.error.tolist()}
-        print_json({"names": result.names, **numbers, "paths": result.paths})
-    else:
-        print(*result.paths, sep="\n")
+        numbers = {key: getattr(result, key).tolist() for key in ("codes", "error", "fit")}
+        print_json({key: value for key, value in vars(result).items() if key != "images"} | numbers)
+        return
+    for path in result.paths:
+        print(path)
+    if result.skipped:
+        logger.warning("Pictures skipped: %d. --strict stops at the first.", len(result.skipped))
+    if result.sheet:
+        logger.info("The worst fits, before and after: %s", result.sheet)
 
 
 def align(
@@ -177,18 +247,6 @@ def _assignments(texts: list[str] | None, example: str) -> dict[str, str]:
             raise SettingsError(f"{key!r} is given twice. Give it once.")
         pairs[key] = value
     return pairs
-
-
-def _numbers(texts: list[str] | None, example: str) -> dict[str, float]:
-    numbers = {}
-    for key, value in _assignments(texts, example).items():
-        try:
-            numbers[key] = float(value)
-        except ValueError:
-            raise SettingsError(
-                f"{value!r} is not a number. Give each code on its own, as in {example}."
-            ) from None
-    return numbers
 
 
 def _joined(codes: list[int]) -> str:

@@ -12,6 +12,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from wherewhat.editing.controls import controls_of
 from wherewhat.errors import ModelError
 from wherewhat.features import Distance, load_distance
 from wherewhat.metrics.batches import batch_for, generated_side, measuring, require_finite
@@ -78,7 +79,8 @@ def rotated(model: CodeModel, rotation: Tensor, record: dict[str, Any]) -> CodeM
     whole = rotation if earlier is None else earlier @ rotation
     if isinstance(model, Model):
         provenance = model.provenance | {"alignment": record}
-        changes = {"rotation": whole.tolist(), "code_names": {}, "provenance": provenance}
+        changes = {"rotation": whole.tolist(), "provenance": provenance}
+        changes |= {"code_names": {}, "code_ends": {}, "controls": {}}
         header = Header.model_validate(dict(model.header) | changes)
         return Model(header, model.networks.state_dict(), model.device)
     matrix = rotation.to(model.device)
@@ -148,10 +150,10 @@ def aligned_model(model: CodeModel, distance: str, draws: int, seed: int) -> Any
     rotation = simplest_rotation(require_finite(products), seed)
     record = {"distance": distance, "draws": draws, "seed": seed}
     aligned: Any = rotated(model, rotation, record)
-    if model.code_names:
+    if names := [*model.code_names, *controls_of(model)]:
         logger.warning(
             "The aligned codes are new ones, so these names do not carry over: %s.",
-            ", ".join(model.code_names),
+            ", ".join(names),
         )
     if model.has_mask.any():
         logger.info("Aligned codes have no masks. Reports show their measured maps instead.")

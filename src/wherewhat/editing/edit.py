@@ -1,18 +1,42 @@
-"""An edit: project the pictures, then take codes from others, then set codes, then shift codes."""
+"""What an edit asks for: take codes from other pictures, then set codes, then shift codes."""
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from wherewhat.editing.frames import WHOLE, GivenBox, parse_box
 from wherewhat.editing.inputs import InputImage, listed, read_inputs
-from wherewhat.editing.names import Selection, resolve_codes
-from wherewhat.editing.projection import drawings, project_inputs
-from wherewhat.editing.transfer import Values, set_codes, shift_codes, take_codes
+from wherewhat.editing.names import Selection, entries, resolve_codes
+from wherewhat.editing.photo import is_photographic
+from wherewhat.editing.transfer import (
+    Values,
+    listed_values,
+    set_codes,
+    shift_codes,
+    take_codes,
+    value_text,
+)
 from wherewhat.errors import SettingsError
 from wherewhat.protocols import CodeModel
+
+MOST_VARIANTS = 256
+
+
+@dataclass(frozen=True)
+class Variant:
+    title: str
+    """Such as "smile=2": the values that tell it from the others. Empty if it is the only one."""
+    set: Values
+    shift: Values
+
+    def applied(self, model: CodeModel, codes: Tensor) -> Tensor:
+        return shift_codes(model, set_codes(model, codes, self.set), self.shift)
 
 
 @dataclass(frozen=True)
@@ -21,21 +45,25 @@ class EditPlan:
     sources: list[InputImage]
     takes: list[Selection]
     """One for each source."""
-    adjust: Callable[[Tensor], Tensor]
+    variants: list[Variant]
     grid: bool
     keep_detail: bool
+    box: GivenBox
 
+    @property
+    def titles(self) -> list[str]:
+        """Of the results for one target: each variant, and in a grid, of each source."""
+        taken = [", ".join(entries(take)) for take in self.takes if self.grid] or [""]
+        return [f"{take} {each.title}".strip() for take in taken for each in self.variants]
 
-@dataclass(frozen=True)
-class EditedImages:
-    """N targets in M columns: one column, or in a grid one for each source."""
-
-    codes: Tensor
-    images: Tensor
-    changes: Tensor
-    """N×M×C×H×W: what the edit adds to the N×C×H×W `projected` pictures."""
-    projected: Tensor
-    error: Tensor
+    def results(self, model: CodeModel, codes: Tensor, given: Sequence[Tensor]) -> Tensor:
+        """len(titles)×d, from a target's codes and the sources'."""
+        columns, combined = [], codes
+        for source, take in zip(given, self.takes, strict=True):
+            columns.append(take_codes(model, codes, source, take))
+            combined = take_codes(model, combined, source, take)
+        starts = columns if self.grid and columns else [combined]
+        return torch.stack([v.applied(model, start) for start in starts for v in self.variants])
 
 
 def plan_edit(
@@ -48,46 +76,52 @@ def plan_edit(
     *,
     grid: bool,
     keep_detail: bool,
+    box: str | Sequence[float] | None,
+    out: Path | None,
 ) -> EditPlan:
-    """Read the pictures and check the request, so that a mistake shows before the slow part."""
+    """List the pictures and check the request, so that a mistake shows before the slow part."""
     if not isinstance(set, Mapping | None) or not isinstance(shift, Mapping | None):
         raise SettingsError("set and shift must be mappings, such as {'smile': 1.5}.")
-
-    def adjust(codes: Tensor) -> Tensor:
-        return shift_codes(model, set_codes(model, codes, set or {}), shift or {})
-
-    adjust(torch.zeros(model.latent_dim))
-    targets = read_inputs(model, images)
-    sources, takes = _paired(read_inputs(model, from_), listed(take))
+    variants = _variants(model, set or {}, shift or {})
+    targets = read_inputs(model, images, out)
+    sources, takes = _paired(read_inputs(model, from_, out), listed(take))
     if not targets:
         raise SettingsError("No picture was given. Give a file, or a seed such as seed:7.")
     if not (sources or set or shift):
         raise SettingsError(
             "There is nothing to change. Give --set, --shift, or --from and --take."
         )
+    if isinstance(where := parse_box(box), tuple) and not all(t.is_file for t in targets):
+        raise SettingsError("A box goes with picture files and Pillow images. Leave it out here.")
     _check_takes(model, sources, takes, combined=not grid)
-    return EditPlan(targets, sources, takes, adjust, grid, keep_detail)
+    keep_detail = keep_detail or is_photographic(model)
+    # A drawing does not show where in the photograph it was taken from, so it is not looked for.
+    where = where or (None if keep_detail else WHOLE)
+    return EditPlan(targets, sources, takes, variants, grid, keep_detail, where)
 
 
-def apply_edit(
-    model: CodeModel, plan: EditPlan, steps: int, pull: float, distance: str | None
-) -> EditedImages:
-    found = project_inputs(model, [*plan.targets, *plan.sources], steps, pull, distance)
-    count = len(plan.targets)
-    before, given = found.codes[:count], list(zip(found.codes[count:], plan.takes, strict=True))
-    if plan.grid:
-        columns = [take_codes(model, before, *source) for source in given]
-    else:
-        columns = [before]
-        for source in given:
-            columns[0] = take_codes(model, columns[0], *source)
-    codes = plan.adjust(torch.stack(columns or [before], dim=1))
-    pictures = drawings(model, codes)
-    changes = pictures - found.images[:count, None]
-    if plan.keep_detail:
-        originals = torch.stack([target.image.to(changes.device) for target in plan.targets])
-        pictures = (originals[:, None] + changes).clamp(0, 1)
-    return EditedImages(codes, pictures, changes, found.images[:count], found.error[:count])
+def _variants(model: CodeModel, set: Values, shift: Values) -> list[Variant]:
+    """One for each combination of the values."""
+    keys = [*set, *shift]
+    choices = list(map(listed_values, [model] * len(keys), keys, [*set.values(), *shift.values()]))
+    if (count := math.prod(map(len, choices))) > MOST_VARIANTS:
+        raise SettingsError(
+            f"These values give {count:,} variants of each picture, past the limit of "
+            f"{MOST_VARIANTS}. Give fewer at a time."
+        )
+    variants: dict[str, Variant] = {}
+    for values in itertools.product(*choices):
+        pairs = list(zip(keys, values, strict=True))
+        title = " ".join(
+            f"{','.join(entries(key))}={value_text(model, key, value)}"
+            for (key, value), choice in zip(pairs, choices, strict=True)
+            if len(choice) > 1
+        )
+        variant = Variant(title, dict(pairs[: len(set)]), dict(pairs[len(set) :]))
+        variant.applied(model, torch.zeros(model.latent_dim))
+        if variants.setdefault(title, variant) is not variant:
+            raise SettingsError(f"The variant {title} is asked for twice. Give each value once.")
+    return list(variants.values())
 
 
 def _paired(

@@ -1,12 +1,15 @@
 """The pictures that `project` and `edit` work on: files, folders, tensors and seeds."""
 
+import io
+import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import torch
@@ -14,6 +17,7 @@ from PIL import Image
 from torch import Tensor
 
 from wherewhat.data import Dataset, Preprocessing, load_pictures, open_as
+from wherewhat.data.decoding import _load, open_picture, own_pixel_limit
 from wherewhat.data.readers.listing import list_folder
 from wherewhat.errors import DataError, SettingsError
 from wherewhat.metrics.batches import random_codes, require_seed
@@ -21,28 +25,70 @@ from wherewhat.model.arguments import checked_images
 from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
 
+logger = logging.getLogger(__name__)
+
+SHEET_NAME = "before-after.png"
+
 _SEED = re.compile(r"(seed:)?(?P<number>\d{1,30})")
+_RESULT_NAME = re.compile(rf"_*{SHEET_NAME}|.*-edited(-\d+)?(-.+=.*)?\.png", re.DOTALL)
+_PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
 
 @dataclass(frozen=True)
 class InputImage:
+    """A picture that is not decoded until it is needed."""
+
     label: str
     """The file as it was given, "seed:N", or a number for a picture in memory."""
-    image: Tensor
-    """C×H×W, at the model's size."""
-    file: Path | None = None
+    source: Path | bytes | Tensor
+    """A file, a file's content, or C×H×W at the model's size."""
+    folder: Path | None = None
+    """The folder that was given, if the file was found in one."""
     codes: Tensor | None = None
     """Known for a seed, whose picture the model drew itself."""
 
     @property
+    def is_file(self) -> bool:
+        return not isinstance(self.source, Tensor)
+
+    @property
     def stem(self) -> str:
-        text = self.file.stem if self.file else re.sub(r"\W+", "-", self.label)
-        # A file's name may hold bytes that are not text, which no font can draw.
-        return re.sub("[\ud800-\udfff]", "_", text)
+        is_path = isinstance(self.source, Path)
+        return printable(Path(self.label).stem if is_path else re.sub(r"\W+", "-", self.label))
+
+    def image(self, to: Preprocessing) -> Tensor:
+        """C×H×W, read as a training picture was."""
+        if isinstance(self.source, Tensor):
+            return self.source
+        file: Any = self.label
+        if isinstance(self.source, bytes):
+            file = io.BytesIO(self.source)
+            file.name = self.label
+        return load_pictures([file], to)[0]
+
+    def picture(self, to: Preprocessing) -> Image.Image:
+        """All of it, upright and opaque, in 8 bits of sRGB."""
+        with self.opened() as file, own_pixel_limit(), open_picture(file, to.value_range) as whole:
+            return _load(whole, to.background, to.value_range)
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[bytes]]:
+        """The file. A fault in the block is reported with the picture's name."""
+        source = self.source
+        assert not isinstance(source, Tensor)
+        try:
+            with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+                yield file
+        except (DataError, OSError) as error:
+            reason = getattr(error, "strerror", None) or str(error).rstrip(".")
+            raise DataError(f"Cannot read {self.label}: {reason}.") from error
 
 
-def read_inputs(model: CodeModel, images: Any) -> list[InputImage]:
-    """One picture or several, each a path, an open file, a seed, a tensor or a Pillow image."""
+def read_inputs(model: CodeModel, images: Any, out: Path | None = None) -> list[InputImage]:
+    """One picture or several, each a path, an open file, a seed, a tensor or a Pillow image.
+
+    Earlier results in `out` are left out of a folder that holds it.
+    """
     to = preprocessing_of(model)
     inputs: list[InputImage] = []
     for item in listed(images):
@@ -51,12 +97,10 @@ def read_inputs(model: CodeModel, images: Any) -> list[InputImage]:
             with torch.no_grad():
                 inputs.append(InputImage(f"seed:{seed}", model.generate(codes)[0], codes=codes[0]))
         elif isinstance(item, str | os.PathLike):
-            for label in _files(os.fspath(item)):
-                file = Path(label).expanduser()
-                inputs.append(InputImage(label, load_pictures([label], to)[0], file))
+            inputs += _files(os.fspath(item), out)
         else:
-            numbered = enumerate(_in_memory(item, to), len(inputs))
-            inputs += [InputImage(f"picture {number}", image) for number, image in numbered]
+            for number, source in enumerate(_in_memory(item, to), len(inputs)):
+                inputs.append(InputImage(_name_of(item) or f"picture {number}", source))
     return inputs
 
 
@@ -66,6 +110,11 @@ def listed(images: Any) -> list[Any]:
     if isinstance(images, whole) or hasattr(images, "read") or not isinstance(images, Iterable):
         return [images]
     return list(images)
+
+
+def printable(text: str) -> str:
+    """A file's name may hold bytes that are not text, which no font can draw."""
+    return re.sub("[\ud800-\udfff]", "_", text)
 
 
 def _seed(item: Any) -> int | None:
@@ -78,24 +127,48 @@ def _seed(item: Any) -> int | None:
     return int(item)
 
 
-def _files(text: str) -> list[str]:
+def _files(text: str, out: Path | None) -> list[InputImage]:
     path = Path(text).expanduser()
     if not text or not path.exists():
         raise DataError(
             f"There is no picture {text!r}. Give a file, a folder, or a seed such as seed:7."
         )
     if not path.is_dir():
-        return [text]
-    if not (pictures := list_folder(path).pictures):
+        return [InputImage(text, path)]
+    names = [entry.name for entry in list_folder(path).pictures]
+    if out and out.resolve().is_relative_to(path.resolve()):
+        names = _without_results(names, out.resolve().relative_to(path.resolve()))
+    if not names:
         raise DataError(f"The folder {text} holds no pictures.")
-    return [str(Path(text, entry.name)) for entry in pictures]
+    return [InputImage(str(Path(text, name)), path / name, path) for name in names]
 
 
-def _in_memory(item: Any, to: Preprocessing) -> Tensor:
+def _without_results(names: list[str], out: Path) -> list[str]:
+    """`out` counts from the folder. If it is the folder itself, results are known by name."""
+    if out.parts:
+        kept = [name for name in names if not Path(name).is_relative_to(out)]
+    else:
+        kept = [name for name in names if "/" in name or not _RESULT_NAME.fullmatch(name)]
+    if count := len(names) - len(kept):
+        logger.info("Left out the pictures that lie where the results go: %d.", count)
+    return kept
+
+
+def _name_of(item: Any) -> str | None:
+    name = getattr(item, "name", None)
+    return name if hasattr(item, "read") and isinstance(name, str) else None
+
+
+def _in_memory(item: Any, to: Preprocessing) -> Iterable[bytes | Tensor]:
     if hasattr(item, "read"):
-        return load_pictures([item], to)
-    if isinstance(item, Dataset | Image.Image):
-        pictures = open_as(item if isinstance(item, Dataset) else [item], to)
+        return [item.read()]
+    if isinstance(item, Image.Image):
+        buffer, kind = io.BytesIO(), "PNG" if item.mode in _PNG_MODES else "TIFF"
+        exif = {"exif": item.getexif()} if kind == "PNG" else {}
+        item.save(buffer, kind, compress_level=0, **exif)
+        return [buffer.getvalue()]
+    if isinstance(item, Dataset):
+        pictures = open_as(item, to)
         return pictures.images(range(len(pictures)))
     if not isinstance(item, Tensor | np.ndarray):
         raise SettingsError(

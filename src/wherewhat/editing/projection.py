@@ -4,16 +4,19 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from wherewhat import display
+from wherewhat.editing.filters import averaged
+from wherewhat.editing.fit import fit_of, warn_of_poor_fits
 from wherewhat.editing.inputs import InputImage
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import Distance, preferred_distance
-from wherewhat.metrics.batches import batch_for, require_count
+from wherewhat.metrics.batches import batch_for, generated_resolution, require_count
 from wherewhat.model.pictures import preprocessing_of
 from wherewhat.priors import UNIFORM_LIMIT, sample_prior
 from wherewhat.progress import progress_bar
@@ -34,9 +37,10 @@ _BANK_PIXELS = 1024 * 32**2
 _SMALLEST_BANK = 64
 _SCALE_PAIRS = 16
 _COARSE_SIDES = (16, 8, 4)
+_SHOWN = 6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Projection:
     codes: Tensor
     """N×d."""
@@ -46,6 +50,21 @@ class Projection:
     """N: the mean squared difference between each picture and its drawing."""
     names: list[str]
     """N: each picture's file, seed or number."""
+    fit: Tensor
+    """N: how well each drawing matches its picture, from 0 to 1."""
+    originals: Tensor
+    """N×C×H×W: the pictures as the model saw them."""
+
+    def __repr__(self) -> str:
+        return f"<Projection of {len(self.names):,} pictures, mean error {self.error.mean():.4g}>"
+
+    def _repr_html_(self) -> str:
+        pairs = torch.cat([self.originals[:_SHOWN], self.images[:_SHOWN]], dim=-1)
+        captions = [f"{n}: fit {fit:.2f}" for n, fit in zip(self.names, self.fit, strict=True)]
+        return display.block(
+            display.heading(repr(self).strip("<>")),
+            display.row(map(display.picture, pairs, captions)),
+        )
 
 
 class Projector:
@@ -124,9 +143,12 @@ class Projector:
     def _descend(
         self, start: Tensor, mismatch: Mismatch, steps: int, rate: float
     ) -> tuple[Tensor, Tensor]:
-        """Each row's best codes along the way, and their loss. Adam keeps the rows apart."""
+        """Each row's best codes along the way, and their loss. Adam keeps the rows apart.
+
+        It is written out, since importing torch's optimizers takes longer than a short search.
+        """
         codes = start.clone().requires_grad_()
-        optimizer = torch.optim.Adam([codes], betas=(0.8, 0.99))
+        mean, square = torch.zeros_like(start), torch.zeros_like(start)
         best, lowest = start, start.new_full((len(start),), math.inf)
         for step in range(steps + 1):
             if self._model.prior == "uniform":
@@ -135,13 +157,15 @@ class Projector:
                 losses = mismatch(self._model.generate(codes)) + self._pull * codes.square().mean(1)
                 if step < steps:
                     # Not backward(), which would leave gradients in a wrapped model's weights.
-                    (codes.grad,) = torch.autograd.grad(losses.sum(), codes)
+                    (gradient,) = torch.autograd.grad(losses.sum(), codes)
             better = losses.detach() < lowest
             best = torch.where(better[:, None], codes.detach(), best)
             lowest = torch.where(better, losses.detach(), lowest)
             if step < steps:
-                optimizer.param_groups[0]["lr"] = rate * (1 + math.cos(math.pi * step / steps)) / 2
-                optimizer.step()
+                mean.lerp_(gradient, 0.2 / (1 - 0.8 ** (step + 1)))
+                square.lerp_(gradient.square(), 0.01 / (1 - 0.99 ** (step + 1)))
+                size = rate * (1 + math.cos(math.pi * step / steps)) / 2
+                codes.detach().sub_(size * mean / (square.sqrt() + 1e-8))
         return best, lowest
 
     def _random_codes(self) -> Tensor:
@@ -170,7 +194,7 @@ def _thumbnails(images: Tensor) -> Tensor:
     """N×F: the pictures at several small sizes, each size with the same total weight."""
     levels = []
     for side in _COARSE_SIDES:
-        images = functional.adaptive_avg_pool2d(images, side)
+        images = averaged(images, side, side)
         levels.append(images.flatten(1) / side)
     return torch.cat(levels, dim=1)
 
@@ -179,40 +203,64 @@ def _coarse(a: Tensor, b: Tensor) -> Tensor:
     return _thumbnails(a - b).square().sum(1)
 
 
-def project_inputs(
-    model: CodeModel, inputs: Sequence[InputImage], steps: int, pull: float, distance: str | None
-) -> Projection:
-    """Results lie where the first picture does. A seed's codes are known, and need no search."""
-    require_count("steps", steps, 0, 100_000)
-    if not (isinstance(pull, Real) and 0 <= pull < math.inf):
-        raise SettingsError(f"pull must be a number, 0 or more, not {pull!r}.")
+class CodeFinder:
+    """Checks the settings at once, and prepares the search when a picture first needs it."""
+
+    def __init__(self, model: CodeModel, steps: int, pull: float, distance: str | None) -> None:
+        require_count("steps", steps, 0, 100_000)
+        if not (isinstance(pull, Real) and 0 <= pull < math.inf):
+            raise SettingsError(f"pull must be a number, 0 or more, not {pull!r}.")
+        self._model, self._steps, self._pull = model, int(steps), float(pull)
+        self._distance = distance or (None if steps else "pixel")
+
+    def __call__(self, inputs: Sequence[InputImage], images: Tensor) -> Tensor:
+        """N×d, where the images lie. A seed's codes are known, and need no search."""
+        codes = images.new_empty(len(images), self._model.latent_dim)
+        unknown = []
+        for row, given in enumerate(inputs):
+            if given.codes is None:
+                unknown.append(row)
+            else:
+                codes[row] = given.codes
+        if unknown and (self._steps or not self._model.can_encode):
+            codes[unknown] = self._projector(images[unknown], self._steps)
+        elif unknown:
+            codes[unknown] = encoded(self._model, images[unknown])
+        return codes
+
+    @cached_property
+    def _projector(self) -> Projector:
+        measure = preferred_distance(self._distance, self._model.device)
+        return Projector(self._model, measure, self._pull, _batch_size(self._model))
+
+
+def project_inputs(model: CodeModel, inputs: Sequence[InputImage], find: CodeFinder) -> Projection:
+    """Results lie where the first picture does."""
     if not inputs:
         raise SettingsError("No picture was given. Give at least one.")
-    images = _stacked([given.image for given in inputs])
-    batch_size = batch_for(max(images.shape[-2:]), model.device)
-    codes = images.new_empty(len(images), model.latent_dim)
-    unknown = []
-    for row, given in enumerate(inputs):
-        if given.codes is None:
-            unknown.append(row)
-        else:
-            codes[row] = given.codes
-    if unknown:
-        measure = preferred_distance(distance or (None if steps else "pixel"), model.device)
-        projector = Projector(model, measure, float(pull), batch_size)
-        codes[unknown] = projector(images[unknown], int(steps))
-    drawn = drawings(model, codes)
-    return Projection(codes, drawn, pixel_error(drawn, images), [s.label for s in inputs])
+    to = preprocessing_of(model)
+    read = [given.image(to) for given in inputs]
+    images = torch.stack([image.to(read[0].device) for image in read])
+    codes = find(inputs, images)
+    drawn, names = drawings(model, codes), [given.label for given in inputs]
+    fit = fit_of(images, drawn, codes)
+    warn_of_poor_fits(names, fit.tolist())
+    return Projection(codes, drawn, pixel_error(drawn, images), names, fit, images)
+
+
+@torch.no_grad()
+def encoded(model: CodeModel, images: Tensor) -> Tensor:
+    size = batch_for(max(images.shape[-2:]), model.device)
+    return torch.cat([model.encode(batch) for batch in images.split(size)])
 
 
 @torch.no_grad()
 def drawings(model: CodeModel, codes: Tensor) -> Tensor:
     """...×C×H×W for ...×d codes."""
-    batches = codes.flatten(0, -2).split(
-        batch_for(preprocessing_of(model).resolution, model.device)
-    )
+    batches = codes.flatten(0, -2).split(_batch_size(model))
     return torch.cat([model.generate(batch) for batch in batches]).unflatten(0, codes.shape[:-1])
 
 
-def _stacked(images: Sequence[Tensor]) -> Tensor:
-    return torch.stack([image.to(images[0].device) for image in images])
+def _batch_size(model: CodeModel) -> int:
+    resolution = getattr(model, "resolution", None) or generated_resolution(model)
+    return batch_for(resolution, model.device)

@@ -1,13 +1,15 @@
-"""Suggesting names for codes from the factors of labelled data."""
+"""Suggesting names for codes from the factors of labelled data, or else from phrases."""
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
+from wherewhat.data import DataOptions, Dataset
 from wherewhat.editing.names import LONGEST_NAME
-from wherewhat.errors import DataError, ModelError
+from wherewhat.editing.words import Viewing
+from wherewhat.errors import DataError, MissingDependencyError, ModelError
 from wherewhat.features import load_distance
 from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.labelled import Encodings, LabelledCodes
@@ -19,6 +21,8 @@ from wherewhat.protocols import CodeModel
 
 _LEAST_MATCH = 0.05
 _SHARE_OF_BEST = 0.5
+_LEAST_CORRELATION = 0.3
+_FEWEST_VIEWED = 100
 
 
 @dataclass(frozen=True)
@@ -27,16 +31,56 @@ class Suggestion:
     codes: list[int]
     """The best match first."""
     match: float
-    """The share of the factor's entropy that the best code explains, beyond chance."""
+    """The share of the factor's entropy that the best code explains, beyond chance.
+
+    For a model-labelled name, the code's correlation with SigLIP's choice between two phrases.
+    """
+    ends: tuple[str, str] | None = None
+    """What a low and a high value show, for a model-labelled name."""
+
+    @property
+    def model_labelled(self) -> bool:
+        return self.ends is not None
 
 
-def suggest_names(model: CodeModel, data: Any) -> list[Suggestion]:
-    """Each active code goes to the factor it tells most about, if it is among the best for it."""
+def suggest_names(model: CodeModel, data: Any, **options: Unpack[DataOptions]) -> list[Suggestion]:
     if not model.can_encode:
         raise ModelError("Suggesting names needs an encoder, and this model has none.")
-    pictures = given_or_training_data(model, data)
-    if pictures is None or pictures.factors is None:
-        raise DataError("Suggesting names needs data with factor labels. Give it with --data.")
+    pictures = given_or_training_data(model, data, **options)
+    if pictures is None:
+        raise DataError("Suggesting names needs pictures to go by. Give them with --data.")
+    if pictures.factors is not None:
+        return _from_labels(model, pictures)
+    if len(pictures) < _FEWEST_VIEWED:
+        raise DataError(
+            f"Suggesting names without labels needs {_FEWEST_VIEWED} pictures, and there are "
+            f"{len(pictures)}. Give more with --data, or labels with --labels."
+        )
+    try:
+        return _from_words(Viewing(model, pictures))
+    except MissingDependencyError as error:
+        raise MissingDependencyError(f"Give labelled --data, or go by words. {error}") from error
+
+
+def _from_words(viewing: Viewing) -> list[Suggestion]:
+    """The closest pairs of a code and a contrast first, with neither used twice."""
+    contrasts, count = viewing.contrasts(), viewing.codes.shape[1]
+    leanings = viewing.leanings([contrast.phrases for contrast in contrasts])
+    with np.errstate(invalid="ignore", divide="ignore"):  # a constant code
+        match = np.nan_to_num(np.corrcoef(viewing.codes.T, leanings.T)[:count, count:])
+    suggestions = []
+    while np.abs(match).max() >= _LEAST_CORRELATION:
+        code, column = divmod(int(np.abs(match).argmax()), len(contrasts))
+        (name, (first, second), _), found = contrasts[column], float(match[code, column])
+        ends = (first, second) if found > 0 else (second, first)
+        suggestions.append(Suggestion(name, [code], abs(found), ends))
+        match[code] = match[:, column] = 0
+    return suggestions
+
+
+def _from_labels(model: CodeModel, pictures: Dataset) -> list[Suggestion]:
+    """Each active code goes to the factor it tells most about, if it is among the best for it."""
+    assert pictures.factors is not None
     encodings = Encodings(model, pictures)
     labelled = LabelledCodes(encodings, pictures.factors, pictures.factor_names, limit=10_000)
     match = _beyond_chance(labelled)

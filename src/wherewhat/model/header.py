@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, SerializeAsAny, field_validator, model_validator
 
 from wherewhat.data import Preprocessing
+from wherewhat.model.controls import Control
 from wherewhat.nets.architecture import Architecture
 from wherewhat.registry import architecture_for
 
@@ -20,6 +21,9 @@ class Header(BaseModel):
     architecture: SerializeAsAny[Architecture]
     preprocessing: Preprocessing
     code_names: dict[str, list[int]] = {}
+    code_ends: dict[str, tuple[str, str]] = {}
+    """For each model-labelled name, what a low and a high value show."""
+    controls: dict[str, Control] = {}
     rotation: list[list[float]] | None = None
     """An orthogonal R, by rows: the networks see R·c where the user sees c."""
     typical_distance: dict[str, float] = {}
@@ -37,7 +41,7 @@ class Header(BaseModel):
     @model_validator(mode="after")
     def _check_codes(self) -> Self:
         dim = self.architecture.latent_dim
-        for codes in self.code_names.values():
+        for codes in [*self.code_names.values(), *(c.codes for c in self.controls.values())]:
             if not codes or min(codes) < 0 or max(codes) >= dim:
                 raise ValueError("a name stands for codes that the model lacks")
         if self.rotation is not None:

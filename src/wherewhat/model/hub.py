@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 from wherewhat.errors import ModelError
 from wherewhat.model.trained import MODEL_FILE_NAME
@@ -9,7 +10,11 @@ from wherewhat.model.trained import MODEL_FILE_NAME
 # One slash will do, since pathlib makes that of two.
 _PREFIX = "hf:/"
 _ADDRESS = re.compile(
-    r"hf://?(?P<repository>[\w.-]+/[\w.-]+)(@(?P<revision>[\w.-]+))?(/(?P<file>[^\\]*))?", re.ASCII
+    r"hf://?(?P<repository>[\w.-]+/[\w.-]+)"
+    # As on the Hub, only its own references may hold a slash. In a branch's name it is %2F.
+    r"(@(?P<revision>refs/(pr|convert|heads|tags)/[\w.%+-]+|[\w.%+-]+))?"
+    r"(/(?P<file>[^\\]*))?",
+    re.ASCII,
 )
 
 
@@ -21,7 +26,8 @@ def download(address: str) -> Path:
     """The file in the Hub's cache, which also serves when there is no network."""
     match = _ADDRESS.fullmatch(address)
     parts = [part for part in (match["file"] or "").split("/") if part] if match else []
-    if not match or ".." in parts:
+    revision = unquote(match["revision"] or "") if match else ""
+    if not match or ".." in [*parts, *re.split(r"[/\\]", revision)]:
         raise ModelError(
             f"{address!r} is not an address on the Hub. Write hf://OWNER/REPO, "
             "or in full hf://OWNER/REPO@REVISION/FILE.safetensors."
@@ -34,9 +40,13 @@ def download(address: str) -> Path:
     from huggingface_hub import errors
 
     try:
-        return Path(huggingface_hub.hf_hub_download(repository, file, revision=match["revision"]))
+        return Path(huggingface_hub.hf_hub_download(repository, file, revision=revision or None))
     except Exception as error:  # Each version of each HTTP client has its own classes.
-        if isinstance(error, errors.RepositoryNotFoundError):
+        if isinstance(error, errors.GatedRepoError):
+            reason = "it is gated. Accept its terms on its page, and set HF_TOKEN"
+        elif _status(error) == 403:
+            reason = "the Hub refuses access (HTTP 403). Set HF_TOKEN to a token that may read it"
+        elif isinstance(error, errors.RepositoryNotFoundError):
             reason = "there is no such repository, or it is private. Check it, or set HF_TOKEN"
         elif isinstance(error, errors.RevisionNotFoundError):
             reason = "there is no such revision. Check the part after the @"
@@ -47,3 +57,9 @@ def download(address: str) -> Path:
         else:
             reason = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
         raise ModelError(f"Cannot fetch {address}: {reason}.") from error
+
+
+def _status(error: BaseException) -> int | None:
+    """huggingface_hub reports a refusal as a missing connection, with the status in its cause."""
+    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+    return next((r.status_code for r in responses if r is not None), None)

@@ -1,7 +1,6 @@
 """Opening a model: from a run folder, a file, the Hub, or a function of the user's."""
 
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +9,8 @@ from wherewhat.errors import ModelError
 from wherewhat.files import PathLike
 from wherewhat.model import hub
 from wherewhat.model.trained import MODEL_FILE_NAME, Model, read_model
-from wherewhat.plugins import imported
+from wherewhat.plugins import FACTORY, called
 from wherewhat.protocols import CodeModel
-
-_FACTORY = re.compile(r"\w\w+(\.\w+)*:\w+")
 
 
 def load(path: PathLike, device: str = "cpu") -> Model:
@@ -40,11 +37,8 @@ def as_model(model: Any, device: str = "auto") -> CodeModel:
     """A model as it is, or the one that a path or "package.module:factory" names."""
     if not isinstance(model, str | os.PathLike):
         return _checked(model, f"A {type(model).__name__}")
-    if isinstance(model, str) and not Path(model).exists() and _FACTORY.fullmatch(model):
-        factory = imported(model, "model", ModelError)
-        if not callable(factory):
-            raise ModelError(f"{model} is not a function. Name one that returns a model.")
-        return _checked(factory(), f"What {model} returned")
+    if isinstance(model, str) and not Path(model).exists() and FACTORY.fullmatch(model):
+        return _checked(called(model, "model", ModelError), f"What {model} returned")
     return load(model, device)
 
 

@@ -12,9 +12,11 @@ from torch import Tensor, nn
 from wherewhat.errors import ModelError
 from wherewhat.files import PathLike, refuse_overwrite
 from wherewhat.model.arguments import checked_codes, checked_images, checked_seeds, shape_text
+from wherewhat.model.controls import Control
 from wherewhat.model.file import FileFormat, digest
 from wherewhat.model.header import Header, UnregisteredError
 from wherewhat.model.passes import Drawing, Reading
+from wherewhat.model.view import model_view
 from wherewhat.nets.architecture import GaussianEncoder, GeneratorNetwork
 from wherewhat.nets.build import place, seeded_weights
 from wherewhat.nets.gaussian import gaussian_kl
@@ -69,6 +71,9 @@ class Model:
             f"<Model of {self.latent_dim} codes, {shape_text(self._image_shape)}, on {self.device}>"
         )
 
+    def _repr_html_(self) -> str:
+        return model_view(self)
+
     @property
     def run_folder(self) -> Path | None:
         """The run that this model is the result of, if its file still lies there."""
@@ -84,7 +89,27 @@ class Model:
     @code_names.setter
     def code_names(self, names: Mapping[str, Sequence[int]]) -> None:
         lists = {name: list(codes) for name, codes in names.items()}
-        self.header = self.header.model_copy(update={"code_names": lists})
+        kept = [name for name, codes in lists.items() if codes == self.code_names.get(name)]
+        ends = {name: ends for name, ends in self.code_ends.items() if name in kept}
+        self.header = self.header.model_copy(update={"code_names": lists, "code_ends": ends})
+
+    @property
+    def code_ends(self) -> Mapping[str, tuple[str, str]]:
+        """What a low and a high value show, for each name that is model-labelled."""
+        return self.header.code_ends
+
+    @code_ends.setter
+    def code_ends(self, ends: Mapping[str, tuple[str, str]]) -> None:
+        self.header = self.header.model_copy(update={"code_ends": dict(ends)})
+
+    @property
+    def controls(self) -> Mapping[str, Control]:
+        """What `teach` has stored, by name."""
+        return self.header.controls
+
+    @controls.setter
+    def controls(self, controls: Mapping[str, Control]) -> None:
+        self.header = self.header.model_copy(update={"controls": dict(controls)})
 
     @cached_property
     def fingerprint(self) -> str:

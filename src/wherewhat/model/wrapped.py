@@ -9,9 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wherewhat.data.settings import Fit
 from wherewhat.devices import choose_device
 from wherewhat.errors import ModelError, SettingsError, WherewhatError, unknown_name
 from wherewhat.model.arguments import shape_text
+from wherewhat.model.controls import Control
+from wherewhat.model.view import model_view
 from wherewhat.model.wrapped_checks import (
     as_finite_tensor,
     check_layout,
@@ -34,6 +37,8 @@ def wrap(
     *,
     resolution: ResolutionLike | None = None,
     channels: int | None = None,
+    name: str | None = None,
+    fit: Fit = "crop",
 ) -> "WrappedModel":
     """Make a model of your own functions; either may be missing.
 
@@ -41,7 +46,8 @@ def wrap(
     Both get float32 tensors on `device`, and may return tensors or arrays. A `generate` with a
     `noise_seeds` argument gets None for its fixed noise, or N integers for one noise each.
     Data is brought to the size of the generated images; without a generator, give `resolution`
-    (64, or "128x96") and `channels` where the data's own will not do.
+    (64, or "128x96") and `channels` where the data's own will not do. `fit` says how it is brought
+    there: "crop", "pad" or "stretch". `name` heads the model's row in `compare`.
     """
     if generate is None and encode is None:
         raise SettingsError("wrap needs a generate function, an encode function, or both.")
@@ -58,13 +64,20 @@ def wrap(
         raise SettingsError("resolution and channels are only for a model without a generator.")
     if channels not in (None, 1, 3):
         raise SettingsError(f"channels must be 1 or 3, not {channels!r}.")
-    return WrappedModel(
+    if fit not in get_args(Fit):
+        raise unknown_name("fit", str(fit), get_args(Fit))
+    model = WrappedModel(
         generate, encode, int(latent_dim), prior, choose_device(device), resolution, channels
     )
+    model.name, model.fit = name, fit
+    return model
 
 
 class WrappedModel:
     """Satisfies `protocols.CodeModel`, and checks what the user's functions return."""
+
+    name: str | None = None
+    fit: Fit = "crop"
 
     def __init__(
         self,
@@ -85,6 +98,16 @@ class WrappedModel:
         self.has_mask = torch.zeros(latent_dim, dtype=torch.bool)
         self.typical_distance: Mapping[str, float] = {}
         self.code_names: Mapping[str, Sequence[int]] = {}
+        self.code_ends: Mapping[str, tuple[str, str]] = {}
+        self.controls: Mapping[str, Control] = {}
+
+    def __repr__(self) -> str:
+        able = {"generate": self.can_generate, "encode": self.can_encode}
+        functions = " and ".join(name for name, present in able.items() if present)
+        return f"<WrappedModel of {self.latent_dim} codes, with {functions}, on {self.device}>"
+
+    def _repr_html_(self) -> str:
+        return model_view(self)
 
     @property
     def resolution(self) -> int | str | None:

@@ -1,6 +1,6 @@
-"""Where edited pictures go, and their files."""
+"""Sheets of projected and edited pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,37 +8,20 @@ import torch
 from PIL import Image
 
 from wherewhat.data import Preprocessing
-from wherewhat.data.decoding import read_original
-from wherewhat.editing.detail import apply_change
-from wherewhat.editing.edit import EditedImages, EditPlan
-from wherewhat.editing.inputs import InputImage
-from wherewhat.editing.names import entries
+from wherewhat.data.fitting import Box
+from wherewhat.editing.inputs import InputImage, printable
+from wherewhat.editing.job import Edited, Job, Written
 from wherewhat.editing.projection import Projection
-from wherewhat.errors import SettingsError
-from wherewhat.files import atomic_path, refuse_overwrite, write_array
+from wherewhat.editing.result import Edit, gathered
+from wherewhat.editing.saving import SUFFIXES
+from wherewhat.files import atomic_path, write_array
 from wherewhat.reporting import sheets, tiles
 
-_FORMATS = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg"}
-_LONGEST_STEM_BYTES = 180
 _CORNER_GREY = 100
-
-
-def edit_paths(out: Path, targets: Sequence[InputImage], grid: bool, force: bool) -> list[Path]:
-    """The file for the grid, or one for each target, checked before any work."""
-    out = out.expanduser()
-    if out.suffix.lower() in _FORMATS and not out.is_dir():
-        if len(targets) > 1 and not grid:
-            raise SettingsError(
-                f"{len(targets)} pictures do not fit in {out}. Give a folder, or add --grid."
-            )
-        paths = [out]
-    elif out.is_file() or (out.suffix[1:].isalpha() and not out.is_dir()):
-        raise SettingsError(f"Cannot write {out}. Give a folder, or a .png or .jpg file.")
-    else:
-        paths = [out / name for name in (["grid.png"] if grid else _file_names(targets))]
-    for path in paths:
-        refuse_overwrite(path, force)
-    return paths
+_WORST_SHOWN = 36
+_MOST_VARIANTS_SHOWN = 8
+_ROWS = 12
+_SMALLEST_TILE = 128
 
 
 def write_projection(path: Path, inputs: Sequence[InputImage], result: Projection) -> None:
@@ -46,64 +29,80 @@ def write_projection(path: Path, inputs: Sequence[InputImage], result: Projectio
     if path.suffix.lower() == ".npy":
         write_array(path, result.codes.numpy(force=True))
         return
-    originals = tiles.as_tiles(torch.stack([given.image.cpu() for given in inputs]))
-    rows = np.stack([originals, tiles.as_tiles(result.images)], axis=1)
-    _save_sheet(path, list(rows), [given.stem for given in inputs], ["original", "projected"])
+    rows = np.stack([tiles.as_tiles(result.originals), tiles.as_tiles(result.images)], axis=1)
+    _save(path, _sheet(list(rows), [given.stem for given in inputs], ["original", "projected"]))
 
 
-def write_edits(
-    paths: Sequence[Path], plan: EditPlan, drawn: EditedImages, to: Preprocessing
-) -> None:
-    if plan.grid:
-        _write_grid(paths[0], plan, drawn)
-        return
-    for row, (path, target) in enumerate(zip(paths, plan.targets, strict=True)):
-        if plan.keep_detail and target.file:
-            original = read_original(target.file, to.background)
-            _save(path, apply_change(original, drawn.changes[row, 0].numpy(force=True), to))
-        else:
-            _save(path, sheets.as_image(tiles.as_tiles(drawn.images[row])[0]))
+def finished(job: Job, results: Iterable[Edited]) -> Edit:
+    """Go through the job's results, and write its grid or its sheet."""
+    if job.places.grid:
+        results = list(results)
+        _save(job.places.grid, _grid(job, results))
+    edit = gathered(job, results)
+    if job.places.sheet:
+        _save(job.places.sheet, _before_and_after(job))
+    return edit
 
 
-def _write_grid(path: Path, plan: EditPlan, edited: EditedImages) -> None:
-    """A row for each target: its original, its projection, then the N×M results.
+def _grid(job: Job, results: Sequence[Edited]) -> Image.Image:
+    """A row for each target: its original, its projection, then its results.
 
     The sources head their columns, under the names of what is taken from them.
     """
-    targets, sources = plan.targets, plan.sources
-    titles = [", ".join(entries(selection)) for selection in plan.takes]
     rows = [
-        tiles.as_tiles(torch.stack([target.image.cpu(), drawn.cpu(), *row.cpu()]))
-        for target, drawn, row in zip(targets, edited.projected, edited.images, strict=True)
+        tiles.as_tiles(torch.stack([each.photo.seen, each.photo.drawing, *each.images]))
+        for each in results
     ]
-    labels = [target.stem for target in targets]
-    if sources:
-        heads = tiles.as_tiles(torch.stack([source.image.cpu() for source in sources]))
-        rows.insert(0, np.concatenate([np.full_like(rows[0][:2], _CORNER_GREY), heads]))
+    labels = [each.photo.given.stem for each in results]
+    if job.sources:
+        seen = [source.seen for source in job.sources for _ in job.plan.variants]
+        corner = np.full_like(rows[0][:2], _CORNER_GREY)
+        rows.insert(0, np.concatenate([corner, tiles.as_tiles(torch.stack(seen))]))
         labels.insert(0, "source")
-    _save_sheet(path, rows, labels, ["original", "projected", *(titles or ["edited"])])
+    return _sheet(
+        rows, labels, ["original", "projected", *(t or "edited" for t in job.plan.titles)]
+    )
 
 
-def _save_sheet(path: Path, rows: list[np.ndarray], labels: list[str], columns: list[str]) -> None:
+def _before_and_after(job: Job) -> Image.Image:
+    """The files as they were written, the worst fit first, in blocks from left to right."""
+    worst = sorted(job.written, key=lambda written: written.fit)[:_WORST_SHOWN]
+    titles = ["before", *(t or "after" for t in job.plan.titles[:_MOST_VARIANTS_SHOWN])]
+    blocks = []
+    for start in range(0, len(worst), _ROWS):
+        some = worst[start : start + _ROWS]
+        labels = [f"{each.fit:.2f} {printable(Path(each.given.label).name)}" for each in some]
+        blocks.append(_sheet([_compared(job, each) for each in some], labels, titles))
+    width, corner = sum(block.width for block in blocks), blocks[0].getpixel((0, 0))
+    page, left = Image.new("RGB", (width, blocks[0].height), corner), 0
+    for block in blocks:
+        page.paste(block, (left, 0))
+        left += block.width
+    return page
+
+
+def _compared(job: Job, written: Written) -> np.ndarray:
+    to, whole_size = job.editor.to, job.plan.keep_detail
+    files = [InputImage(str(path), path) for path in written.paths[:_MOST_VARIANTS_SHOWN]]
+    after = [_tile(file, to, written.box if whole_size else None) for file in files]
+    return np.stack([_tile(written.given, to, written.box), *after])
+
+
+def _tile(given: InputImage, to: Preprocessing, box: Box | None) -> np.ndarray:
+    if given.is_file:
+        picture = given.picture(to)
+    else:
+        picture = sheets.as_image(tiles.as_tiles(given.image(to)[None])[0])
+    scale = max(_SMALLEST_TILE / max(to.size), 1)
+    size = (round(to.size[0] * scale), round(to.size[1] * scale))
+    return np.asarray(picture.resize(size, box=box, reducing_gap=3).convert("RGB"))
+
+
+def _sheet(rows: list[np.ndarray], labels: list[str], columns: list[str]) -> Image.Image:
     scale = sheets.readable_scale(rows[0])
-    _save(path, sheets.sheet(rows, scale, row_labels=labels, column_labels=columns))
-
-
-def _file_names(targets: Sequence[InputImage]) -> list[str]:
-    """STEM-edited.png, numbered where two would meet, also on a disk that ignores case."""
-    names: dict[str, str] = {}
-    for target in targets:
-        stem = target.stem.encode()[:_LONGEST_STEM_BYTES].decode(errors="ignore")
-        name, number = f"{stem}-edited.png", 1
-        while name.casefold() in names:
-            number += 1
-            name = f"{stem}-edited-{number}.png"
-        names[name.casefold()] = name
-    return list(names.values())
+    return sheets.sheet(rows, scale, row_labels=labels, column_labels=columns)
 
 
 def _save(path: Path, picture: Image.Image) -> None:
-    # The pixels are sRGB by now, and opaque, whatever the original said of itself.
-    picture.info.clear()
     with atomic_path(path) as partial:
-        picture.save(partial, _FORMATS[path.suffix.lower()], quality=95)
+        picture.save(partial, SUFFIXES[path.suffix.lower()], quality=95)

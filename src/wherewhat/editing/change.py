@@ -1,0 +1,60 @@
+"""What an edit does to a photograph, read from the model's drawings:
+
+    edited = gain · photograph(place + flow) + offset
+
+The detail is what the photograph has and its drawing lacks. It moves with the flow. The gain is
+the local slope of the new drawing on the moved old one: 1 where content stays, the ratio of the
+contrasts where it is recoloured, and 0 where other content replaces it.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from wherewhat.editing.filters import blurred, smoothstep
+from wherewhat.editing.motion import follow, warped
+
+# Lengths are shares of the side of the model's picture.
+_REGION_SIGMA = 1 / 32
+_MOTION_REGION_SIGMA = 1 / 12
+_GAIN_SIGMA = 1 / 40
+# Shares of the strongest change: nothing happens below the first, and all of it above the second.
+_FAINT, _CLEAR = 0.12, 0.3
+_FLAT = 1e-3
+_LARGEST_GAIN = 1.5
+
+
+class Change:
+    def __init__(self, drawings: Tensor) -> None:
+        """From K×C×H×W drawings that lead from the photograph's codes to the edited ones."""
+        self._old, self._new = drawings[0], drawings[-1]
+        self._side = (drawings.shape[-2] * drawings.shape[-1]) ** 0.5
+        self._region = _region(self._new - self._old, self._side * _REGION_SIGMA)
+        self._around = _region(self._new - self._old, self._side * _MOTION_REGION_SIGMA)
+        self._flow = follow(drawings) * self._around
+
+    def maps(self, convert: Callable[[Tensor], Tensor]) -> Tensor:
+        """The flow, the gain less 1, and the offset. All are 0 where the photograph stays as it is.
+
+        `convert` brings a drawing into the photograph's own channels and colour space.
+        """
+        old, new = convert(self._old), convert(self._new)
+        old, new = warped(old, self._flow), torch.lerp(old, new, self._region)
+        gain = _local_slope(old, new, max(self._side * _GAIN_SIGMA, 0.8))
+        return torch.cat([self._flow, torch.cat([gain - 1, new - gain * old]) * self._around])
+
+
+def _region(difference: Tensor, sigma: float) -> Tensor:
+    """H×W: where the control acts. A decoder also stirs the rest of its picture a little."""
+    strength = blurred(difference.square().mean(0), sigma).sqrt()
+    peak = strength.max().clamp_min(1e-6)
+    return smoothstep(strength, _FAINT * peak, _CLEAR * peak)
+
+
+def _local_slope(old: Tensor, new: Tensor, sigma: float) -> Tensor:
+    old_mean, new_mean, squares, products = blurred(
+        torch.stack([old, new, old * old, old * new]), sigma
+    )
+    slope = (products - old_mean * new_mean + _FLAT) / (squares - old_mean**2 + _FLAT)
+    return blurred(slope.clamp(0, _LARGEST_GAIN), sigma)

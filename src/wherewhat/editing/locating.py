@@ -1,0 +1,128 @@
+"""Finding the place and scale at which a model fits a photograph best.
+
+Drawing every box would take minutes. So the mean edges of the model's own samples are slid over
+the photograph at each scale, the model draws the best matches, and the best of those are nudged.
+"""
+
+import itertools
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+
+from wherewhat.data import Preprocessing
+from wherewhat.data.dataset import to_images
+from wherewhat.data.fitting import Box
+from wherewhat.editing.filters import within
+from wherewhat.editing.fit import edges, fit_of, middle_weights
+from wherewhat.editing.frames import rounded
+from wherewhat.editing.projection import drawings, encoded
+from wherewhat.metrics.batches import random_codes
+from wherewhat.protocols import CodeModel
+
+_TEMPLATE_SIDE = 24
+_SAMPLES = 96
+_SCALE_STEP = 1.12
+# The smallest box: a share of the largest that the photograph holds, and a width in pixels.
+_SMALLEST_SHARE, _FEWEST_PIXELS = 1 / 8, 32
+_MOST_PIXELS = 2**20
+_DRAWN, _NUDGED = 32, 2
+_NUDGES = (0.05, 0.025)
+_SAME_PLACE = 0.75
+
+
+class Locator:
+    """Boxes are rows of left, top, right and bottom, with the model's proportions."""
+
+    def __init__(self, model: CodeModel, to: Preprocessing) -> None:
+        self._model, self._to = model, to
+        samples = within(drawings(model, random_codes(model, _SAMPLES, 0)), _TEMPLATE_SIDE)
+        weights = middle_weights(*samples.shape[-2:]).sqrt()
+        mean = _features(samples).mean(0)
+        self._template = weights * (mean - (mean * weights).sum((1, 2), True) / weights.sum())
+
+    def search(self, picture: Image.Image) -> Box:
+        factor = max(int((picture.width * picture.height / _MOST_PIXELS) ** 0.5), 1)
+        small = picture.reduce(
+            factor, (0, 0, *(max(n // factor, 1) * factor for n in picture.size))
+        )
+        small = small.convert("L" if self._to.channels == 1 else "RGB")
+        boxes = self._matches(small)
+        boxes = boxes[self._fits(small, boxes).argsort(descending=True)[:_NUDGED]]
+        for step in _NUDGES:
+            tried = _nudged(boxes, step, small.size)
+            fits, best = self._fits(small, tried.flatten(0, 1)).view(len(boxes), -1).max(1)
+            boxes = tried[torch.arange(len(boxes)), best]
+        return rounded((boxes[fits.argmax()] * factor).tolist())
+
+    def _matches(self, picture: Image.Image) -> Tensor:
+        """The boxes whose edges are most like the template's, no two in one place."""
+        rows, columns = self._template.shape[1:]
+        largest = min(picture.width / columns, picture.height / rows)
+        smallest = min(max(largest * _SMALLEST_SHARE, _FEWEST_PIXELS / columns), largest)
+        count = 1 + round(np.log(largest / smallest) / np.log(_SCALE_STEP))
+        found, grey = [], picture.convert("L")
+        for scale in np.geomspace(largest, smallest, count):
+            size = [round(side / scale) for side in picture.size]
+            level = np.asarray(grey.resize((size[0], size[1]), Image.Resampling.BILINEAR))
+            scores = _correlation(_features(to_images(level[None, ..., None]))[0], self._template)
+            y, x = (scores == functional.max_pool2d(scores[None], 3, 1, 1)[0]).nonzero().T
+            stretch = torch.tensor(picture.size * 2) / torch.tensor(size * 2)
+            corners = torch.stack([x, y, x + columns, y + rows], 1) * stretch
+            found.append(torch.cat([corners, scores[y, x, None]], 1))
+        peaks = torch.cat(found)
+        boxes, chosen = peaks[peaks[:, 4].argsort(descending=True)[: 16 * _DRAWN], :4], []
+        while len(boxes) and len(chosen) < _DRAWN:
+            chosen.append(boxes[0])
+            boxes = boxes[overlap(boxes, boxes[0]) < _SAME_PLACE]
+        return torch.stack(chosen)
+
+    def _fits(self, picture: Image.Image, boxes: Tensor) -> Tensor:
+        inside = boxes.clamp_min(0).minimum(torch.tensor(picture.size * 2)).tolist()
+        parts = [picture.resize(self._to.size, Image.Resampling.BILINEAR, box) for box in inside]
+        seen = to_images(np.stack([np.atleast_3d(part) for part in parts]))
+        return encoder_fit(self._model, seen)
+
+
+def encoder_fit(model: CodeModel, images: Tensor) -> Tensor:
+    codes = encoded(model, images)
+    return fit_of(images, drawings(model, codes), codes)
+
+
+def overlap(boxes: Tensor, other: Tensor) -> Tensor:
+    """Intersection over union."""
+
+    def area(first: Tensor, last: Tensor) -> Tensor:
+        return (last[..., 2:] - first[..., :2]).clamp_min(0).prod(-1)
+
+    shared = area(boxes.maximum(other), boxes.minimum(other))
+    return shared / (area(boxes, boxes) + area(other, other) - shared)
+
+
+def _features(images: Tensor) -> Tensor:
+    """N×4×H×W: the edges of the grey picture, and their direction whichever side is lighter."""
+    across, down = edges(images.mean(1, keepdim=True))[:, :, 0].unbind(1)
+    length = (across.square() + down.square() + 0.1).sqrt()
+    doubled = [(across.square() - down.square()) / length, 2 * across * down / length]
+    return torch.stack([across, down, *doubled], dim=1)
+
+
+def _correlation(features: Tensor, template: Tensor) -> Tensor:
+    """At each place where the template lies wholly inside."""
+    size = features.shape[1:]
+    spectrum = torch.fft.rfft2(features) * torch.fft.rfft2(template, size).conj()
+    scores = torch.fft.irfft2(spectrum.sum(0), size)
+    return scores[: size[0] - template.shape[1] + 1, : size[1] - template.shape[2] + 1]
+
+
+def _nudged(boxes: Tensor, step: float, size: tuple[int, int]) -> Tensor:
+    """N×moves×4: each box, moved and scaled by a share of its size, inside the picture."""
+    moves = [move for move in itertools.product((0, -1, 1), repeat=3) if move.count(0) >= 1]
+    shifts, growth = (step * torch.tensor(moves)).split(2, dim=1)
+    first, last, limit = boxes[:, None, :2], boxes[:, None, 2:], torch.tensor(size)
+    sides = (last - first) * (1 + 1.5 * growth)
+    sides = sides * (limit / sides).amin(2, keepdim=True).clamp_max(1)
+    first = ((first + last - sides) / 2 + shifts * sides).clamp_min(0).minimum(limit - sides)
+    return torch.cat([first, first + sides], dim=2)

@@ -1,0 +1,62 @@
+"""What moves between two drawings, followed along the drawings in between.
+
+A flow is 2×H×W, across and down, in pixels. It points from a place to where its content came from.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wherewhat.editing.filters import blurred, resampled, slopes, within
+
+_SIDE = 64
+_BACKGROUND_SIGMA = 3.0
+_WINDOW_SIGMA = 2.0
+# Where a window holds no edge, those in a wider one decide, so that a surface moves as a whole.
+_WIDE_SIGMA, _WIDE_WEIGHT = 5.0, 0.15
+_SMOOTHING_SIGMA = 1.5
+# Squared slopes and contrasts below these are noise.
+_FLAT = 1e-4
+_FAINT = 1e-4
+_LONGEST_STEP = 1.5
+
+
+def follow(drawings: Tensor) -> Tensor:
+    """The flow from the last of K×C×H×W drawings back to the first."""
+    small = within(drawings, _SIDE)
+    flow = small.new_zeros(2, *small.shape[-2:])
+    for step in _step_flows(small - blurred(small, _BACKGROUND_SIGMA)):
+        flow = step + warped(flow, step)
+    height, width = drawings.shape[-2:]
+    scale = flow.new_tensor([width / flow.shape[2], height / flow.shape[1]])
+    return resampled(blurred(flow, _SMOOTHING_SIGMA), height, width) * scale[:, None, None]
+
+
+def warped(image: Tensor, flow: Tensor, origin: tuple[int, int] = (0, 0)) -> Tensor:
+    """C×h×w: the image at each place plus its flow, which starts at `origin`: column, row."""
+    height, width = image.shape[-2:]
+    across = flow[0] + (torch.arange(flow.shape[2]) + origin[0] + 0.5)
+    down = flow[1] + (torch.arange(flow.shape[1]) + origin[1] + 0.5)[:, None]
+    grid = torch.stack([across * (2 / width) - 1, down * (2 / height) - 1], dim=-1)
+    return functional.grid_sample(image[None], grid[None], "bicubic", "border", False)[0]
+
+
+def _step_flows(edges: Tensor) -> Tensor:
+    """Lucas-Kanade between neighbours: next − this ≈ slope · flow + gain · this, in each window.
+
+    Without the gain, an edge that only changes its contrast would seem to move.
+    """
+    middle, change = (edges[1:] + edges[:-1]) / 2, edges[1:] - edges[:-1]
+    terms = torch.stack([*slopes(middle), change])
+    with_middle = blurred(terms * middle, _WINDOW_SIGMA)
+    contrast = blurred(middle.square(), _WINDOW_SIGMA) + _FAINT
+
+    def product(i: int, j: int) -> Tensor:
+        explained = (with_middle[i] * with_middle[j] / contrast).mean(1)
+        near = blurred((terms[i] * terms[j]).mean(1), _WINDOW_SIGMA) - explained
+        return near + _WIDE_WEIGHT * blurred(near, _WIDE_SIGMA)
+
+    xx, yy, xy = product(0, 0) + _FLAT, product(1, 1) + _FLAT, product(0, 1)
+    xt, yt = product(0, 2), product(1, 2)
+    flows = torch.stack([yy * xt - xy * yt, xx * yt - xy * xt], 1) / (xx * yy - xy**2)[:, None]
+    return flows.clamp(-_LONGEST_STEP, _LONGEST_STEP)

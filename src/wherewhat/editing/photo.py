@@ -1,0 +1,160 @@
+"""A photograph that is ready to be edited, again and again."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from wherewhat.editing.change import Change
+from wherewhat.editing.fit import POOR_FIT as POOR_FIT
+from wherewhat.editing.fit import fit_of, fit_warning
+from wherewhat.editing.frames import (
+    WHOLE,
+    Frame,
+    GivenBox,
+    box_inside,
+    exact_frame,
+    frame_of,
+    frames_in,
+    parse_box,
+)
+from wherewhat.editing.inputs import InputImage, read_inputs
+from wherewhat.editing.locating import Locator, encoder_fit
+from wherewhat.editing.originals import Original, read_whole
+from wherewhat.editing.painting import painted
+from wherewhat.editing.projection import PULL, STEPS, CodeFinder, drawings, pixel_error
+from wherewhat.editing.samples import Samples
+from wherewhat.editing.saving import file_bytes, suffix_of
+from wherewhat.model.pictures import preprocessing_of
+from wherewhat.protocols import CodeModel
+
+# A picture that fits this well, as it is framed, is not searched.
+_GOOD_FIT = 0.8
+_LEAST_GAIN = 0.04
+_DRAWINGS = 7
+
+
+def is_photographic(model: CodeModel) -> bool:
+    header = getattr(model, "header", None)
+    return header is not None and header.architecture.photographic
+
+
+class PhotoEditor:
+    def __init__(
+        self, model: CodeModel, distance: str | None = None, steps: int = STEPS, pull: float = PULL
+    ) -> None:
+        self.model, self.to = model, preprocessing_of(model)
+        # An autoencoder is trained to find the codes, and the photograph supplies what they lack.
+        own_steps = 0 if is_photographic(model) and steps == STEPS else steps
+        self._find = CodeFinder(model, own_steps, pull, distance)
+
+    def open(self, picture: Any, box: str | Sequence[float] | None = None) -> "Photo":
+        """Find the subject, unless `box` says where it is, and its codes."""
+        [given] = read_inputs(self.model, picture)
+        return self.photos([given], [self.frame(given, parse_box(box))])[0]
+
+    def photos(self, inputs: Sequence[InputImage], frames: Sequence[Frame]) -> list["Photo"]:
+        seen = torch.stack([frame.seen for frame in frames])
+        codes = self._find(inputs, seen)
+        drawn = drawings(self.model, codes)
+        fits, errors = fit_of(seen, drawn, codes).tolist(), pixel_error(seen, drawn).tolist()
+        rows = zip(inputs, frames, codes, drawn, fits, errors, strict=True)
+        return [Photo(self, *row) for row in rows]
+
+    def frame(self, given: InputImage, box: GivenBox) -> Frame:
+        """Where the subject is: in the box, as in training, or where it fits clearly better."""
+        if not given.is_file:
+            whole = (0, 0, *self.to.size)
+            return Frame(whole, whole, given.image(self.to).cpu(), self.to.size)
+        picture = given.picture(self.to)
+        if isinstance(box, tuple):
+            frames = frames_in(picture, self.to, box_inside(box, picture.size, given.label))
+            return max(frames, key=self._fit) if self.model.can_encode else frames[0]
+        usual = frame_of(picture, self.to)
+        if box == WHOLE or not self.model.can_encode or max(picture.size) <= max(self.to.size):
+            return usual
+        if (fit := self._fit(usual)) >= _GOOD_FIT:
+            return usual
+        found = exact_frame(picture, self.to, self._locator.search(picture))
+        return found if self._fit(found) > max(fit + _LEAST_GAIN, POOR_FIT) else usual
+
+    @cached_property
+    def _locator(self) -> Locator:
+        return Locator(self.model, self.to)
+
+    def _fit(self, frame: Frame) -> float:
+        return float(encoder_fit(self.model, frame.seen[None]))
+
+
+class Photo:
+    """`drawing` is the model's picture for `codes`; `fit` and `error` compare it with `seen`."""
+
+    def __init__(
+        self,
+        editor: PhotoEditor,
+        given: InputImage,
+        frame: Frame,
+        codes: Tensor,
+        drawing: Tensor,
+        fit: float,
+        error: float,
+    ) -> None:
+        self._model, self._to, self.given = editor.model, editor.to, given
+        self.box, self.edges, self.seen, self.size = frame.box, frame.edges, frame.seen, frame.size
+        self.codes, self.drawing, self.fit, self.error = codes, drawing, fit, error
+        self.warning = fit_warning(given.label, fit)
+        self._previews: dict[int, Samples] = {}
+
+    def change(self, codes: Tensor) -> Change:
+        if torch.equal(codes := codes.to(self.codes), self.codes):
+            return Change(self.drawing[None])
+        path = torch.lerp(self.codes, codes, torch.linspace(0, 1, _DRAWINGS)[1:, None])
+        return Change(torch.cat([self.drawing[None], drawings(self._model, path)]))
+
+    def as_seen(self, change: Change) -> Tensor:
+        """C×H×W: the edited subject, at the model's size."""
+        whole = (0, 0, *self._to.size)
+        values = painted(Samples.of_image(self.seen), change, whole, whole).values
+        return torch.from_numpy(values).movedim(-1, 0)
+
+    def preview(self, codes: Tensor, longest: int = 512) -> Image.Image:
+        """The whole edited photograph, in sRGB, with no side over `longest`."""
+        if longest not in self._previews:
+            self._previews[longest] = self._reduced(longest)
+        samples = self._previews[longest]
+        scale = np.tile(np.divide(samples.values.shape[1::-1], self.size), 2)
+        edges, box = (tuple((scale * each).tolist()) for each in (self.edges, self.box))
+        return painted(samples, self.change(codes), edges, box).as_picture()
+
+    def file(self, codes: Tensor) -> tuple[bytes, str]:
+        """The edited photograph in its own format, and that format's suffix."""
+        original = self.original()
+        content = self.edited_file(original, self.change(codes), original.format)
+        return content, suffix_of(original.format)
+
+    def original(self) -> Original:
+        """Read anew each time, since it may be large."""
+        if not self.given.is_file:
+            return Original(Samples.of_image(self.seen).at_depth(np.uint8))
+        with self.given.opened() as file:
+            return read_whole(file.read(), self._to)
+
+    def edited_file(self, original: Original, change: Change, kind: str) -> bytes:
+        """At the photograph's own size and depth."""
+        samples = painted(original.samples, change, self.edges, self.box)
+        if samples is original.samples and kind == original.format and self.given.is_file:
+            with self.given.opened() as file:  # Compressing a JPEG again would alter it.
+                return file.read()
+        return file_bytes(samples, original, kind)
+
+    def _reduced(self, longest: int) -> Samples:
+        if not self.given.is_file:
+            return Samples.of_image(self.seen)
+        picture = self.given.picture(self._to)
+        picture.thumbnail((longest, longest))
+        values = np.atleast_3d(picture)
+        return Samples(values, values.shape[2])
