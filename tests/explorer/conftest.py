@@ -1,8 +1,12 @@
 import httpx
 import pytest
 import tiny
+from playwright.sync_api import expect
 
 import wherewhat
+from benchmarks.explorer_browser import NOT_FOUND, chromium, find_chromium
+
+PATIENCE_MILLISECONDS = 15_000
 
 
 @pytest.fixture(scope="session")
@@ -15,8 +19,8 @@ def run(tmp_path_factory):
 @pytest.fixture(scope="session")
 def serve():
     """Starts a real server for a model; use the result as a context manager."""
-    return lambda model: wherewhat.explore(
-        model, port=0, browser=False, distance="pixel", device="cpu", wait=False
+    return lambda model, port=0: wherewhat.explore(
+        model, port=port, browser=False, distance="pixel", device="cpu", wait=False
     )
 
 
@@ -45,3 +49,24 @@ def connect():
 def client(explorer, connect):
     with connect(explorer) as connection:
         yield connection
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if find_chromium() is None:
+        pytest.skip(NOT_FOUND)
+    expect.set_options(timeout=PATIENCE_MILLISECONDS)
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    """A page on which any script error, or breach of the security policy, fails the test."""
+    problems = []
+    with browser.new_page() as page:
+        page.set_default_timeout(PATIENCE_MILLISECONDS)
+        page.on("pageerror", problems.append)
+        page.on("console", lambda line: "Policy" in line.text and problems.append(line.text))
+        yield page
+    assert not problems

@@ -13,6 +13,7 @@ from PIL import Image
 from reporting.toys import bars, draw_bars, read_bars
 
 import wherewhat
+from wherewhat.explorer import photographs
 
 
 def renaming(client):
@@ -123,3 +124,26 @@ def test_a_gif_moves_one_code_there_and_back(serve, connect):
     for frame, value in [(0, -2), (24, 2), (36, 0)]:
         gif.seek(frame)
         assert_same(np.asarray(gif.convert("RGB"))[::16, ::16], drawn(toy, [1, value, 0]))
+
+
+def test_an_unlike_picture_gets_a_warning(serve, connect):
+    toy = bars()
+    own, unlike = drawn(toy, [1, -1, 0]), tiny.pixels(1)[0]
+    with serve(toy) as explorer, connect(explorer) as client:
+        for path in ("/api/project", "/api/example", "/api/photograph"):
+            assert client.post(path, content=png(own)).json()["warning"] is None
+            assert "its fit is" in client.post(path, content=png(unlike)).json()["warning"]
+        extreme = client.post("/api/project", content=png(drawn(toy, [5, 0, 0]))).json()
+    assert "1 of its 3 codes" in extreme["warning"]
+
+
+def test_only_the_last_photographs_are_held(serve, connect, monkeypatch):
+    monkeypatch.setattr(photographs, "MOST_HELD", 2)
+    toy = bars()
+    with serve(toy) as explorer, connect(explorer) as client:
+        files = [png(drawn(toy, [value, 0, 0])) for value in (-1, 0, 1)]
+        keys = [client.post("/api/photograph", content=file).json()["key"] for file in files]
+        assert [client.get(f"/api/photograph/{key}").status_code for key in keys] == [404, 200, 200]
+        assert client.post("/api/photograph", content=files[0]).json()["key"] == keys[0]
+        refused = client.post("/api/photograph?box=9,9,0,0", content=files[0])
+    assert "LEFT,TOP,RIGHT,BOTTOM" in refused.json()["error"]

@@ -1,133 +1,125 @@
-"""The requests that the page makes. They are not a public interface.
+"""The requests that the page makes.
 
 Each runs in a worker thread, so a slider is answered while a projection is still at work.
 """
 
-import io
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Any
 
-import torch
-from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, Field
-from torch import Tensor
+from fastapi import APIRouter, Response
 
-from wherewhat.api.project import project
-from wherewhat.data import load_pictures
-from wherewhat.editing.names import resolve_codes
-from wherewhat.editing.transfer import LARGEST_VALUE
 from wherewhat.errors import ModelError
-from wherewhat.explorer import drawing
-from wherewhat.explorer.guard import UPLOAD_PATH
-from wherewhat.explorer.naming import listed_names, rename, reread_names
-from wherewhat.explorer.survey import sample_codes, survey
+from wherewhat.explorer import drawing, naming
+from wherewhat.explorer.photographs import photograph_routes
+from wherewhat.explorer.requests import (
+    Lesson,
+    Motion,
+    OneCode,
+    Picture,
+    Previews,
+    Rename,
+    RenameControl,
+    Sample,
+    Turns,
+    TwoCodes,
+)
+from wherewhat.explorer.survey import survey
 from wherewhat.features import Distance
-from wherewhat.model.arguments import checked_codes
-from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import inline, tiles
-
-
-class Picture(BaseModel):
-    codes: list[Annotated[float, Field(ge=-LARGEST_VALUE, le=LARGEST_VALUE, allow_inf_nan=False)]]
-    saved: bool = False
-
-
-class OneCode(Picture):
-    code: int
-
-
-class TwoCodes(Picture):
-    across: int
-    down: int
-
-
-class Sample(BaseModel):
-    seed: int = Field(ge=0, lt=2**63)
-
-
-class Rename(BaseModel):
-    code: int
-    text: str
-    identity: str
+from wherewhat.reporting import tiles
+from wherewhat.reporting.sliders.survey import current_names, sample_codes
 
 
 def api_routes(model: CodeModel, distance: Distance) -> APIRouter:
-    router = APIRouter()
+    router, turns = APIRouter(prefix="/api"), Turns(model)
     description = survey(model, distance)
-    renaming, projecting = threading.Lock(), threading.Lock()
-    # Apple's GPU backend crashes when two threads use it at once.
-    computing = threading.Lock() if model.device.type == "mps" else nullcontext()
+    router.include_router(_drawing_routes(model, turns, description["grid_steps"]))
+    router.include_router(_naming_routes(model, turns, description))
+    router.include_router(photograph_routes(model, turns, distance))
+    return router
 
-    @contextmanager
-    def drawing_from(asked: Picture, *named: int) -> Iterator[Tensor]:
-        for code in named:
-            resolve_codes(model, code)
-        with computing:
-            yield checked_codes(torch.tensor([asked.codes]), model.latent_dim)[0]
 
-    @router.get("/api/model")
-    def describe() -> dict[str, Any]:
-        with renaming:
-            reread_names(model)
-        return description | {"names": listed_names(model)}
+def _drawing_routes(model: CodeModel, turns: Turns, grid_steps: int) -> APIRouter:
+    router = APIRouter()
 
-    @router.post("/api/sample")
+    @router.post("/sample")
     def sample(asked: Sample) -> dict[str, Any]:
         return {"codes": sample_codes(model, asked.seed)}
 
-    @router.post("/api/picture")
+    @router.post("/picture")
     def picture(asked: Picture) -> Response:
-        with drawing_from(asked) as codes:
+        with turns.drawing([asked.codes]) as (codes,):
             return _png(drawing.picture(model, codes, asked.saved))
 
-    @router.post("/api/mask")
+    @router.post("/previews")
+    def previews(asked: Previews) -> dict[str, Any]:
+        with turns.drawing(asked.vectors) as codes:
+            return {"pictures": drawing.previews(model.generate(codes))}
+
+    @router.post("/mask")
     def mask(asked: OneCode) -> Response:
-        with drawing_from(asked, asked.code) as codes:
+        with turns.drawing([asked.codes], asked.code) as (codes,):
             return _png(drawing.mask_overlay(model, codes, asked.code))
 
-    @router.post("/api/change")
+    @router.post("/change")
     def change(asked: OneCode) -> Response:
-        with drawing_from(asked, asked.code) as codes:
+        with turns.drawing([asked.codes], asked.code) as (codes,):
             return _png(drawing.change_overlay(model, codes, asked.code))
 
-    @router.post("/api/grid")
+    @router.post("/grid")
     def grid(asked: TwoCodes) -> Response:
-        steps = description["grid_steps"]
-        with drawing_from(asked, asked.across, asked.down) as codes:
-            return _png(drawing.grid(model, codes, asked.across, asked.down, steps, asked.saved))
+        axes = asked.across, asked.down
+        with turns.drawing([asked.codes], *axes) as (codes,):
+            return _png(drawing.grid(model, codes, *axes, grid_steps, asked.saved))
 
-    @router.post("/api/animation")
-    def animation(asked: OneCode) -> Response:
-        with drawing_from(asked, asked.code) as codes:
-            return Response(drawing.animation(model, codes, asked.code), media_type="image/gif")
+    @router.post("/animation")
+    def animation(asked: Motion) -> Response:
+        with turns.drawing([asked.codes]) as (codes,):
+            frames = tiles.generate_tiles(model, drawing.motion(model, codes, asked.code))
+        return Response(drawing.animation(frames), media_type="image/gif")
 
-    @router.post("/api/name")
-    def name(asked: Rename) -> dict[str, Any]:
-        if asked.identity != description["identity"]:
+    return router
+
+
+def _naming_routes(model: CodeModel, turns: Turns, description: dict[str, Any]) -> APIRouter:
+    router, lock = APIRouter(), threading.Lock()
+
+    def names_after(identity: str, change: Callable[[], None]) -> dict[str, Any]:
+        if identity != description["identity"]:
             raise ModelError("This page was opened for another model. Reload it.")
-        with renaming:
-            rename(model, resolve_codes(model, asked.code)[0], asked.text)
-        return {"names": listed_names(model)}
+        if description["cannot_rename"]:
+            raise ModelError(description["cannot_rename"])
+        with lock:
+            change()
+            return current_names(model)
 
-    def project_file(file: io.BytesIO) -> dict[str, Any]:
-        with projecting, computing:
-            images = load_pictures([file], preprocessing_of(model))
-            found = project(model, images, distance=distance.name)
-        return {
-            "codes": found.codes[0].tolist(),
-            "error": float(found.error[0]),
-            "original": inline.still_uri(tiles.as_tiles(images, inline.LARGEST_TILE)[0]),
-        }
+    @router.get("/names")
+    def names() -> dict[str, Any]:
+        with lock:
+            naming.reread_names(model)
+            return current_names(model) | {"identity": description["identity"]}
 
-    @router.post(UPLOAD_PATH)
-    async def upload(request: Request, name: str = "the picture") -> dict[str, Any]:
-        file = io.BytesIO(await request.body())
-        file.name = name  # only for messages
-        return await run_in_threadpool(project_file, file)
+    @router.get("/model")
+    def describe() -> dict[str, Any]:
+        return description | names()
+
+    @router.post("/name")
+    def name(asked: Rename) -> dict[str, Any]:
+        return names_after(
+            asked.identity, lambda: naming.rename(model, asked.code, asked.text, asked.shown)
+        )
+
+    @router.post("/control")
+    def control(asked: RenameControl) -> dict[str, Any]:
+        return names_after(
+            asked.identity, lambda: naming.rename_control(model, asked.control, asked.text)
+        )
+
+    @router.post("/teach")
+    def teach(asked: Lesson) -> dict[str, Any]:
+        groups = turns.checked(asked.having), turns.checked(asked.lacking)
+        return names_after(asked.identity, lambda: naming.teach(model, asked.name, *groups))
 
     return router
 

@@ -15,10 +15,10 @@ from wherewhat.explorer.api import api_routes
 from wherewhat.explorer.guard import Guard, refusal
 from wherewhat.features import Distance
 from wherewhat.protocols import CodeModel
+from wherewhat.reporting.sliders.page import STATIC, served_page
 
 # Not left to `mimetypes`: Windows often calls .js plain text, which browsers refuse to run.
 _MEDIA_TYPES = {
-    ".html": "text/html",
     ".css": "text/css",
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
@@ -32,13 +32,10 @@ def build_app(model: CodeModel, distance: Distance) -> ASGIApp:
     for kind in (WherewhatError, OSError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
 
-    package = resources.files("wherewhat")
-    files = {file.name: file for file in (package / "explorer" / "static").iterdir()}
-    files["report.css"] = package / "reporting" / "templates" / "page.css"
-    for name, file in files.items():
-        if media_type := _MEDIA_TYPES.get(PurePath(name).suffix):
-            path = "/" if name == "index.html" else f"/{name}"
-            app.add_route(path, _serving(file.read_bytes(), media_type))
+    app.add_route("/", _serving(served_page().encode(), "text/html"))
+    for file in (*STATIC.iterdir(), *(resources.files("wherewhat.explorer") / "static").iterdir()):
+        if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
+            app.add_route(f"/{file.name}", _serving(file.read_bytes(), media_type))
     return Guard(app)
 
 

@@ -1,5 +1,6 @@
 """The pictures that the page asks for, as the bytes of a file. `codes` holds d values."""
 
+import base64
 import io
 
 import matplotlib
@@ -8,9 +9,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from wherewhat.editing.controls import controls_of, direction
+from wherewhat.editing.names import resolve_codes
 from wherewhat.metrics.batches import generated_side
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import inline, sheets, tiles
+from wherewhat.reporting.sliders.survey import LARGEST_PREVIEW, TAUGHT_SHOWN_LIMIT
 
 _SMALLEST_SAVED = 256
 _SMALLEST_LABELLED = 128
@@ -26,13 +30,32 @@ def picture(model: CodeModel, codes: Tensor, saved: bool) -> bytes:
     return sheets.still_bytes(_enlarged(tile)) if saved else _quick_png(sheets.as_image(tile))
 
 
-def animation(model: CodeModel, codes: Tensor, code: int) -> bytes:
-    """A GIF of one code moving there and back."""
-    frames = [
-        _enlarged(tile)
-        for tile in tiles.generate_tiles(model, _path(model, codes, code, _GIF_STEPS))
-    ]
-    return sheets.animation_bytes(sheets.there_and_back(frames), seconds=3)
+def previews(images: Tensor) -> list[str]:
+    """A data URL for each of N×C×H×W images."""
+    files = (_quick_png(sheets.as_image(tile)) for tile in tiles.as_tiles(images, LARGEST_PREVIEW))
+    return [f"data:image/png;base64,{base64.b64encode(file).decode()}" for file in files]
+
+
+def motion(model: CodeModel, codes: Tensor, control: int | str) -> Tensor:
+    """steps×d: a code, or a taught control, from one end to the other."""
+    if isinstance(control, str) and control in controls_of(model):
+        amounts = torch.linspace(-TAUGHT_SHOWN_LIMIT, TAUGHT_SHOWN_LIMIT, _GIF_STEPS)
+        return codes + amounts[:, None] * direction(model, control)
+    return _path(model, codes, resolve_codes(model, control)[0], _GIF_STEPS)
+
+
+def animation(frames: np.ndarray) -> bytes:
+    """A GIF of the tiles, there and back."""
+    return sheets.animation_bytes(sheets.there_and_back([*map(_enlarged, frames)]), seconds=3)
+
+
+def quick_file(image: Image.Image) -> tuple[bytes, str]:
+    """With its media type. A large photograph packs ten times as fast into a JPEG."""
+    if image.has_transparency_data or max(image.size) <= _SMALLEST_SAVED:
+        return _quick_png(image), "image/png"
+    buffer = io.BytesIO()
+    image.save(buffer, "jpeg", quality=92, subsampling=0)
+    return buffer.getvalue(), "image/jpeg"
 
 
 @torch.no_grad()
@@ -64,7 +87,7 @@ def grid(model: CodeModel, codes: Tensor, across: int, down: int, steps: int, sa
 
     def labels(code: int) -> list[str]:
         """The value first, since a long label is cut short."""
-        name = ", ".join(tiles.names_of(model, code)) or f"code {code}"
+        name = tiles.code_title(model, code) or f"code {code}"
         return [f"{value:+.1f} {name}" for value in values.round(decimals=6) + 0]
 
     scale = -(-_SMALLEST_LABELLED // cells.shape[3])

@@ -9,9 +9,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wherewhat.data.limits import format_bytes
 
-UPLOAD_PATH = "/api/project"
 MAX_UPLOAD_BYTES = 100 * 10**6  # a JPEG from the largest phone cameras takes about 60 MB
 _MAX_JSON_BYTES = 10**6
+_UPLOAD_PATHS = ("/api/project", "/api/photograph", "/api/example")
 
 # Any port, since an SSH tunnel may arrive from another.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
@@ -46,7 +46,7 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        limit = MAX_UPLOAD_BYTES if scope["path"] == UPLOAD_PATH else _MAX_JSON_BYTES
+        limit = MAX_UPLOAD_BYTES if scope["path"] in _UPLOAD_PATHS else _MAX_JSON_BYTES
         app = _objection(Headers(scope=scope), limit) or self._app
         await app(scope, _limited(receive, limit), send_with_headers)
 

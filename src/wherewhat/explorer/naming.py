@@ -1,11 +1,15 @@
-"""The page's name fields: each holds all the names of one code, separated by commas."""
+"""The page's changes to names. A code's field holds all its names, separated by commas."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
-from wherewhat.api.name import name
-from wherewhat.editing.names import checked_name
-from wherewhat.errors import ModelError, WherewhatError
+from torch import Tensor
+
+from wherewhat.editing.controls import controls_of
+from wherewhat.editing.names import checked_name, named_codes, resolve_codes
+from wherewhat.editing.naming import Names, changed_names, store, with_control
+from wherewhat.editing.teaching import control_between
+from wherewhat.errors import SettingsError, WherewhatError
 from wherewhat.model.loading import load
 from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
@@ -18,32 +22,64 @@ def why_unnameable(model: CodeModel) -> str | None:
 
 
 def reread_names(model: CodeModel) -> None:
-    """Take over what `wherewhat name` has stored meanwhile, if the file is still this model's."""
+    """Take over what other commands have stored meanwhile, if the file is still this model's."""
     if isinstance(model, Model) and model.path:
         with suppress(WherewhatError, OSError):
-            if (stored := load(model.path)).fingerprint == model.fingerprint:
-                model.code_names = stored.code_names
+            if (stored := load(model.path, "cpu")).fingerprint == model.fingerprint:
+                model.code_names, model.code_ends = stored.code_names, stored.code_ends
+                model.controls = stored.controls
 
 
-def listed_names(model: CodeModel) -> list[dict[str, Any]]:
-    return [{"name": text, "codes": list(codes)} for text, codes in model.code_names.items()]
-
-
-def rename(model: CodeModel, code: int, text: str) -> None:
-    """Give the code exactly the names in `text`. Other codes keep theirs.
+def rename(model: CodeModel, code: int, text: str, shown: Sequence[str] | None) -> None:
+    """Give the code the names in `text`, and take the others that were `shown` away from it.
 
     So a name that is in use makes a group, and a name that loses its last code is removed.
     """
-    if reason := why_unnameable(model):
-        raise ModelError(reason)
+    resolve_codes(model, code)
     wanted = [checked_name(part) for part in text.split(",") if part.strip()]
-    reread_names(model)
-    before = model.code_names
-    groups = {
-        held: [other for other in codes if other != code]
-        for held, codes in before.items()
-        if code in codes and held not in wanted
-    }
-    groups |= {new: [*before.get(new, ()), code] for new in wanted}
-    emptied = [held for held, codes in groups.items() if not codes]
-    name(model, {held: codes for held, codes in groups.items() if codes}, remove=emptied)
+
+    def change(current: CodeModel) -> Names:
+        before = current.code_names
+        for name in wanted:
+            if name in controls_of(current):
+                raise _in_use(name)
+        groups = {
+            held: [other for other in codes if other != code]
+            for held, codes in before.items()
+            if code in codes and held not in wanted and (shown is None or held in shown)
+        }
+        groups |= {new: [*before.get(new, ()), code] for new in wanted}
+        emptied = [held for held, codes in groups.items() if not codes]
+        return changed_names(current, {held: c for held, c in groups.items() if c}, emptied)
+
+    store(model, change)
+
+
+def rename_control(model: CodeModel, control: str, text: str) -> None:
+    """An empty `text` removes the taught control."""
+    names = {checked_name(text): control} if text.strip() else {}
+
+    def change(current: CodeModel) -> Names:
+        if control not in controls_of(current):
+            raise SettingsError(f"The control {control!r} has been renamed or removed meanwhile.")
+        for name in names.keys() & named_codes(current).keys() - {control}:
+            raise _in_use(name)
+        return changed_names(current, names, [control])
+
+    store(model, change)
+
+
+def teach(model: CodeModel, text: str, having: Tensor, lacking: Tensor) -> None:
+    """From the N×d and M×d codes of the examples."""
+    name, control = checked_name(text), control_between(having, lacking)
+
+    def change(current: CodeModel) -> Names:
+        if name in named_codes(current):
+            raise _in_use(name)
+        return with_control(current, name, control, force=False)
+
+    store(model, change)
+
+
+def _in_use(name: str) -> SettingsError:
+    return SettingsError(f"The name {name!r} is in use. Choose another.")

@@ -1,17 +1,19 @@
 // Two codes against each other. A click on a cell moves both sliders there.
 
+import { drawUrl } from "./api.js";
 import { LiveImage } from "./live-image.js";
+import { showCaption } from "./page.js";
+import { clamp } from "./store.js";
 
 export function setUpGrid(store) {
   const { codes: entries, grid_steps: steps, shown_limit: limit } = store.model;
   const image = document.getElementById("grid");
   const marker = document.getElementById("grid-marker");
-  const grid = new LiveImage(image);
+  const grid = new LiveImage(image, drawUrl);
   const axes = ["across", "down"];
 
-  const clamp = (value, most) => Math.min(Math.max(value, 0), most);
-  const valueAt = (share) => (clamp(Math.floor(share * steps), steps - 1) / (steps - 1) * 2 - 1) * limit;
-  const shareOf = (value) => (Math.round(clamp((value / limit + 1) / 2, 1) * (steps - 1)) + 0.5) / steps;
+  const valueAt = (share) => (clamp(Math.floor(share * steps), 0, steps - 1) / (steps - 1) * 2 - 1) * limit;
+  const shareOf = (value) => (Math.round(clamp((value / limit + 1) / 2, 0, 1) * (steps - 1)) + 0.5) / steps;
 
   for (const [axis, other] of [axes, axes.toReversed()]) {
     const select = document.getElementById(axis);
@@ -39,7 +41,7 @@ export function setUpGrid(store) {
       select.value = state[axis];
       marker.style.setProperty(`--${axis}`, shareOf(codes[state[axis]]));
     }
-    grid.show("grid", { codes: codes.with(across, 0).with(down, 0), across, down });
-    document.getElementById("caption").textContent = `From −${limit} to +${limit}. Click a cell to go there.`;
+    grid.show("grid", { codes: store.drawn().with(across, 0).with(down, 0), across, down });
+    showCaption(`From −${limit} to +${limit}. Click a cell to go there.`);
   });
 }

@@ -1,34 +1,44 @@
 // Asks the server what the model is like, and puts the page together.
 
-import { keepAddress, readAddress } from "./address.js";
-import { describeModel } from "./api.js";
+import { Album } from "./album.js";
+import { connection, get, post } from "./api.js";
+import { setUpBox } from "./box.js";
 import { setUpDropping } from "./dropping.js";
 import { setUpGrid } from "./grid.js";
 import { attempt } from "./message.js";
-import { setUpSaving } from "./saving.js";
-import { setUpSliders } from "./sliders.js";
+import { keepNamesFresh, setUpName } from "./naming.js";
+import { setUpPage } from "./page.js";
+import { addGifButton, setUpSaving } from "./saving.js";
 import { setUpSources } from "./sources.js";
 import { setUpStage } from "./stage.js";
-import { Store } from "./store.js";
-import { setUpGroups } from "./transfer.js";
+import { setUpTeaching } from "./teaching.js";
+import { addTakeButton, setUpGroups } from "./transfer.js";
 
 async function start() {
-  const model = await describeModel();
+  const model = await get("model");
+  const album = new Album(model);
   document.title = `${model.title} · wherewhat explorer`;
-  document.getElementById("title").textContent = model.title;
-  document.getElementById("facts").textContent = model.facts.join(" · ");
-  document.body.classList.toggle("crisp", model.crisp);
-  document.body.style.setProperty("--aspect", model.aspect);
 
-  const store = new Store(model, readAddress(model));
-  setUpStage(store);
+  async function drawPreviews(vectors, photo) {
+    const response = await (photo ? album.post(photo, "previews", { vectors }) : post("previews", { vectors }));
+    return (await response.json()).pictures;
+  }
+
+  const store = setUpPage(model, drawPreviews, (own, control, row) => {
+    setUpName(own, control, row.querySelector(".name"));
+    addTakeButton(own, control, row.querySelector(".actions"));
+    addGifButton(own, album, control, row.querySelector(".actions"));
+  });
+  const sources = setUpSources(store, album);
+  setUpStage(store, album);
+  setUpBox(store, album, sources.reframe);
   setUpGrid(store);
-  setUpSliders(store);
   setUpGroups(store);
-  setUpDropping(setUpSources(store));
-  setUpSaving(store);
-  keepAddress(store);
+  setUpDropping({ base: sources.open, second: sources.openSecond, ...setUpTeaching(store) });
+  setUpSaving(store, album);
+  keepNamesFresh(store);
   document.querySelector("main").hidden = false;
 }
 
+connection.addEventListener("back", () => document.querySelector("main").hidden && location.reload());
 attempt(start)();

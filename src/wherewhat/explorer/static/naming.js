@@ -1,39 +1,71 @@
-// Renaming a code in place. Enter or leaving the field saves, and Escape takes the typing back.
+// Renaming in place. Enter or leaving the field saves, and Escape takes the typing back.
 
-import { ask } from "./api.js";
+import { ask, connection, get } from "./api.js";
 import { attempt, showMessage } from "./message.js";
+import { isCode } from "./store.js";
 
-// One rename at a time, so that answers cannot overtake each other.
+// One request at a time, so that answers cannot overtake each other.
 let queue = Promise.resolve();
 
-export function setUpName(store, code, field) {
-  const { cannot_rename: cannotRename, identity } = store.model;
-  const saved = () => store.namesOf(code).join(", ");
-  field.placeholder = `code ${code}`;
-  field.setAttribute("aria-label", `Name of code ${code}`);
-  field.readOnly = Boolean(cannotRename);
+/** Sends a change of names, or asks for them, and takes over the answer. */
+export function updateNames(store, send) {
+  const done = queue.then(send).then(({ names, taught, identity = store.model.identity }) => {
+    if (identity !== store.model.identity) return location.reload();
+    const fresh = Object.entries({ names, taught }).filter(([key, list]) => JSON.stringify(list) !== JSON.stringify(store.state[key]));
+    store.update(Object.fromEntries(fresh));
+  });
+  queue = done.catch(() => {});
+  return done;
+}
 
-  async function rename(text) {
-    try {
-      store.update(await ask("name", { code, text, identity }));
-    } finally {
-      if (field.value === text) field.value = saved();
-    }
+/** Another tab, a command or a new server may have changed them. */
+export function keepNamesFresh(store) {
+  const refresh = () => updateNames(store, () => get("names")).catch(() => {});
+  addEventListener("focus", refresh);
+  connection.addEventListener("back", refresh);
+}
+
+export function setUpName(store, control, field) {
+  const { cannot_rename: cannotRename, identity } = store.model;
+  if (cannotRename) {
+    field.addEventListener("click", () => showMessage(cannotRename));
+    return;
+  }
+  Object.assign(field, { readOnly: false, tabIndex: 0, title: "Click to rename" });
+
+  function takeBack() {
+    field.value = field.defaultValue;
+    field.removeAttribute("aria-invalid");
   }
 
-  field.addEventListener("change", () => {
-    const text = field.value;
-    if (text !== saved()) queue = queue.then(attempt(() => rename(text)));
-  });
-  field.addEventListener("keydown", ({ key }) => {
-    if (key === "Escape") field.value = saved();
-    else if (cannotRename && (key.length === 1 || key === "Enter")) showMessage(cannotRename);
-  });
-  if (cannotRename) field.addEventListener("click", () => showMessage(cannotRename));
+  async function renameTaught(text) {
+    if (!text.trim() && !confirm(`Remove the control “${control}” from the model?`)) return;
+    const amount = store.valueOf(control);
+    await updateNames(store, () => ask("control", { control, text, identity }));
+    const renamed = text.normalize().trim();
+    store.update(store.moved(control, 0));
+    if (renamed) store.update(store.moved(renamed, amount));
+  }
 
-  // Only a change of this code's own names may replace what is being typed.
+  // Those that stood in the field when the typing began; another tab may have added more since.
   let shown = null;
-  store.watch(() => {
-    if (shown !== saved()) field.value = shown = saved();
+  field.addEventListener("input", () => (shown ??= store.namesOf(control).map(({ name }) => name)));
+  field.addEventListener("change", attempt(async () => {
+    const text = field.value;
+    try {
+      if (text === field.defaultValue) return takeBack();
+      if (isCode(control)) await updateNames(store, () => ask("name", { code: control, text, shown, identity }));
+      else await renameTaught(text);
+    } catch (error) {
+      field.setAttribute("aria-invalid", "true");
+      throw error;
+    }
+    shown = null;
+    if (field.value === text) takeBack();
+  }));
+  field.addEventListener("keydown", ({ key }) => {
+    if (key !== "Escape") return;
+    shown = null;
+    takeBack();
   });
 }

@@ -1,34 +1,46 @@
-// Saving what is on the stage as a PNG, and the chosen code's motion as a GIF.
+// Saving what is on the stage, a control's motion, and the edited photograph at its own size.
 
-import { drawFile } from "./api.js";
+import { post } from "./api.js";
 import { attempt } from "./message.js";
+import { save } from "./page.js";
+import { isCode } from "./store.js";
 
-export function setUpSaving(store) {
+export function setUpSaving(store, album) {
   const { title } = store.model;
-  onClickSave("save-png", () => {
-    const { codes, view, across, down } = store.state;
+  onClickSave(document.getElementById("save-png"), async () => {
+    const { view, across, down } = store.state;
+    const fields = { codes: store.drawn(), saved: true };
     return view === "grid"
-      ? [`${title}-grid-${across}-${down}.png`, "grid", { codes, across, down, saved: true }]
-      : [`${title}.png`, "picture", { codes, saved: true }];
+      ? [`${title}-grid-${across}-${down}.png`, await post("grid", { ...fields, across, down })]
+      : [`${title}.png`, await post("picture", fields)];
   });
-  onClickSave("save-gif", () => {
-    const { codes, chosen } = store.state;
-    return [`${title}-code-${chosen}.gif`, "animation", { codes, code: chosen }];
-  });
-  store.watch(({ chosen }) => {
-    document.getElementById("save-gif").title = `This picture, with ${store.labelOf(chosen)} moving`;
+  onClickSave(document.getElementById("download"), async () => {
+    const { photo } = store.state;
+    const response = await album.post(photo, "file", { codes: store.drawn() });
+    return [`${album.about(photo).name.replace(/\.[^.]*$/, "")}-edited${response.headers.get("Suffix")}`, response];
   });
 }
 
-function onClickSave(id, describe) {
-  const button = document.getElementById(id);
+export function addGifButton(store, album, control, holder) {
+  const button = Object.assign(document.createElement("button"), { className: "small gif", textContent: "GIF" });
+  holder.append(button);
+  store.watchOnly(({ names }) => [names], () => (button.title = button.ariaLabel = `Save GIF of ${store.labelOf(control)}`));
+  onClickSave(button, async () => {
+    const [photo, fields] = [store.shownPhoto(), { codes: store.drawn(store.moved(control, 0)), code: control }];
+    const name = `${store.model.title}-${isCode(control) ? `code-${control}` : control}.gif`;
+    return [name, await (photo ? album.post(photo, "animation", fields) : post("animation", fields))];
+  });
+}
+
+/** `fetchFile` resolves to the file's name and the server's response. */
+function onClickSave(button, fetchFile) {
   button.addEventListener("click", attempt(async () => {
     if (button.hasAttribute("aria-busy")) return;
-    const [download, path, fields] = describe();
     button.setAttribute("aria-busy", "true");
     try {
-      const href = URL.createObjectURL(await drawFile(path, fields));
-      Object.assign(document.createElement("a"), { href, download }).click();
+      const [name, response] = await fetchFile();
+      const href = URL.createObjectURL(await response.blob());
+      save(name, href);
       setTimeout(() => URL.revokeObjectURL(href), 60_000);
     } finally {
       button.removeAttribute("aria-busy");

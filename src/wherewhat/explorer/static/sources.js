@@ -1,95 +1,135 @@
-// The two pictures that codes come from. Each is a sample, or the projection of a file.
+// The two pictures that codes come from. Each is a sample, or a file that the model has read.
 
-import { ask, project } from "./api.js";
+import { ask, drawUrl, upload } from "./api.js";
+import { onFilesChosen } from "./dropping.js";
 import { LiveImage } from "./live-image.js";
-import { attempt } from "./message.js";
-import { rounded } from "./store.js";
+import { attempt, showMessage } from "./message.js";
+import { clamp, rounded } from "./store.js";
 
-// What is known of the codes seen since the page loaded; the address holds no pictures.
-const origins = new Map();
+const randomSeed = () => Math.floor(Math.random() * 100_000);
+const fitted = (name, fit) => `Fit ${fit.toFixed(2)} · ${name}`;
 
-/** Returns, by card, the function that opens a file in it. */
-export function setUpSources(store) {
-  const forget = document.getElementById("forget-second");
-  forget.addEventListener("click", () => {
-    store.update({ second: null }, { isStep: true });
-    document.querySelector("#second .sample").focus();
-  });
-  store.watch(({ second }) => (forget.hidden = !second));
-  return {
-    base: setUpCard(store, "base", (codes, seed) => ({ codes, base: codes, seed })),
-    second: setUpCard(store, "second", (codes) => ({ second: codes })),
-  };
+/** Returns the functions that open files, and the one that gives the photograph another box. */
+export function setUpSources(store, album) {
+  return { ...setUpStart(store, album), openSecond: setUpSecond(store) };
 }
 
-function setUpCard(store, role, changesFor) {
-  const { cannot_project: cannotProject, max_upload_bytes: limit } = store.model;
-  const card = document.getElementById(role);
-  const part = (selector) => card.querySelector(selector);
-  const thumb = new LiveImage(part("img"));
-  const chooser = part("[type=file]");
-  let projecting = null;
+/**
+ * What both cards have. `adopt(doing, work)` applies the changes that `work` resolves to, as a step,
+ * unless the user has asked for something else meanwhile.
+ */
+function setUpCard(store, id, describe) {
+  const card = document.getElementById(id);
+  const line = card.querySelector(".about");
+  let latest = null;
 
-  function adopt(values, seed, origin) {
-    const codes = values.map(rounded);
-    origins.set(String(codes), origin);
-    store.update(changesFor(codes, seed), { isStep: true });
+  function show() {
+    const text = latest?.doing ?? describe(store.state);
+    if (line.title !== text) line.textContent = line.title = text;
+    card.classList.toggle("busy", Boolean(latest));
   }
 
-  async function sample() {
-    const seed = Math.floor(Math.random() * 100_000);
-    adopt((await ask("sample", { seed })).codes, seed, { about: `Sample ${seed}` });
+  function become(wish) {
+    latest = wish;
+    show();
   }
 
-  async function open(file) {
-    if (cannotProject) throw new Error(cannotProject);
-    if (projecting) throw new Error(`${projecting} is still being projected. Wait for it first.`);
-    if (file.size > limit) {
-      throw new Error(`${file.name} is larger than the limit of ${limit / 1e6} MB. Scale it down first.`);
-    }
-    // A folder, or a file that has gone, would otherwise look like a server that has stopped.
-    await file.slice(0, 1).arrayBuffer().catch(() => {
-      throw new Error(`Cannot read ${file.name}. Choose one picture file.`);
-    });
-    projecting = file.name;
-    show(store.state);
+  async function adopt(doing, work) {
+    const wish = { doing };
+    become(wish);
     try {
-      const { codes, original, error } = await project(file);
-      adopt(codes, null, { about: `Fit error ${Number(error.toPrecision(2))} · ${file.name}`, original });
+      const changes = await work();
+      if (latest === wish) store.update(changes, { isStep: true });
+    } catch (error) {
+      if (latest === wish) throw error;
     } finally {
-      projecting = null;
-      show(store.state);
+      if (latest === wish) become(null);
     }
   }
 
-  function show(state) {
-    const codes = state[role];
-    const { about, original } = origins.get(String(codes)) ?? { about: unseenOrigin(state, role) };
-    const text = projecting ? `Projecting ${projecting}…` : about;
-    if (part(".about").title !== text) part(".about").textContent = part(".about").title = text;
-    card.classList.toggle("busy", Boolean(projecting));
-    part("img").hidden = !codes;
-    part(".original").hidden = !original;
-    if (original && part(".original").src !== original) part(".original").src = original;
-    if (codes) thumb.show("picture", { codes });
-  }
-
-  part(".sample").addEventListener("click", attempt(sample));
-  part(".open").setAttribute("aria-disabled", Boolean(cannotProject));
-  part(".open").addEventListener("click", attempt(() => {
-    if (cannotProject) throw new Error(cannotProject);
-    chooser.click();
-  }));
-  chooser.addEventListener("change", attempt(() => {
-    const [file] = chooser.files;
-    chooser.value = ""; // so that the same file can be chosen again
-    return file && open(file);
-  }));
+  card.querySelector(".open").setAttribute("aria-disabled", Boolean(store.model.cannot_project));
+  addEventListener("popstate", () => become(null));
   store.watch(show);
-  return open;
+  return { card, adopt, cancel: () => become(null) };
 }
 
-function unseenOrigin(state, role) {
-  if (!state[role]) return "A second picture";
-  return role === "base" && state.seed !== null ? `Sample ${state.seed}` : "Codes from the address";
+function setUpStart(store, album) {
+  const { card, adopt } = setUpCard(store, "base", ({ photo, seed }) => {
+    const about = album.about(photo);
+    if (about) return fitted(about.name, about.fit);
+    return seed === null ? "Codes from the address" : `Sample ${seed}`;
+  });
+
+  const open = ([file]) => adopt(`Reading ${file.name}…`, async () => {
+    const { key, codes } = await album.open(file);
+    return { codes, base: codes, shifts: [], seed: null, photo: key, view: "photograph", compare: "after" };
+  });
+
+  const reframe = (box) => adopt("Reading the box…", async () => {
+    const { key, codes: base } = await album.reframe(store.state.photo, box);
+    const { codes, base: before } = store.state;
+    const limit = store.model.largest_code;
+    return { photo: key, base, codes: base.map((value, code) => rounded(clamp(value + codes[code] - before[code], -limit, limit))) };
+  });
+
+  card.querySelector(".sample").addEventListener("click", attempt(() => adopt("Sampling…", async () => {
+    const seed = randomSeed();
+    const codes = (await ask("sample", { seed })).codes.map(rounded);
+    return { codes, base: codes, shifts: [], seed, photo: null, view: store.state.view === "grid" ? "grid" : "picture" };
+  })));
+  onFilesChosen(card, card.querySelector(".open"), attempt(open), store.model.cannot_project);
+
+  store.watchOnly(({ photo }) => [photo], async ({ photo }) => {
+    if (!photo || album.about(photo)) return;
+    const error = await album.recall(photo).catch((failure) => failure);
+    if (store.state.photo !== photo) return;
+    store.update(error ? { photo: null, view: "picture" } : {});
+    if (error) showMessage(error.message);
+  });
+  return { open, reframe };
+}
+
+function setUpSecond(store) {
+  // What is known of the codes seen since the page loaded; the address holds no pictures.
+  const origins = new Map();
+  const originOf = ({ second }) => origins.get(String(second)) ?? { about: second ? "Codes from the address" : "" };
+  const { card, adopt, cancel } = setUpCard(store, "second", (state) => originOf(state).about);
+  const toggle = document.getElementById("take-from");
+  const image = card.querySelector("img");
+  const thumb = new LiveImage(image, (codes, original) => original ?? drawUrl("picture", { codes }));
+
+  function remembered(values, origin) {
+    const second = values.map(rounded);
+    origins.set(String(second), origin);
+    return { second };
+  }
+
+  const sample = attempt(() => adopt("Sampling…", async () => {
+    const seed = randomSeed();
+    return remembered((await ask("sample", { seed })).codes, { about: `Sample ${seed}` });
+  }));
+
+  const open = ([file]) => adopt(`Reading ${file.name}…`, async () => {
+    const { codes, original, fit, warning } = await upload(store.model, "example", file);
+    return remembered(codes, { about: fitted(file.name, fit), original, warning });
+  });
+
+  function forget() {
+    cancel();
+    store.update({ second: null }, { isStep: true });
+    toggle.focus();
+  }
+
+  toggle.addEventListener("click", () => (store.state.second ? forget() : sample()));
+  document.getElementById("forget-second").addEventListener("click", forget);
+  card.querySelector(".sample").addEventListener("click", sample);
+  onFilesChosen(card, card.querySelector(".open"), attempt(open), store.model.cannot_project);
+  store.watch((state) => {
+    const { original, warning } = originOf(state);
+    card.hidden = !state.second;
+    toggle.ariaExpanded = Boolean(state.second);
+    Object.assign(card.querySelector(".note"), { hidden: !warning, textContent: warning ?? "" });
+    if (state.second) thumb.show(state.second, original);
+  });
+  return open;
 }

@@ -1,43 +1,48 @@
 // Taking attributes from the second picture: a code at a time, or a named group at once.
 
+import { isCode } from "./store.js";
+
+// Where each code stood before it was taken, so that giving it back keeps the user's own edit.
+const given = new Map();
+
 function isTaken({ codes, second }, group) {
   return Boolean(second) && group.every((code) => codes[code] === second[code]);
 }
 
 function toggle(store, group) {
-  const { base, second } = store.state;
-  const source = isTaken(store.state, group) ? base : second;
-  store.setCodes(Object.fromEntries(group.map((code) => [code, source[code]])), { isStep: true });
+  const { base, codes, second } = store.state;
+  const keyOf = (code) => `${code};${base}`;
+  const isBack = isTaken(store.state, group);
+  for (const code of group) if (codes[code] !== second[code]) given.set(keyOf(code), codes[code]);
+  const values = group.map((code) => [code, isBack ? (given.get(keyOf(code)) ?? base[code]) : second[code]]);
+  store.setCodes(Object.fromEntries(values), { isStep: true });
 }
 
-export function setUpTake(store, code, button) {
-  button.addEventListener("click", () => toggle(store, [code]));
-  store.watch((state) => {
+function takeButton(store, text, group) {
+  const button = Object.assign(document.createElement("button"), { className: "small take", textContent: text });
+  button.addEventListener("click", () => toggle(store, group));
+  return button;
+}
+
+export function addTakeButton(store, control, holder) {
+  if (!isCode(control)) return;
+  const button = holder.appendChild(takeButton(store, "Take", [control]));
+  store.watchOnly(({ codes, second, names }) => [codes[control], second, names], (state) => {
     button.hidden = !state.second;
-    button.setAttribute("aria-label", `Take ${store.labelOf(code)}`);
-    button.setAttribute("aria-pressed", isTaken(state, [code]));
+    button.ariaLabel = `Take ${store.labelOf(control)}`;
+    button.ariaPressed = isTaken(state, [control]);
   });
 }
 
 export function setUpGroups(store) {
   const holder = document.getElementById("groups");
-  let names = null;
-  let buttons = [];
-  store.watch((state) => {
-    if (names !== state.names) {
-      names = state.names;
-      buttons = names.filter(({ codes }) => codes.length > 1).map((group) => groupButton(store, group));
-      holder.replaceChildren(...buttons.map(({ button }) => button));
-    }
-    holder.hidden = !state.second || buttons.length === 0;
-    for (const { button, codes } of buttons) button.setAttribute("aria-pressed", isTaken(state, codes));
+  let groups = [];
+  store.watchOnly(({ names }) => [names], ({ names }) => {
+    groups = names.filter(({ codes }) => codes.length > 1);
+    holder.replaceChildren(...groups.map(({ name, codes }) => takeButton(store, `Take ${name} (${codes.join(", ")})`, codes)));
   });
-}
-
-function groupButton(store, { name, codes }) {
-  const button = document.createElement("button");
-  button.className = "take";
-  button.textContent = `Take ${name} (${codes.join(", ")})`;
-  button.addEventListener("click", () => toggle(store, codes));
-  return { button, codes };
+  store.watch((state) => {
+    holder.hidden = !state.second || groups.length === 0;
+    for (const [index, { codes }] of groups.entries()) holder.children[index].ariaPressed = isTaken(state, codes);
+  });
 }

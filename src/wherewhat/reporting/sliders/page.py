@@ -13,7 +13,7 @@ from wherewhat.features import Distance
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import tiles
 from wherewhat.reporting.sliders.recording import Recording, record, unrecordable
-from wherewhat.reporting.sliders.survey import current_names, survey
+from wherewhat.reporting.sliders.survey import current_names, describe
 from wherewhat.reporting.templating import load_template
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def standalone_page(model: CodeModel, distance: Distance) -> bytes:
     with torch.no_grad():
         expected = model.generate(trials)
     program, levels = _checked_program(model, trials, expected, bits=16)
-    description = survey(model, distance) | current_names(model)
+    description = describe(model, distance) | current_names(model)
     page = _filled(description, program)
     if len(page) >= MAILABLE_BYTES:
         program, levels = _checked_program(model, trials, expected, bits=8)

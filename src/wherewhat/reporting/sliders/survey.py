@@ -21,16 +21,19 @@ from wherewhat.reporting import inline, tiles
 from wherewhat.reporting.effort import effort_for
 
 LARGEST_PREVIEW = 128
+# One unit of a taught control is the whole difference between its two groups.
+TAUGHT_SHOWN_LIMIT, _TAUGHT_SLIDER_LIMIT = 1.5, 2.0
 
 # Enough to order the codes, and several times quicker than the report's ten.
 _MOST_TPL_DRAWS = 3
 _MOST_MAP_DRAWS = 32
 _MOST_DRAWS_AMONG_MANY = (1, 8)
+_TPL_POINTS_AMONG_MANY = 5
 _NORMAL_SLIDER_LIMIT = 3.0
 _CELLS_ACROSS = 32
 
 
-def survey(model: CodeModel, distance: Distance) -> dict[str, Any]:
+def describe(model: CodeModel, distance: Distance) -> dict[str, Any]:
     """What is measured once. The names are left to `current_names`, since they change."""
     height, width, _ = tiles.generate_tiles(model, torch.zeros(model.latent_dim)).shape
     method = getattr(model, "provenance", {}).get("method")
@@ -49,8 +52,9 @@ def survey(model: CodeModel, distance: Distance) -> dict[str, Any]:
         "codes": _codes(model, distance),
         "cells_across": _CELLS_ACROSS,
         "first_sample": sample_codes(model, 0),
-        "slider_limit": UNIFORM_LIMIT if model.prior == "uniform" else _NORMAL_SLIDER_LIMIT,
+        "slider_limit": slider_limit(model),
         "shown_limit": tiles.shown_limit(model),
+        "taught_limits": {"slider": _TAUGHT_SLIDER_LIMIT, "shown": TAUGHT_SHOWN_LIMIT},
         "ordered_by_tpl": not photographic,
         "largest_code": LARGEST_VALUE,
     }
@@ -70,12 +74,17 @@ def current_names(model: CodeModel) -> dict[str, Any]:
                 "name": name,
                 "direction": direction(model, name).tolist(),
                 "ends": control.ends,
+                "separation": control.separation,
                 "model_labelled": control.model_labelled,
             }
             for name, control in controls_of(model).items()
             if control.has_direction
         ],
     }
+
+
+def slider_limit(model: CodeModel) -> float:
+    return UNIFORM_LIMIT if model.prior == "uniform" else _NORMAL_SLIDER_LIMIT
 
 
 def sample_codes(model: CodeModel, seed: int) -> list[float]:
@@ -88,7 +97,8 @@ def _codes(model: CodeModel, distance: Distance) -> list[dict[str, Any]]:
     many = has_many_codes(model)
     tpl_draws, map_draws = _MOST_DRAWS_AMONG_MANY if many else (_MOST_TPL_DRAWS, _MOST_MAP_DRAWS)
     draws = min(effort.tpl_draws, tpl_draws)
-    length = traversal_length(model, distance, points=effort.tpl_points, draws=draws)
+    points = _TPL_POINTS_AMONG_MANY if many else effort.tpl_points
+    length = traversal_length(model, distance, points=points, draws=draws)
     lengths = length.per_code
     maps = change_maps(model, draws=min(effort.map_draws, map_draws))
     live = live_codes(length.active, maps)

@@ -102,9 +102,10 @@ function keepPreviews(store, previews) {
   let round = 0;
 
   async function redraw(own) {
+    if (document.querySelector(".track input:active")) return redrawAfter(MILLISECONDS_OF_REST);
     for (const row of [...visible]) {
       // A failure is left to the large picture to report.
-      const urls = await previews.endsOf(controls.get(row)).catch(() => null);
+      const urls = await previews.endsOf(controls.get(row), store.shownPhoto()).catch(() => null);
       if (!urls || own !== round) return;
       showEnds(row, urls);
     }
@@ -119,7 +120,7 @@ function keepPreviews(store, previews) {
     for (const { target, isIntersecting } of changes) visible[isIntersecting ? "add" : "delete"](target);
     redrawAfter(0);
   });
-  store.watchOnly(({ codes, shifts, taught }) => [codes, shifts, taught], () => redrawAfter(MILLISECONDS_OF_REST));
+  store.watchOnly(({ codes, shifts, taught }) => [codes, shifts, taught, store.shownPhoto()], () => redrawAfter(MILLISECONDS_OF_REST));
   return (control, row) => {
     controls.set(row, control);
     observer.observe(row);

@@ -8,8 +8,8 @@ import { Previews } from "./previews.js";
 import { Store } from "./store.js";
 
 /**
- * Builds the page and returns its store. `drawPreviews` takes a list of code vectors and resolves
- * to a URL for each; `decorate(store, control, row)` may add to a control's row.
+ * Builds the page and returns its store. `drawPreviews` is the `draw` of `Previews`;
+ * `decorate(store, control, row)` may add to a control's row.
  */
 export function setUpPage(model, drawPreviews, decorate = () => {}) {
   document.getElementById("title").textContent = model.title;

@@ -7,17 +7,17 @@ export class Previews {
   #draw;
   #kept = new Map();
 
-  /** `draw` takes a list of code vectors, and resolves to a URL for each. */
+  /** `draw` takes a list of code vectors and a photograph's key or null, and resolves to a URL for each. */
   constructor(store, draw) {
     this.#store = store;
     this.#draw = draw;
   }
 
   /** Resolves to two URLs. They do not depend on where that control stands now. */
-  endsOf(control) {
+  endsOf(control, photo = null) {
     const store = this.#store;
     const { shown } = store.limitsOf(control);
-    return this.#pictures([-shown, shown].map((value) => store.drawn(store.moved(control, value))));
+    return this.#pictures([-shown, shown].map((value) => store.drawn(store.moved(control, value))), photo);
   }
 
   /** Resolves to the URL of the present picture, at the previews' size. */
@@ -25,10 +25,10 @@ export class Previews {
     return (await this.#pictures([this.#store.drawn()]))[0];
   }
 
-  #pictures(vectors) {
-    const key = vectors.join(";");
+  #pictures(vectors, photo = null) {
+    const key = [photo, ...vectors].join(";");
     if (!this.#kept.has(key)) {
-      const urls = this.#draw(vectors);
+      const urls = this.#draw(vectors, photo);
       urls.catch(() => this.#kept.delete(key));
       this.#kept.set(key, urls);
       if (this.#kept.size > MOST_KEPT) this.#kept.delete(this.#kept.keys().next().value);

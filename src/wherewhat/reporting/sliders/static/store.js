@@ -8,9 +8,6 @@ export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export const isCode = (control) => typeof control === "number";
 
-// One unit of a taught control is the whole difference between its two groups.
-const TAUGHT_LIMITS = { slider: 2, shown: 1.5 };
-
 export function defaultState(model) {
   const [first, second = first] = model.codes.toSorted((a, b) => b.active - a.active).map(({ code }) => code);
   const codes = model.first_sample.map(rounded);
@@ -83,7 +80,7 @@ export class Store {
 
   /** How far the slider goes, and how far its two previews. */
   limitsOf(control) {
-    return isCode(control) ? { slider: this.model.slider_limit, shown: this.model.shown_limit } : TAUGHT_LIMITS;
+    return isCode(control) ? { slider: this.model.slider_limit, shown: this.model.shown_limit } : this.model.taught_limits;
   }
 
   /** The codes to draw, with the taught controls added; after `changes`, if there are any. */
@@ -92,6 +89,11 @@ export class Store {
     const amounts = new Map(shifts);
     const shift = (code) => taught.reduce((sum, own) => sum + (amounts.get(own.name) ?? 0) * own.direction[code], 0);
     return codes.map((value, code) => rounded(value + shift(code)));
+  }
+
+  /** The key of the user's photograph, while that is on show. */
+  shownPhoto() {
+    return this.state.view === "photograph" ? this.state.photo : null;
   }
 
   namesOf(code) {

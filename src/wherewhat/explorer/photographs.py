@@ -1,0 +1,146 @@
+"""The requests about the user's own pictures. They are held in memory, and never written."""
+
+import hashlib
+import threading
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from fastapi import APIRouter, HTTPException, Response
+from torch import Tensor
+
+from wherewhat.api.project import project
+from wherewhat.data import load_pictures
+from wherewhat.editing.fit import fit_of
+from wherewhat.editing.photo import POOR_FIT, Photo, PhotoEditor
+from wherewhat.explorer import drawing
+from wherewhat.explorer.requests import Edit, Motion, Previews, Turns, Upload
+from wherewhat.features import Distance
+from wherewhat.model.pictures import preprocessing_of
+from wherewhat.protocols import CodeModel
+from wherewhat.reporting import inline, tiles
+from wherewhat.reporting.sliders.survey import slider_limit
+
+# The page sends a photograph again if it finds that it has been dropped.
+MOST_HELD = 4
+
+_GIF_SIDE = 384
+# Among many codes, a typical picture has a few beyond the sliders' ends too.
+_CODES_PER_STRAY = 16
+
+
+class Album:
+    """The photographs that were used last."""
+
+    def __init__(self) -> None:
+        self._photos: dict[str, Photo] = {}
+        self._lock = threading.Lock()
+
+    def add(self, key: str, photo: Photo) -> None:
+        with self._lock:
+            self._photos.pop(key, None)
+            self._photos = dict([*self._photos.items(), (key, photo)][-MOST_HELD:])
+
+    def __getitem__(self, key: str) -> Photo:
+        if (photo := self._photos.get(key)) is None:
+            raise HTTPException(404, "That photograph is no longer held. Open it again.")
+        self.add(key, photo)
+        return photo
+
+
+def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> APIRouter:
+    router, album = APIRouter(), Album()
+    # Not at the start: a model that cannot read pictures can still be explored.
+    editor = cache(lambda: PhotoEditor(model, distance.name))
+
+    def reading(codes: Tensor, seen: Tensor, error: float, fit: float) -> dict[str, Any]:
+        return {
+            "codes": codes.tolist(),
+            "error": error,
+            "fit": fit,
+            "warning": _warning(model, codes, fit),
+            "original": inline.still_uri(tiles.as_tiles(seen[None], inline.LARGEST_TILE)[0]),
+        }
+
+    @router.post("/project")
+    def project_file(file: Upload) -> dict[str, Any]:
+        """The whole picture, as `wherewhat project` reads it."""
+        with turns.projecting():
+            images = load_pictures([file], preprocessing_of(model))
+            found = project(model, images, distance=distance.name)
+        fit = float(fit_of(images, found.images, found.codes))
+        return reading(found.codes[0], images[0], float(found.error[0]), fit)
+
+    @router.post("/example")
+    def example(file: Upload) -> dict[str, Any]:
+        """The picture's subject, wherever it is."""
+        with turns.projecting():
+            photo = editor().open(file)
+        return reading(photo.codes, photo.seen, photo.error, photo.fit)
+
+    @router.post("/photograph")
+    def open_photograph(file: Upload, box: str | None = None) -> dict[str, Any]:
+        key = hashlib.sha256(f"{box}:".encode() + file.getvalue()).hexdigest()[:24]
+        with turns.projecting():
+            album.add(key, editor().open(file, box))
+            return describe(key)
+
+    @router.get("/photograph/{key}")
+    def describe(key: str) -> dict[str, Any]:
+        photo = album[key]
+        where = {"size": photo.size, "box": photo.box, "edges": photo.edges}
+        about = reading(_start(photo), photo.seen, photo.error, photo.fit)
+        return about | where | {"key": key, "name": photo.given.label}
+
+    @router.post("/photograph/{key}/picture")
+    def picture(key: str, asked: Edit) -> Response:
+        photo = album[key]
+        with turns.drawing([asked.codes]) as (codes,):
+            shown = photo.preview(_moved(photo, codes), asked.longest)
+        content, media_type = drawing.quick_file(shown)
+        return Response(content, media_type=media_type)
+
+    @router.post("/photograph/{key}/previews")
+    def previews(key: str, asked: Previews) -> dict[str, Any]:
+        photo = album[key]
+        with turns.drawing(asked.vectors) as vectors:
+            seen = [photo.as_seen(photo.change(codes)) for codes in _moved(photo, vectors)]
+        return {"pictures": drawing.previews(torch.stack(seen))}
+
+    @router.post("/photograph/{key}/animation")
+    def animation(key: str, asked: Motion) -> Response:
+        photo = album[key]
+        with turns.drawing([asked.codes]) as (codes,):
+            path = _moved(photo, drawing.motion(model, codes, asked.code))
+            frames = np.stack([photo.preview(step, _GIF_SIDE).convert("RGB") for step in path])
+        return Response(drawing.animation(frames), media_type="image/gif")
+
+    @router.post("/photograph/{key}/file")
+    def download(key: str, asked: Edit) -> Response:
+        photo = album[key]
+        with turns.projecting(), torch.no_grad():
+            content, suffix = photo.file(_moved(photo, turns.checked([asked.codes])[0]))
+        return Response(content, headers={"Suffix": suffix}, media_type="application/octet-stream")
+
+    return router
+
+
+def _start(photo: Photo) -> Tensor:
+    """The photograph's codes as the page holds them, which is to three decimals."""
+    return (photo.codes.cpu().double() * 1000).round() / 1000
+
+
+def _moved(photo: Photo, codes: Tensor) -> Tensor:
+    """By as much as the sliders have moved, so that untouched ones change no pixel."""
+    return photo.codes.cpu() + (codes - _start(photo).float())
+
+
+def _warning(model: CodeModel, codes: Tensor, fit: float) -> str | None:
+    strays = int((codes.abs() > slider_limit(model)).sum())
+    signs = [f"its fit is {fit:.2f}, under {POOR_FIT}"] if fit < POOR_FIT else []
+    if strays > model.latent_dim // _CODES_PER_STRAY:
+        signs.append(f"{strays} of its {model.latent_dim} codes lie beyond the sliders’ ends")
+    if not signs:
+        return None
+    return f"This picture is unlike the training pictures: {', and '.join(signs)}."
