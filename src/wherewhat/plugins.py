@@ -1,13 +1,19 @@
 """A user's own methods, metrics and models, each named by an address: package.module:name."""
 
+import ast
+import inspect
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from wherewhat.errors import SettingsError, WherewhatError
+
+# Two letters at least, so that a Windows drive is no module.
+FACTORY = re.compile(r"(\w\w+(?:\.\w+)*:\w+)(\(.*\))?", re.DOTALL)
 
 
 def imported(address: str, kind: str, failure: type[WherewhatError] = SettingsError) -> Any:
@@ -21,6 +27,28 @@ def imported(address: str, kind: str, failure: type[WherewhatError] = SettingsEr
             f"Cannot import the {kind} {address} ({error}). Write it as package.module:name, "
             "and install the module or run from its folder."
         ) from error
+
+
+def called(call: str, kind: str, failure: type[WherewhatError] = SettingsError) -> Any:
+    """The result of "module:function", or of "module:function(3, key='text')" with literals."""
+    address, bracket, rest = call.partition("(")
+    function = imported(address, kind, failure)
+    if not callable(function):
+        raise failure(f"{address} is not a function. Name one that returns a {kind}.")
+    try:
+        written: Any = ast.parse(f"f({rest if bracket else ')'}", mode="eval").body
+        values = [ast.literal_eval(value) for value in written.args]
+        named = {keyword.arg: ast.literal_eval(keyword.value) for keyword in written.keywords}
+    except (SyntaxError, ValueError, AttributeError):
+        raise failure(
+            f"Cannot read the arguments in {call}. Write numbers and quoted text, "
+            f"""as in '{address}("weights.pt", codes=10)'."""
+        ) from None
+    try:
+        inspect.signature(function).bind(*values, **named)
+    except TypeError as error:
+        raise failure(f"{address} cannot be called so: {error}.") from None
+    return function(*values, **named)
 
 
 def listed_in(variable: str) -> list[str]:
