@@ -1,4 +1,5 @@
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import wherewhat
 from tests.editing import toys
 from wherewhat.editing.alignment import rotated
 from wherewhat.errors import ModelError
+from wherewhat.model.loading import as_model
 from wherewhat.model.trained import MODEL_FORMAT
 
 
@@ -116,3 +118,38 @@ def test_a_file_with_impossible_codes_is_damaged(model_file, change):
     MODEL_FORMAT.write(model_file, weights, header | change)
     with pytest.raises(ModelError, match="damaged"):
         wherewhat.load(model_file)
+
+
+def four_spots(latents=200):
+    """Four soft spots, whose strengths are hidden directions of a wide latent space."""
+    hidden = toys.random_rotation(latents)[:, :4]
+    places = torch.arange(16.0)
+    bumps = (-((places - torch.tensor([[4], [12]])) ** 2) / 4).exp()
+    spots = (bumps[:, None, :, None] * bumps[None, :, None]).flatten(0, 1)
+
+    def generate(codes):
+        return 0.5 + 0.3 * torch.tensordot((codes @ hidden / 2).tanh(), spots, 1)[:, None]
+
+    model = wherewhat.wrap(generate, latent_dim=latents)
+    model.hidden = hidden
+    return model
+
+
+def test_a_few_local_controls_are_found_in_a_wide_space_and_load_again(cli, refused, tmp_path):
+    factory, out = "tests.editing.test_align:four_spots", tmp_path / "r.npy"
+    assert "--codes 12" in refused("align", factory, "--out", out)
+    advice = cli("align", factory, "--codes", 4, "--out", out).stderr
+    again = shlex.split(advice.partition("wherewhat explore")[2])[0]
+    aligned = as_model(again)
+    assert aligned.latent_dim == 4
+    assert (four_spots().hidden.T @ aligned.rotation).abs().amax(1).min() > 0.97
+    with pytest.raises(wherewhat.WherewhatError, match="not a rotation of 100"):
+        wherewhat.align(four_spots(100), rotation=out)
+
+
+def test_a_trained_model_keeps_its_few_controls_in_its_file(tmp_path):
+    model, codes = toys.untrained(), toys.random_codes(3, 2)
+    wherewhat.align(model, codes=2, draws=8, out=tmp_path / "two.safetensors")
+    two = wherewhat.load(tmp_path / "two.safetensors")
+    torch.testing.assert_close(two.generate(codes), model.generate(codes @ two.rotation.T))
+    assert two.encode(two.generate(codes)).shape == (3, 2) == two.masks(codes).shape[:2]

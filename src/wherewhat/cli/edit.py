@@ -211,6 +211,9 @@ def align(
     out: Annotated[
         Path, typer.Option(help="A .safetensors file; for a wrapped model's rotation, a .npy.")
     ],
+    codes: Annotated[
+        int | None, typer.Option(help="Keep this many local controls of a large latent space.")
+    ] = None,
     distance: DistanceOption = "resnet18",
     draws: Annotated[int, typer.Option(help="Random codes to measure the changes at.")] = 192,
     seed: SeedOption = 0,
@@ -222,7 +225,18 @@ def align(
     from wherewhat.model.loading import as_model
 
     loaded = as_model(model, device)
-    aligned = wherewhat.align(loaded, distance, out=out, draws=draws, seed=seed, force=force)
+    aligned = wherewhat.align(
+        loaded, distance, out=out, codes=codes, draws=draws, seed=seed, force=force
+    )
+    if out.suffix.lower() == ".npy":
+        factory = f"wherewhat:align({model!r}, rotation={str(out)!r})"
+        logger.info("See it with: wherewhat explore %s", shlex.quote(factory.replace("'", '"')))
+    if codes is not None:  # TPL does not compare models with different numbers of codes.
+        if as_json:
+            print_json({"codes": codes, "rotation": aligned.rotation.tolist(), "path": out})
+        else:
+            print(out)
+        return
     before, after = (wherewhat.tpl(each, distance, seed=seed) for each in (loaded, aligned))
     if after.total - before.total > 2 * (before.standard_error or 0):
         logger.warning("TPL rose. Look at both models' traversals before you keep the new one.")

@@ -6,8 +6,10 @@ would not depend on R; that of the norms is least where each change is carried b
 """
 
 import logging
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
@@ -15,8 +17,9 @@ from torch import Tensor
 from wherewhat.editing.controls import controls_of
 from wherewhat.errors import ModelError
 from wherewhat.features import Distance, load_distance
+from wherewhat.files import PathLike
 from wherewhat.metrics.batches import batch_for, generated_side, measuring, require_finite
-from wherewhat.model.header import Header
+from wherewhat.model.header import Header, is_rotation
 from wherewhat.model.trained import Model
 from wherewhat.model.wrapped import wrap
 from wherewhat.priors import sample_prior
@@ -57,7 +60,7 @@ def change_products(
     return torch.cat(products)
 
 
-def simplest_rotation(products: Tensor, seed: int) -> Tensor:
+def simplest_rotation(products: Tensor, seed: int, random_starts: int = _RANDOM_STARTS) -> Tensor:
     """The d×d orthogonal R with the least mean Σ_i √(r_iᵀ·JᵀJ·r_i), from several starts."""
     size = products.diagonal(dim1=1, dim2=2).mean()
     if not 0 < size < torch.inf:
@@ -67,14 +70,24 @@ def simplest_rotation(products: Tensor, seed: int) -> Tensor:
     products = products / size
     dim = products.shape[-1]
     generator = torch.Generator().manual_seed(seed)
-    random = torch.randn(_RANDOM_STARTS, dim, dim, generator=generator, dtype=torch.float64)
+    random = torch.randn(random_starts, dim, dim, generator=generator, dtype=torch.float64)
     starts = [torch.eye(dim, dtype=torch.float64), *torch.linalg.qr(random).Q]
     found = [_descend(products, start) for start in starts]
     return _nearest_to_identity(min(found, key=lambda r: float(_length(products, r)))).float()
 
 
 def rotated(model: CodeModel, rotation: Tensor, record: dict[str, Any]) -> CodeModel:
-    """A new model, G(R·c) and Rᵀ·Q(x), without names. Its `.rotation` counts earlier ones in."""
+    """A new model, G(R·c) and Rᵀ·Q(x), without names. Its `.rotation` counts earlier ones in.
+
+    With fewer columns than rows, R gives a model with that many codes.
+    """
+    if names := [*model.code_names, *controls_of(model)]:
+        logger.warning(
+            "The aligned codes are new ones, so these names do not carry over: %s.",
+            ", ".join(names),
+        )
+    if model.has_mask.any():
+        logger.info("Aligned codes have no masks. Reports show their measured maps instead.")
     earlier = getattr(model, "rotation", None)
     whole = rotation if earlier is None else earlier @ rotation
     if isinstance(model, Model):
@@ -92,8 +105,9 @@ def rotated(model: CodeModel, rotation: Tensor, record: dict[str, Any]) -> CodeM
         return model.encode(images) @ matrix
 
     turned: Any = wrap(
-        generate, encode if model.can_encode else None, model.latent_dim, device=model.device
+        generate, encode if model.can_encode else None, matrix.shape[1], device=model.device
     )
+    turned.name, turned.fit = getattr(model, "name", None), getattr(model, "fit", "crop")
     turned.rotation, turned.typical_distance = whole, model.typical_distance
     return turned
 
@@ -130,15 +144,18 @@ def _nearest_to_identity(rotation: Tensor) -> Tensor:
     return ordered * torch.where(ordered.diagonal() < 0, -1.0, 1.0)
 
 
-def require_rotatable(model: CodeModel) -> None:
+def require_rotatable(model: CodeModel, most: int = MOST_CODES) -> None:
     if model.prior != "normal":
         raise ModelError(
             f"Rotating would change this model's {model.prior} prior, and so its pictures. "
             "Only a model with a normal prior can be aligned."
         )
-    if not 2 <= model.latent_dim <= MOST_CODES:
+    if not 2 <= model.latent_dim <= most:
+        cure = " Ask for a few controls, as in --codes 12." * (
+            most == MOST_CODES < model.latent_dim
+        )
         raise ModelError(
-            f"align takes 2 to {MOST_CODES} codes, and this model has {model.latent_dim:,}."
+            f"align takes 2 to {most:,} codes, and this model has {model.latent_dim:,}.{cure}"
         )
 
 
@@ -148,13 +165,17 @@ def aligned_model(model: CodeModel, distance: str, draws: int, seed: int) -> Any
     with measuring():
         products = change_products(model, measure, draws, seed, batch_size)
     rotation = simplest_rotation(require_finite(products), seed)
-    record = {"distance": distance, "draws": draws, "seed": seed}
-    aligned: Any = rotated(model, rotation, record)
-    if names := [*model.code_names, *controls_of(model)]:
-        logger.warning(
-            "The aligned codes are new ones, so these names do not carry over: %s.",
-            ", ".join(names),
+    return rotated(model, rotation, {"distance": distance, "draws": draws, "seed": seed})
+
+
+def saved_rotation(model: CodeModel, path: PathLike) -> Tensor:
+    try:
+        matrix = np.load(Path(path).expanduser())
+    except (ValueError, EOFError):
+        matrix = None
+    if not (isinstance(matrix, np.ndarray) and is_rotation(matrix, model.latent_dim)):
+        raise ModelError(
+            f"{path} is not a rotation of {model.latent_dim} codes. "
+            "Give the .npy file that align wrote for this model."
         )
-    if model.has_mask.any():
-        logger.info("Aligned codes have no masks. Reports show their measured maps instead.")
-    return aligned
+    return torch.from_numpy(matrix).float()

@@ -25,7 +25,10 @@ class Header(BaseModel):
     """For each model-labelled name, what a low and a high value show."""
     controls: dict[str, Control] = {}
     rotation: list[list[float]] | None = None
-    """An orthogonal R, by rows: the networks see R·c where the user sees c."""
+    """An orthogonal R, by rows: the networks see R·c where the user sees c.
+
+    With fewer columns than rows, the user sees that many codes.
+    """
     typical_distance: dict[str, float] = {}
     provenance: dict[str, Any] = {}
 
@@ -41,13 +44,18 @@ class Header(BaseModel):
     @model_validator(mode="after")
     def _check_codes(self) -> Self:
         dim = self.architecture.latent_dim
+        if self.rotation is not None:
+            if not is_rotation(np.array(self.rotation), dim):
+                raise ValueError("the rotation is not an orthogonal matrix of the codes")
+            dim = len(self.rotation[0])
         for codes in [*self.code_names.values(), *(c.codes for c in self.controls.values())]:
             if not codes or min(codes) < 0 or max(codes) >= dim:
                 raise ValueError("a name stands for codes that the model lacks")
-        if self.rotation is not None:
-            matrix = np.array(self.rotation)
-            if matrix.shape != (dim, dim) or not np.allclose(
-                matrix.T @ matrix, np.eye(dim), atol=1e-4
-            ):
-                raise ValueError("the rotation is not an orthogonal matrix of the codes")
         return self
+
+
+def is_rotation(matrix: np.ndarray, dim: int) -> bool:
+    """Whether it has `dim` rows, and orthonormal columns."""
+    if matrix.ndim != 2 or matrix.dtype.kind != "f" or not 1 <= matrix.shape[1] <= len(matrix):
+        return False
+    return len(matrix) == dim and np.allclose(matrix.T @ matrix, np.eye(matrix.shape[1]), atol=1e-4)

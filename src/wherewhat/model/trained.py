@@ -51,8 +51,8 @@ class Model:
         generator = self._generator = cast(GeneratorNetwork, networks["generator"])
         self.rotation = None if header.rotation is None else torch.tensor(header.rotation)
         # A rotated code acts through several layers, so no single mask is its own.
-        self.has_mask = torch.tensor(generator.has_mask) & (self.rotation is None)
-        self.latent_dim = len(generator.has_mask)
+        masked = generator.has_mask if self.rotation is None else [False] * self.rotation.shape[1]
+        self.has_mask, self.latent_dim = torch.tensor(masked), len(masked)
         self.prior: Prior = header.architecture.prior
         self.resolution = header.architecture.resolution
         self.channels: int = header.architecture.channels
