@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from data.samples import plain, save
 
-from wherewhat.data import open_dataset
-from wherewhat.data import tables
+from wherewhat.data import open_dataset, tables
 from wherewhat.errors import DataError
 
 CLEAN = "file,colour,size\nsub/é.png,red,10\na.png,vert pâle,2.5\nsub/007.png,red,-1\n"

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 from data.samples import by_name, everything, linear_profile, noise, plain, save
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from wherewhat.data import Preprocessing, decoding, load_pictures, open_as, open_dataset
 from wherewhat.errors import DataError
@@ -294,3 +294,23 @@ def test_pillows_lower_limit_does_not_apply_and_is_left_alone(tmp_path, monkeypa
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
     assert len(open_dataset(tmp_path, strict=True)) == 1
     assert Image.MAX_IMAGE_PIXELS == 10
+
+
+def test_a_png_with_megabytes_of_metadata(tmp_path):
+    notes = PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", "<history/>" * 200_000, zip=True)
+    save(tmp_path / "a.png", plain("red"), pnginfo=notes)
+    save(tmp_path / "b.png", plain("red"), icc_profile=bytes(2_000_000))
+    assert (everything(open_dataset(tmp_path, strict=True)) == (255, 0, 0)).all()
+
+
+@pytest.mark.parametrize("failure", [MemoryError(), OSError("broken data stream")])
+def test_too_little_memory_is_not_blamed_on_the_file(tmp_path, monkeypatch, failure):
+    def fail(*_):
+        raise failure
+
+    save(tmp_path / "a.jpg", plain("red"))
+    monkeypatch.setattr("wherewhat.data.decoding._load", fail)
+    monkeypatch.setattr("wherewhat.data.decoding._DECODER_BYTES", 2**50)
+    with pytest.raises(DataError, match=r"a\.jpg: too little memory"):
+        open_dataset(tmp_path)

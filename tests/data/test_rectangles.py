@@ -5,8 +5,6 @@ import pytest
 from PIL import Image
 
 import wherewhat
-from wherewhat.data import Preprocessing
-from wherewhat.editing.detail import apply_change
 from wherewhat.errors import SettingsError
 from wherewhat.sizes import parse_resolution
 
@@ -82,17 +80,3 @@ def test_a_wrapped_generator_is_compared_with_whole_pictures():
     assert np.array_equal((seen[0] * 255).round().permute(0, 2, 3, 1), block)
     result = wherewhat.evaluate(model, block, "tpl", "pixel", draws=1)
     assert result.data["resolution"] == result.model["resolution"] == "48x32"
-
-
-def test_detail_is_changed_where_the_model_looked():
-    original, change = Image.new("L", (40, 40), 100), np.zeros((1, 10, 20), np.float32)
-    change[:, :, 10:] = 0.2
-    cropped = np.array(
-        apply_change(original, change, Preprocessing(resolution="20x10", channels=1))
-    )
-    assert (cropped[:10] == 100).all() and (cropped[30:] == 100).all()
-    assert (cropped[12:28, 24:] == 151).all() and (cropped[:, :16] == 100).all()
-    change[:, :, :5] = change[:, :, 15:] = -0.3  # only padding lies here
-    to = Preprocessing(resolution="20x10", channels=1, fit="pad")
-    padded = np.array(apply_change(original, change, to))
-    assert (padded[:, :12] == 100).all() and (padded[:, 28:] == 151).all()

@@ -88,19 +88,43 @@ def test_csv_files_as_people_save_them(codes, tmp_path):
 @pytest.mark.parametrize(
     ("codes", "message"),
     [
-        (lines(CODES[:-1]) + "0.5,oops\n", "'oops' among its numbers"),
-        (lines(CODES[:-1]) + "0.5,\n", "Code 1 is empty or NaN in row 29"),
-        (lines(CODES[:-1]), "29 rows and the factors 30"),
-        ("0.5,#DIV/0!\n" + lines(CODES[1:]), "Code 1 is empty or NaN in row 0"),
+        (lines(CODES[:-1]) + "0.5,oops\n", "'oops' among its numbers, in line 30 of .*codes.csv"),
+        (lines(CODES[:-1]), "29 rows of codes and 30 rows in .*factors.csv"),
         ("", "no rows"),
-        ("file,a\n" + lines((f"b{row}.png", row / 3) for row in range(30)), "different pictures"),
+        ("file,a\n" + lines((f"b{row}.png", row / 3) for row in range(30)), "line 2 has .a0.png"),
     ],
-    ids=["text", "empty cell", "short", "bad first row", "empty", "other pictures"],
+    ids=["text", "short", "empty", "other pictures"],
 )
 def test_unusable_csv_files_are_explained(codes, message, tmp_path):
     factors = "file,a,b\n" + lines((f"a{row}.png", *labels) for row, labels in enumerate(FACTORS))
     with pytest.raises(DataError, match=message):
         score_texts(tmp_path, codes, factors)
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "", "NaN"])
+def test_a_missing_cell_is_counted_and_left_out(cell, tmp_path):
+    result = score_texts(tmp_path, f"0.5,{cell}\n" + lines(CODES[1:]), lines(FACTORS))
+    assert result.scores == wherewhat.score_codes(CODES[1:], FACTORS[1:], "mig").scores
+    assert "1 row(s) with a missing code, the first in line 1 of" in result.notes[0]
+
+    result = score_texts(tmp_path, lines(CODES), f"a,b\n0,{cell}\n" + lines(FACTORS[1:]))
+    assert [best.rows for best in result.labels] == [30, 29]
+    assert "left out for that label alone: b (1)" in result.notes[0]
+
+
+def test_encode_writes_names_and_the_labels_own_values(tmp_path):
+    images = draw_blobs(torch.tensor(np.pad(CODES, ((0, 0), (0, 1))), dtype=torch.float32))
+    labels = [(["=a", "青"][a], [-20, 0.5, ""][b]) for a, b in FACTORS]
+    (tmp_path / "given.csv").write_text(lines([("side", "tilt"), *labels]), encoding="utf-8")
+    model, codes, factors = blobs(), tmp_path / "c.csv", tmp_path / "f.csv"
+    model.code_names = {"place": [0, 1], "left": [0]}
+    wherewhat.encode(model, images, codes, factors_out=factors, labels=tmp_path / "given.csv")
+    assert codes.read_text().splitlines()[0] == "left,place (1),code_2"
+    written = factors.read_text(encoding="utf-8").splitlines()
+    assert written[:5] == ["side,tilt", "'=a,-20", "'=a,0.5", "'=a,", "青,-20"]
+    side, tilt = wherewhat.score(codes, factors, "mig").labels
+    assert (side.code_name, side.high) == ("left", "青")
+    assert (tilt.code_name, tilt.low, tilt.high) == ("place (1)", "-20", "0.5")
 
 
 def test_a_label_that_occurs_once_is_pointed_out(tmp_path, caplog):

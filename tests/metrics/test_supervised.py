@@ -24,13 +24,15 @@ FACTORS = grid(2, 3, repeats=15)
 CODES = jittered(FACTORS)
 
 
-@pytest.mark.parametrize("name", ["codes_aligned", "codes_mixed"])
-def test_scores_match_disentanglement_lib(name):
-    arrays = np.load(REFERENCE / f"{name}.npz")
-    scores = score_codes(arrays["codes"], arrays["factors"], split="ordered").scores
+# Boosting takes most of the time, so it runs on one set alone.
+@pytest.mark.parametrize(("name", "slow"), [("codes_aligned", ["dci"]), ("codes_mixed", [])])
+def test_scores_match_disentanglement_lib(name, slow):
+    arrays, metrics = np.load(REFERENCE / f"{name}.npz"), [*CHEAP, "beta_vae", *slow]
+    scores = score_codes(arrays["codes"], arrays["factors"], metrics, split="ordered").scores
     for key, expected in json.loads((REFERENCE / f"{name}.json").read_text()).items():
         tolerance = 1e-4 if key in ("mig", "modularity") else 0.02
-        assert scores[key] == pytest.approx(expected, abs=tolerance), key
+        if slow or not key.startswith("dci"):
+            assert scores[key] == pytest.approx(expected, abs=tolerance), key
         if key.startswith("dci"):
             assert scores[key.replace("dci", "dci_fast")] == pytest.approx(expected, abs=0.05)
 

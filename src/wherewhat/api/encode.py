@@ -30,7 +30,8 @@ def encode(
     """The N×d float32 codes of the data's pictures, in its order.
 
     `out` saves them, and `factors_out` the data's labels, as .npy or .csv files that `score` reads.
-    A CSV file has a header, and a `file` column if the pictures have names.
+    A CSV file has the codes' names or the labels' own values, and a `file` column if the pictures
+    have names. The options from `labels` on are those of `open_dataset`.
     """
     targets = [Path(target) for target in (out, factors_out) if target is not None]
     check_targets(targets, force)
@@ -44,7 +45,7 @@ def encode(
 
     codes = Encodings(model, pictures, batch_size)(np.arange(len(pictures))).astype(np.float32)
     if out is not None:
-        write_codes(Path(out), codes, pictures)
+        write_codes(Path(out), codes, model, pictures)
     if factors_out is not None:
         write_factors(Path(factors_out), pictures)
     return codes

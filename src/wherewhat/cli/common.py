@@ -28,26 +28,44 @@ PreferredDistanceOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
-def _data_option(kind: Any, metavar: str, text: str) -> Any:
-    return Annotated[kind | None, typer.Option(metavar=metavar, help=text)]
-
+LabelsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FILE", help="A table of labels: CSV, JSON lines, Parquet, Excel. Repeatable."
+    ),
+]
+PatternOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PATTERN",
+        help='Labels from paths, as in "{kind}/{id}.jpg". {id} is the table\'s key.',
+    ),
+]
+KeyOption = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The table's column that names the pictures.")
+]
+FactorsOption = Annotated[str | None, typer.Option(metavar="A,B", help="Keep only these labels.")]
+WhereOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN=VALUE", help="Take the pictures with this label. Repeatable."),
+]
+IncludeOption = Annotated[
+    list[str] | None, typer.Option(metavar="GLOB", help="Take only files that match. Repeatable.")
+]
+ExcludeOption = Annotated[
+    list[str] | None, typer.Option(metavar="GLOB", help="Leave out files that match. Repeatable.")
+]
 
 # For a command that takes DATA and ends in `**options`.
 with_data_options = spelling_out(
     {
-        "labels": _data_option(
-            list[str], "FILE", "A table of labels: CSV, JSON lines, Parquet, Excel. Repeatable."
-        ),
-        "labels_from_path": _data_option(
-            str, "PATTERN", 'Labels from paths, as in "{kind}/{id}.jpg". {id} is the table\'s key.'
-        ),
-        "key": _data_option(str, "COLUMN", "The table's column that names the pictures."),
-        "factors": _data_option(str, "A,B", "Keep only these labels."),
-        "where": _data_option(
-            list[str], "COLUMN=VALUE", "Take the pictures with this label. Repeatable."
-        ),
-        "include": _data_option(list[str], "GLOB", "Take only files that match. Repeatable."),
-        "exclude": _data_option(list[str], "GLOB", "Leave out files that match. Repeatable."),
+        "labels": LabelsOption,
+        "labels_from_path": PatternOption,
+        "key": KeyOption,
+        "factors": FactorsOption,
+        "where": WhereOption,
+        "include": IncludeOption,
+        "exclude": ExcludeOption,
     }
 )
 

@@ -9,10 +9,15 @@ import wherewhat
 from wherewhat.cli.common import (
     DataArgument,
     DeviceOption,
+    ExcludeOption,
     ForceOption,
+    IncludeOption,
     JsonOption,
+    KeyOption,
     ModelArgument,
+    PatternOption,
     SeedOption,
+    WhereOption,
     forwarded,
     print_json,
     print_table,
@@ -24,6 +29,8 @@ if TYPE_CHECKING:
     from wherewhat.evaluation.results import Evaluation
 
 _SUPERVISED = "mig, factor_vae, beta_vae, dci, dci_fast, sap, modularity"
+_ON_REQUEST = "tad, infom, infoc, infoe"
+_MOST_CODES, _LEADING_CODES = 32, 12
 
 BatchSizeOption = Annotated[
     int | None, typer.Option(help="Pictures at once. Default: by their size.")
@@ -49,7 +56,7 @@ def evaluate(
         typer.Option(
             metavar="A,B",
             help=f"From tpl, locality, ppl, fd, kd, {_SUPERVISED} (default: all that apply), "
-            "and fid, kid, is, tad, or your own as package.module:spec.",
+            f"and fid, kid, is, {_ON_REQUEST}, or your own as package.module:spec.",
         ),
     ] = None,
     distance: Annotated[
@@ -105,20 +112,31 @@ def encode(
 
 
 def score(
-    codes: Annotated[Path, typer.Argument(metavar="CODES", help="N×D codes: npy, npz or CSV.")],
+    codes: Annotated[Path, typer.Argument(metavar="CODES", help="N×D codes: a table, npy or npz.")],
     factors: Annotated[
-        Path, typer.Argument(metavar="FACTORS", help="N×K labels, in the same order.")
-    ],
+        Path | None,
+        typer.Argument(metavar="[FACTORS]", help="Their labels, with a key or in the same order."),
+    ] = None,
     metrics: Annotated[
         str | None,
         typer.Option(
-            metavar="A,B", help=f"From {_SUPERVISED} (the default), tad, or package.module:spec."
+            metavar="A,B",
+            help=f"From {_SUPERVISED} (the default), {_ON_REQUEST}, or package.module:spec.",
         ),
     ] = None,
     split: Annotated[
         str, typer.Option(help="The two thirds that dci and sap train on: shuffled or ordered.")
     ] = "shuffled",
     seed: SeedOption = 0,
+    columns: Annotated[
+        str | None,
+        typer.Option("--factors", "--columns", metavar="A,B", help="Keep only these labels."),
+    ] = None,
+    labels_from_path: PatternOption = None,
+    key: KeyOption = None,
+    where: WhereOption = None,
+    include: IncludeOption = None,
+    exclude: ExcludeOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score saved codes against their true factors."""
@@ -138,28 +156,18 @@ def _show(result: "Evaluation", as_json: bool) -> None:
 
 
 def _print_tables(result: "Evaluation") -> None:
-    rows = []
-    for metric in result.metrics.values():
-        network = metric.settings.get("distance") or metric.settings.get("embedding") or ""
-        notes = (network, f"{metric.seconds:.1f}")
-        for name, value in metric.scores.items():
-            rows.append((name, value, *notes))
-            notes = ("", "")
-    print_table(("score", "value", "network", "seconds"), rows)
+    from wherewhat.evaluation.tables import label_table, length_table, score_table
+
+    print_table(*score_table(result))
     if "tpl" in result.metrics:
-        tpl = result.metrics["tpl"].details
-        activity = ["yes" if active else "no" for active in tpl["active"]]
-        codes = zip(range(len(activity)), tpl["per_code"], tpl["spread"], activity, strict=True)
+        header, codes = length_table(result.metrics["tpl"].details)
         print()
-        print_table(("code", "tpl", "spread", "active"), sorted(codes, key=lambda row: -row[1]))
-    if "tad" in result.metrics:
-        attributes = result.metrics["tad"].details["attributes"]
-        keys = ("name", "code", "auroc", "runner_up", "runner_up_auroc")
+        print_table(header, codes if len(codes) <= _MOST_CODES else codes[:_LEADING_CODES])
+        if len(codes) > _MOST_CODES:
+            print(f"and {len(codes) - _LEADING_CODES} more (--json lists them all)")
+    if result.labels:
+        header, labels = label_table(result)
         print()
-        print_table(
-            ("attribute", "code", "auroc", "runner-up", "its auroc", "kept"),
-            [
-                (*(entry[key] for key in keys), "yes" if entry["kept"] else "no")
-                for entry in sorted(attributes, key=lambda entry: -entry["auroc"])
-            ],
-        )
+        print_table(header, labels)
+        if any(best.accuracy is not None for best in result.labels):
+            print("right: the accuracy of that code alone. guess: that of the commonest value.")

@@ -49,8 +49,8 @@ def train(
     method: Annotated[
         str | None,
         typer.Option(
-            help="photos; dials; ps-sc, infogan or gan (by default on quick-gan); a VAE: beta-vae, …; "
-            "or your own, as package.module:spec."
+            help="photos; dials; ps-sc, infogan or gan (by default on quick-gan); "
+            "a VAE: beta-vae, …; or your own, as package.module:spec."
         ),
     ] = None,
     resolution: ResolutionOption = None,

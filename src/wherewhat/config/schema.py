@@ -25,10 +25,6 @@ Texts = str | list[str] | None
 Switch = Literal["auto", True, False]
 
 
-# Other names for settings. Files keep the released key, the one on the right.
-ALIASES = {"dials.kl_weight": "dials.price", "dials.start_kl_weight": "dials.start_price"}
-
-
 class Section(BaseModel):
     # Strict, so that `true` or "1,5" in place of a number is an error and not a guess.
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, strict=True)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from wherewhat import display
 from wherewhat.data.labels import Labels, find_label
 from wherewhat.data.store import Store
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from wherewhat.protocols import Indices
+
+_SHOWN = 8
 
 
 class Dataset:
@@ -36,6 +39,11 @@ class Dataset:
         width, height = self.preprocessing.size
         shape = f"{self.channels}×{height}×{width}"
         return f"<Dataset of {len(self):,} pictures, {shape}, factors {self.factor_names}>"
+
+    def _repr_html_(self) -> str:
+        rows = np.sort(np.random.default_rng(0).permutation(len(self))[:_SHOWN])
+        pictures = display.row(display.picture(pixels, largest=96) for pixels in self.pixels(rows))
+        return display.block(repr(self).strip("<>"), pictures)
 
     @property
     def resolution(self) -> int | str:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from pathlib import Path
 from types import ModuleType
 from typing import IO
 
@@ -21,7 +20,6 @@ from wherewhat.data.fitting import Size, backdrop, fit_picture
 from wherewhat.data.limits import check_picture_size
 from wherewhat.data.settings import Preprocessing, ValueRange
 from wherewhat.errors import DataError, MissingDependencyError, WherewhatError, import_extra
-from wherewhat.files import PathLike
 
 NEARLY_BLACK = 20  # of 255; 12-bit values in a 16-bit file reach 16
 
@@ -126,10 +124,10 @@ def decode(picture: Image.Image, to: Preprocessing, value_range: ValueRange | No
     return Decoded(pixels, size, mode, bool(dark), more_frames)
 
 
-def read_original(path: PathLike, background: str) -> Image.Image:
+def read_original(file: IO[bytes], to: Preprocessing) -> Image.Image:
     """The whole picture, upright and opaque, as it was before it was fitted to the model."""
-    with own_pixel_limit(), Path(path).open("rb") as file, open_picture(file) as picture:
-        return _load(picture, background, None).copy()
+    with own_pixel_limit(), open_picture(file, to.value_range) as picture:
+        return _load(picture, to.background, to.value_range)
 
 
 @cache

@@ -48,6 +48,7 @@ def choose(
                 Encodings(job.model, pictures, job.batch_size) if trained else np.zeros_like,
                 pictures.factors,
                 pictures.factor_names,
+                getattr(pictures, "factor_values", None),
                 seed=job.seed,
                 limit=job.sizes.labelled_rows,
             )
@@ -101,5 +102,7 @@ def _pictures_lack(pictures: Pictures | None) -> Lacks:
     if len(pictures) < 2:
         lacks["pictures"] = DataError("at least 2 real pictures.")
     if pictures.factors is None:
-        lacks["labels"] = DataError("factor labels, and this data has none.")
+        lacks["labels"] = DataError(
+            "labels, and this data has none. Attach them with --labels or --labels-from-path."
+        )
     return lacks

@@ -2,17 +2,17 @@
 
 import hashlib
 import logging
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from wherewhat.data.labels import MISSING, rank_columns
+from wherewhat.data.labels import MISSING, Labels, as_numbers, rank_columns
 from wherewhat.errors import DataError, SettingsError, unknown_name
 from wherewhat.evaluation.choice import applicable, codes_lack, labels_lack, scores_codes
+from wherewhat.evaluation.effort import affordable
 from wherewhat.evaluation.results import Evaluation
-from wherewhat.evaluation.run import run_metrics
+from wherewhat.evaluation.run import explained, run_metrics
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Job, Metric
 from wherewhat.metrics.batches import require_seed
@@ -37,33 +37,53 @@ def code_metrics(metrics: str | Iterable[str] | None, split: str, seed: int) -> 
     return wanted
 
 
-def score_columns(
-    codes: Any,
-    factors: Sequence[np.ndarray],
-    names: Sequence[str],
+def score_labelled(
+    codes: np.ndarray,
+    labels: Labels,
     wanted: Sequence[Metric],
     insist: bool,
     split: str,
     seed: int,
+    code_names: Sequence[str | None] | None = None,
 ) -> Evaluation:
-    matrix = _checked_codes(codes, rows=len(factors[0]))
-    classes = np.stack(list(map(_classes, factors, names)), axis=1)
+    require_same_rows(codes, len(labels.classes))
+    matrix, labels = _checked_codes(codes), _with_gaps(labels)
+    latent_dim = matrix.shape[1]
     job = Job(EVERY_ROW, int(seed))
     job.labelled = LabelledCodes(
         lambda rows: matrix.take(rows, axis=0),
-        classes,
-        names,
+        labels.classes,
+        labels.names,
+        labels.values,
         seed=seed,
         shuffle=split == "shuffled",
     )
-    lacks = labels_lack(job.labelled) | codes_lack(matrix.shape[1])
+    lacks = labels_lack(job.labelled) | codes_lack(latent_dim)
     chosen, skipped = applicable(wanted, lacks, insist=insist)
-    data = {
-        "fingerprint": hashlib.sha256(matrix.tobytes() + classes.tobytes()).hexdigest()[:32],
-        "count": len(matrix),
-        "latent_dim": matrix.shape[1],
-    }
-    return run_metrics(job, chosen, skipped=skipped, data=data)
+    if not insist:
+        chosen, slow = affordable(job, chosen, latent_dim)
+        skipped |= slow
+    content = hashlib.sha256(matrix.data)
+    content.update(np.ascontiguousarray(labels.classes, np.int64).data)
+    data = {"fingerprint": content.hexdigest()[:32], "count": len(matrix), "latent_dim": latent_dim}
+    result = run_metrics(job, chosen, skipped=skipped, data=data)
+    return explained(result, job, code_names or [None] * latent_dim)
+
+
+def array_labels(factors: Any) -> Labels:
+    """From an N×K array, tensor or frame of numbers or text."""
+    columns = as_matrix(factors, "factors", "N×K").T
+    names = [str(name) for name in getattr(factors, "columns", range(len(columns)))]
+    ranked = [rank_columns({"": _plain(column)}) for column in columns]
+    parts = [part for part in ranked if part]
+    classes = np.hstack([part.classes for part in parts])
+    return Labels(classes, names, [part.values[0] for part in parts])
+
+
+def require_same_rows(codes: np.ndarray, rows: int) -> None:
+    if len(codes) != rows:
+        cure = "transpose the codes" if codes.shape[1] == rows else "give a row per picture in both"
+        raise DataError(f"The codes have {len(codes)} rows and the factors {rows}: {cure}.")
 
 
 def as_matrix(values: Any, kind: str, shape: str) -> np.ndarray:
@@ -79,15 +99,9 @@ def as_matrix(values: Any, kind: str, shape: str) -> np.ndarray:
     return matrix.reshape(len(matrix), -1)
 
 
-def _checked_codes(codes: Any, rows: int) -> np.ndarray:
-    matrix = as_matrix(codes, "codes", "N×D")
+def _checked_codes(matrix: np.ndarray) -> np.ndarray:
     if matrix.dtype.kind not in "biuf":
         raise DataError(f"The codes must be real numbers, not of type {matrix.dtype}.")
-    if len(matrix) != rows:
-        cure = (
-            "transpose the codes" if matrix.shape[1] == rows else "give a row per picture in both"
-        )
-        raise DataError(f"The codes have {len(matrix)} rows and the factors {rows}: {cure}.")
     matrix = np.ascontiguousarray(matrix, dtype=np.float64)
     if bad := unusable_code(matrix):
         value = "empty or NaN" if np.isnan(matrix[bad]) else matrix[bad]
@@ -98,20 +112,27 @@ def _checked_codes(codes: Any, rows: int) -> np.ndarray:
     return matrix
 
 
-def _classes(column: np.ndarray, name: str) -> np.ndarray:
-    """One factor's values as class indices, with −1 for no label."""
+def _plain(column: np.ndarray) -> np.ndarray:
     if column.dtype.kind in "biuf":
-        values = set(np.unique(column[~np.isnan(column)]).tolist())
-        indices = all(value >= MISSING and value % 1 == 0 for value in values)
+        return column
+    return np.array(["" if v is None or v != v else str(v) for v in column.tolist()])
+
+
+def _with_gaps(labels: Labels) -> Labels:
+    """Among class indices −1 is no label. Points out a word that one row alone has."""
+    classes = labels.classes.copy()
+    for name, values, column in zip(labels.names, labels.values, classes.T, strict=True):
+        if (numbers := as_numbers(values)) is None:
+            lone = np.flatnonzero(np.bincount(column[column >= 0]) == 1)
+            if 0 < len(lone) < len(values) / 2:
+                word = values[lone[0]]
+                logger.warning("Factor %r has %r in one row only. Is it a misspelling?", name, word)
         # A factor of −1 and 1 alone is a yes-or-no attribute, as in CelebA.
-        if indices and MISSING in values and values != {-1, 1}:
+        elif _are_indices(numbers) and MISSING in numbers and set(numbers) != {-1, 1}:
             logger.info("Factor %r: −1 is read as a missing label.", name)
-            column = np.where(column == MISSING, np.nan, column)
-    else:
-        column = np.array(["" if v is None or v != v else str(v) for v in column.tolist()])
-        counts = Counter(filter(None, column.tolist()))
-        if 0 < len(lone := [text for text, n in counts.items() if n == 1]) < len(counts) / 2:
-            logger.warning("Factor %r has %r in one row only. Is it a misspelling?", name, lone[0])
-    labels = rank_columns({name: column})
-    assert labels is not None
-    return labels.classes[:, 0]
+            column[column == np.argmax(numbers == MISSING)] = MISSING
+    return Labels(classes, labels.names, labels.values).in_use()
+
+
+def _are_indices(numbers: np.ndarray) -> bool:
+    return bool(((numbers >= MISSING) & (numbers == numbers.round())).all())

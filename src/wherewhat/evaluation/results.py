@@ -3,14 +3,17 @@
 import json
 import logging
 import secrets
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
+from wherewhat import display
+from wherewhat.evaluation.tables import label_table, score_table
 from wherewhat.files import PathLike, write_atomic
+from wherewhat.metrics.best_codes import BestCode
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +43,19 @@ class Evaluation:
     created: str
     path: Path | None = None
     """Where this result is stored, if it is."""
+    labels: list[BestCode] = field(default_factory=list)
+    """For each label: its best code, which end is which, how strong, and the runner-up."""
+    notes: list[str] = field(default_factory=list)
+    """What qualifies the scores: a small sample, binned labels, missing values."""
+
+    def __repr__(self) -> str:
+        scores = ", ".join(f"{name} {value:.4g}" for name, value in self.scores.items())
+        return f"<Evaluation: {scores}>"
+
+    def _repr_html_(self) -> str:
+        labels = display.table(*label_table(self), most=12) if self.labels else None
+        skipped = f"Skipped: {', '.join(self.skipped)}" if self.skipped else None
+        return display.block(display.table(*score_table(self), 30), labels, *self.notes, skipped)
 
     @property
     def scores(self) -> dict[str, float]:

@@ -1,19 +1,27 @@
 """Running metrics, and recording what they ran on."""
 
+import logging
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
 from wherewhat.errors import DataError
+from wherewhat.evaluation.cautions import label_notes, small_sample
 from wherewhat.evaluation.choice import choose
+from wherewhat.evaluation.code_files import code_titles
+from wherewhat.evaluation.effort import affordable, with_fewer_draws
 from wherewhat.evaluation.results import Evaluation, MetricResult, store_evaluation
 from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.metrics.base import Job, Metric, any_needs
 from wherewhat.metrics.batches import generated_resolution
+from wherewhat.metrics.best_codes import best_codes
 from wherewhat.protocols import CodeModel, Pictures
 from wherewhat.version import __version__
+
+logger = logging.getLogger(__name__)
 
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
 _NETWORK_LIBRARIES = {"dinov2": "transformers", "lpips-vgg": "lpips", "inception": "torch-fidelity"}
@@ -27,11 +35,22 @@ def evaluate_model(
     *,
     insist: bool = True,
     batch_size: int | None = None,
+    alone: bool = False,
 ) -> Evaluation:
-    """Run the metrics that apply, and store the result in the model's run folder, if it has one."""
+    """Run the metrics that apply, and store the result in the model's run folder, if it has one.
+
+    A result that is read `alone`, and not beside other models', is explained label by label. Its
+    quick protocol also suits the work to the number of codes.
+    """
     job = settings.job(batch_size)
     job.model, job.pictures = model, pictures
     chosen, skipped = choose(job, metrics, insist=insist)
+    if alone and settings.protocol == "quick":
+        if settings.draws is None:
+            job.sizes = with_fewer_draws(job.sizes, model.latent_dim)
+        if not insist:
+            chosen, slow = affordable(job, chosen, model.latent_dim)
+            skipped |= slow
     if not chosen:
         raise DataError(f"No metric applies: the model has no generator, and mig {skipped['mig']}")
     settings.load_networks(job, chosen, model.device)
@@ -43,6 +62,8 @@ def evaluate_model(
         model=_describe_model(model),
         data=_describe_data(pictures),
     )
+    if alone and any_needs(chosen, "labels"):
+        result = explained(result, job, code_titles(model))
     run_folder = getattr(model, "run_folder", None)
     return store_evaluation(result, run_folder) if run_folder else result
 
@@ -76,6 +97,19 @@ def run_metrics(
         versions=_versions(results.values()),
         created=datetime.now(UTC).isoformat(timespec="microseconds"),
     )
+
+
+def explained(result: Evaluation, job: Job, code_names: Sequence[str | None]) -> Evaluation:
+    """With each label's best code, and with what qualifies the scores."""
+    notes = label_notes(job.labelled, result.metrics)
+    for note in notes:
+        logger.info("%s", note)
+    if warning := small_sample(job.labelled, result.metrics):
+        logger.warning("%s", warning)
+        notes.append(warning)
+    # Beside tad, which takes every row, an AUROC should be the one that tad found.
+    rows = None if "tad" in result.metrics else job.sizes.information_rows
+    return replace(result, labels=best_codes(job.labelled, rows, code_names), notes=notes)
 
 
 def _versions(results: Iterable[MetricResult]) -> dict[str, str]:

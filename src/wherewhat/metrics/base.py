@@ -71,7 +71,7 @@ class Metric:
     needs: tuple[Need, ...]
     measure: Callable[[Job], Measurement | float]
     higher_is_better: bool = True
-    """For ranking by a metric of your own."""
+    """Which way `rank` and `compare` read its scores."""
     description: str = ""
     """Shown beside its score in the report."""
 

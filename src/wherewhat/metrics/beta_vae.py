@@ -5,7 +5,7 @@ import numpy as np
 from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.classifiers import stopping_early_is_fine
 from wherewhat.metrics.labelled import content_order
-from wherewhat.metrics.votes import GROUP, cast_votes, vote_settings
+from wherewhat.metrics.votes import GROUP, cast_votes, guessing, vote_settings
 
 
 def _measure(job: Job) -> Measurement:
@@ -23,7 +23,8 @@ def _measure(job: Job) -> Measurement:
     with stopping_early_is_fine():
         classifier = LogisticRegression().fit(points[:train], factors[:train])
     accuracy = classifier.score(points[train:], factors[train:])
-    return Measurement({"beta_vae": float(accuracy)}, vote_settings(job))
+    details = guessing("beta_vae", factors, train)
+    return Measurement({"beta_vae": float(accuracy)}, vote_settings(job), details)
 
 
 BETA_VAE = Metric("beta_vae", ("encoder", "labels", "two factors"), _measure)

@@ -11,6 +11,7 @@ from wherewhat.metrics.dci import DCI, DCI_FAST
 from wherewhat.metrics.factor_vae import FACTOR_VAE
 from wherewhat.metrics.frechet import FD, FID
 from wherewhat.metrics.inception_score import IS
+from wherewhat.metrics.infomec import INFOC, INFOE, INFOM
 from wherewhat.metrics.kernel import KD, KID
 from wherewhat.metrics.locality import locality
 from wherewhat.metrics.mig import MIG
@@ -39,10 +40,10 @@ BUILT_IN = {
     metric.name: metric
     for metric in (
         *(TPL, LOCALITY, PPL, FD, KD, FID, KID, IS),
-        *(MIG, FACTOR_VAE, BETA_VAE, DCI, DCI_FAST, SAP, MODULARITY, TAD),
+        *(MIG, FACTOR_VAE, BETA_VAE, DCI, DCI_FAST, SAP, MODULARITY, TAD, INFOM, INFOC, INFOE),
     )
 }
-ON_REQUEST = (FID, KID, IS, TAD)
+ON_REQUEST = (FID, KID, IS, TAD, INFOM, INFOC, INFOE)
 VARIABLE = "WHEREWHAT_METRICS"
 
 Names = str | Iterable[str] | None

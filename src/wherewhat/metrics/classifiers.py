@@ -13,32 +13,38 @@ from wherewhat.metrics.labelled import LabelledCodes
 
 @dataclass(frozen=True)
 class Split:
-    """One factor's rows: two thirds to train on, the rest to test."""
+    """One factor's rows: two thirds to train on, the rest to test.
+
+    The labels are classes, or the numbers of a `continuous` factor.
+    """
 
     train_codes: np.ndarray
-    train_classes: np.ndarray
+    train_labels: np.ndarray
     test_codes: np.ndarray
-    test_classes: np.ndarray
+    test_labels: np.ndarray
+    continuous: bool
 
     @classmethod
     def of(cls, labelled: LabelledCodes, factor: int, rows: int | None) -> "Split":
-        codes, classes = labelled.sample(factor, rows)
-        cut = len(codes) * 2 // 3
-        return cls(codes[:cut], classes[:cut], codes[cut:], classes[cut:])
+        codes, labels = labelled.sample(factor, rows, binned=False)
+        cut, continuous = len(codes) * 2 // 3, labelled.kinds[factor].continuous
+        return cls(codes[:cut], labels[:cut], codes[cut:], labels[cut:], continuous)
 
     @property
     def learnable(self) -> bool:
-        return bool(np.ptp(self.train_classes) > 0)
+        return bool(np.ptp(self.train_labels) > 0)
 
     @property
-    def guessing_accuracy(self) -> float:
-        """The test accuracy of always naming the commonest training class."""
-        return float(np.mean(self.test_classes == np.bincount(self.train_classes).argmax()))
+    def guessing(self) -> float:
+        """The score of always naming the commonest training class, or else the mean."""
+        if self.continuous:
+            return 0.0
+        return float(np.mean(self.test_labels == np.bincount(self.train_labels).argmax()))
 
-    def accuracy(self, classifier: Any, columns: np.ndarray | list[int]) -> float:
-        """Fit the classifier on these codes, and test it."""
-        classifier.fit(self.train_codes[:, columns], self.train_classes)
-        return float(classifier.score(self.test_codes[:, columns], self.test_classes))
+    def score(self, estimator: Any, columns: np.ndarray | list[int]) -> float:
+        """Fit on these codes, and test: a classifier's accuracy, or a regressor's R², from 0."""
+        estimator.fit(self.train_codes[:, columns], self.train_labels)
+        return max(float(estimator.score(self.test_codes[:, columns], self.test_labels)), 0.0)
 
 
 def split_settings(labelled: LabelledCodes, rows: int | None) -> dict[str, Any]:

@@ -4,7 +4,6 @@
 """
 
 import logging
-from collections.abc import Callable
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
@@ -23,34 +22,36 @@ _SLOW_ROWS = 30_000
 
 
 def _measure_exact(job: Job) -> Measurement:
-    from sklearn.ensemble import GradientBoostingClassifier
+    from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
     if (rows := len(job.labelled.rows(job.sizes.dci_rows))) > _SLOW_ROWS:
         logger.warning("dci is slow on %d rows. The metric dci_fast takes far less time.", rows)
-    return _measure(job, "dci", GradientBoostingClassifier, {}, job.sizes.dci_rows)
+    estimators = GradientBoostingClassifier, GradientBoostingRegressor
+    return _measure(job, "dci", estimators, {}, job.sizes.dci_rows)
 
 
 def _measure_fast(job: Job) -> Measurement:
-    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    return _measure(job, "dci_fast", RandomForestClassifier, _FOREST, job.sizes.classifier_rows)
+    estimators = RandomForestClassifier, RandomForestRegressor
+    return _measure(job, "dci_fast", estimators, _FOREST, job.sizes.classifier_rows)
 
 
 def _measure(
-    job: Job, name: str, estimator: Callable[..., Any], options: dict[str, Any], rows: int | None
+    job: Job, name: str, estimators: tuple[type, type], options: dict[str, Any], rows: int | None
 ) -> Measurement:
-    """From R, the D×K importances of one classifier per factor."""
+    """From R, the D×K importances of one classifier per factor, or regressor if continuous."""
     splits = [Split.of(job.labelled, factor, rows) for factor in range(len(job.labelled.names))]
 
     def fit(split: Split) -> tuple[np.ndarray, float]:
         importance = np.zeros(split.train_codes.shape[1])
         if not split.learnable:
-            return importance, split.guessing_accuracy
+            return importance, split.guessing
         order = content_order(split.train_codes)
-        classifier = estimator(random_state=job.seed % 2**32, **options)
-        accuracy = split.accuracy(classifier, order)
+        estimator = estimators[split.continuous](random_state=job.seed % 2**32, **options)
+        accuracy = split.score(estimator, order)
         with np.errstate(invalid="ignore"):  # Trees that found no split have importances 0/0.
-            importance[order] = np.abs(np.nan_to_num(classifier.feature_importances_))
+            importance[order] = np.abs(np.nan_to_num(estimator.feature_importances_))
         return importance, accuracy
 
     fits = []
@@ -74,10 +75,10 @@ def _measure(
         f"{name}_completeness": concentration(importances.T),
         f"{name}_informativeness": float(np.mean(accuracies)),
     }
-    settings = split_settings(job.labelled, rows) | {"estimator": estimator.__name__} | options
-    return Measurement(
-        scores, settings, {"importance": importances.tolist(), "accuracy": accuracies}
-    )
+    settings = split_settings(job.labelled, rows) | {"estimator": estimators[0].__name__} | options
+    guessing = {f"{name}_informativeness": float(np.mean([split.guessing for split in splits]))}
+    details = {"importance": importances.tolist(), "accuracy": accuracies, "guessing": guessing}
+    return Measurement(scores, settings, details)
 
 
 def concentration(importances: np.ndarray) -> float:

@@ -55,7 +55,8 @@ def real_features(job: Job, embedding: Embedding) -> np.ndarray:
     """N×F for a subset of the data that the seed does not change. Cached on disk."""
     pictures = _pictures(job)
     count = min(len(pictures), job.sizes.quality_images)
-    key = (_CACHE_VERSION, pictures.fingerprint, count, embedding.weights)
+    key: tuple[object, ...] = (_CACHE_VERSION, pictures.fingerprint, count, embedding.weights)
+    key += (embedding.library,) * bool(embedding.library)
     digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
     path = cache_dir() / "statistics" / f"{embedding.name}-{digest}.safetensors"
 

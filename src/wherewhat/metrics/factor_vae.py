@@ -1,12 +1,13 @@
 """The FactorVAE score (Kim and Mnih 2018), by disentanglement_lib's protocol."""
 
 import logging
+from typing import Any
 
 import numpy as np
 
 from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.labelled import content_order
-from wherewhat.metrics.votes import GROUP, cast_votes, vote_settings
+from wherewhat.metrics.votes import GROUP, cast_votes, guessing, vote_settings
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ def _measure(job: Job) -> Measurement:
     variance = overall.var(axis=0, ddof=1)
     order = content_order(overall)
     kept = order[variance[order] >= LEAST_DEVIATION**2]
-    details = {"kept_codes": sorted(kept.tolist())}
+    details: dict[str, Any] = {"kept_codes": sorted(kept.tolist())}
     if not len(kept):
         logger.warning("No code has a standard deviation of %g: factor_vae is 0.", LEAST_DEVIATION)
         return Measurement({"factor_vae": 0.0}, settings, details)
@@ -34,6 +35,7 @@ def _measure(job: Job) -> Measurement:
     tally = np.zeros((len(kept), len(labelled.names)), dtype=int)
     np.add.at(tally, (votes[:train], factors[:train]), 1)
     accuracy = np.mean(tally.argmax(axis=1)[votes[train:]] == factors[train:])
+    details |= guessing("factor_vae", factors, train)
     return Measurement({"factor_vae": float(accuracy)}, settings, details)
 
 

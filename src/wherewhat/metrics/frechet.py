@@ -37,8 +37,14 @@ def _measure(name: str, job: Job, embedding: Embedding) -> Measurement:
 
 
 FD = Metric(
-    "fd", ("generator", "pictures", "embedding"), lambda job: _measure("fd", job, job.embedding)
+    "fd",
+    ("generator", "pictures", "embedding"),
+    lambda job: _measure("fd", job, job.embedding),
+    higher_is_better=False,
 )
 FID = Metric(
-    "fid", ("generator", "pictures", "inception"), lambda job: _measure("fid", job, job.inception)
+    "fid",
+    ("generator", "pictures", "inception"),
+    lambda job: _measure("fid", job, job.inception),
+    higher_is_better=False,
 )

@@ -36,8 +36,14 @@ def _measure(name: str, job: Job, embedding: Embedding) -> Measurement:
 
 
 KD = Metric(
-    "kd", ("generator", "pictures", "embedding"), lambda job: _measure("kd", job, job.embedding)
+    "kd",
+    ("generator", "pictures", "embedding"),
+    lambda job: _measure("kd", job, job.embedding),
+    higher_is_better=False,
 )
 KID = Metric(
-    "kid", ("generator", "pictures", "inception"), lambda job: _measure("kid", job, job.inception)
+    "kid",
+    ("generator", "pictures", "inception"),
+    lambda job: _measure("kid", job, job.inception),
+    higher_is_better=False,
 )

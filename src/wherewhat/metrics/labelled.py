@@ -10,14 +10,13 @@ import numpy as np
 
 from wherewhat.errors import DataError, ModelError
 from wherewhat.metrics.batches import batch_for, measuring, slices
+from wherewhat.metrics.factors import FEWEST_ROWS, Factor, flaw
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel, Pictures
 from wherewhat.sizes import height_width
 
 logger = logging.getLogger(__name__)
 
-FEWEST_ROWS = 10
-MOST_CLASSES = 1_000
 LARGEST_CODE = 1e12
 
 
@@ -26,6 +25,8 @@ class LabelledCodes:
 
     Factors that cannot be scored are left out, and named in `left_out`. `limit` keeps a random
     subset of the rows. With `shuffle` off, samples are the first rows rather than random ones.
+    Given each class's own value in `values`, continuous factors are told apart, and `factors`
+    holds their bins.
     """
 
     def __init__(
@@ -33,6 +34,7 @@ class LabelledCodes:
         codes_of: Callable[[np.ndarray], np.ndarray],
         factors: np.ndarray,
         names: Sequence[str] | None = None,
+        values: Sequence[Sequence[str]] | None = None,
         *,
         seed: int = 0,
         shuffle: bool = True,
@@ -44,26 +46,31 @@ class LabelledCodes:
             )
         self.codes = codes_of
         """Row numbers of any shape S → float64 codes, S×D."""
-        self.factors = factors
         self.shuffle = shuffle
         order = np.random.default_rng(seed).permutation(len(factors))
         self._order = (order if shuffle else np.sort(order))[:limit]
-        self.names: list[str] = []
+        self.kinds: list[Factor] = []
         self.left_out: dict[str, str] = {}
         kept = []
         for column, name in enumerate(names or [str(k) for k in range(factors.shape[1])]):
-            if flaw := _flaw(factors[self._order, column]):
-                self.left_out[name] = flaw
+            classes = factors[self._order, column]
+            kind = Factor.of(name, values[column] if values else None, classes)
+            if reason := flaw(kind.discrete(classes)):
+                self.left_out[name] = reason
             else:
                 kept.append(column)
-                self.names.append(name)
-        flaws = [f"factor {name!r} {flaw}" for name, flaw in self.left_out.items()]
+                self.kinds.append(kind)
+        flaws = [f"factor {name!r} {reason}" for name, reason in self.left_out.items()]
         if not kept:
             raise DataError(f"No factor can be scored: {'; '.join(flaws[:3]) or 'none is given'}.")
-        for flaw in flaws:
-            logger.warning("Left out of the supervised scores: %s.", flaw)
-        self.factors = np.ascontiguousarray(factors[:, kept], dtype=np.int64)
-        self._labels_hash = hashlib.sha256(self.factors.data).hexdigest()[:16]
+        for reason in flaws:
+            logger.warning("Left out of the supervised scores: %s.", reason)
+        self.names = [kind.name for kind in self.kinds]
+        self.own_classes = self.factors = np.ascontiguousarray(factors[:, kept], dtype=np.int64)
+        if any(kind.continuous for kind in self.kinds):
+            columns = map(Factor.discrete, self.kinds, self.own_classes.T)
+            self.factors = np.stack(list(columns), axis=1)
+        self._labels_hash = hashlib.sha256(self.own_classes.data).hexdigest()[:16]
 
     def __len__(self) -> int:
         return len(self._order)
@@ -74,9 +81,16 @@ class LabelledCodes:
             return self._order[:limit]
         return self._order[self.factors[self._order, factor] >= 0][:limit]
 
-    def sample(self, factor: int, limit: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """The codes (n×D) and one factor's classes (n) of up to `limit` rows."""
-        rows = self.rows(limit, factor)
+    def sample(
+        self, factor: int, limit: int | None, *, binned: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The codes (n×D) and one factor's classes (n) of up to `limit` rows.
+
+        Unless `binned`, a continuous factor gives its own numbers.
+        """
+        rows, kind = self.rows(limit, factor), self.kinds[factor]
+        if kind.continuous and kind.numbers is not None and not binned:
+            return self.codes(rows), kind.numbers[self.own_classes[rows, factor]]
         return self.codes(rows), self.factors[rows, factor]
 
     def sharing(self, factor: int, groups: int, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -104,19 +118,9 @@ class LabelledCodes:
         return tables
 
     def settings(self, limit: int | None = None) -> dict[str, Any]:
-        return {"labels": self._labels_hash, "factors": self.names, "rows": len(self.rows(limit))}
-
-
-def _flaw(classes: np.ndarray) -> str | None:
-    labelled = classes[classes >= 0]
-    distinct = len(np.unique(labelled))
-    if len(labelled) < FEWEST_ROWS:
-        return f"has {len(labelled)} labelled rows, and needs {FEWEST_ROWS}"
-    if distinct < 2:
-        return "is constant"
-    if distinct > min(len(labelled) / 2, MOST_CLASSES):
-        return f"has {distinct} values in {len(labelled)} rows (group them into fewer classes)"
-    return None
+        found = {"labels": self._labels_hash, "factors": self.names, "rows": len(self.rows(limit))}
+        continuous = [kind.name for kind in self.kinds if kind.continuous]
+        return found | {"continuous": continuous} if continuous else found
 
 
 def unusable_code(codes: np.ndarray) -> tuple[int, int] | None:

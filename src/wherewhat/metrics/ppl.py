@@ -44,4 +44,4 @@ def _measure(job: Job) -> Measurement:
     )
 
 
-PPL = Metric("ppl", ("generator", "distance"), _measure)
+PPL = Metric("ppl", ("generator", "distance"), _measure, higher_is_better=False)

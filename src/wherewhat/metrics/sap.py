@@ -8,7 +8,11 @@ from wherewhat.progress import progress_bar
 
 
 def _measure(job: Job) -> Measurement:
-    """mean_k (best − second best test accuracy of a linear SVM that sees a single code)."""
+    """mean_k (best − second best test accuracy of a linear SVM that sees a single code).
+
+    For a continuous factor, the R² of a line takes the place of the accuracy.
+    """
+    from sklearn.linear_model import LinearRegression
     from sklearn.svm import LinearSVC
 
     labelled, rows = job.labelled, job.sizes.classifier_rows
@@ -16,15 +20,15 @@ def _measure(job: Job) -> Measurement:
     with stopping_early_is_fine(), progress_bar("sap", len(labelled.names)) as bar:
         for factor in range(len(labelled.names)):
             split = Split.of(labelled, factor, rows)
+            svm = LinearSVC(C=0.01, class_weight="balanced", dual=False)
+            estimator = LinearRegression() if split.continuous else svm
             by_code = [
-                split.accuracy(LinearSVC(C=0.01, class_weight="balanced", dual=False), [code])
-                if split.learnable
-                else split.guessing_accuracy
+                split.score(estimator, [code]) if split.learnable else split.guessing
                 for code in range(split.train_codes.shape[1])
             ]
             best, *others = sorted(by_code, reverse=True)
             # A lone code's runner-up is a guess.
-            gaps.append(max(best - (others[0] if others else split.guessing_accuracy), 0.0))
+            gaps.append(max(best - (others[0] if others else split.guessing), 0.0))
             accuracies.append(by_code)
             bar.advance()
     details = {"per_factor": gaps, "accuracy": np.transpose(accuracies).tolist()}

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wherewhat import display
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import Distance
 from wherewhat.metrics.base import Job, Measurement, Metric, distance_settings
@@ -43,6 +44,22 @@ class TraversalLength:
     """Of `total`; None with a single draw."""
     threshold: float
     """The length that a code had to reach to be active."""
+
+    def __repr__(self) -> str:
+        return f"<TraversalLength {self._summary}>"
+
+    def _repr_html_(self) -> str:
+        order = np.argsort(-self.per_code, kind="stable")
+        rows = [
+            (k, self.per_code[k], self.spread[k], "yes" if self.active[k] else "no") for k in order
+        ]
+        table = display.table(("code", "tpl", "spread", "active"), rows, most=12)
+        return display.block(display.heading(f"TPL {self._summary}"), table)
+
+    @property
+    def _summary(self) -> str:
+        error = "" if self.standard_error is None else f" ± {self.standard_error:.2g}"
+        return f"{self.total:.4g}{error}, {self.active.sum()} of {len(self.active)} codes active"
 
 
 def traversal_length(
@@ -175,4 +192,4 @@ def _measure(job: Job) -> Measurement:
     return Measurement(scores, job_settings(job), details)
 
 
-TPL = Metric("tpl", ("generator", "distance"), _measure)
+TPL = Metric("tpl", ("generator", "distance"), _measure, higher_is_better=False)

@@ -31,5 +31,11 @@ def cast_votes(
     return votes, factors, len(factors) * 2 // 3
 
 
+def guessing(name: str, factors: np.ndarray, train: int) -> dict[str, Any]:
+    """For a score's details: the accuracy of always naming the commonest factor."""
+    commonest = np.bincount(factors[:train]).argmax()
+    return {"guessing": {name: float(np.mean(factors[train:] == commonest))}}
+
+
 def vote_settings(job: Job) -> dict[str, Any]:
     return job.labelled.settings() | {"votes": job.sizes.votes, "group": GROUP}

@@ -13,7 +13,7 @@ from wherewhat.data.dataset import Dataset
 from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.data.opening import open_as, open_dataset
 from wherewhat.data.options import ATTACHING, NARROWING, DataOptions, Options
-from wherewhat.data.settings import Preprocessing, parse_value_range
+from wherewhat.data.settings import Fit, Preprocessing, parse_value_range
 from wherewhat.errors import DataError, ModelError, WherewhatError
 from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 def preprocessing_of(model: CodeModel) -> Preprocessing:
-    """How the model's pictures are read: as in training, or cropped to a wrapped model's size."""
+    """How the model's pictures are read: as in training, or fitted to a wrapped model's size."""
     if own := getattr(model, "preprocessing", None):
         given = getattr(model, "provenance", {}).get("read_options", {}).get("value_range")
         return own.model_copy(update={"value_range": parse_value_range(given)}) if given else own
@@ -34,7 +34,12 @@ def preprocessing_of(model: CodeModel) -> Preprocessing:
             f"Pictures are read at up to {MAX_RESOLUTION} px a side, and this model draws "
             f"{width}×{height}. Scale them down in generate."
         )
-    return Preprocessing(resolution=parse_resolution((width, height)), channels=channels)
+    size = parse_resolution((width, height))
+    return Preprocessing(resolution=size, channels=channels, fit=_fit(model))
+
+
+def _fit(wrapped: CodeModel) -> Fit:
+    return getattr(wrapped, "fit", "crop")
 
 
 def given_or_training_data(
@@ -51,7 +56,7 @@ def data_for(model: CodeModel, data: Any, **options: Unpack[DataOptions]) -> Dat
     if isinstance(model, Model):
         return open_as(data, preprocessing_of(model), **options)
     size, channels = getattr(model, "resolution", None), getattr(model, "channels", None)
-    return open_dataset(data, size, channels=channels, **options)
+    return open_dataset(data, size, _fit(model), channels=channels, **options)
 
 
 def training_data(model: CodeModel, **options: Unpack[DataOptions]) -> Dataset | None:

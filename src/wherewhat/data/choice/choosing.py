@@ -36,6 +36,7 @@ def choose(
     own: Labels | None = None,
     listing: Listing | None = None,
     table: Table | None = None,
+    subject: str = "picture",
 ) -> Choice:
     """Apply the globs, attach the labels to what is left, and then apply --where and --factors.
 
@@ -43,7 +44,7 @@ def choose(
     `table` is given for rows of codes, and holds their factors.
     """
     findings = Matching()
-    rows = _by_globs(source, names, count, options, findings)
+    rows = _by_globs(source, names, count, options, findings, subject)
     taken = None if names is None else [names[row] for row in rows]
     labelling = Labelling(source, taken, len(rows), options, findings)
     labels = labelling.attach(own and own.take(rows), listing and listing.only(rows), table)
@@ -56,7 +57,7 @@ def choose(
             findings.left_out[reason] = [taken[at] if taken else f"row {at}" for at in failing]
         kept &= meets
     if not kept.any():
-        raise DataError(f"No picture of {source} meets --where {' and '.join(options.where)}.")
+        raise DataError(f"No {subject} of {source} meets --where {' and '.join(options.where)}.")
     if options.factors:
         columns = dict.fromkeys(find_label(labels, name) for name in options.factors)
         labels = labels and labels.only(list(columns))
@@ -67,13 +68,18 @@ def choose(
 
 
 def _by_globs(
-    source: str, names: Sequence[str] | None, count: int, options: Options, findings: Matching
+    source: str,
+    names: Sequence[str] | None,
+    count: int,
+    options: Options,
+    findings: Matching,
+    subject: str,
 ) -> np.ndarray:
     if not (options.include or options.exclude):
         return np.arange(count)
     if names is None:
         raise DataError(
-            f"The pictures of {source} have no file names for --include or --exclude to match. "
+            f"The {subject}s of {source} have no file names for --include or --exclude to match. "
             "Choose them by label, with --where."
         )
 
@@ -93,7 +99,7 @@ def _by_globs(
         findings.left_out.setdefault(reasons[row], []).append(names[row])
     if reasons.all():
         raise DataError(
-            f"No picture of {source} is left: {some(names[:1])!r}, for one, {reasons[0]}. "
+            f"No {subject} of {source} is left: {some(names[:1])!r}, for one, {reasons[0]}. "
             "A glob is matched against the path inside DATA; put it in quotes."
         )
     return np.flatnonzero(reasons == "")

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from wherewhat.data.choice.key_columns import Kind, key_columns
+from wherewhat.data.choice.key_columns import Kind, is_key_title, key_columns
 from wherewhat.data.labels import Labels, as_numbers, side_by_side
 from wherewhat.data.tables import Table
 from wherewhat.errors import DataError
@@ -32,9 +32,14 @@ def table_labels(
             if k == key or kinds.get(k) in (Kind.ROW_NUMBERS, Kind.INDEX, Kind.FILES):
                 continue
             if kinds.get(k) == Kind.IDS and _never_repeats(table, k):
-                if table.numbers(k) is None:
-                    warnings.append(f"Column {title!r} is no factor: its text hardly repeats.")
-                continue
+                is_text, own = table.numbers(k) is None, table.title(k)
+                if is_text or (key is None and own and not is_key_title(own)):
+                    warnings.append(
+                        f"Column {title!r} is taken for a name, since it hardly repeats. "
+                        "If it is a label, list it in --factors."
+                    )
+                if is_text or key is None or not own or is_key_title(own):
+                    continue
         title = f"{title}_{k}" if title in labels else title
         label = table.label(k, title)
         if as_numbers(label.values[0]) is None and (stray := table.stray_text(k)):

@@ -82,7 +82,9 @@ def join(
             _refuse_unless_in_order(table, best, subject)
         return best
     keys = [column for column, kind in kinds.items() if kind in (Kind.IDS, Kind.FILES)]
-    keys = keys or [column for column, kind in kinds.items() if kind == Kind.INDEX and not ordered]
+    # An index can be a key only to pictures that are numbered.
+    if not keys and (not ordered or all(map(str.isdecimal, spellings[0]))):
+        keys = [column for column, kind in kinds.items() if kind == Kind.INDEX]
     if ordered and not keys:
         return _in_order(table, count, subject)
     raise _no_match(table, keys[0] if keys else 0, spellings[0], subject)

@@ -14,6 +14,7 @@ from wherewhat.data.tables.table import SAMPLE_ROWS
 
 _INDEX_TITLES = ("", "unnamed: 0", "index", "level_0", "row")
 _ID_TITLE = re.compile(r"(.*[\W_])?(id|idx|key|no|nr|number|sample|item|frame)s?\.?|.*[a-z](Id|ID)")
+_FRACTION = re.compile(r"-?\d*\.\d*[1-9]\d*([eE]-\d+)?")
 _FEWEST_TO_SPOT_IDS = 20
 
 
@@ -30,6 +31,10 @@ class Kind(IntEnum):
 def key_columns(table: Table) -> dict[int, Kind]:
     kinds = {index: _kind(table, index) for index in range(table.width)}
     return {index: kind for index, kind in kinds.items() if kind is not None}
+
+
+def is_key_title(title: str) -> bool:
+    return bool(NAME_TITLE.search(title) or any(map(_ID_TITLE.fullmatch, (title, title.lower()))))
 
 
 def named_column(table: Table, key: str) -> int:
@@ -56,8 +61,10 @@ def _kind(table: Table, index: int) -> Kind | None:
     sample = [cell for cell in table.column(index, slice(SAMPLE_ROWS)) if not is_missing(cell)]
     if 2 * sum(map(bool, map(PICTURE_NAME.match, sample))) > len(sample):
         return Kind.FILES
+    if 2 * sum(map(bool, map(_FRACTION.fullmatch, sample))) > len(sample):
+        return None  # a measurement or a code, which need not be read to its end
     title = table.title(index)
-    titled = NAME_TITLE.search(title) or _ID_TITLE.fullmatch(title.lower())
+    titled = is_key_title(title)
     distinct = len(table.distinct(index)[0]) if len(set(sample)) > 1 else len(set(sample))
     if 2 * distinct < len(table) + (not titled):
         return None
@@ -66,7 +73,7 @@ def _kind(table: Table, index: int) -> Kind | None:
         return Kind.IDS if titled or not table.stray_text(index) else None
     if (numbers[~np.isnan(numbers)] % 1).any():
         return None
-    if titled or _ID_TITLE.fullmatch(title):
+    if titled:
         return Kind.IDS
     if distinct == len(table) and table.width > 1:
         counts = numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())

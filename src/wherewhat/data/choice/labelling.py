@@ -146,10 +146,10 @@ class Labelling:
             Join(table=table.name, key=by, matched=matched, of=len(pictures), rows=len(table))
         )
         if column is None:
-            if Kind.FILES in key_columns(table).values():
+            if self.names or max(key_columns(table).values(), default=0) >= Kind.IDS:
                 findings.warnings.append(
-                    f"{table.name} names files, but the {subject} have no names. They are paired "
-                    "in order, which is right only if both were written in the same order."
+                    f"Only one side has keys, so the {subject} and {table.name} are paired in "
+                    "order. That is right only if both were written in the same order."
                 )
             return
         if len(pairing.spare_rows):

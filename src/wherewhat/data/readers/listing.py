@@ -30,7 +30,18 @@ _PUBLISHED_LABELS = re.compile(
     r"|dataset\.json"
 )
 # Windows writes the names in a zip in its own country's code page, and does not say which.
-_ZIP_ENCODINGS = ("cp932", "gb18030", "cp949", "cp950", "cp866", "cp852", "cp850")
+# The last two match a table so short that it was itself taken for Western text.
+_ZIP_ENCODINGS = (
+    "cp932",
+    "gb18030",
+    "cp949",
+    "cp950",
+    "cp866",
+    "cp852",
+    "cp850",
+    "cp1252",
+    "latin-1",
+)
 # These begin like TIFF, which would give their thumbnails.
 _RAW_PHOTOS = (".arw", ".cr2", ".dng", ".nef", ".nrw", ".orf", ".pef", ".rw2", ".srw")
 

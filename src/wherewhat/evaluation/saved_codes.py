@@ -1,0 +1,232 @@
+"""Reading saved codes, and pairing their rows with labels by the rule that pairs pictures."""
+
+import logging
+import re
+import zipfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wherewhat.data.choice.choosing import choose
+from wherewhat.data.choice.join import NoMatchError, join
+from wherewhat.data.choice.key_columns import Kind, column_text, has_column, key_columns
+from wherewhat.data.labels import Labels
+from wherewhat.data.opening import report_matching
+from wherewhat.data.options import Options
+from wherewhat.data.store import Join
+from wherewhat.data.tables import Table, read_table
+from wherewhat.data.tables.header import Row
+from wherewhat.data.tables.numbers import is_number
+from wherewhat.errors import DataError, SettingsError
+from wherewhat.evaluation.code_files import as_text_cell
+from wherewhat.evaluation.codes import array_labels, require_same_rows
+from wherewhat.files import PathLike
+
+logger = logging.getLogger(__name__)
+
+_ARRAY_KEYS = {"codes": ("codes",), "factors": ("factors", "latents_classes", "labels")}
+_PLAIN_TITLE = re.compile(r"(([a-z]+[_ ]?)?\d+)?")  # code_3, z3, 3 or none
+
+
+@dataclass(frozen=True)
+class Paired:
+    """The rows of codes that have labels."""
+
+    codes: np.ndarray
+    code_names: list[str | None]
+    labels: Labels
+    joins: list[Join]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Codes:
+    values: np.ndarray
+    names: list[str | None]
+    keys: list[str] | None = None
+    table: Table | None = None
+
+
+def read_paired(codes: PathLike, factors: PathLike | None, options: Options) -> Paired:
+    if factors is None and not options.labels_from_path:
+        raise SettingsError("Give a file of labels after the codes, or --labels-from-path.")
+    given = _read(codes, "codes")
+    source = None if factors is None else _read(factors, "factors")
+    table = source if isinstance(source, Table) else None
+    if isinstance(given, Table):
+        found = _table_codes(given, table, options.key)
+    else:
+        found = _Codes(given, [None] * given.shape[1])
+    own = None
+    if isinstance(source, np.ndarray):
+        require_same_rows(found.values, len(source))
+        own = array_labels(source)
+    key = options.key
+    if (
+        key
+        and found.table
+        and has_column(found.table, key)
+        and not (table and has_column(table, key))
+    ):
+        options = replace(options, key=None)  # it was the codes' alone
+    count = len(found.values)
+    choice = choose(str(codes), found.keys, count, options, own=own, table=table, subject="row")
+    report_matching(choice.findings, "row")
+    if choice.labels is None:
+        raise DataError(f"{factors or 'The pattern'} has no column of factors.")
+    gaps, notes = _gaps(found, choice.rows)
+    if choice.findings.pictures_without_row:
+        gaps |= (choice.labels.classes < 0).all(axis=1)
+    kept = np.flatnonzero(~gaps)
+    values = found.values if len(kept) == count else found.values[choice.rows[kept]]
+    return Paired(values, found.names, choice.labels.take(kept), choice.findings.joins, notes)
+
+
+def frame_rows(codes: Any, factors: Any) -> np.ndarray | None:
+    """For two pandas frames with an index each: the row of `factors` for each row of `codes`."""
+    indices = [getattr(frame, "index", None) for frame in (codes, factors)]
+    if not all(hasattr(index, "tolist") for index in indices):
+        return None
+    ours, theirs = ([str(key) for key in index.tolist()] for index in indices)  # type: ignore[union-attr]
+    if ours == theirs or any(keys == list(map(str, range(len(keys)))) for keys in (ours, theirs)):
+        return None  # the index that pandas gives by default is no key
+    cells = np.asarray(factors).reshape(len(theirs), -1).astype(str).tolist()
+    rows = (Row([key, *row], at) for at, (key, row) in enumerate(zip(theirs, cells, strict=True)))
+    table = Table.of_rows("the factors", ["index"], rows, "row")
+    pairing = join(table, [ours], len(ours), key="index", subject="rows of codes")
+    logger.info("Paired %d of %d rows by the frames' index.", (pairing.rows >= 0).sum(), len(ours))
+    return pairing.rows
+
+
+def _read(file: PathLike, kind: str) -> np.ndarray | Table:
+    """A file of "codes" or "factors", recognised by its content."""
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise DataError(f"There is no file {str(file)!r}. Give the {kind} as a table, npy or npz.")
+    with path.open("rb") as opened:
+        start = opened.read(6)
+    if start.startswith(b"\x93NUMPY") or (start.startswith(b"PK") and _is_npz(path)):
+        array = _read_array(path, kind)
+        return array.reshape(len(array), -1)
+    table = read_table(path)
+    if any(is_number(cell) and "." in cell for cell in table.header or ()):
+        raise DataError(
+            f"The row {', '.join(table.header or ())[:80]!r} of {path} mixes numbers and text. "
+            "Make it a header of names, or a row of values."
+        )
+    return table
+
+
+def _is_npz(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return all(name.endswith(".npy") for name in archive.namelist())
+
+
+def _read_array(path: Path, kind: str) -> np.ndarray:
+    try:
+        array = np.load(path, allow_pickle=False)
+        if not isinstance(array, np.ndarray):
+            with array as archive:
+                keys = [key for key in _ARRAY_KEYS[kind] if key in archive][:1] or archive.files
+                array = archive[keys[0]] if len(keys) == 1 else None
+    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise DataError(
+            f"{path} is damaged, or holds Python objects. Save a plain array with numpy.save."
+        ) from error
+    if not isinstance(array, np.ndarray):
+        raise DataError(f"{path} has no array named {kind!r}. Give a npy, npz or CSV file of them.")
+    if array.ndim not in (1, 2) or not array.size:
+        raise DataError(f"{path} has shape {array.shape}. The {kind} must be a row per picture.")
+    return array
+
+
+def _table_codes(table: Table, factors: Table | None, named: str | None) -> _Codes:
+    shared = set() if factors is None else _key_titles(factors)
+    kinds = {
+        k: kind
+        for k, kind in key_columns(table).items()
+        if kind != Kind.NUMBERS
+        or (table.title(k).casefold() in shared and _hardly_repeats(table, k))
+    }
+    key = _key_column(table, kinds, shared, named) if table.width > 1 else None
+    columns, names = [], []
+    for index in range(table.width):
+        if key is not None and (index == key or (index in kinds and _hardly_repeats(table, index))):
+            continue
+        if (numbers := table.numbers(index)) is not None and not np.isnan(numbers).all():
+            title = _unescaped(table.title(index))
+            columns.append(numbers)
+            names.append(None if _PLAIN_TITLE.fullmatch(title) else title)
+        elif stray := table.stray_text(index):
+            raise DataError(f"The codes hold {stray}. Correct or empty that cell.")
+        else:
+            column = column_text(table, index)
+            logger.warning("In %s, %s holds no numbers, so it is not a code.", table.name, column)
+    if not columns:
+        raise DataError(f"{table.name} has no column of codes.")
+    keys = None if key is None else list(map(_unescaped, table.column(key)))
+    if keys and named is None and kinds.get(key or 0) == Kind.ROW_NUMBERS:
+        _refuse_unless_in_order(table, keys, factors)
+        keys = None
+    return _Codes(np.stack(columns, axis=1), names, keys, table)
+
+
+def _hardly_repeats(table: Table, column: int) -> bool:
+    return len(table.distinct(column)[0]) > 0.9 * len(table)
+
+
+def _key_column(
+    table: Table, kinds: dict[int, Kind], shared: set[str], named: str | None
+) -> int | None:
+    """The one with the name given, or else a key that both files have, or else the surest."""
+    titles = [table.title(k).casefold() for k in range(table.width)]
+    if named is not None and named.casefold() in titles:
+        return titles.index(named.casefold())
+    return max(
+        kinds,
+        key=lambda k: (kinds[k] >= Kind.NUMBERS and titles[k] in shared, kinds[k]),
+        default=None,
+    )
+
+
+def _key_titles(table: Table) -> set[str]:
+    return {table.title(k).casefold() for k in key_columns(table)} - {""}
+
+
+def _refuse_unless_in_order(table: Table, numbers: Sequence[str], factors: Table | None) -> None:
+    """The codes' rows are only counted. Beside shuffled numbers, that count may yet be the key."""
+    if factors is None:
+        return
+    try:
+        rows = join(factors, [numbers], len(numbers)).rows
+    except NoMatchError:
+        return
+    if 2 * (rows >= 0).sum() > len(rows) and (np.diff(rows[rows >= 0]) < 0).any():
+        raise DataError(
+            f"The first column of {table.name} may be the key of {factors.name}, or only count the "
+            "rows, and the two readings differ. If it is the key, name the labels' column with "
+            "--key (its title, or 1 for the first); otherwise remove it."
+        )
+
+
+def _gaps(codes: _Codes, rows: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Which of these rows of a table lack a code. In an array that stays an error."""
+    if codes.table is None:
+        return np.zeros(len(rows), bool), []
+    gaps = np.isnan(codes.values).any(axis=1)[rows]
+    if not gaps.any():
+        return gaps, []
+    place = codes.table.place(rows[gaps.argmax()])
+    note = f"Left out {gaps.sum():,} row(s) with a missing code, the first in {place}."
+    logger.warning("%s", note)
+    return gaps, [note]
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if as_text_cell(cell[1:]) == cell else cell

@@ -1,0 +1,57 @@
+"""An evaluation as tables, for the terminal and for notebooks."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wherewhat.evaluation.results import Evaluation
+
+Table = tuple[Sequence[str], Sequence[Sequence[object]]]  # the header, and the rows
+
+
+def score_table(result: "Evaluation") -> Table:
+    rows = []
+    for metric in result.metrics.values():
+        network = metric.settings.get("distance") or metric.settings.get("embedding") or ""
+        guessing = metric.details.get("guessing")
+        seconds = f"{metric.seconds:.1f}"
+        for name, value in metric.scores.items():
+            guess = guessing.get(name, "") if isinstance(guessing, dict) else ""
+            rows.append((name, value, guess, network, seconds))
+            network = seconds = ""
+    return _without_empty_columns(("score", "value", "by guessing", "network", "seconds"), rows)
+
+
+def label_table(result: "Evaluation") -> Table:
+    """The labels that one code follows most closely come first."""
+    tad = result.metrics["tad"].details["attributes"] if "tad" in result.metrics else []
+    kept = {entry["name"]: "yes" if entry["kept"] else "no" for entry in tad}
+    rows = [
+        (
+            best.label,
+            f"{best.code} {best.code_name or ''}".strip(),
+            f"{best.low} to {best.high}",
+            f"{best.measure} {best.strength:.2f}",
+            "" if best.runner_up is None else f"{best.runner_up}: {best.runner_up_strength:.2f}",
+            "" if best.accuracy is None else f"{best.accuracy:.0%} ({best.guessing:.0%})",
+            kept.get(best.label, ""),
+        )
+        # An AUROC starts at a half, and the other measures at 0.
+        for best in sorted(
+            result.labels, key=lambda b: 1 - 2 * b.strength if b.measure == "AUROC" else -b.strength
+        )
+    ]
+    header = ("label", "code", "low to high", "strength", "runner-up", "right (guess)", "tad")
+    return _without_empty_columns(header, rows)
+
+
+def length_table(tpl: Mapping[str, Any]) -> Table:
+    """From the details of `tpl`: its codes, the longest first."""
+    activity = ["yes" if active else "no" for active in tpl["active"]]
+    codes = zip(range(len(activity)), tpl["per_code"], tpl["spread"], activity, strict=True)
+    return ("code", "tpl", "spread", "active"), sorted(codes, key=lambda row: -row[1])
+
+
+def _without_empty_columns(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
+    filled = [k for k in range(len(header)) if any(row[k] != "" for row in rows)]
+    return [header[k] for k in filled], [[row[k] for k in filled] for row in rows]

@@ -1,0 +1,81 @@
+"""Data in the forms that Hugging Face publishes."""
+
+import io
+import json
+
+import pyarrow as pa
+import pytest
+from data.samples import everything, plain, save
+from pyarrow.parquet import write_table
+
+from wherewhat.data import open_dataset
+from wherewhat.errors import DataError
+
+NAMES = ["zebra", "ant", "moth"]
+
+
+def encoded(grey):
+    plain(grey, "L").save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
+
+
+def shard(path, numbers, paths=False):
+    pictures = [{"bytes": encoded(n), "path": f"{n}.png" if paths else None} for n in numbers]
+    kind = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+    table = pa.table({"image": pa.array(pictures, kind), "label": [n % 3 for n in numbers]})
+    features = {"image": {"_type": "Image"}, "label": {"names": NAMES, "_type": "ClassLabel"}}
+    noted = {"huggingface": json.dumps({"info": {"features": features}})}
+    path.parent.mkdir(exist_ok=True)
+    write_table(table.replace_schema_metadata(noted), path)
+    return path
+
+
+def assert_whole(data, numbers):
+    assert everything(data)[:, 0, 0, 0].tolist() == list(numbers)
+    assert data.label("label").tolist() == [NAMES[n % 3] for n in numbers]
+
+
+@pytest.mark.parametrize("paths", [False, True])
+def test_parquet_shards_give_the_training_split(tmp_path, caplog, paths):
+    shard(tmp_path / "data" / "train-00000-of-00002.parquet", range(4), paths)
+    shard(tmp_path / "data" / "train-00001-of-00002.parquet", range(4, 7), paths)
+    test = shard(tmp_path / "data" / "test-00000-of-00001.parquet", [8, 9], paths)
+    (tmp_path / "README.md").write_text("# A set")
+    assert_whole(data := open_dataset(tmp_path), range(7))
+    assert data.factor_values == [NAMES] and "left out data/test-" in caplog.text
+    assert_whole(open_dataset(tmp_path, where="label=ant"), [1, 4])
+    assert_whole(open_dataset(tmp_path, include="test-*"), [8, 9])
+    assert_whole(open_dataset(test), [8, 9])
+
+
+def test_parquet_without_pictures_or_cut_short(tmp_path):
+    write_table(pa.table({"file": ["a.png"]}), tmp_path / "a.parquet")
+    with pytest.raises(DataError, match="no column of pictures"):
+        open_dataset(tmp_path / "a.parquet")
+    cut = shard(tmp_path / "b.parquet", range(3))
+    cut.write_bytes(cut.read_bytes()[:-20])
+    with pytest.raises(DataError, match=r"b\.parquet is damaged"):
+        open_dataset(cut)
+
+
+def test_an_image_folder_with_a_metadata_file_in_each_split(tmp_path):
+    for split, numbers in (("test", [0, 1]), ("train", [2, 3])):
+        for n in numbers:
+            save(tmp_path / split / f"{n % 2}.png", plain(n, "L"))
+    (tmp_path / "test" / "metadata.csv").write_text("file_name,label\n1.png,ant\n0.png,zebra\n")
+    rows = (
+        {"file_name": f"{n % 2}.png", "label": NAMES[n % 3], "objects": {"box": [[n]]}}
+        for n in (3, 2)
+    )
+    (tmp_path / "train" / "metadata.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert_whole(open_dataset(tmp_path), range(4))
+
+
+def test_a_datasets_object(tmp_path):
+    datasets = pytest.importorskip("datasets")
+    whole = datasets.Dataset(pa.parquet.read_table(shard(tmp_path / "a.parquet", range(6))))
+    assert_whole(open_dataset(whole), range(6))
+    assert_whole(open_dataset(whole.select([4, 0, 1]), where="label=ant"), [4, 1])
+    assert_whole(open_dataset(datasets.DatasetDict(train=whole.with_format("numpy"))), range(6))
+    with pytest.raises(DataError, match="splits"):
+        open_dataset(datasets.DatasetDict(train=whole, test=whole))
