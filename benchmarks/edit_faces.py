@@ -75,10 +75,11 @@ def main():
     for attribute in ATTRIBUTES:
         originals = cropped(faces.some(arguments.split, attribute, False, 100))
         control = taught(model, faces, attribute)
+        exact = np.array_equal(edited(model, originals[:20], {attribute: 0}), originals[:20])
         print(
             f"{attribute}: unedited {judge.share_positive(attribute, originals):.2f}; "
             f"{len(control.codes)} codes, separation {control.separation:.2f}; a shift of zero "
-            f"is exact: {np.array_equal(edited(model, originals[:20], {attribute: 0}), originals[:20])}"
+            f"is exact: {exact}"
         )
         shifts = {"taught": {attribute: TAUGHT[attribute] * arguments.scale}}
         if attribute in UNSUPERVISED:

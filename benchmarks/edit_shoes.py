@@ -78,9 +78,10 @@ def main():
         edits = after[column :: len(COLOURS)]
         iou, detail, backdrop = np.array(list(map(kept, before, edits))).T
         print(
-            f"{colour}: by the rule {np.mean([colour_of(e) == colour for e in edits]):.2f}; medians: "
-            f"outline IoU {np.median(iou):.3f}, detail {np.nanmedian(detail):.2f}, "
-            f"largest change of the backdrop {np.median(backdrop):.0f} of 255 (worst {backdrop.max():.0f})"
+            f"{colour}: by the rule {np.mean([colour_of(e) == colour for e in edits]):.2f}; "
+            f"medians: outline IoU {np.median(iou):.3f}, detail {np.nanmedian(detail):.2f}, "
+            f"largest change of the backdrop {np.median(backdrop):.0f} of 255 "
+            f"(worst {backdrop.max():.0f})"
         )
     # Each shoe beside one of its colours, in turn.
     pairs = [

@@ -45,6 +45,7 @@ def test_a_new_colour_keeps_the_detail(tmp_path):
     edit(Image.fromarray(as_bytes(toys.ball_photo())), tmp_path / "a.png", shift={"red": 2})
     gap = toys.read_picture(tmp_path / "a.png") - as_bytes(toys.ball_photo((0, 0, 2)))
     assert np.abs(gap).mean() < 0.5 and np.abs(gap[52:76, 52:76]).max() <= 8
+    assert not gap[as_bytes(toys.ball_photo())[..., 1] > 175].clip(0).any()
 
 
 def test_a_photos_model_writes_the_photograph_and_others_their_drawing(tmp_path):

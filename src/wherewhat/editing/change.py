@@ -1,6 +1,6 @@
 """What an edit does to a photograph, read from the model's drawings:
 
-    edited = gain · photograph(place + flow) + offset
+    edited = gain · paled(photograph(place + flow)) + offset
 
 The detail is what the photograph has and its drawing lacks. It moves with the flow. The gain is
 the local slope of the new drawing on the moved old one: 1 where content stays, the ratio of the
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from wherewhat.editing.filters import blurred, smoothstep
 from wherewhat.editing.motion import follow, warped
+from wherewhat.editing.samples import luma
 
 # Lengths are shares of the side of the model's picture.
 _REGION_SIGMA = 1 / 32
@@ -23,26 +24,47 @@ _GAIN_SIGMA = 1 / 40
 _FAINT, _CLEAR = 0.12, 0.3
 _FLAT = 1e-3
 _LARGEST_GAIN = 1.5
+_SAME_HUE, _OTHER_HUE, _MOST_PALING = 0.03, 0.14, 0.8
 
 
 class Change:
-    def __init__(self, drawings: Tensor) -> None:
-        """From K×C×H×W drawings that lead from the photograph's codes to the edited ones."""
+    def __init__(self, drawings: Tensor, backdrop: Tensor | None = None) -> None:
+        """From K×C×H×W drawings that lead from the photograph's codes to the edited ones.
+
+        With the colour of a `backdrop`, nothing moves, and pixels of that colour stay.
+        """
+        self.backdrop = backdrop
         self._old, self._new = drawings[0], drawings[-1]
         self._side = (drawings.shape[-2] * drawings.shape[-1]) ** 0.5
         self._region = _region(self._new - self._old, self._side * _REGION_SIGMA)
         self._around = _region(self._new - self._old, self._side * _MOTION_REGION_SIGMA)
-        self._flow = follow(drawings) * self._around
+        self._flow = follow(drawings if backdrop is None else drawings[:1]) * self._around
 
     def maps(self, convert: Callable[[Tensor], Tensor]) -> Tensor:
-        """The flow, the gain less 1, and the offset. All are 0 where the photograph stays as it is.
+        """The flow, the paling, the gain less 1, and the offset. All are 0 where nothing changes.
 
         `convert` brings a drawing into the photograph's own channels and colour space.
         """
         old, new = convert(self._old), convert(self._new)
         old, new = warped(old, self._flow), torch.lerp(old, new, self._region)
+        paling = self._paling(old, new)
+        old = paled(old, paling)
         gain = _local_slope(old, new, max(self._side * _GAIN_SIGMA, 0.8))
-        return torch.cat([self._flow, torch.cat([gain - 1, new - gain * old]) * self._around])
+        return torch.cat(
+            [self._flow, torch.cat([paling, gain - 1, new - gain * old]) * self._around]
+        )
+
+    def _paling(self, old: Tensor, new: Tensor) -> Tensor:
+        """1×H×W. The part of the old colour that the model missed would tint the new one."""
+        if len(old) != 3:
+            return torch.zeros_like(old[:1])
+        gap = new - old
+        hue_gap = blurred((gap - luma(gap)).square().mean(0, True), self._side * _REGION_SIGMA)
+        return _MOST_PALING * smoothstep(hue_gap.sqrt(), _SAME_HUE, _OTHER_HUE)
+
+
+def paled(colours: Tensor, paling: Tensor) -> Tensor:
+    return torch.lerp(colours, luma(colours), paling) if len(colours) == 3 else colours
 
 
 def _region(difference: Tensor, sigma: float) -> Tensor:

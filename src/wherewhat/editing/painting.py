@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wherewhat.editing.change import Change
+from wherewhat.editing.backdrop import subject_share
+from wherewhat.editing.change import Change, paled
 from wherewhat.editing.filters import cubic_weights, smoothstep
 from wherewhat.editing.frames import Edges
 from wherewhat.editing.motion import warped
@@ -32,19 +33,26 @@ def painted(samples: Samples, change: Change, edges: Edges, box: Edges) -> Sampl
     result = samples.values.copy()
     reach = math.ceil(2 * maps[:2].abs().max()) + 2
     moves_outline = samples.is_cut_out
+    backdrop = None if change.backdrop is None else samples.converted(change.backdrop)
     strip = max(_PIXELS_AT_ONCE // len(columns), 1)
     for start in range(0, len(rows), strip):
         some = rows[start : start + strip]
         part = np.s_[some.start : some.stop, columns.start : columns.stop]
         enlarged = down[start : start + strip] @ maps @ across.T
-        flow, extra_gain, offset = enlarged[:2], *enlarged[2:].chunk(2)
+        flow, paling, extra_gain, offset = enlarged[:2], enlarged[2], *enlarged[3:].chunk(2)
         left, top = max(columns.start - reach, 0), max(some.start - reach, 0)
         source = samples.flat(np.s_[top : some.stop + reach, left : columns.stop + reach])
         before = samples.flat(part)
-        moved = warped(source, flow, (columns.start - left, some.start - top))
-        moved = torch.where((flow != 0).any(0), moved, before)
-        colours = moved[: samples.colours]
-        colours += extra_gain * (luma(colours) if len(offset) < len(colours) else colours) + offset
+        moved = before.clone()
+        if flow.any():
+            origin = (columns.start - left, some.start - top)
+            moved = torch.where((flow != 0).any(0), warped(source, flow, origin), before)
+        colours = paled(moved[: samples.colours], paling)
+        scaled = luma(colours) if len(offset) < len(colours) else colours
+        share = (
+            torch.ones(()) if backdrop is None else subject_share(before[: len(colours)], backdrop)
+        )
+        moved[: samples.colours].lerp_(colours + extra_gain * scaled + offset, share)
         if not moves_outline:
             moved[samples.colours :] = before[samples.colours :]
         changed = (enlarged != 0).any(0).numpy()[..., None]

@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn.functional import normalize
 
+from wherewhat.editing.backdrop import only_recolours, plain_backdrop
 from wherewhat.editing.change import Change
 from wherewhat.editing.fit import POOR_FIT as POOR_FIT
 from wherewhat.editing.fit import fit_of, fit_warning
@@ -36,6 +38,7 @@ from wherewhat.protocols import CodeModel
 _GOOD_FIT = 0.8
 _LEAST_GAIN = 0.04
 _DRAWINGS = 7
+_TRIAL_STEP = 3.0
 
 
 def is_photographic(model: CodeModel) -> bool:
@@ -112,6 +115,12 @@ class Photo:
     def change(self, codes: Tensor) -> Change:
         if torch.equal(codes := codes.to(self.codes), self.codes):
             return Change(self.drawing[None])
+        if (backdrop := plain_backdrop(self.seen)) is not None:
+            # Judged on the typical picture, since the model may draw this one's outline badly.
+            half = normalize(codes - self.codes, dim=0) * _TRIAL_STEP / 2
+            *typical, new = drawings(self._model, torch.stack([-half, half, codes]))
+            if plain_backdrop(typical[0]) is not None and only_recolours(*typical, backdrop):
+                return Change(torch.stack([self.drawing, new]), backdrop)
         path = torch.lerp(self.codes, codes, torch.linspace(0, 1, _DRAWINGS)[1:, None])
         return Change(torch.cat([self.drawing[None], drawings(self._model, path)]))
 
