@@ -95,7 +95,7 @@ def test_each_method_keeps_to_its_own_settings(wide, run, caplog):
     assert written["linear"] == {"codes": 6}
     assert not {"loss", "generator", "vae", "width"} & written.keys()
     assert "linear" not in load_config("quick", {"linear.codes": 3}).model_dump()
-    with pytest.raises(SettingsError, match=r"Did you mean 'linear\.codes'"):
+    with pytest.raises(SettingsError, match=r"Did you mean .*'linear\.codes'"):
         train(wide, run, set={"codes": 3})
     with pytest.raises(SettingsError, match=r"linear\.codes = 6"):
         train(wide, run, set={"linear.codes": 3}, resume=True)
@@ -123,6 +123,19 @@ def test_the_last_step_changes_the_model_and_not_the_run(wide, run, tmp_path):
     train(wide, tmp_path / "plain", kimg=0.048, holdout=0.25)
     found, plain = (RunFolder(out).read_checkpoint().tensors for out in (run, tmp_path / "plain"))
     torch.testing.assert_close(found, plain, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("keeps", [True, False])
+def test_names_outlive_a_resume_only_where_the_codes_do(wide, run, keeps, caplog):
+    name = wherewhat.register_method(type("Own", (Finishing,), {"keeps_codes": keeps}))
+    train(wide, run, name)
+    wherewhat.name(run, {"left": 0})
+    named = train(wide, run, name, resume=True)
+    assert (named.code_names, list(run.glob("named-*"))) == ({"left": [0]}, [])
+    assert bool(train(wide, run, name, kimg=0.048, resume=True).code_names) == keeps
+    copies = [(m.fingerprint, m.code_names) for m in map(wherewhat.load, run.glob("named-*"))]
+    assert copies == [(named.fingerprint, {"left": [0]})] * (not keeps)
+    assert ("name or teach left again" in caplog.text) != keeps
 
 
 class Counting(torch.optim.Optimizer):

@@ -27,6 +27,7 @@ class Recorder:
     def __init__(self, folder: RunFolder, trainer: Trainer, pictures: Dataset) -> None:
         self._folder, self._trainer, self._pictures = folder, trainer, pictures
         self._config = trainer.config
+        self._first_step = trainer.steps
         self._finished: Mapping[str, Tensor] | None = None
 
     @cached_property
@@ -87,7 +88,9 @@ class Recorder:
         self._folder.write_checkpoint(
             Checkpoint(trainer.state(), trainer.steps, seconds, self._pictures.fingerprint)
         )
-        self._write_model(self._model())
+        # A resume with no step left must not put the unfinished model in the final one's place.
+        if trainer.steps != self._first_step or not self._folder.model.exists():
+            self._write_model(self._model())
 
     def finish(self) -> None:
         self._finished = self._trainer.finished_weights()
@@ -99,10 +102,24 @@ class Recorder:
         self._write_model(self._model())
 
     def _write_model(self, model: Model) -> None:
-        # Names that the user gave to this run's codes outlive the weights.
         with suppress(ModelError, FileNotFoundError):
-            model.code_names = read_model(self._folder.model).code_names
+            self._keep_names(read_model(self._folder.model), model)
         model.save(self._folder.model, force=True)
+
+    def _keep_names(self, old: Model, new: Model) -> None:
+        """What the user named or taught outlives the weights, unless the codes change meaning."""
+        if self._config.spec.keeps_codes or old.fingerprint == new.fingerprint:
+            new.code_names, new.controls = old.code_names, old.controls
+            new.code_ends = old.code_ends
+        elif names := [*old.code_names, *old.controls]:
+            copy = self._folder.path / f"named-at-{old.provenance['kimg']:g}-kimg.safetensors"
+            old.save(copy, force=True)
+            logger.warning(
+                "Training on gives the codes new meanings, so name or teach %s again. "
+                "The model that has them is kept as %s.",
+                ", ".join(names),
+                copy,
+            )
 
     def _model(self) -> Model:
         config, trainer, pictures = self._config, self._trainer, self._pictures
