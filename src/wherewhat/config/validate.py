@@ -31,10 +31,6 @@ def setting_names() -> dict[str, str]:
     return {name: key for schema in schemas for name, key in keys_in(schema).items()}
 
 
-def with_new_names(changes: Mapping[str, Any]) -> dict[str, Any]:
-    return dict(changes)
-
-
 def unused_settings(config: Config, names: Iterable[str]) -> list[str]:
     """Those of the names that make no difference to this run."""
     own, ignored = keys_in(type(config)), config.spec.ignored(config)

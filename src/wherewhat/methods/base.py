@@ -17,7 +17,7 @@ from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.nets.architecture import Architecture
 
 Settings = TypeVar("Settings", bound=Config)
-Symptom = Literal["rough", "collapsed", "hidden", "dead"]
+Symptom = Literal["photographs", "rough", "collapsed", "hidden", "dead"]
 # The kimg and the values of each `loss/…` and `score/…` in a run's log.
 History = Mapping[str, tuple[np.ndarray, np.ndarray]]
 

@@ -72,16 +72,11 @@ class AdversarialMethod(Method[SharedConfig]):
         loss, passes = losses[kimg >= 0.8 * kimg[-1]].mean(), kimg[-1] * 1000 / count
         if loss >= _SURE_LOSS or passes < _MANY_PASSES:
             return []
-        change = f"loss.r1_gamma={max(3 * config.loss.r1_gamma, 1):g}"
-        if not config.loss.augments(count):
-            change = f"loss.augment_below={count + 1}"
         memorised = Problem(
             "The discriminator has probably memorised the pictures",
             f"It has seen each of the {count:,} about {passes:,.0f} times, and is hardly ever "
             f"fooled (a loss of {loss:.2f}, where guessing gives 1.39). It then teaches the "
             "generator little.",
-            Remedy(
-                "Add pictures, or regularise the discriminator in a new run.", ("--set", change)
-            ),
+            Remedy("Train on more pictures."),
         )
         return [memorised]

@@ -110,15 +110,20 @@ class DialMethod(AdversarialMethod):
         if reached >= needed:
             return []
         outcome = (
-            "Some codes may not have opened yet."
+            "Some codes may not be in use yet."
             if reached < config.dials.start_kimg
-            else "The model is the best start so far, and has had no further training."
+            else "The model is the best start so far, with no further training."
         )
-        seen = f"It reached {reached:.3g} kimg, and the starts end at {needed:g}. {outcome}"
+        seen = (
+            f"It saw {reached * 1000:,.0f} pictures, and needs {needed * 1000:,.0f} to compare "
+            f"its random starts. {outcome}"
+        )
         remedy = Remedy("Train for longer.", ("--resume", "--kimg", f"{2 * needed:g}"))
-        return [Problem("Training ended within a start", seen, remedy)]
+        return [Problem("Training was too short", seen, remedy)]
 
     def advice(self, symptom: Symptom, config: SharedConfig) -> Remedy | None:
+        if symptom == "photographs":
+            return Remedy("The preset photos is made for such pictures.", ("--preset", "photos"))
         # The weight acts only after the starts, and late in a run it revives no code.
         if symptom == "dead" and (config.training.kimg or math.inf) > self.trial_kimg(config):
             lower = f"dials.kl_weight={config.dials.kl_weight / 2:g}"

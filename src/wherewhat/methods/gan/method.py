@@ -101,8 +101,3 @@ class PlainGan(Gan):
 
     def ignored(self, config: SharedConfig) -> tuple[str, ...]:
         return super().ignored(config) + _PS_SETTINGS + _RECOGNIZER_SETTINGS
-
-    def advice(self, symptom: Symptom, config: SharedConfig) -> Remedy | None:
-        if symptom == "dead":
-            return Remedy("The PS loss asks every code to act.", ("--method", "ps-sc"))
-        return super().advice(symptom, config)
