@@ -1,13 +1,10 @@
 """How well guarded TPL, plain TPL, PPL and UDR choose among a finished sweep's models.
 
-python benchmarks/selection_figures.py SWEEP_FOLDER [--guards]
-
---guards tries other bars instead. Use it on the calibration sweep, never on the one reported.
+python benchmarks/selection_figures.py SWEEP_FOLDER
 """
 
 import argparse
 import json
-import math
 import statistics
 import time
 from pathlib import Path
@@ -19,7 +16,6 @@ from wherewhat.evaluation.results import stored_evaluations
 from wherewhat.metrics import udr
 from wherewhat.metrics.rank_correlation import rank_correlation
 from wherewhat.model.pictures import data_for
-from wherewhat.selection.guards import Candidate, guarded_order
 from wherewhat.sweeps.summary import SUPERVISED, measured
 
 TARGETS = {"dci_disentanglement": -0.72, "factor_vae": -0.60}
@@ -113,28 +109,14 @@ def targets(passed: list[dict], runs: list[dict]) -> str:
     return markdown(["after the guards", "target", "measured", "verdict"], verdicts)
 
 
-def other_guards(table: dict) -> str:
-    runs = labelled_runs(table)
-    candidates = [Candidate.from_scores(run["scores"]) for run in runs]
-    rows = []
-    for min_active in (None, 0, 4, 5):
-        for ratio in (None, 1.25, math.inf):
-            verdict = guarded_order(candidates, min_active, ratio)
-            passed = [run for run, reason in zip(runs, verdict.reasons, strict=True) if not reason]
-            bar = f"default: {verdict.min_active}" if min_active is None else min_active
-            rows.append([bar, ratio or "default", *judged(passed, runs, "tpl")])
-    return markdown(["min_active", "max_fd_ratio", *judged_header(runs)], rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--guards", action="store_true")
     arguments = parser.parse_args()
     table = json.loads((arguments.folder / "results.json").read_bytes())
     for run in table["runs"]:  # The folder may have been moved since.
         run["model"] = arguments.folder / "runs" / run["name"]
-    print(other_guards(table) if arguments.guards else criteria(table))
+    print(criteria(table))
 
 
 if __name__ == "__main__":

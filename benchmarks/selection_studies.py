@@ -1,8 +1,9 @@
-"""Run one of the paper's studies, or go on with it, and write its results into docs/studies.md.
+"""Run one of the paper's studies, or go on with it, and write its results into docs/results.md.
 
 python benchmarks/selection_studies.py studies/selection-cpu.toml --data dsprites_46k.npz
 
 The results replace what stands between <!-- NAME --> and <!-- /NAME -->, for the file NAME.toml.
+A study with no such place gets one at the end of the page.
 """
 
 import argparse
@@ -13,20 +14,18 @@ import re
 from pathlib import Path
 
 import torch
-from selection_figures import criteria, markdown, other_guards
+from selection_figures import criteria, markdown
 
 import wherewhat
 from wherewhat.files import write_atomic
 from wherewhat.sweeps.figures import scatter_file
 from wherewhat.sweeps.summary import measured, over_seeds
 
-PAGE = Path(__file__).parents[1] / "docs" / "studies.md"
+PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 
 
 def results(name: str, table: dict, page: Path) -> str:
     done = [run for run in table["runs"] if run["status"] == "done"]
-    if name.endswith("calibration"):
-        return other_guards(table)
     if name.startswith("selection"):
         plot = Path("figures", f"{name}.png")
         write_atomic(page.parent / plot, scatter_file(done, table["correlations"]))
@@ -61,8 +60,6 @@ def main() -> None:
     arguments = parser.parse_args()
     name, page = arguments.file.stem, arguments.page
     block = re.compile(f"(?<=<!-- {re.escape(name)} -->\n).*(?=<!-- /{re.escape(name)} -->)", re.S)
-    if not block.search(page.read_text(encoding="utf-8")):
-        raise SystemExit(f"{page} has no place marked <!-- {name} -->.")
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("wherewhat").setLevel(logging.INFO)
@@ -75,7 +72,9 @@ def main() -> None:
         raise SystemExit("Every run failed, so the page stays as it is.")
     table = found.to_dict()
     text = f"{conditions(table, arguments.hardware)}\n\n{results(name, table, page)}\n"
-    write_atomic(page, block.sub(lambda _: text, page.read_text(encoding="utf-8")))
+    if not block.search(before := page.read_text(encoding="utf-8")):
+        before += f"\n### {found.description}\n\n<!-- {name} -->\n<!-- /{name} -->\n"
+    write_atomic(page, block.sub(lambda _: text, before))
     print(text)
 
 

@@ -9,6 +9,7 @@ from wherewhat.version import __version__ as __version__
 if TYPE_CHECKING:
     from wherewhat.api.align import align
     from wherewhat.api.browse import browse
+    from wherewhat.api.compare import compare
     from wherewhat.api.data import data_import, data_info
     from wherewhat.api.edit import edit
     from wherewhat.api.encode import encode
@@ -36,6 +37,7 @@ __all__ = [
     "WherewhatError",
     "align",
     "browse",
+    "compare",
     "data_import",
     "data_info",
     "demo",
@@ -69,6 +71,7 @@ __all__ = [
 _HOMES = {
     "align": "api.align",
     "browse": "api.browse",
+    "compare": "api.compare",
     "data_import": "api.data",
     "data_info": "api.data",
     "demo": "api.train",

@@ -8,59 +8,66 @@ from scipy import stats
 from wherewhat import open_dataset
 from wherewhat.metrics.rank_correlation import rank_correlation
 from wherewhat.metrics.udr import active_codes, udr
-from wherewhat.selection.guards import Candidate, fewest_active, guarded_order, highest_fd
+from wherewhat.selection.guards import Candidate, fewest_active, guarded_order
+
+
+def candidate(tpl, active, fd=None, error=0.0):
+    return Candidate(tpl, active, fd, tpl, error)
+
+
+def test_the_bar_on_active_codes():
+    counts = (1, 2, 3, 4, 7, 10, 11, 128)
+    assert [fewest_active(count) for count in counts] == [1, 2, 2, 3, 3, 3, 4, 39]
+
+
+@pytest.mark.parametrize("with_fd", [True, False])
+@pytest.mark.parametrize("overrides", [(None, None), (4, None), (None, math.inf), (0, None)])
+def test_a_model_that_is_set_aside_changes_nothing_for_the_others(with_fd, overrides):
+    rng, tried = np.random.default_rng(0), 0
+
+    def drawn():
+        fd = float(rng.lognormal(3, 0.8)) if with_fd else None
+        return candidate(float(rng.lognormal(0, 1.5)), int(rng.integers(0, 13)), fd)
+
+    for _ in range(500):
+        field = [drawn() for _ in range(rng.integers(1, 9))]
+        before = guarded_order(field, *overrides)
+        after = guarded_order([*field, *[drawn()] * rng.integers(1, 20)], *overrides)
+        if after.reasons[-1]:
+            tried += 1
+            assert [place for place in after.order if place < len(field)] == before.order
+            assert (after.reasons[: len(field)], after.doubts) == (before.reasons, before.doubts)
+    assert tried > 50 or (overrides[0] == 0 and not with_fd)
+
+
+def test_barely_trained_models_with_many_active_codes_do_not_set_the_bar():
+    # TPL, active codes and fd of short VAE runs on dSprites.
+    sound = [(0.96, 5, 28), (0.97, 4, 36), (1.20, 8, 44), (1.28, 3, 31), (1.46, 10, 22.5)]
+    barely_trained = [(0.075, 10, 73), (0.11, 10, 80), (0.23, 10, 164), (0.019, 10, 75)]
+    for field in (sound, sound[1:3]):
+        verdict = guarded_order([candidate(*model) for model in field + barely_trained])
+        assert verdict.order[: len(field)] == list(range(len(field)))
+        assert [bool(reason) for reason in verdict.reasons] == [False] * len(field) + [True] * 4
 
 
 @pytest.mark.parametrize(
-    ("counts", "bar"),
+    ("second", "doubt"),
     [
-        ([0], 1),
-        ([1], 1),
-        ([3, 2], 3),
-        ([8, 7], 7),
-        ([3] * 18 + [4] * 30, 4),
-        ([3] * 19 + [4] * 29, 3),
-        ([0, 0, 0, 5], 4),
-        ([8, 1, 1], 3),
-        ([10, 5, 5], 4),
-        ([3] * 6 + [4] * 14 + [6] * 18 + [10] * 10, 4),
-        ([3] * 4 + [4] * 4 + [6] * 30 + [10] * 10, 5),
-        ([3] * 800 + [8] * 1200, 5),
+        (candidate(1.5, 5, error=0.04), None),
+        (candidate(1.09, 5, error=0.04), "from 1 more: they lie within two standard errors"),
+        (candidate(1.11, 6, error=0.04), None),
+        (candidate(1.5, 7), "it has 5 active codes, and the second 7"),
     ],
 )
-def test_the_bar_on_active_codes(counts, bar):
-    assert fewest_active(counts) == bar
-
-
-@pytest.mark.parametrize(
-    ("distances", "bar"),
-    [
-        ([10], 15),
-        ([10, 40], 15),
-        ([10, 11, 19, 19], 16.5),
-        ([10, 80, 80], 30),
-        ([10] * 6 + [18] * 5, 15),
-        ([10] * 24 + [18] * 12, 18),
-        ([10] * 24 + [50] * 12, 20),
-    ],
-)
-def test_the_bar_on_image_quality(distances, bar):
-    assert highest_fd(distances, allowed=6) == pytest.approx(bar)
-
-
-def test_the_guards_leave_30_of_48_models_that_differ_by_degrees():
-    rng = np.random.default_rng(0)
-    for _ in range(200):
-        counts = rng.choice([3, 4, 5, 6, 7, 10], 48, p=[0.05, 0.3, 0.25, 0.15, 0.05, 0.2])
-        models = [Candidate(rng.random(), int(n), rng.uniform(20, 70)) for n in counts]
-        if np.median(counts) < 7:
-            assert guarded_order(models).reasons.count(None) >= 30
+def test_it_says_when_it_cannot_tell(second, doubt):
+    doubts = guarded_order([candidate(1.0, 5, error=0.03), second]).doubts
+    assert [doubt in found for found in doubts] == [True] * bool(doubt)
 
 
 def test_those_that_pass_come_first_and_the_collapsed_last():
     models = [
         Candidate(0.0, 0, 90),
-        Candidate(0.1, 2, 10),
+        Candidate(0.1, 2, 10.5),
         Candidate(0.2, 6, 60),
         Candidate(0.9, 6, 10),
         Candidate(0.5, 6, 11),
@@ -69,8 +76,8 @@ def test_those_that_pass_come_first_and_the_collapsed_last():
     assert verdict.order == [4, 3, 2, 1, 0]
     assert verdict.reasons == [
         "collapsed: its codes change next to nothing",
-        "too few active codes: 2, under 5",
-        "poor pictures: fd 60, over 16.5",
+        "too few active codes: 2, under 3",
+        "poor pictures: fd 60, over 25",
         None,
         None,
     ]

@@ -63,7 +63,7 @@ def test_a_collapsed_model_and_a_blurred_one_do_not_win():
     assert result.best == best.model
     assert best.reason is mixed.reason is None
     assert blurred.reason.startswith("poor pictures")
-    assert partial.reason == "too few active codes: 1, under 3"
+    assert partial.reason == "too few active codes: 1, under 2"
     assert collapsed.reason == "collapsed: its codes change next to nothing"
     # Each of the three would have won without the guards.
     assert max(one.scores["tpl"] for one in result.ranking[2:]) < best.scores["tpl"]
@@ -84,6 +84,25 @@ def test_udr_prefers_models_that_agree_and_no_label_is_touched(tmp_path, monkeyp
     result = wherewhat.rank(models, data, by="udr", samples=10, **CHEAP)
     assert result.ranking[-1].model == "model 0"
     assert result.ranking[0].scores["udr"] > 0.8 > 0.6 > result.ranking[-1].scores["udr"]
+
+
+def test_any_score_orders_them_in_its_own_direction(tmp_path):
+    data = write_blob_data(tmp_path / "blobs.npz")
+    mixing = torch.tensor([[1.0, 1, 1], [1, -1, 1], [1, 1, -1]])
+    readers = (lambda images: read_blobs(images) @ mixing, read_blobs)
+    models = [
+        wherewhat.wrap(encode=read, latent_dim=3, name=f"<{n}>") for n, read in enumerate(readers)
+    ]
+    for by, score in {"mig": "mig", "dci_fast": "dci_fast_disentanglement"}.items():
+        result = wherewhat.rank(models, data, by=by)
+        assert (result.by, result.best) == (score, "<1>")
+    assert repr(result) == "<Ranking of 2 models by dci_fast_disentanglement, best '<1>'>"
+    assert "&lt;1&gt;" in result._repr_html_()
+    with pytest.raises(SettingsError, match="Did you mean 'dci_fast_completeness'"):
+        wherewhat.rank(models, data, by="dci_fast_completness")
+    gentle = toy(lambda codes: draw_blobs(codes / 2))
+    by_ppl = wherewhat.rank([toy(draw_blobs), gentle], by="ppl", samples=20, **CHEAP)
+    assert by_ppl.best == "model 1"
 
 
 def test_the_command_gives_paths_best_first(runs, cli):
@@ -145,6 +164,8 @@ def test_models_that_do_not_compare_are_refused_before_any_work(runs, tmp_path):
         ({"min_active": -1}, "min_active"),
         ({"distance": "pixels"}, "Did you mean 'pixel'"),
         ({"models": []}, "nothing to rank"),
+        ({"by": "mig"}, "mig needs real pictures"),
+        ({"include": "a/*"}, "--include needs real pictures"),
     ],
 )
 def test_bad_arguments_are_explained(options, message):

@@ -43,14 +43,14 @@ def test_means_over_seeds_follow_the_settings_values():
     ]
 
 
-def test_every_study_has_its_place_on_the_page():
-    page = (ROOT / "docs" / "studies.md").read_text(encoding="utf-8")
+def test_every_place_on_the_page_has_its_study():
+    page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
     places = re.findall(r"<!-- (\S+) -->\n.*?<!-- /\1 -->", page, re.S)
-    assert sorted(places) == sorted(file.stem for file in (ROOT / "studies").glob("*.toml"))
+    assert set() < set(places) <= {file.stem for file in (ROOT / "studies").glob("*.toml")}
 
 
 def test_one_command_fills_a_studys_place(tmp_path, monkeypatch, in_process):
-    page, out = Path(shutil.copy(ROOT / "docs" / "studies.md", tmp_path)), tmp_path / "out"
+    page, out = Path(shutil.copy(ROOT / "docs" / "results.md", tmp_path)), tmp_path / "out"
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     # The published estimator takes seconds even on few rows.
     monkeypatch.setattr("sklearn.ensemble.GradientBoostingClassifier", DecisionTreeClassifier)
@@ -84,6 +84,5 @@ def test_one_command_fills_a_studys_place(tmp_path, monkeypatch, in_process):
     report = (out / "report.html").read_text(encoding="utf-8")
     assert report.count("<svg") == 2  # These models have 3 codes, so two groups are empty.
     assert report.count('class="moves"') == 3
-    assert "| beta-vae, vae.strength = 4 | 2 |" in filled("ablation-cpu")
-    assert "| 4 | default | 0 |" in filled("selection-calibration")
+    assert "| beta-vae, vae.strength = 4 | 2 |" in filled("ablation-paper")
     assert len(in_process) == 6

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from PIL import Image
 from sweeps.toys import CHEAP, TINY, stamps, statuses, write_sweep
 
 import wherewhat
@@ -119,7 +120,7 @@ def test_each_run_gets_the_metrics_that_apply_to_it(tmp_path):
         "gan": {"training", "tpl"},
         "beta-vae": {"training", "tpl", "mig"},
     }
-    with pytest.raises(DataError, match="mig needs factor labels"):
+    with pytest.raises(DataError, match="mig needs labels"):
         wherewhat.sweep(file, tmp_path / "unlabelled", data=_other_data(tmp_path))
 
 
@@ -160,3 +161,23 @@ def test_workers_share_the_threads_and_take_the_gpus_in_turn(monkeypatch):
     assert given("CUDA_VISIBLE_DEVICES", "auto", None, 99) == ["5", "7"]
     assert given("CUDA_VISIBLE_DEVICES", "cuda", 4, 99) == ["5", "7", "5", "7"]
     assert given("CUDA_VISIBLE_DEVICES", "cuda:1", 2, 99) == ["7", "7"]
+
+
+def test_data_options_choose_a_sweep_s_pictures_and_labels(tmp_path, in_process):
+    (tmp_path / "own").mkdir()
+    for index in range(60):
+        Image.new("L", (16, 16), index * 4).save(
+            tmp_path / "own" / f"{'ab'[index < 20]}{index}.png"
+        )
+    rows = "".join(f"a{index}.png,{index // 10}\n" for index in range(20, 60))
+    (tmp_path / "shades.csv").write_text(f"file,shade\n{rows}")
+    file = write_sweep(
+        tmp_path, data="own", set={"data.labels": "shades.csv"}, evaluate={"metrics": ["mig"]}
+    )
+    table = wherewhat.sweep(file, tmp_path / "out", include="a*")
+    chosen = wherewhat.open_dataset(tmp_path / "own", 16, include="a*")
+    assert len(chosen) == 40
+    assert wherewhat.load(table.best).provenance["data_fingerprint"] == chosen.fingerprint
+    assert table.runs[0]["scores"]["mig"] >= 0
+    assert repr(table).startswith("<SweepTable: 1 of 1 runs finished, 0 failed, best ")
+    assert "beta-vae_seed=0" in table._repr_html_()

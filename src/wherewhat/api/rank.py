@@ -1,11 +1,13 @@
-"""`rank`: ordering models without labels."""
+"""`rank`: ordering models, by default without labels."""
 
-from typing import Any
+from typing import Any, Unpack
 
+from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.selection.ranking import Ranking, rank_models
 
 
+@takes_data_options
 def rank(
     models: Any,
     data: Any = None,
@@ -22,13 +24,15 @@ def rank(
     samples: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    **options: Unpack[DataOptions],
 ) -> Ranking:
     """Order models, their paths, or a folder of runs, best first.
 
-    `by` is "tpl", "udr", or a metric of your own. Labels are used only if that metric needs them.
-    Models with too few active codes go to the end, and with `data` so do those whose pictures
-    are clearly worse than their peers'. `min_active` and `max_fd_ratio` (of the median fd) replace
-    the two bars. The other settings are `evaluate`'s; a stored result that matches is reused.
+    `by` is "udr", or any metric or score of `evaluate`; labels are read only if it needs them.
+    Unless real pictures or labels give that score, models with too few active codes go to the end,
+    and with `data` so do those whose pictures are clearly worse than the best. `min_active` and
+    `max_fd_ratio` (of the median fd) replace the two bars. The other settings are `evaluate`'s, and
+    a stored result that matches is reused. The options from `labels` on are `open_dataset`'s.
     """
     settings = ScoreSettings.among(locals())
-    return rank_models(models, data, by, min_active, max_fd_ratio, settings, device)
+    return rank_models(models, data, options, by, min_active, max_fd_ratio, settings, device)

@@ -1,32 +1,43 @@
-"""The commands that choose among models: sweep and rank."""
+"""The commands that choose among models: sweep, rank and compare."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import wherewhat
 from wherewhat.cli.common import (
     DeviceOption,
+    ForceOption,
     JsonOption,
     SeedOption,
     forwarded,
     print_json,
     print_table,
+    with_data_options,
 )
 
 if TYPE_CHECKING:
+    from wherewhat.selection.ranking import Ranked
     from wherewhat.sweeps.table import SweepTable
 
-_SHOWN = ("tpl", "active_codes", "fd")
 _MOST_ROWS = 20
+
+Distance = Annotated[str, typer.Option(help="For tpl, as in evaluate.")]
+Embedding = Annotated[str, typer.Option(help="For fd, as in evaluate.")]
+Protocol = Annotated[str, typer.Option(help="Sample counts, as in evaluate.")]
+Points = Annotated[int | None, typer.Option(help="Points on each TPL traversal.")]
+Draws = Annotated[int | None, typer.Option(help="TPL traversals of each code.")]
+Threshold = Annotated[float | None, typer.Option(help="The TPL of an active code.")]
+Samples = Annotated[int | None, typer.Option(help="Generated pictures for fd.")]
 
 
 def register(app: typer.Typer) -> None:
-    for command in (sweep, rank):
+    for command in (sweep, rank, compare):
         app.command()(command)
 
 
+@with_data_options
 def sweep(
     file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The runs to make.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the runs and results.")],
@@ -48,6 +59,7 @@ def sweep(
         bool, typer.Option("--force", help="Train again the runs whose settings have changed.")
     ] = False,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Train, measure and rank a grid of methods, settings and seeds. Run it again to go on."""
     table = wherewhat.sweep(**forwarded(locals()))
@@ -61,6 +73,7 @@ def sweep(
         raise typer.Exit(1)
 
 
+@with_data_options
 def rank(
     models: Annotated[
         list[str],
@@ -68,58 +81,102 @@ def rank(
     ],
     data: Annotated[str | None, typer.Option(help="Real pictures, to check image quality.")] = None,
     by: Annotated[
-        str, typer.Option(help="tpl, udr, or a metric of your own as package.module:spec.")
+        str, typer.Option(help="udr, a metric or score of evaluate, or package.module:spec.")
     ] = "tpl",
     min_active: Annotated[
-        int | None, typer.Option(help="Active codes that a model needs. Default: by its peers.")
+        int | None, typer.Option(help="Active codes that a model needs. Default: by the best.")
     ] = None,
     max_fd_ratio: Annotated[
-        float | None, typer.Option(help="Highest fd, over the median. Default: by its peers.")
+        float | None, typer.Option(help="Highest fd, over the median. Default: by the best.")
     ] = None,
-    distance: Annotated[str, typer.Option(help="For tpl, as in evaluate.")] = "resnet18",
-    embedding: Annotated[str, typer.Option(help="For fd, as in evaluate.")] = "resnet18",
-    protocol: Annotated[str, typer.Option(help="Sample counts, as in evaluate.")] = "quick",
-    points: Annotated[int | None, typer.Option(help="Points on each TPL traversal.")] = None,
-    draws: Annotated[int | None, typer.Option(help="TPL traversals of each code.")] = None,
-    threshold: Annotated[float | None, typer.Option(help="The TPL of an active code.")] = None,
-    samples: Annotated[int | None, typer.Option(help="Generated pictures for fd.")] = None,
+    distance: Distance = "resnet18",
+    embedding: Embedding = "resnet18",
+    protocol: Protocol = "quick",
+    points: Points = None,
+    draws: Draws = None,
+    threshold: Threshold = None,
+    samples: Samples = None,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Order models without labels, best first. Collapsed and blurry ones go to the end."""
     result = wherewhat.rank(**forwarded(locals()))
     if as_json:
         print_json(result.to_dict())
         return
-    _print_ranking([(one.model, one.scores, one.reason) for one in result.ranking], by)
+    _print_ranking(result.ranking, result.by)
     if result.best:
         print(f"\nBest: {result.best}")
 
 
-def _print_ranking(rows: list[tuple[str, dict[str, float], str | None]], by: str = "tpl") -> None:
+@with_data_options
+def compare(
+    models: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[TITLE=]MODEL...",
+            help="Run folders, model files, a folder of runs, or package.module:factory. "
+            "Those with one title, or whose names differ only in seed=N, share a row.",
+        ),
+    ],
+    data: Annotated[str, typer.Option(help="The pictures to score on, perhaps labelled.")],
+    metrics: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="As in evaluate. Default: tpl, fd, mig, dci_fast, tad."),
+    ] = None,
+    seeds: Annotated[int, typer.Option(help="Score each model with this many seeds.")] = 1,
+    out: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Also write a .csv, .md or .tex file. Repeatable."),
+    ] = None,
+    distance: Distance = "resnet18",
+    embedding: Embedding = "resnet18",
+    protocol: Protocol = "quick",
+    points: Points = None,
+    draws: Draws = None,
+    threshold: Threshold = None,
+    samples: Samples = None,
+    seed: SeedOption = 0,
+    device: DeviceOption = "auto",
+    force: ForceOption = False,
+    as_json: JsonOption = False,
+    **options: Any,
+) -> None:
+    """Score several models on the same pictures: one table, with the deviation over seeds."""
+    result = wherewhat.compare(**forwarded(locals()))
+    if as_json:
+        print_json(result.to_dict())
+        return
+    cells = result.table().cells()
+    # A terminal is narrow, so the longer side runs down.
+    header, *rows = zip(*cells, strict=True) if len(cells[0]) > len(cells) + 2 else cells
+    print_table(header, rows)
+    print("", *result.protocol, sep="\n")
+
+
+def _print_ranking(ranking: "list[Ranked]", by: str) -> None:
     """Reasons stand under the table, where they leave room for long names."""
-    names = [name for name in dict.fromkeys((by, *_SHOWN)) if name in rows[0][1]]
+    from wherewhat.selection.ranking import shown_scores  # `--help` does without torch
+
+    names = shown_scores(ranking, by)
     print_table(
         ("rank", "model", *names),
-        [
-            (f"{place}{'*' * bool(reason)}", model, *(scores[name] for name in names))
-            for place, (model, scores, reason) in enumerate(rows, 1)
-        ],
+        [(f"{r.rank}{'*' * bool(r.reason)}", r.model, *map(r.scores.get, names)) for r in ranking],
     )
-    for place, (_, _, reason) in enumerate(rows, 1):
-        if reason:
-            print(f"{place}* {reason}")
+    for one in ranking:
+        if one.reason:
+            print(f"{one.rank}* {one.reason}")
 
 
 def _print_sweep(table: "SweepTable", out: Path) -> None:
-    done = [run for run in table.runs if run["status"] == "done"]
-    if done:
-        _print_ranking([(run["name"], run["scores"], run["reason"]) for run in done[:_MOST_ROWS]])
+    if done := table.ranking:
+        _print_ranking(done[:_MOST_ROWS], "tpl")
         print()
     for run in table.failed:
         print(f"Failed: {run['name']}. {run['reason']}")
     print(f"Finished: {len(done)} of {len(table.runs)} runs")
     if table.best:
-        print(f"Best: {table.best}")
+        print(f"Best: {table.best}", *table.doubts, sep="\n")
     print(f"Table: {out / 'results.csv'}\nReport: {out / 'report.html'}")

@@ -1,1 +1,1 @@
-"""Choosing among models: measuring them alike, and ordering them behind guards."""
+"""Many models side by side: ordering them, and one table of their scores."""

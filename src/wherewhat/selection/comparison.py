@@ -1,94 +1,174 @@
-"""Measuring the models of one ranking alike."""
+"""Several models scored on the same pictures: each score's mean and deviation over seeds."""
 
-import copy
+import logging
+import statistics
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from typing import Any
 
+from wherewhat import display
 from wherewhat.data import Dataset
+from wherewhat.data.options import DataOptions, Options
 from wherewhat.errors import DataError, ModelError
-from wherewhat.evaluation.results import Evaluation, MetricResult, stored_evaluations
+from wherewhat.evaluation.choice import applicable, model_lacks
+from wherewhat.evaluation.holdout import training_split
+from wherewhat.evaluation.results import Evaluation
 from wherewhat.evaluation.run import evaluate_model
 from wherewhat.evaluation.settings import ScoreSettings
-from wherewhat.features import load_distance, load_embedding
 from wherewhat.metrics import catalogue
-from wherewhat.metrics.base import Metric, any_needs
-from wherewhat.metrics.embedded import comparison_settings
-from wherewhat.metrics.tpl import job_settings
+from wherewhat.metrics.base import Metric
+from wherewhat.model.loading import as_model
 from wherewhat.model.pictures import data_for
-from wherewhat.protocols import CodeModel
+from wherewhat.progress import progress_bar
+from wherewhat.selection.entries import grouped_models
+from wherewhat.selection.tables import Table
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_METRICS = ("tpl", "fd", "mig", "dci_fast", "tad")
+
+# These describe the measurement, and say nothing of the model.
+_NO_COLUMN = ("_standard_error",)
+_HASHES = ("_weights", "data", "labels")
 
 
+@dataclass(frozen=True)
+class Row:
+    name: str
+    models: list[str]
+    values: dict[str, list[float]]
+    """Each score, for every model and then every seed of the scoring."""
+    mean: dict[str, float]
+    deviation: dict[str, float | None]
+    """The sample standard deviation; None for a single value."""
+
+
+@dataclass(frozen=True)
 class Comparison:
-    """The first model admitted fixes the conditions, and every other must meet them."""
+    rows: list[Row]
+    protocol: list[str]
+    """How the scores were measured, and what does not compare, as sentences."""
+    settings: dict[str, list[dict[str, Any]]]
+    """For each metric, the settings that it ran under: one entry where all models agree."""
 
-    def __init__(self, scoring: ScoreSettings, data: Any, criterion: Metric | None) -> None:
-        self._scoring, self._data = scoring, data
-        self._own = [criterion] if criterion else []
-        self._job = scoring.job()
-        self._first: tuple[str, dict[str, Any]] | None = None
-        self._opened: dict[Any, Dataset] = {}
-        self.settings: dict[str, dict[str, Any]] = {}
-        """For tpl, and fd if there is data: what a stored result must have been measured under."""
+    def to_dict(self) -> dict[str, Any]:
+        return {"format_version": 1, **asdict(self)}
 
-    @property
-    def pictures(self) -> Dataset:
-        return next(iter(self._opened.values()))
+    def table(self) -> Table:
+        """Its `csv`, `markdown` and `latex` give the text of a file."""
+        scores = list(dict.fromkeys(score for row in self.rows for score in row.values))
+        return Table(scores, [(r.name, len(r.models), r.values) for r in self.rows], self.protocol)
 
-    def admit(self, name: str, model: CodeModel) -> None:
-        if not model.can_generate:
-            raise ModelError(f"{name} has no generator, and ranking needs one.")
-        traits = {key: getattr(model, key, None) for key in ("resolution", "channels", "prior")}
-        first, expected = self._first = self._first or (name, traits)
-        for key, value in traits.items():
-            if value != expected[key]:
-                raise ModelError(
-                    f"{first} has {key} {expected[key]} and {name} has {value}, so their scores "
-                    "do not compare. Rank each kind on its own."
+    def _repr_html_(self) -> str:
+        header, *rows = self.table().cells()
+        return display.block(display.table(header, rows), " ".join(self.protocol))
+
+
+def compare_models(
+    models: Any,
+    data: Any,
+    options: DataOptions,
+    metrics: catalogue.Names,
+    scorings: Sequence[ScoreSettings],
+    device: str,
+) -> Comparison:
+    wanted = catalogue.requested(DEFAULT_METRICS if metrics is None else metrics)
+    groups, pictures, notes = _admitted(models, data, options)
+    rows, results = [], []
+    with progress_bar("Comparing", sum(map(len, groups.values()))) as bar:
+        for title, members in groups.items():
+            own: list[Evaluation] = []
+            for name, given in members.items():
+                model = as_model(given, device)
+                # One list serves every model, so each gets the part that applies to it.
+                usable, _ = applicable(wanted, model_lacks(model), insist=False)
+                real = data_for(model, data, **options)
+                try:
+                    own += [
+                        evaluate_model(model, real, usable, scoring, insist=metrics is not None)
+                        for scoring in (scorings if usable else ())
+                    ]
+                except (ModelError, DataError) as error:
+                    raise type(error)(f"{name}: {error}") from error
+                bar.advance()
+            rows.append(_row(title, list(members), own))
+            results += own
+    if not results:
+        raise ModelError(f"None of the metrics applies: {', '.join(m.name for m in wanted)}.")
+    settings = {m.name: found for m in wanted if (found := _settings_of(m, results))}
+    protocol = _protocol(pictures, scorings, settings, results[0].versions) + notes
+    return Comparison(rows, protocol, settings)
+
+
+def _admitted(
+    models: Any, data: Any, options: DataOptions
+) -> tuple[dict[str, dict[str, Any]], Dataset, list[str]]:
+    """The rows, the pictures and any warnings. Every model is opened before one is measured."""
+    groups: dict[str, dict[str, Any]] = {}
+    first: tuple[str, Dataset] | None = None
+    trained_on = []
+    for title, members in grouped_models(models).items():
+        for name, given in members.items():
+            model = as_model(given, "cpu")
+            pictures = data_for(model, data, **options)
+            first = first or (name, pictures)
+            if (len(pictures), pictures.names) != (len(first[1]), first[1].names):
+                raise DataError(
+                    f"{first[0]} and {name} read different rows of the data, {len(first[1]):,} "
+                    f"and {len(pictures):,}. Compare models that take pictures alike."
                 )
-        if self._data is not None and self._open(model).fingerprint != self.pictures.fingerprint:
-            raise DataError(
-                f"{first} and {name} cut or fit the real pictures differently, so their image "
-                "quality does not compare. Rank each kind on its own, or leave out --data."
-            )
-        if not self.settings:
-            self._settle(model)
+            row = (title == name and getattr(model, "name", None)) or title
+            # A wrapped model is built once; a file is read again, so that few are in memory.
+            groups.setdefault(row, {})[name] = given if getattr(model, "path", None) else model
+            if training_split(model, pictures):
+                trained_on.append(row)
+    assert first
+    notes = [f"Trained on these pictures: {', '.join(dict.fromkeys(trained_on))}."]
+    return groups, first[1], notes * bool(trained_on)
 
-    def results(self, model: CodeModel) -> dict[str, MetricResult]:
-        """tpl, and fd if there is data, from stored results or measured now; and the criterion."""
-        found: dict[str, MetricResult] = {}
-        run_folder = getattr(model, "run_folder", None)
-        for stored in stored_evaluations(run_folder) if run_folder else []:
-            found |= self._reusable(stored, model)
-        missing = [catalogue.BUILT_IN[name] for name in self.settings if name not in found]
-        if metrics := missing + self._own:
-            pictures = None if self._data is None else self._open(model)
-            found |= evaluate_model(model, pictures, metrics, self._scoring).metrics
-        return {name: found[name] for name in (*self.settings, *(m.name for m in self._own))}
 
-    def _open(self, model: CodeModel) -> Dataset:
-        preprocessing = getattr(model, "preprocessing", None)
-        if preprocessing not in self._opened:
-            pictures = self._opened[preprocessing] = copy.copy(data_for(model, self._data))
-            if not any_needs(self._own, "labels"):
-                pictures.factors = None
-        return self._opened[preprocessing]
+def _row(title: str, models: list[str], results: Sequence[Evaluation]) -> Row:
+    values: dict[str, list[float]] = {}
+    for result in results:
+        for score, value in result.scores.items():
+            if not score.endswith(_NO_COLUMN):
+                values.setdefault(score, []).append(value)
+    mean = {score: statistics.fmean(found) for score, found in values.items()}
+    deviation = {s: statistics.stdev(found) if found[1:] else None for s, found in values.items()}
+    return Row(title, models, values, mean, deviation)
 
-    def _settle(self, model: CodeModel) -> None:
-        job = self._job
-        job.model, job.distance = model, load_distance(self._scoring.distance)
-        self.settings["tpl"] = job_settings(job)
-        if self._data is not None:
-            job.pictures = self.pictures
-            quality = comparison_settings(job, load_embedding(self._scoring.embedding))
-            self.settings["fd"] = quality | {"data": self.pictures.fingerprint}
 
-    def _reusable(self, stored: Evaluation, model: Any) -> dict[str, MetricResult]:
-        weights = (stored.model or {}).get("fingerprint")
-        if (weights, stored.seed) != (model.fingerprint, self._scoring.seed):
-            return {}
-        wanted = dict(self.settings)
-        # Without a typical distance of the model's own, the data decides which codes are active.
-        if self._scoring.distance not in model.typical_distance:
-            ours = None if self._data is None else self.pictures.fingerprint
-            if (stored.data or {}).get("fingerprint") != ours:
-                del wanted["tpl"]
-        return {n: found for n, found in stored.metrics.items() if found.settings == wanted.get(n)}
+def _settings_of(metric: Metric, results: Sequence[Evaluation]) -> list[dict[str, Any]]:
+    found = [r.metrics[metric.name].settings for r in results if metric.name in r.metrics]
+    return [settings for index, settings in enumerate(found) if settings not in found[:index]]
+
+
+def _protocol(
+    pictures: Dataset,
+    scorings: Sequence[ScoreSettings],
+    settings: dict[str, list[dict[str, Any]]],
+    versions: dict[str, str],
+) -> list[str]:
+    chosen = Options.of(pictures.read_options).given(("where", "include", "exclude"))
+    part = "".join(f", {name} {' '.join(values)}" for name, values in chosen.items())
+    source = (pictures.source or "the given data").replace("\\", "/").rpartition("/")[2]
+    seeds = ", ".join(str(scoring.seed) for scoring in scorings)
+    lines = [
+        f"Scored on {len(pictures):,} pictures of {source}{part}, by wherewhat "
+        f"{versions['wherewhat']} with the protocol {scorings[0].protocol}.",
+        "Cells hold the mean ± the sample standard deviation over a row's models and the "
+        f"scoring seed{'s' * (len(scorings) > 1)} {seeds}.",
+    ]
+    for name, (first, *others) in settings.items():
+        differing = [key for key in first if any(one.get(key) != first[key] for one in others)]
+        shared = (
+            f"{key.replace('_', ' ')} {value}"
+            for key, value in first.items()
+            if isinstance(value, str | int | float) and not key.endswith((*_HASHES, *differing))
+        )
+        lines += [f"{name}: {text}." for text in [", ".join(shared)] if text]
+        # An encoder may read the same rows at any size; drawn pictures must be alike.
+        if differing and "generator" in catalogue.named([name])[0].needs:
+            lines.append(f"{name} does not compare across rows: they differ in {differing[0]}.")
+            logger.warning("%s", lines[-1])
+    return lines

@@ -1,23 +1,23 @@
 """Ordering models by a score, guarded against the two ways of scoring well by doing less.
 
-A model that ignores factors has a low TPL, and so has one that draws blurry pictures. Both guards
-compare a model with its peers, so they hold no number that belongs to a data set or a network.
+A model that ignores factors has a low TPL, and so has one that draws blurry pictures. Every bar
+follows from one reference model: the one with the lowest fd, or without fd the highest TPL. It
+always passes, so a model that is set aside has moved no bar, and no other model's place.
 """
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
-from statistics import median_high, median_low
+from statistics import median_low
 
 from wherewhat.errors import SettingsError
 from wherewhat.metrics.batches import require_count
 
-# Together the guards may set aside this share of the models, or this many, before they ease.
-_ALLOWED_SHARE = 3 / 8
-_ALWAYS_ALLOWED = 6
-# Of the median TPL. In calibration, sound models had over a third, and blank ones under 1/30.
-_FAINTEST = 1 / 20
+# Of the reference's fd and TPL. On dSprites, sound VAEs had up to twice its fd and over half
+# its TPL; barely trained ones had over three times its fd, and at most a sixth of its TPL.
+_FD_RATIO, _FD_RATIO_IF_FAINT = 2.5, 1.5
+_FAINT, _BLANK = 1 / 5, 1 / 20
 _COLLAPSED = "collapsed: its codes change next to nothing"
 
 
@@ -27,14 +27,17 @@ class Candidate:
     """Lower is better."""
     active_codes: int
     fd: float | None = None
-    tpl: float | None = None
+    tpl: float = 0.0
+    error: float = 0.0
+    """The score's standard error, if it is known."""
 
     @classmethod
     def from_scores(
         cls, scores: Mapping[str, float], by: str = "tpl", higher_is_better: bool = False
     ) -> "Candidate":
         score = -scores[by] if higher_is_better else scores[by]
-        return cls(score, int(scores["active_codes"]), scores.get("fd"), scores["tpl"])
+        count, error = int(scores.get("active_codes", 1)), scores.get(f"{by}_standard_error", 0.0)
+        return cls(score, count, scores.get("fd"), scores.get("tpl", 0.0), error)
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Verdict:
     """By position: why the candidate was set aside, or None."""
     min_active: int
     max_fd: float | None
+    doubts: list[str]
 
 
 def check_guards(min_active: int | None, max_fd_ratio: float | None) -> None:
@@ -60,63 +64,64 @@ def guarded_order(
     max_fd_ratio: float | None = None,
 ) -> Verdict:
     """Those that pass by score, then the blurry by fd, then the rest by their active codes."""
-    candidates = _without_faint_codes(candidates)
-    if min_active is None:
-        min_active = fewest_active([candidate.active_codes for candidate in candidates])
-    peers = [c.fd for c in candidates if c.active_codes >= min_active and c.fd is not None]
-    max_fd = None
-    if peers and max_fd_ratio is None:
-        max_fd = highest_fd(peers, _allowed(len(candidates)) - (len(candidates) - len(peers)))
-    elif peers and max_fd_ratio is not None and max_fd_ratio < math.inf:
-        max_fd = float(max_fd_ratio * median_low(peers))
+    eligible = [c for c in candidates if c.active_codes >= (min_active or 1)]
+    reference = min(
+        eligible, key=lambda c: (c.fd or 0, -c.tpl, c.active_codes), default=Candidate(0, 1)
+    )
+    least = fewest_active(reference.active_codes) if min_active is None else min_active
+    max_fd = max_faint_fd = math.inf
+    if reference.fd is not None and max_fd_ratio is None:
+        max_fd, max_faint_fd = _FD_RATIO * reference.fd, _FD_RATIO_IF_FAINT * reference.fd
+    elif reference.fd is not None and max_fd_ratio is not None and max_fd_ratio < math.inf:
+        judged = zip(candidates, guarded_order(candidates, min_active).reasons, strict=True)
+        sound = [c.fd for c, reason in judged if c.fd is not None and not reason]
+        max_fd = max_faint_fd = max_fd_ratio * median_low(sound)
 
     def judge(model: Candidate) -> tuple[tuple[float, ...], str | None]:
-        if (count := model.active_codes) < min_active:
-            reason = f"too few active codes: {count}, under {min_active}"
+        # A feature network sees the ripples on a blank picture, and may find every code active.
+        count = 0 if model.tpl < _BLANK * reference.tpl else model.active_codes
+        if count < least:
+            reason = f"too few active codes: {count}, under {least}"
             return (2, -count, model.score), reason if count else _COLLAPSED
-        if model.fd is not None and max_fd is not None and model.fd > max_fd:
-            return (1, model.fd), f"poor pictures: fd {model.fd:.4g}, over {max_fd:.4g}"
+        bar = max_faint_fd if model.tpl < _FAINT * reference.tpl else max_fd
+        if model.fd is not None and model.fd > bar:
+            return (1, model.fd), f"poor pictures: fd {model.fd:.4g}, over {bar:.4g}"
         return (0, model.score), None
 
-    judged = [judge(candidate) for candidate in candidates]
-    order = sorted(range(len(judged)), key=lambda position: judged[position][0])
-    return Verdict(order, [reason for _, reason in judged], int(min_active), max_fd)
+    places = [judge(candidate) for candidate in candidates]
+    order = sorted(range(len(places)), key=lambda position: places[position][0])
+    reasons = [reason for _, reason in places]
+    passed = [candidates[position] for position in order if not reasons[position]]
+    shown_fd = float(max_fd) if max_fd < math.inf else None
+    return Verdict(order, reasons, int(least), shown_fd, _doubts(passed))
 
 
-def _without_faint_codes(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """A feature network sees the ripples on a blank picture, and so may find every code active."""
-    least = _FAINTEST * median_high([c.tpl for c in candidates if c.tpl] or [0.0])
-    return [replace(c, active_codes=0) if c.tpl and c.tpl < least else c for c in candidates]
+def fewest_active(count: int) -> int:
+    """30% of the reference's count, since the cleanest models often have the fewest codes.
 
-
-def fewest_active(counts: Sequence[int]) -> int:
-    """80% of the median count, eased until no more models fall short than are allowed.
-
-    It stays above half the median, and at 30% of the upper quartile or more, which still holds
-    when most models have nearly collapsed. Models with no active code are no one's peers.
+    Where that is under three, it is over half the count, or three.
     """
-    alive = sorted((count for count in counts if count), reverse=True)
-    if not alive:
-        return 1
-    median = median_high(alive)
-    eased = min(math.ceil(median * 8 / 10), _worst_kept(sorted(counts), _allowed(len(counts))))
-    return int(max(eased, median // 2 + 1, math.ceil(alive[len(alive) // 4] * 3 / 10)))
+    return max(math.ceil(count * 3 / 10), min(count // 2 + 1, 3))
 
 
-def highest_fd(distances: Sequence[float], allowed: int) -> float:
-    """1.5 times the median fd, eased until at most `allowed` models exceed it.
-
-    It stays within twice the median, and within three times the lower quartile.
-    """
-    best_first = sorted(distances)
-    median = median_low(best_first)
-    eased = max(1.5 * median, _worst_kept(best_first[::-1], max(allowed, 0)))
-    return min(eased, 2 * median, 3 * best_first[len(best_first) // 4])
-
-
-def _allowed(models: int) -> int:
-    return max(int(models * _ALLOWED_SHARE), _ALWAYS_ALLOWED)
-
-
-def _worst_kept(worst_first: Sequence[float], dropped: int) -> float:
-    return worst_first[min(dropped, len(worst_first) - 1)]
+def _doubts(passed: Sequence[Candidate]) -> list[str]:
+    if len(passed) < 2:
+        return []
+    (first, *others), doubts = passed, []
+    if close := [
+        c for c in others if c.score - first.score <= 2 * math.hypot(c.error, first.error)
+    ]:
+        doubts.append(
+            f"The score cannot tell the first model from {len(close)} more: "
+            + (
+                "they lie within two standard errors. Raise --draws."
+                if first.error
+                else "they tie."
+            )
+        )
+    if first.score == first.tpl and 5 * first.active_codes < 4 * others[0].active_codes:
+        doubts.append(
+            f"TPL cannot tell whether the first model is simpler or ignores factors: it has "
+            f"{first.active_codes} active codes, and the second {others[0].active_codes}."
+        )
+    return doubts

@@ -1,23 +1,27 @@
-"""Ordering models by a criterion."""
+"""Ordering models by a score."""
 
 import logging
-import os
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from pathlib import Path
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from wherewhat import display
+from wherewhat.data.options import DataOptions, Options
 from wherewhat.errors import ModelError, SettingsError, unknown_name
 from wherewhat.evaluation.settings import ScoreSettings
-from wherewhat.files import PathLike
 from wherewhat.metrics import catalogue, udr
+from wherewhat.metrics.base import Metric, any_needs
 from wherewhat.model.loading import as_model
-from wherewhat.model.trained import MODEL_FILE_NAME
 from wherewhat.progress import progress_bar
-from wherewhat.selection.comparison import Comparison
+from wherewhat.selection.conditions import Conditions
+from wherewhat.selection.entries import named_models
 from wherewhat.selection.guards import Candidate, check_guards, guarded_order
 
 logger = logging.getLogger(__name__)
+
+_SHOWN = ("tpl", "active_codes", "fd")
+_ROWS_IN_A_NOTEBOOK = 10
 
 
 @dataclass(frozen=True)
@@ -25,19 +29,21 @@ class Ranked:
     rank: int
     """From 1."""
     model: str
-    """Its path, or "model N" for the one at position N among those given, if it has none."""
+    """Its path or name, or else "model N" for the one at position N among those given."""
     scores: dict[str, float]
     reason: str | None
     """Why a guard sent it to the end; None if it passed."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Ranking:
     ranking: list[Ranked]
     by: str
     min_active: int
     max_fd: float | None
     settings: dict[str, Any]
+    doubts: list[str] = field(default_factory=list)
+    """Why the scores cannot tell that the first model is the best, as sentences."""
 
     @property
     def best(self) -> str | None:
@@ -47,27 +53,49 @@ class Ranking:
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": 1, "best": self.best, **asdict(self)}
 
+    def __repr__(self) -> str:
+        return f"<Ranking of {len(self.ranking)} models by {self.by}, best {self.best!r}>"
+
+    def _repr_html_(self) -> str:
+        return display.block(ranking_view(self.ranking, self.by), *self.doubts)
+
+
+def shown_scores(ranking: Sequence[Ranked], by: str) -> list[str]:
+    return [name for name in dict.fromkeys((by, *_SHOWN)) if name in ranking[0].scores]
+
+
+def ranking_view(ranking: Sequence[Ranked], by: str) -> display.Html:
+    names = shown_scores(ranking, by)
+    rows = [(one.rank, one.model, *map(one.scores.get, names), one.reason) for one in ranking]
+    return display.table(("rank", "model", *names, "set aside"), rows, _ROWS_IN_A_NOTEBOOK)
+
 
 def rank_models(
     models: Any,
     data: Any,
+    options: DataOptions,
     by: str,
     min_active: int | None,
     max_fd_ratio: float | None,
     scoring: ScoreSettings,
     device: str,
 ) -> Ranking:
-    by = catalogue.register_metric(by) if ":" in str(by) else by
-    own = catalogue.own_metrics()
-    if by not in (criteria := ("tpl", "udr", *own)):
-        raise unknown_name("criterion", str(by), criteria)
+    by = catalogue.register_metric(by) if ":" in str(by) else str(by)
+    criterion = [] if by == "udr" else [_metric_of(by)]
     check_guards(min_active, max_fd_ratio)
-    if data is None and (by == "udr" or max_fd_ratio is not None):
-        needy = "UDR" if by == "udr" else "--max-fd-ratio"
-        raise SettingsError(
-            f"{needy} needs real pictures, though no labels. Give them with --data."
-        )
-    comparison, named = Comparison(scoring, data, own.get(by)), _named(models)
+    # No model can win by doing less where real pictures or labels judge it.
+    judged = any_needs(criterion, "pictures", "labels")
+    if data is None:
+        needy = {"UDR": by == "udr", by: judged, "--max-fd-ratio": max_fd_ratio is not None}
+        needy |= {f"--{name.replace('_', '-')}": True for name in Options.of(options).given()}
+        if which := next(filter(needy.get, needy), None):
+            raise SettingsError(f"{which} needs real pictures. Give them with --data.")
+    guards = {"tpl": True, "fd": data is not None}
+    if judged:
+        guards = {"tpl": bool(min_active), "fd": max_fd_ratio is not None}
+        min_active, max_fd_ratio = min_active or 0, max_fd_ratio or math.inf
+    metrics = [catalogue.BUILT_IN[name] for name in guards if guards[name]] + criterion
+    conditions, named = Conditions(scoring, metrics, data, options), named_models(models)
     if by == "udr" and len(named) < 2:
         raise SettingsError("UDR compares models with each other, so it needs at least two.")
     # Models are read once to be checked and once to be measured, so that few are in memory.
@@ -75,12 +103,10 @@ def rank_models(
         model = as_model(given, "cpu")
         if by == "udr" and not model.can_encode:
             raise ModelError(f"{name} has no encoder, and UDR needs one. Rank by tpl instead.")
-        comparison.admit(name, model)
-    if data is None:
-        logger.info("Image quality is not checked, so a blurry model may win. Add --data.")
+        conditions.admit(name, model)
 
-    scores = _measure(named, comparison, by, int(scoring.seed), device)
-    higher_is_better = own[by].higher_is_better if by in own else by == "udr"
+    by, scores = _measure(named, conditions, by, int(scoring.seed), device)
+    higher_is_better = by in ("udr", "active_codes") or criterion[0].higher_is_better
     candidates = [Candidate.from_scores(found, by, higher_is_better) for found in scores]
     verdict, names = guarded_order(candidates, min_active, max_fd_ratio), list(named)
     if all(verdict.reasons):
@@ -89,55 +115,51 @@ def rank_models(
         Ranked(place, names[index], scores[index], verdict.reasons[index])
         for place, index in enumerate(verdict.order, 1)
     ]
-    settings = {"seed": int(scoring.seed), **comparison.settings}
-    return Ranking(ranking, by, verdict.min_active, verdict.max_fd, settings)
+    doubts = verdict.doubts
+    if data is None:
+        doubts = [*doubts, "Image quality is not checked, so a blurry model may win. Add --data."]
+    for doubt in doubts:
+        logger.warning("%s", doubt)
+    settings = {"seed": int(scoring.seed), **conditions.settings}
+    return Ranking(ranking, by, verdict.min_active, verdict.max_fd, settings, doubts)
+
+
+def _metric_of(score: str) -> Metric:
+    """A metric's scores start with its name, as dci_fast_completeness does."""
+    known = catalogue.BUILT_IN | catalogue.own_metrics()
+    known["active_codes"] = known["tpl"]
+    if fitting := [name for name in known if f"{score}_".startswith(f"{name}_")]:
+        return known[max(fitting, key=len)]
+    raise unknown_name("criterion", score, [*known, "udr"])
+
+
+def _score_named(by: str, scores: Mapping[str, float]) -> str:
+    """A metric with several scores, such as dci, stands for its first."""
+    if found := next(
+        (name for name in (by, *scores) if name in scores and name.startswith(by)), ""
+    ):
+        return found
+    raise unknown_name("criterion", by, scores)
 
 
 def _measure(
-    named: dict[str, Any], comparison: Comparison, by: str, seed: int, device: str
-) -> list[dict[str, float]]:
+    named: dict[str, Any], conditions: Conditions, by: str, seed: int, device: str
+) -> tuple[str, list[dict[str, float]]]:
+    """The full name of the score to rank by, and each model's scores."""
     scores, codes = [], []
     with progress_bar("Ranking", len(named)) as bar:
         for name, given in named.items():
             model = as_model(given, device)
             try:
-                results = comparison.results(model)
+                results = conditions.results(model)
                 if by == "udr":
                     active = results["tpl"].details["active"]
-                    codes.append(udr.active_codes(model, comparison.pictures, active, seed))
+                    codes.append(udr.active_codes(model, conditions.pictures, active, seed))
             except ModelError as error:
                 raise ModelError(f"{name}: {error}") from error
             scores.append({k: v for found in results.values() for k, v in found.scores.items()})
+            by = by if by == "udr" else _score_named(by, scores[-1])
             bar.advance()
     if by == "udr":
-        return [own | {"udr": float(v)} for own, v in zip(scores, udr.udr(codes), strict=True)]
-    return scores
-
-
-def _named(models: Any) -> dict[str, Any]:
-    """Each model by its name, once. A sweep's folder, or any folder of runs, gives its runs."""
-    if isinstance(models, str) or not isinstance(models, Iterable):
-        models = [models]
-    named: dict[str, Any] = {}
-    seen = set()
-    for position, given in enumerate(models):
-        if not isinstance(given, str | os.PathLike):
-            path = getattr(given, "run_folder", None) or getattr(given, "path", None)
-            named[str(path) if path and str(path) not in named else f"model {position}"] = given
-            continue
-        for one in _runs_in(given) or [given]:
-            path = Path(one).expanduser()
-            if (file := (path / MODEL_FILE_NAME if path.is_dir() else path).resolve()) not in seen:
-                seen.add(file)
-                named[os.fspath(one)] = one
-    if not named:
-        raise SettingsError("There is nothing to rank. Give run folders or model files.")
-    return named
-
-
-def _runs_in(given: PathLike) -> list[PathLike]:
-    folder = Path(given).expanduser()
-    if not folder.is_dir() or (folder / MODEL_FILE_NAME).exists():
-        return []
-    found = (file for runs in ("*", "runs/*") for file in folder.glob(f"{runs}/{MODEL_FILE_NAME}"))
-    return [file.parent for file in sorted(found)]
+        scores = [own | {"udr": float(v)} for own, v in zip(scores, udr.udr(codes), strict=True)]
+    return by, scores

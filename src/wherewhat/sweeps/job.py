@@ -29,7 +29,10 @@ def carry_out(task: Task, device: str) -> None:
             raise DataError(f"{task.data} no longer holds the pictures that the sweep began with.")
         if not record.weights:
             task.write(record)
-            trained = train_run(pictures, task.folder, task.config, {}, device=device, resume=True)
+            begun = bool(RunFolder(task.folder).checkpoint_files())
+            trained = train_run(
+                pictures, task.folder, task.config, {}, device=device, resume=begun, force=not begun
+            )
             update = {
                 "weights": trained.fingerprint,
                 "model_stamp": task.model_stamp(),

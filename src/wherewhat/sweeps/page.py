@@ -10,6 +10,7 @@ from wherewhat.model.loading import load
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import inline, tiles
 from wherewhat.reporting.templating import Filters, load_template
+from wherewhat.selection.tables import score_text
 from wherewhat.sweeps import figures, summary
 from wherewhat.version import __version__
 
@@ -24,7 +25,7 @@ def render_sweep(table: Mapping[str, Any], title: str) -> str:
     done = [run for run in table["runs"] if run["status"] == "done"]
     passed = [run for run in done if run["reason"] is None]
     filters: Filters = {
-        "number": summary.score_text,
+        "number": score_text,
         "correlation": figures.correlation_text,
         "scatter_svg": partial(figures.scatter_svg, done),
         "report_link": _report_link,

@@ -40,8 +40,12 @@ class Run:
     """For each setting that the sweep gives this run, whether its method uses it."""
 
 
-def plan_runs(sweep: SweepFile, path: Path) -> list[Run]:
-    """Every run, seed by seed, so that a sweep stopped early has tried every setting."""
+def plan_runs(sweep: SweepFile, path: Path, given: Mapping[str, Any] = {}) -> list[Run]:
+    """Every run, seed by seed, so that a sweep stopped early has tried every setting.
+
+    `given` are settings that win over the file's [set].
+    """
+    sweep = sweep.model_copy(update={"set": flatten(sweep.set) | dict(given)})
     try:
         grids = [_grid(sweep, variant) for variant in sweep.variants]
         count = len(sweep.seeds) * sum(math.prod(map(len, grid.values())) for grid in grids)
@@ -102,6 +106,9 @@ def _run(sweep: SweepFile, home: Path, variant: Variant, values: dict[str, Any],
         changes |= layer
     if isinstance(start := changes.get("training.init_from"), str):
         changes["training.init_from"] = str(beside(home, start))
+    if isinstance(tables := changes.get("data.labels"), str | list):
+        tables = [tables] if isinstance(tables, str) else tables
+        changes["data.labels"] = [str(beside(home, str(table))) for table in tables]
     preset = sweep.preset
     if preset and preset not in preset_names() and (Path(preset).suffix or "/" in preset):
         preset = str(beside(home, preset))

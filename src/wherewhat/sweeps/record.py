@@ -14,9 +14,12 @@ from wherewhat.model.loading import load
 from wherewhat.sweeps.file import Measuring
 from wherewhat.training.folder import RunFolder
 
-# These leave the trained model as it is.
+# These leave the trained model as it is, or else change the pictures' fingerprint.
 _MAY_CHANGE = (
     "description",
+    "data.labels",
+    "data.key",
+    "data.factors",
     "output.",
     "runtime.compile",
     "runtime.micro_batch",

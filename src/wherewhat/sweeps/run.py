@@ -2,13 +2,14 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from wherewhat.data import Dataset
 from wherewhat.devices import choose_device
 from wherewhat.errors import SettingsError
 from wherewhat.files import write_atomic
@@ -34,6 +35,7 @@ def run_sweep(
     path: Path,
     folder: Path,
     data: Any,
+    options: Mapping[str, Any],
     workers: int | None,
     shard: str | None,
     ray: str | None,
@@ -50,7 +52,9 @@ def run_sweep(
     else:
         cluster.load_ray(ray, device)
     settings = read_sweep(path)
-    runs = plan_runs(settings, path)
+    # The workers open the pictures again, by their source and the run's settings.
+    options = {**(data.read_options if isinstance(data, Dataset) else {}), **options}
+    runs = plan_runs(settings, path, {f"data.{name}": value for name, value in options.items()})
     refuse_foreign_files(folder, force)
     tasks = prepare_tasks(settings, path, runs, data, folder, force)
     left = {task.folder for task in unfinished(tasks, force)}

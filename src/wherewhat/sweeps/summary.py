@@ -4,13 +4,13 @@ A run is a row of the sweep's table, as in results.json.
 """
 
 import json
-import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from wherewhat.metrics.catalogue import own_metrics
 from wherewhat.metrics.rank_correlation import rank_correlation
+from wherewhat.selection.tables import mean_text
 
 Row = Mapping[str, Any]
 
@@ -20,6 +20,7 @@ SUPERVISED = {
     "dci_fast_disentanglement": "DCI (fast)",
     "factor_vae": "FactorVAE score",
     "beta_vae": "BetaVAE score",
+    "tad": "TAD",
 }
 TITLES = {
     "tpl": "TPL",
@@ -87,18 +88,10 @@ def setting_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def score_text(value: float) -> str:
-    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 99.95 else f"{value:#.3g}"
-
-
 def _setting_order(run: Row) -> tuple[Any, ...]:
     values = run["settings"].values()
     return run["variant"], [(v, "") if isinstance(v, int | float) else (0, str(v)) for v in values]
 
 
 def _mean_text(runs: Sequence[Row], name: str) -> str:
-    values = [run["scores"][name] for run in runs if name in run["scores"]]
-    if len(values) == 1:
-        return score_text(values[0])
-    mean = score_text(statistics.fmean(values))
-    return f"{mean} ± {statistics.stdev(values):,.{min(len(mean.partition('.')[2]), 6)}f}"
+    return mean_text([run["scores"][name] for run in runs if name in run["scores"]])

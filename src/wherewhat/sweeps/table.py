@@ -1,18 +1,18 @@
 """The one table of a sweep, gathered from its runs' folders, and its files."""
 
-import csv
-import io
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from wherewhat import display
 from wherewhat.errors import SettingsError
-from wherewhat.evaluation.code_files import as_text_cell
 from wherewhat.files import refuse_overwrite, write_atomic
 from wherewhat.selection.guards import Candidate, guarded_order
+from wherewhat.selection.ranking import Ranked, ranking_view
+from wherewhat.selection.tables import csv_text
 from wherewhat.sweeps.file import SweepFile
 from wherewhat.sweeps.plan import Run
 from wherewhat.sweeps.record import OtherRunError, Task
@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 JSON_NAME, CSV_NAME, REPORT_NAME = "results.json", "results.csv", "report.html"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SweepTable:
     description: str
     data: str
@@ -32,6 +32,8 @@ class SweepTable:
     runs: list[dict[str, Any]]
     """Finished runs best first, then the others in the file's order."""
     correlations: list[dict[str, Any]]
+    doubts: list[str] = field(default_factory=list)
+    """Why the scores cannot tell that the first run is the best, as sentences."""
 
     @property
     def best(self) -> str | None:
@@ -42,6 +44,25 @@ class SweepTable:
     @property
     def failed(self) -> list[dict[str, Any]]:
         return [run for run in self.runs if run["status"] == "failed"]
+
+    @property
+    def ranking(self) -> list[Ranked]:
+        """The finished runs, as `rank` gives them."""
+        done = (run for run in self.runs if run["status"] == "done")
+        return [Ranked(run["rank"], run["name"], run["scores"], run["reason"]) for run in done]
+
+    def __repr__(self) -> str:
+        return f"<SweepTable: {self._progress}, best {self.best!r}>"
+
+    def _repr_html_(self) -> str:
+        ranking = self.ranking and ranking_view(self.ranking, "tpl")
+        failed = [(run["name"], run["reason"]) for run in self.failed]
+        failures = failed and display.table(("failed", "reason"), failed, most=5)
+        return display.block(self._progress, ranking or None, *self.doubts, failures or None)
+
+    @property
+    def _progress(self) -> str:
+        return f"{len(self.ranking)} of {len(self.runs)} runs finished, {len(self.failed)} failed"
 
     def to_dict(self) -> dict[str, Any]:
         header = {"wherewhat": "sweep", "format_version": FORMAT_VERSION, "best": self.best}
@@ -65,6 +86,7 @@ def gather(sweep: SweepFile, runs: Sequence[Run], tasks: Sequence[Task]) -> Swee
         max_fd=verdict.max_fd,
         runs=ranked + [row for row in rows if row["status"] != "done"],
         correlations=comparisons(ranked),
+        doubts=verdict.doubts,
     )
 
 
@@ -122,16 +144,9 @@ def write_table(table: SweepTable, out: Path) -> None:
         | {f"seconds_{name}": value for name, value in run["seconds"].items()}
         for run in table.runs
     ]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows + results for key in row)))
-    writer.writeheader()
-    for row, result in zip(rows, results, strict=True):
-        safe = {key: as_text_cell(v) if isinstance(v, str) else v for key, v in row.items()}
-        writer.writerow(safe | result)
-    content = text.getvalue()
-    # Without the mark, spreadsheets read anything beyond ASCII in a local code page.
-    encoding = "utf-8" if content.isascii() else "utf-8-sig"
-    write_atomic(out / CSV_NAME, content.encode(encoding, errors="replace"))
+    columns = dict.fromkeys(key for row in rows + results for key in row)
+    text = csv_text(columns, (row | result for row, result in zip(rows, results, strict=True)))
+    write_atomic(out / CSV_NAME, text.encode(errors="replace"))
 
 
 def _setting_cell(value: Any) -> Any:

@@ -1,0 +1,102 @@
+"""Measuring the models of one ranking alike."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+from wherewhat.data import Dataset
+from wherewhat.data.options import DataOptions
+from wherewhat.errors import DataError, ModelError
+from wherewhat.evaluation.choice import applicable, model_lacks
+from wherewhat.evaluation.results import Evaluation, MetricResult, stored_evaluations
+from wherewhat.evaluation.run import evaluate_model
+from wherewhat.evaluation.settings import ScoreSettings
+from wherewhat.features import load_distance, load_embedding
+from wherewhat.metrics.base import Metric, any_needs
+from wherewhat.metrics.embedded import comparison_settings
+from wherewhat.metrics.tpl import job_settings
+from wherewhat.model.pictures import data_for
+from wherewhat.protocols import CodeModel
+
+
+class Conditions:
+    """The first model admitted fixes them, and every other must meet them."""
+
+    def __init__(
+        self, scoring: ScoreSettings, metrics: Sequence[Metric], data: Any, options: DataOptions
+    ) -> None:
+        self._scoring, self._data, self._options = scoring, data, options
+        self._metrics = {metric.name: metric for metric in metrics}
+        self._first: tuple[str, CodeModel] | None = None
+        self._opened: dict[Any, Dataset] = {}
+        self.settings: dict[str, dict[str, Any]] = {}
+        """For tpl and fd: what a stored result must have been measured under."""
+
+    @property
+    def pictures(self) -> Dataset:
+        return next(iter(self._opened.values()))
+
+    def admit(self, name: str, model: CodeModel) -> None:
+        try:
+            applicable(self._metrics.values(), model_lacks(model), insist=True)
+        except ModelError as error:
+            raise ModelError(f"{name}: {error}") from None
+        if self._first is None:
+            self._first = name, model
+            self._settle(model)
+        first, other = self._first
+        if not any_needs(self._metrics.values(), "generator"):
+            return
+        for trait in ("resolution", "channels", "prior"):
+            if (expected := getattr(other, trait)) != (value := getattr(model, trait)):
+                raise ModelError(
+                    f"{first} has {trait} {expected} and {name} has {value}, so their scores "
+                    "do not compare. Rank each kind on its own."
+                )
+        if self._data is not None and self._open(model).fingerprint != self.pictures.fingerprint:
+            raise DataError(
+                f"{first} and {name} cut or fit the real pictures differently, so their image "
+                "quality does not compare. Rank each kind on its own, or leave out --data."
+            )
+
+    def results(self, model: CodeModel) -> dict[str, MetricResult]:
+        """Each metric's, from the run's stored results or measured now."""
+        found: dict[str, MetricResult] = {}
+        run_folder = getattr(model, "run_folder", None)
+        for stored in stored_evaluations(run_folder) if run_folder else []:
+            found |= self._reusable(stored, model)
+        if missing := [metric for name, metric in self._metrics.items() if name not in found]:
+            pictures = None if self._data is None else self._open(model)
+            found |= evaluate_model(model, pictures, missing, self._scoring).metrics
+        return {name: found[name] for name in self._metrics}
+
+    def _open(self, model: CodeModel) -> Dataset:
+        traits = ("preprocessing", "resolution", "channels", "fit")
+        key = tuple(getattr(model, trait, None) for trait in traits)
+        if key not in self._opened:
+            self._opened[key] = copy.copy(data_for(model, self._data, **self._options))
+            if not any_needs(self._metrics.values(), "labels"):
+                self._opened[key].factors = None
+        return self._opened[key]
+
+    def _settle(self, model: CodeModel) -> None:
+        job = self._scoring.job()
+        job.model, job.pictures = model, None if self._data is None else self._open(model)
+        if "tpl" in self._metrics:
+            job.distance = load_distance(self._scoring.distance)
+            self.settings["tpl"] = job_settings(job)
+        if "fd" in self._metrics:
+            quality = comparison_settings(job, load_embedding(self._scoring.embedding))
+            self.settings["fd"] = quality | {"data": self.pictures.fingerprint}
+
+    def _reusable(self, stored: Evaluation, model: Any) -> dict[str, MetricResult]:
+        weights = (stored.model or {}).get("fingerprint")
+        if (weights, stored.seed) != (model.fingerprint, self._scoring.seed):
+            return {}
+        wanted = dict(self.settings)
+        # Without a typical distance of the model's own, the data decides which codes are active.
+        if self._scoring.distance not in model.typical_distance:
+            ours = None if self._data is None else self.pictures.fingerprint
+            if (stored.data or {}).get("fingerprint") != ours:
+                wanted.pop("tpl", None)
+        return {n: found for n, found in stored.metrics.items() if found.settings == wanted.get(n)}

@@ -1,0 +1,103 @@
+"""A table of means and deviations as CSV, Markdown and LaTeX. Names stay text in each."""
+
+import csv
+import io
+import re
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from wherewhat.evaluation.code_files import as_text_cell
+
+FORMATS = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
+
+_GREEK = {"β": "beta", "γ": "gamma", "λ": "lambda", "α": "alpha", "±": "pm", "×": "times"}
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{sign: f"$\\{name}$" for sign, name in _GREEK.items()},
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--",
+    # After \\, a row that starts with either would be read as its option.
+    "[": "{[}", "*": "{*}",
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    scores: Sequence[str]
+    rows: Sequence[tuple[str, int, Mapping[str, Sequence[float]]]]
+    """A title, the number of models, and each score's values."""
+    protocol: Sequence[str]
+
+    def cells(self) -> list[list[str]]:
+        """The header, and then the rows."""
+        body = [
+            [title, str(count), *(mean_text(found[s]) if s in found else "–" for s in self.scores)]
+            for title, count, found in self.rows
+        ]
+        return [["model", "models", *self.scores], *body]
+
+    def csv(self) -> str:
+        """Numbers in full, a column for each mean and deviation, and the protocol in the last."""
+        rows = []
+        for title, count, values in self.rows:
+            row: dict[str, Any] = {"model": title, "models": count}
+            for score in self.scores:
+                found = values.get(score, ())
+                row[score] = statistics.fmean(found) if found else None
+                row[f"{score}_deviation"] = statistics.stdev(found) if found[1:] else None
+            rows.append(row | {"protocol": " ".join(self.protocol)})
+        return csv_text(rows[0], rows)
+
+    def markdown(self) -> str:
+        header, *rows = (list(map(_markdown, row)) for row in self.cells())
+        rule = ["---", *["---:"] * (len(header) - 1)]
+        lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
+        return "\n".join([*lines, "", *map(_markdown, self.protocol), ""])
+
+    def latex(self) -> str:
+        """A table with the protocol as its caption. It needs the package booktabs."""
+        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in self.cells())
+        lines = [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{_latex(' '.join(self.protocol))}}}",
+            rf"\begin{{tabular}}{{l{'r' * (len(self.scores) + 1)}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "\n".join([*lines, ""])
+
+
+def score_text(value: float) -> str:
+    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 99.95 else f"{value:#.3g}"
+
+
+def mean_text(values: Sequence[float]) -> str:
+    """The mean, and the sample standard deviation to as many places."""
+    if len(values) == 1:
+        return score_text(values[0])
+    mean = score_text(statistics.fmean(values))
+    places = ".1e" if "e" in mean else f",.{len(mean.partition('.')[2])}f"
+    return f"{mean} ± {statistics.stdev(values):{places}}"
+
+
+def csv_text(columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(columns))
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({k: as_text_cell(v) if isinstance(v, str) else v for k, v in row.items()})
+    # Without the mark, spreadsheets read anything beyond ASCII in a local code page.
+    return "\ufeff" * (not text.getvalue().isascii()) + text.getvalue()
+
+
+def _markdown(text: str) -> str:
+    # An underscore inside a word is no emphasis.
+    return re.sub(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def _latex(text: str) -> str:
+    return "".join(_LATEX.get(sign, sign) for sign in " ".join(text.split()))
