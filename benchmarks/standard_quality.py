@@ -1,4 +1,4 @@
-"""Score finished runs for docs/standard.md, each on the data that it was trained on.
+"""Score finished runs for docs/results.md, each on the data that it was trained on.
 
 python benchmarks/standard_quality.py RUN...
 """

@@ -1,4 +1,4 @@
-"""Train and score `standard`, its rivals, and `standard` less one addition, for docs/standard.md.
+"""Train and score `standard`, its rivals, and `standard` less one addition, for docs/results.md.
 
 python benchmarks/standard_variants.py builtin:rooms standard ps-sc --minutes 8 --seeds 4
 python benchmarks/standard_variants.py builtin:rooms standard no-paint --kimg 60 --short

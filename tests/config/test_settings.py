@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from wherewhat.config.toml import load_config, parse_assignments, preset_names, to_toml
-from wherewhat.config.validate import setting_names
+from wherewhat.config.validate import keys_in
 from wherewhat.errors import SettingsError
+from wherewhat.registry import BUILT_IN, method_named
 
 OWN = 'base = "quick"\ndescription = "café"\n[training]\nkimg = 7\n[loss]\np_var = 0.5\n'
 
@@ -77,5 +78,7 @@ def test_assignments_are_read_as_people_type_them():
 
 
 def test_the_manual_lists_every_setting():
-    page = (Path(__file__).parents[2] / "docs/settings.md").read_text(encoding="utf-8")
-    assert set(setting_names()) <= set(re.findall(r"`([\w.]+)`", page))
+    pages = (Path(__file__).parents[2] / "docs").glob("*.md")
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    settings = {name for method in BUILT_IN for name in keys_in(method_named(method).settings)}
+    assert settings - set(re.findall(r"`([\w.]+)`", text)) == set()
