@@ -1,25 +1,31 @@
-"""How long a slider move takes to show its picture, alone and while a projection runs.
+"""How long a slider move takes to show its picture, in the explorer and in the exported page.
 
-python benchmarks/explorer.py MODEL
+python benchmarks/explorer.py MODEL [--photograph FILE]
 
 The clock runs in the browser: from the mouse event's own time stamp until the frame that holds
 the new picture has been painted. The server is the real command, in its own process.
 """
 
 import argparse
+import base64
 import io
 import itertools
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
+import torch
 from explorer_browser import chromium, settle
 from PIL import Image
 
-TARGET_MILLISECONDS = 50
+import wherewhat
+
+TARGET_MILLISECONDS = 100
 
 # A message posted from an animation frame is delivered once that frame has been painted.
 STOPWATCH = """() => {
@@ -46,6 +52,8 @@ def serving(model):
 
 def dragging(page):
     """Drag the first slider to and fro without end, and yield each move's milliseconds."""
+    settle(page)
+    page.evaluate(STOPWATCH)
     box = page.locator("[type=range]").first.bounding_box()
     height = box["y"] + box["height"] / 2
     page.mouse.move(box["x"] + box["width"] * 0.1, height)
@@ -59,44 +67,62 @@ def dragging(page):
         yield page.evaluate("lap")
 
 
-def upload(page):
-    file = io.BytesIO()
-    Image.radial_gradient("L").save(file, "png")
-    picture = {"name": "disc.png", "mimeType": "image/png", "buffer": file.getvalue()}
-    page.set_input_files("#second input", picture)
-    page.wait_for_selector("#second.busy")
+def time_moves(title, page, count):
+    median, slow = np.percentile(list(itertools.islice(dragging(page), count)), [50, 95])
+    page.mouse.up()
+    print(f"{title}: median {median:.0f} ms, 95th percentile {slow:.0f} ms")
 
 
-def summary(laps):
-    median, slow = np.percentile(laps, [50, 95])
-    return f"median {median:.1f} ms, 95th percentile {slow:.1f} ms, {len(laps)} moves"
+@contextmanager
+def timed(title):
+    started = time.perf_counter()
+    yield
+    print(f"{title}: {time.perf_counter() - started:.1f} s")
+
+
+def measure_explorer(browser, arguments):
+    started = time.perf_counter()
+    with serving(arguments.model) as url, browser.new_page() as page:
+        print(f"start: {time.perf_counter() - started:.1f} s")
+        page.goto(url)
+        time_moves("slider, a sample", page, arguments.moves)
+        if arguments.photograph:
+            with timed("opening the photograph"):
+                page.set_input_files("#base input", arguments.photograph)
+                page.wait_for_selector("#download")
+            time_moves("slider, the photograph", page, arguments.moves)
+            with timed("download"), page.expect_download():
+                page.click("#download")
+
+
+def measure_export(browser, arguments):
+    model = wherewhat.load(arguments.model)
+    with tempfile.TemporaryDirectory() as folder, browser.new_page(offline=True) as page:
+        with timed("export"):
+            file = wherewhat.export(model, Path(folder, "page.html")).generator
+        misses = []
+        for codes in torch.randn(8, model.latent_dim, generator=torch.Generator().manual_seed(0)):
+            codes = codes.round(decimals=3)
+            page.goto(f"{file.as_uri()}#codes={','.join(map(str, codes.tolist()))}")
+            settle(page)
+            content = base64.b64decode(page.get_attribute("#picture", "src").partition(",")[2])
+            shown = np.asarray(Image.open(io.BytesIO(content)).convert("RGB"))
+            drawn = (255 * model.generate(codes[None])[0]).round().movedim(0, -1).numpy()
+            misses.append(np.abs(shown - drawn).max())
+        print(f"page: {file.stat().st_size / 1e6:.1f} MB, off by at most {max(misses):.0f} of 255")
+        time_moves("slider, the exported page", page, arguments.moves // 2)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
-    parser.add_argument("--moves", type=int, default=150)
+    parser.add_argument("--photograph")
+    parser.add_argument("--moves", type=int, default=80)
     arguments = parser.parse_args()
-    started = time.perf_counter()
-    with serving(arguments.model) as url:
-        print(f"start: {time.perf_counter() - started:.1f} s")
-        with chromium() as browser:
-            page = browser.new_page(viewport={"width": 1280, "height": 800})
-            page.goto(url)
-            settle(page)
-            page.evaluate(STOPWATCH)
-            moves = dragging(page)
-            alone = list(itertools.islice(moves, arguments.moves))
-            print(f"slider: {summary(alone)} (target: a median of {TARGET_MILLISECONDS} ms)")
-            busy = []
-            while len(busy) < arguments.moves / 3:
-                upload(page)
-                busy += itertools.takewhile(lambda _: page.is_visible("#second.busy"), moves)
-            print(f"slider during a projection: {summary(busy)}")
-            started = time.perf_counter()
-            upload(page)
-            settle(page)
-            print(f"one projection: {time.perf_counter() - started:.1f} s")
+    print(f"target: a slider answers within {TARGET_MILLISECONDS} ms")
+    with chromium() as browser:
+        measure_explorer(browser, arguments)
+        measure_export(browser, arguments)
 
 
 if __name__ == "__main__":

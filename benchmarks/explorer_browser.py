@@ -1,4 +1,4 @@
-"""Headless Chromium, for the explorer's tests, benchmark and screenshot."""
+"""Headless Chromium, for the explorer's tests, benchmark and animation."""
 
 import os
 import shutil

@@ -34,6 +34,7 @@ export function setUpBox(store, album, reframe) {
   }
 
   const sidesOf = ([left, top, right, bottom]) => [right - left, bottom - top];
+  const widthOf = (edges) => Math.max(sidesOf(edges)[0], sidesOf(edges)[1] * aspect);
   const shifted = (edges, by) => moved(sidesOf(edges), by.map((step, axis) => edges[axis] + step));
 
   function pixelAt({ clientX, clientY }) {
@@ -65,6 +66,13 @@ export function setUpBox(store, album, reframe) {
     element.focus({ preventScroll: true });
   });
 
+  frame.addEventListener("click", (event) => {
+    if (element.hidden || event.target.id !== "picture") return;
+    show(sized(widthOf(box), pixelAt(event)));
+    keep();
+    element.focus({ preventScroll: true });
+  });
+
   let dragged = null;
   element.addEventListener("pointerdown", (event) => {
     const [from, start, corner] = [box, pixelAt(event), event.target.dataset.corner?.split(" ").map(Number)];
@@ -86,7 +94,7 @@ export function setUpBox(store, album, reframe) {
     const [width, height] = sidesOf(box);
     const centre = [box[0] + width / 2, box[1] + height / 2];
     if (key in ARROWS) show(shifted(box, ARROWS[key].map((sign) => sign * KEY_STEP * width)));
-    else if (key in ZOOM_KEYS) show(sized(Math.max(width, height * aspect) * (1 + 2 * KEY_STEP) ** ZOOM_KEYS[key], centre));
+    else if (key in ZOOM_KEYS) show(sized(widthOf(box) * (1 + 2 * KEY_STEP) ** ZOOM_KEYS[key], centre));
     else if (key === "Enter" || key === "Escape") finish(key === "Enter");
     else return;
     event.preventDefault();

@@ -24,11 +24,13 @@ async function start() {
     return (await response.json()).pictures;
   }
 
-  const store = setUpPage(model, drawPreviews, (own, control, row) => {
+  function decorate(own, control, row) {
     setUpName(own, control, row.querySelector(".name"));
     addTakeButton(own, control, row.querySelector(".actions"));
     addGifButton(own, album, control, row.querySelector(".actions"));
-  });
+  }
+
+  const store = setUpPage(model, drawPreviews, { decorate, drawsQuickly: true });
   const sources = setUpSources(store, album);
   setUpStage(store, album);
   setUpBox(store, album, sources.reframe);

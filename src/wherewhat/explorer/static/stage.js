@@ -2,10 +2,11 @@
 
 import { drawUrl, urlOf } from "./api.js";
 import { LiveImage } from "./live-image.js";
+import { showMessage } from "./message.js";
 import { guidance, showCaption } from "./page.js";
 
 // A photograph's longest side in pixels: while a slider moves, and once it rests.
-const [QUICK, SHARP] = [512, 1280];
+const [QUICK, SHARP] = [400, 1280];
 const MILLISECONDS_OF_REST = 200;
 const LARGEST_CRISP = 128;
 
@@ -21,12 +22,15 @@ export function placeOn(element, [left, top, right, bottom], [width, height]) {
 export function setUpStage(store, album) {
   setUpSwitches(store, album);
   const [showPicture, showBefore, showOverlay] = [pictureOf(store, album), beforeOf(album), overlayOf(store)];
+  byId("frame").addEventListener("click", ({ target }) => {
+    if (target.id === "picture" && byId("box").hidden) showMessage("The controls act only inside the box. Adjust box moves it.");
+  });
   store.watch(({ view, compare }) => {
     const photo = store.shownPhoto();
     if (view === "grid" || (photo && !album.about(photo))) return;
     showPicture(photo, store.drawn());
     if (photo && compare !== "after") showBefore(photo);
-    showCaption(byId("box").hidden ? (showOverlay() ?? guidance(store)) : "Drag the box onto the subject, and its corners to size.");
+    showCaption(byId("box").hidden ? (showOverlay() ?? guidance(store)) : "Drag the box or its corners.");
   });
 }
 
@@ -71,6 +75,7 @@ function pictureOf(store, album) {
     const { size = [store.model.aspect, 1], edges = [0, 0, ...size] } = album.about(photo) ?? {};
     byId("frames").style.setProperty("--shape", size[0] / size[1]);
     screen.classList.toggle("smooth", Math.max(...size) > LARGEST_CRISP);
+    byId("region").classList.toggle("partial", edges[2] - edges[0] < 0.99 * size[0] || edges[3] - edges[1] < 0.99 * size[1]);
     placeOn(byId("region"), edges, size);
     return url;
   });

@@ -74,7 +74,7 @@ export function setUpControls(store, previews, places, decorate) {
     } else {
       // A name is the user's own sign that a code matters.
       const shown = usable().filter((c) => showsAll || !isCode(c) || live.indexOf(c) < SHOWN_AT_FIRST || store.namesOf(c).length);
-      show("Controls", "Strongest first. Hover over one, or tap it, to light its place.", shown, dead, usable().length - shown.length);
+      show("Controls", "Strongest first. Point at one to light its place.", shown, dead, usable().length - shown.length);
     }
   }
 

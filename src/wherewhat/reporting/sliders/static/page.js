@@ -11,7 +11,7 @@ import { Store } from "./store.js";
  * Builds the page and returns its store. `drawPreviews` is the `draw` of `Previews`;
  * `decorate(store, control, row)` may add to a control's row.
  */
-export function setUpPage(model, drawPreviews, decorate = () => {}) {
+export function setUpPage(model, drawPreviews, { decorate = () => {}, drawsQuickly = false } = {}) {
   document.getElementById("title").textContent = model.title;
   document.getElementById("facts").textContent = model.facts.join(" · ");
   document.body.classList.toggle("crisp", model.crisp);
@@ -19,7 +19,7 @@ export function setUpPage(model, drawPreviews, decorate = () => {}) {
 
   const store = new Store(model, readAddress(model));
   const previews = new Previews(store, drawPreviews);
-  const places = new Places(model, previews);
+  const places = new Places(model, previews, drawsQuickly);
   // First, so that a step is in the history before any other part can answer it with a change.
   keepAddress(store);
   setUpPointing(store, places);

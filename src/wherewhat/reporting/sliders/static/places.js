@@ -1,8 +1,7 @@
 // Where each control acts: a square grid of root-mean-square pixel changes, from 0 to 1.
 
-import { isCode } from "./store.js";
-
 const MOST_AT_A_PLACE = 6;
+const SHORTLIST = 14;
 const LEAST_SHARE_OF_BEST = 0.1;
 const LEAST_CHANGE = 0.005;
 // The standard deviation of the spot that a finger or pointer means, as a share of the picture.
@@ -11,9 +10,11 @@ const REACH = 0.04;
 export class Places {
   #previews;
   #across;
+  #drawsQuickly;
   #typical = new Map();
 
-  constructor(model, previews) {
+  constructor(model, previews, drawsQuickly) {
+    this.#drawsQuickly = drawsQuickly;
     this.#previews = previews;
     this.#across = model.cells_across;
     for (const { code, place } of model.codes.filter((entry) => entry.place)) {
@@ -21,9 +22,8 @@ export class Places {
     }
   }
 
-  /** Of many codes, the maps were measured beforehand, over samples. The rest are this picture's. */
+  /** In the present picture. */
   async mapOf(control) {
-    if (isCode(control) && this.#typical.has(control)) return this.#typical.get(control);
     const [present, ends] = await Promise.all([this.#previews.present(), this.#previews.endsOf(control)]);
     const [now, low, high] = await Promise.all([present, ...ends].map((url) => this.#pixels(url)));
     // Each end against the present, since the two ends of a hue or an angle look alike.
@@ -34,11 +34,16 @@ export class Places {
     });
   }
 
-  /**
-   * The few of `controls` that act at [x, y], the best first. The score is the change there, times
-   * how far that exceeds the control's change overall: or else brightness would win everywhere.
-   */
-  async controlsAt([x, y], controls) {
+  /** The few of `controls` that act at a place, the best first. */
+  async controlsAt(place, controls) {
+    // Many codes take too long to draw, so maps that were measured over samples pick among them.
+    const likely = await this.#ranked(place, controls, (control) => this.#typical.get(control) ?? this.mapOf(control));
+    const found = this.#drawsQuickly ? await this.#ranked(place, likely.slice(0, SHORTLIST), (control) => this.mapOf(control)) : likely;
+    return found.slice(0, MOST_AT_A_PLACE);
+  }
+
+  /** By the change there, times how far that exceeds the change overall: or else brightness would always win. */
+  async #ranked([x, y], controls, mapOf) {
     const across = this.#across;
     const weights = Float32Array.from({ length: across ** 2 }, (_, cell) => {
       const [dx, dy] = [((cell % across) + 0.5) / across - x, (Math.floor(cell / across) + 0.5) / across - y];
@@ -46,14 +51,13 @@ export class Places {
     });
     const total = weights.reduce((sum, weight) => sum + weight);
     const scored = await Promise.all(controls.map(async (control) => {
-      const map = await this.mapOf(control);
+      const map = await mapOf(control);
       const here = Math.sqrt(map.reduce((sum, change, cell) => sum + weights[cell] * change ** 2, 0) / total);
       const overall = Math.sqrt(map.reduce((sum, change) => sum + change ** 2, 0) / map.length);
       return { control, score: here < LEAST_CHANGE ? 0 : here ** 2 / overall };
     }));
     const least = LEAST_SHARE_OF_BEST * Math.max(...scored.map(({ score }) => score));
-    const acting = scored.filter(({ score }) => score > least).sort((a, b) => b.score - a.score);
-    return acting.slice(0, MOST_AT_A_PLACE).map(({ control }) => control);
+    return scored.filter(({ score }) => score > least).sort((a, b) => b.score - a.score).map(({ control }) => control);
   }
 
   async #pixels(url) {
