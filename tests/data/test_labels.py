@@ -46,6 +46,7 @@ SAVED_AS = {
     "title as wide as the table": "Pictures,by me,in spring\n\n" + CLEAN,
     "empty rows and columns": "".join(f",{line},,\n,,,,\n" for line in CLEAN.splitlines()),
     "units and a note": CLEAN.replace("size\n", "size\n,,(cm)\n") + "Exported today\n",
+    "units in cells": CLEAN.replace("10", "10 cm").replace(".5", ".5 cm").replace("-1", "-1 cm"),
     "repeated header": CLEAN.replace("a.png", "file,colour,size\na.png"),
     "other letter case": CLEAN.replace("sub/007.png,red", "SUB/007.PNG,Red "),
     "windows paths": CLEAN.replace("sub/", "C:\\Users\\me\\sub\\").replace("a.png", ".\\a.png"),
@@ -162,6 +163,7 @@ def test_unusable_tables(tmp_path, content, message):
         ("# my codes\n1 2 3 4\n5 6 7 8\n", None, [[1, 2, 3, 4], [5, 6, 7, 8]]),
         ("a,b,\n1,2,0\n3,4,0\n", ["a", "b", ""], [[1, 2, 0], [3, 4, 0]]),
         ("a,b\n1,#DIV/0!\n3,4\n", ["a", "b"], [[1, np.nan], [3, 4]]),
+        ("Sizes,,Rest\na,b,c\n1,2,3\n4,5,6\n", ["a", "b", "c"], [[1, 2, 3], [4, 5, 6]]),
         ("only\n1\n2\n", ["only"], [[1], [2]]),
     ],
 )

@@ -1,6 +1,7 @@
 """Arguments and output that several commands share."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
@@ -80,8 +81,13 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for title in header:
         table.add_column(title, overflow="fold")
     for row in rows:
-        table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row))
+        table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else _text(cell) for cell in row))
     Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def _text(cell: object) -> str:
+    """A label can hold a terminal's control codes."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], str(cell))
 
 
 def forwarded(arguments: Mapping[str, Any], **replaced: Any) -> dict[str, Any]:

@@ -213,7 +213,10 @@ def _inherit(dataset: Dataset, request: Request) -> Request:
 
 def _new_options(dataset: Dataset, request: Request) -> Options:
     had = dataset.manifest.options
-    return Options.of({k: v for k, v in request.options.given().items() if had.get(k) != v})
+    new = {k: v for k, v in request.options.given().items() if had.get(k) != v}
+    if "labels" in new:  # the pattern says which part of a name is the key
+        new.setdefault("labels_from_path", had.get("labels_from_path"))
+    return Options.of(new)
 
 
 def _has_origin(dataset: Dataset) -> bool:
@@ -231,8 +234,10 @@ def _reopen(dataset: Dataset, request: Request) -> Dataset:
     old, new = dataset.manifest.options, _new_options(dataset, request).given()
     if wanted == had and not new:
         return dataset
-    # New options apply to what the old ones left. Only after globs can both be applied at once.
-    merges = not new or old.keys() <= set(_GLOBS) - new.keys()
+    # New options apply to what the old ones left. After globs, or a pattern that stays, both can
+    # be applied at once.
+    staying = {name for name in ("labels_from_path",) if old.get(name) == new.get(name)}
+    merges = not new or old.keys() <= (set(_GLOBS) - new.keys()) | staying
     if merges and (_has_origin(dataset) or (old and source and Path(source).exists())):
         return open_request(source, replace(request, options=Options.of(old | new)))
 

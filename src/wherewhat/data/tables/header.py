@@ -139,6 +139,8 @@ def _start(lines: list[Row], shape: _Shape) -> int:
     headers = [at for at in headers if len(lines[at]) >= shape.width] or headers[-1:]
     if first_data is None:
         return headers[0] if headers else next(at for at, row in enumerate(lines) if row)
+    # A row of group names has gaps where its cells were merged.
+    headers = [at for at in headers if all(lines[at][1:])] or headers
     # A title as wide as the table gives itself away by the empty line below it.
     after_gap = [at for at in headers[1:] if not lines[at - 1]]
     return after_gap[-1] if after_gap else headers[0] if headers else first_data

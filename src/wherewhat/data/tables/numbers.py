@@ -7,6 +7,7 @@ from unicodedata import normalize
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "-", "–", "—", "?"})
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!
 _PLAIN = str.maketrans("−–’", "--'")
+_WITH_UNIT = re.compile(r"([$€£¥])\s?[-\d.,]+|[-+−\d.,]+(\s[^\W\d]{1,4}|\s?[$€£¥°]|[cmk][mg]|px)")
 _ACCOUNTING_MINUS = re.compile(r"\(([\d., ']+)\)|([\d., ']+)-")
 
 
@@ -38,6 +39,12 @@ def parse_number(cell: str, decimal: str) -> float | None:
 
 def is_number(cell: str) -> bool:
     return any(parse_number(cell, decimal) is not None for decimal in ".,")
+
+
+def shared_unit(cells: Iterable[str]) -> str | None:
+    """The unit or currency that every cell has beside its number, as in 4.5 cm or $12."""
+    units = {(found := _WITH_UNIT.fullmatch(cell)) and (found[1] or found[2]) for cell in cells}
+    return units.pop() if len(units) == 1 else None
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

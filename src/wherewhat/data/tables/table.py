@@ -12,7 +12,13 @@ import pyarrow as pa
 
 from wherewhat.data.labels import Labels, rank_columns
 from wherewhat.data.tables.header import Row
-from wherewhat.data.tables.numbers import decimal_mark, is_missing, is_number, parse_number
+from wherewhat.data.tables.numbers import (
+    decimal_mark,
+    is_missing,
+    is_number,
+    parse_number,
+    shared_unit,
+)
 from wherewhat.errors import DataError
 
 SAMPLE_ROWS = 200
@@ -109,6 +115,11 @@ class Table:
 
     def _parsed(self, cells: pa.Array, rows: np.ndarray) -> np.ndarray | None:
         sample = [cell for cell in cells[:SAMPLE_ROWS].to_pylist() if not is_missing(cell)]
+        if unit := shared_unit(sample):
+            bare = [
+                cell.removeprefix(unit).removesuffix(unit).strip() for cell in cells.to_pylist()
+            ]
+            return self._parsed(pa.array(bare), rows)
         if not all(map(is_number, sample)):
             return None
         if self.delimiter == "," or decimal_mark(sample) == ".":
