@@ -1,30 +1,36 @@
 """Check a device's fast path against float32 on the CPU, and time it.
 
-    python benchmarks/gpu_check.py --preset dsprites
+    python benchmarks/gpu_check.py --preset photos --preset dsprites
 
 Every variant starts from the same weights and gets the same random numbers. Exits with 1 if a
-loss or a gradient is further off than its precision explains.
+loss or a gradient is further off than its precision explains. It has never been run on a GPU.
 """
 
 import argparse
+import math
+import statistics
 import sys
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import torch
 
+import wherewhat
 from wherewhat.config.schema import Config
 from wherewhat.config.toml import change_config, load_config, parse_assignments
 from wherewhat.devices import choose_device
 from wherewhat.methods.draws import Draws
+from wherewhat.sizes import height_width
 from wherewhat.training.distributed import World
 from wherewhat.training.machine import tuned_for_training
 from wherewhat.training.trainer import Trainer
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
-from benchmarks.throughput import noise_pictures, time_steps
+from benchmarks.throughput import timed
 
 CPU = torch.device("cpu")
+LATE_STEP = 20_000
 # precision, compiled, and the largest relative error of a phase's gradient or of a loss
 VARIANTS = [("float32", False, 0.02), ("bfloat16", False, 0.3), ("bfloat16", True, 0.3)]
 
@@ -43,13 +49,15 @@ class HostDraws(Draws):
         return super().codes(prior, latent_dim).to(self.target)
 
 
-def first_step(trainer: Trainer) -> dict[str, torch.Tensor]:
+def late_step(trainer: Trainer) -> dict[str, torch.Tensor]:
     """Each loss, and each phase's gradient as one vector."""
+    # At a step where every phase and every term of the losses has joined.
+    trainer.steps = math.lcm(*(phase.interval for phase in trainer.setup.phases)) * LATE_STEP
+    if trainer.setup.schedule:
+        trainer.setup.schedule.before_step(trainer.steps)
     batches, found = trainer.next_batches(), {}
     with mock.patch("wherewhat.training.trainer.Draws", HostDraws):
         for phase in trainer.setup.phases:
-            if phase.first_step:
-                continue
             terms = trainer.compute_gradients(phase, batches)
             found |= {f"{name} loss": term.cpu() for name, term in terms.items()}
             gradient = torch.cat([weight.grad.flatten() for weight in phase.parameters])
@@ -61,36 +69,56 @@ def variant(config: Config, precision: str, compiled: bool) -> Config:
     return change_config(config, {"runtime.precision": precision, "runtime.compile": compiled})
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--preset", default="dsprites")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--device", default="cuda")
-    parser.add_argument("--seconds", type=float, default=10, help="least time measured per variant")
-    options = parser.parse_args()
-    device = choose_device(options.device)
-    base = load_config(options.preset, parse_assignments(options.set))
-    pictures = noise_pictures(base)
-    expected = first_step(Trainer(variant(base, "float32", False), pictures, World(CPU)))
+def images_per_second(trainer: Trainer, device: torch.device, seconds: float) -> float:
+    """Over whole cycles of the phases, after one to warm up."""
+    cycle = math.lcm(*(phase.interval for phase in trainer.setup.phases))
+    times: list[float] = []
+    while len(times) < 2 or sum(times[1:]) < seconds:
+        times.append(timed(lambda: [trainer.step() for _ in range(cycle)], device))
+    return cycle * trainer.config.batch / statistics.median(times[1:])
+
+
+def check(base: Config, device: torch.device, seconds: float, compiling: bool) -> bool:
+    height, width = height_width(base.data.resolution)
+    channels = base.spec.architecture(base).channels
+    noise = np.random.default_rng(0).integers(0, 256, (256, height, width, channels), np.uint8)
+    pictures = wherewhat.open_dataset(noise, base.data.resolution, channels=channels)
+    expected = late_step(Trainer(variant(base, "float32", False), pictures, World(CPU)))
     agreed = True
-    for precision, compiled, tolerance in VARIANTS:
+    for precision, compiled, tolerance in VARIANTS[: None if compiling else -1]:
         config = variant(base, precision, compiled)
         with tuned_for_training(config, device):
             trainer = Trainer(config, pictures, World(device))
             errors = {
-                name: float((value - expected[name]).norm() / expected[name].norm())
-                for name, value in first_step(trainer).items()
+                name: float((value - expected[name]).norm() / (expected[name].norm() + 1e-12))
+                for name, value in late_step(trainer).items()
             }
-            timing = time_steps(trainer, device, options.seconds)
+            rate = images_per_second(trainer, device, seconds)
         passed = all(error <= tolerance for error in errors.values())
         agreed &= passed
         worst = max(errors, key=errors.__getitem__)
         print(
-            f"{precision}{', compiled' if trainer.compiler.active else ''}: "
-            f"{timing['images_per_second']:.4g} images/s, {timing['peak_mb']:.0f} MB; largest "
-            f"error {errors[worst]:.2g} ({worst}), {'within' if passed else 'ABOVE'} {tolerance}"
+            f"{base.method}, {precision}{', compiled' if trainer.compiler.active else ''}: "
+            f"{rate:.4g} images/s; largest error {errors[worst]:.2g} ({worst}), "
+            f"{'within' if passed else 'ABOVE'} {tolerance}"
         )
-    sys.exit(not agreed)
+    return agreed
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--preset", action="append", help="default: photos, standard, dsprites")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--seconds", type=float, default=10, help="least time measured per variant")
+    parser.add_argument("--compile", action=argparse.BooleanOptionalAction, default=True)
+    options = parser.parse_args()
+    device, changes = choose_device(options.device), parse_assignments(options.set)
+    results = [
+        check(load_config(preset, changes), device, options.seconds, options.compile)
+        for preset in options.preset or ("photos", "standard", "dsprites")
+    ]
+    sys.exit(not all(results))
 
 
 if __name__ == "__main__":
