@@ -154,5 +154,7 @@ SETS = {
     "shoes": PhotoSet(
         "dataset", "*/*.jpg", "64x48", lambda files: np.arange(len(files)) % 10, shoe_scores
     ),
-    "lighting": PhotoSet("CroppedYale", "*/*E[+-][0-9][0-9].pgm", "56x64", _by_person, light_scores),
+    "lighting": PhotoSet(
+        "CroppedYale", "*/*E[+-][0-9][0-9].pgm", "56x64", _by_person, light_scores
+    ),
 }

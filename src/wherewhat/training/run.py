@@ -4,6 +4,7 @@ import logging
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from wherewhat.model.trained import Model, read_model
 from wherewhat.registry import method_environment
 from wherewhat.sizes import size_text
 from wherewhat.training import start
+from wherewhat.training.choosing import suited
 from wherewhat.training.distributed import World, join_world, launched_size
 from wherewhat.training.folder import Checkpoint, RunFolder
 from wherewhat.training.launch import launch
@@ -51,6 +53,9 @@ def train_run(
     preset = preset.model_dump() if isinstance(preset, Config) else preset
     folder, chosen = RunFolder(out), choose_device(device)
     with join_world(chosen) as world:
+        preset, changes = world.on_main(
+            partial(suited, data, folder, preset, changes, resume=resume, chooses=chooses)
+        )
         config = world.on_main(lambda: settle_config(folder, preset, changes, resume))
         batch_slices(config, world.rank, world.size * devices)
         world.on_main(lambda: start.check_folder(folder, config, resume, force))

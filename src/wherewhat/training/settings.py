@@ -14,7 +14,7 @@ from wherewhat.config.toml import (
     preset_names,
     read_toml,
 )
-from wherewhat.config.validate import unused_settings, validate, with_new_names
+from wherewhat.config.validate import unused_settings, validate
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.features import DISTANCES, EMBEDDINGS
 from wherewhat.model.loading import load
@@ -52,7 +52,6 @@ def typed_changes(settings: Mapping[str, Any] | None, named: Mapping[str, Any]) 
 def settle_config(
     folder: RunFolder, preset: Preset | None, changes: Mapping[str, Any], resume: bool
 ) -> Config:
-    changes = with_new_names(changes)
     saved = load_config(folder.config) if resume and folder.config.is_file() else None
     if preset is not None:
         config = load_config(preset, changes)

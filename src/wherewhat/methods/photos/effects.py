@@ -27,7 +27,8 @@ def drawn_grams(decoder: PhotoDecoder, perception: Perception, codes: Tensor) ->
         return unit(perception.blocks(images, FIRST_BLOCK)[-1])
 
     return sum(
-        (_grams(_changes(decoder, features, row, _STEP)) for row in codes), start=codes.new_zeros(())
+        (_grams(_changes(decoder, features, row, _STEP)) for row in codes),
+        start=codes.new_zeros(()),
     ) / len(codes)
 
 

@@ -1,14 +1,16 @@
 """The method `photos`."""
 
+import logging
 from typing import Any
 
 import torch
 from torch import nn
 
 from wherewhat.errors import SettingsError
-from wherewhat.methods.base import Method
+from wherewhat.methods.base import History, Method, Problem, longer_training
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.phase import Phase, Setup
+from wherewhat.methods.photos.axes import choose_axes
 from wherewhat.methods.photos.critics import DiscriminatorHead, FeatureProbe
 from wherewhat.methods.photos.objective import GROUP, SAMPLE_INTERVAL, Objective
 from wherewhat.methods.photos.perception import STAGE_3, Features, Perception
@@ -20,12 +22,15 @@ from wherewhat.nets.photos.architecture import FEWEST_CODES, PhotoArchitecture
 from wherewhat.nets.photos.autoencoder import parts
 from wherewhat.nets.photos.descriptors import border_pixels, subject_share
 
+logger = logging.getLogger(__name__)
+
 _SIDES = range(16, 257)
 _USUAL_CODES = 128
 _PICTURES_PER_CODE = 6
 _DESCRIPTOR_PICTURES = 2048
 _FEATURE_PICTURES = 256
 _PLAIN_BORDER = 0.75
+_FEW_PICTURES = 200
 
 
 class Photos(Method[PhotoConfig]):
@@ -42,6 +47,12 @@ class Photos(Method[PhotoConfig]):
         "photos.decay_kimg",
     )
     bfloat16_on_cpu = True
+    keeps_codes = False
+    description = (
+        "An autoencoder learns to redraw the pictures, and its codes are then turned so that each "
+        "acts in one place. The reconstruction, features and perceptual losses should fall; those "
+        "of the generator and the discriminator, which sharpen the samples, stay about level."
+    )
 
     def check_size(self, height: int, width: int) -> None:
         if height not in _SIDES or width not in _SIDES:
@@ -57,6 +68,8 @@ class Photos(Method[PhotoConfig]):
         self, config: PhotoConfig, pictures: TrainingPictures, device: torch.device
     ) -> dict[str, Any]:
         settled: dict[str, Any] = {}
+        if len(pictures) < _FEW_PICTURES:
+            logger.warning("%s", _too_few(len(pictures)))
         if config.photos.codes == "auto":
             affordable = len(pictures) // _PICTURES_PER_CODE
             settled["photos.codes"] = min(max(affordable, FEWEST_CODES), _USUAL_CODES)
@@ -114,3 +127,32 @@ class Photos(Method[PhotoConfig]):
         return Setup(
             model, phases, helpers, PhotoSchedule(config, pictures, model, [learner, judge])
         )
+
+    def finish(
+        self, networks: nn.ModuleDict, pictures: TrainingPictures, config: PhotoConfig
+    ) -> None:
+        logger.info("Choosing the codes, which takes about a minute.")
+        choose_axes(networks, pictures, config.seed)
+
+    def problems(self, config: PhotoConfig, history: History, count: int | None) -> list[Problem]:
+        found = [_too_few(count)] if count and count < _FEW_PICTURES else []
+        logged = (kimg[-1] for kimg, _ in history.values())
+        reached, needed = (
+            config.training.kimg or max(logged, default=0),
+            config.photos.samples_from_kimg,
+        )
+        if 0 < reached <= needed:
+            why = (
+                f"It reached {reached:.3g} kimg. Samples are first trained at {needed:g}, "
+                "so the pictures are blurred, and the first codes are not yet kept apart."
+            )
+            found.append(Problem("Training ended early", why, longer_training(config)))
+        return found
+
+
+def _too_few(count: int) -> Problem:
+    return Problem(
+        f"{count} pictures are too few",
+        f"With under {_FEW_PICTURES} the model learns these very pictures by heart, and its codes "
+        "do not carry over to others. Add pictures of the same kind.",
+    )

@@ -5,19 +5,21 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from wherewhat.methods.photos.effects import energies
+
 _MOMENTUM = 0.9
 _FIRST_ANGLE = 0.015
 # Rounds off |x| at zero, in squared deviations.
 _SMOOTHING = 0.3
 
 
-def spread(effects: Tensor, rotation: Tensor) -> Tensor:
-    """The mean over places p and codes i of ‖rᵢᵀ Mₚ‖, for effects M of places × codes × features.
+def spread(grams: Tensor, rotation: Tensor) -> Tensor:
+    """The mean over places p and codes i of √(rᵢᵀ Aₚ rᵢ).
 
-    The sum of the squares is the same for every rotation. The sum of the norms is least where
+    The sum of the squares is the same for every rotation. The sum of the roots is least where
     each code acts in few places, and each place has few codes.
     """
-    return ((rotation.T @ effects).square().sum(2) + 1e-12).sqrt().mean()
+    return (energies(grams, rotation).clamp_min(0) + 1e-6).sqrt().mean()
 
 
 def commonness(codes: Tensor, rotation: Tensor) -> Tensor:
