@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 import wherewhat
-from wherewhat.training.choosing import flat_and_edges, suited, usual_size
+from wherewhat.data.texture import flat_and_edges
+from wherewhat.training.choosing import suited, usual_size
 from wherewhat.training.folder import RunFolder
 
 

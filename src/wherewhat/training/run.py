@@ -69,7 +69,7 @@ def train_run(
             )
         if devices == 1:
             return _train_here(data, folder, config, world, resume, force)
-    flags = ["--device", chosen.type] + ["--resume"] * resume + ["--force"] * force
+    flags = ["--device", str(chosen)] + ["--resume"] * resume + ["--force"] * force
     _train_in_processes(data, folder, config, devices, flags)
     return read_model(folder.model, chosen)
 
@@ -81,7 +81,7 @@ def _train_here(
     if resume:
         pictures = start.resumed_part(folder, pictures)
     # The settings say how the pictures were prepared, also when they came ready as a Dataset.
-    config = change_config(config, {"data": pictures.preprocessing.model_dump()})
+    config = change_config(config, {"data": start.data_settings(pictures)})
     automatic = config.spec.automatic(config, TrainingPictures(pictures), world.device)
     config = change_config(config, automatic)
     kept, held = split_holdout(len(pictures), config.data.holdout, config.seed)
@@ -169,7 +169,7 @@ def _train_in_processes(
     from wherewhat.metrics.catalogue import metric_environment  # slow to import
 
     variables = method_environment(config.method) | metric_environment(config.evaluation.metrics)
-    options = pictures.preprocessing.model_dump()
+    options = start.data_settings(pictures)
     with tempfile.TemporaryDirectory() as scratch:
         preset = Path(scratch) / "config.toml"
         preset.write_text(to_toml(change_config(config, {"data": options})), encoding="utf-8")
