@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.stats import ortho_group, spearmanr
 
-from wherewhat.methods.muon import orthogonalized
+from wherewhat.methods.muon import newton_schulz, orthogonalized
 from wherewhat.methods.photos.axes import local_axes
 from wherewhat.methods.photos.effects import energies, places
 from wherewhat.nets.photos.autoencoder import PhotoDecoder
@@ -87,3 +87,9 @@ def test_muon_steps_along_the_polar_factor(random, shape):
     inner = left.T @ orthogonalized(torch.tensor(matrix)).numpy() @ right.T
     assert np.allclose(inner, np.diag(inner.diagonal()), atol=1e-6)
     assert np.allclose(inner.diagonal(), 1, atol=0.35)
+
+
+def test_the_steps_for_a_gpu_agree_with_those_for_a_cpu_even_in_bfloat16(random):
+    matrix = torch.tensor(random.normal(size=(16, 40)), dtype=torch.float32)
+    rounded = newton_schulz((matrix / matrix.norm()).bfloat16()).float()
+    torch.testing.assert_close(rounded, orthogonalized(matrix), atol=0.05, rtol=0)

@@ -16,21 +16,32 @@ _ITERATIONS = 5
 
 
 def orthogonalized(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values brought near 1, by Newton-Schulz steps on A = X·Xᵀ."""
+    """The matrix with its singular values brought near 1, by Newton-Schulz steps."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalized(matrix.T).T
-    # The steps would amplify the rounding of CUDA's fast float32 products.
-    x = matrix.double() if matrix.is_cuda else matrix
-    x = x / (x.norm() + 1e-12)
-    constant, linear, quadratic = _NEWTON_SCHULZ
+    x = matrix / (matrix.norm() + 1e-12)
+    if x.device.type != "cpu":
+        # The shorter way below would amplify the rounding of a GPU's fast float32 products.
+        return newton_schulz(x)
     gram = x @ x.T
-    steps: list[Tensor] = []
+    steps = [_step(gram)]
+    for _ in range(_ITERATIONS - 1):
+        gram = steps[-1] @ gram @ steps[-1]
+        steps.append(_step(gram))
+    return torch.linalg.multi_dot([*reversed(steps), x])
+
+
+def newton_schulz(x: Tensor) -> Tensor:
     for _ in range(_ITERATIONS):
-        if steps:
-            gram = steps[-1] @ gram @ steps[-1]
-        steps.append(torch.addmm(gram, gram, gram, beta=linear, alpha=quadratic))
-        steps[-1].diagonal().add_(constant)
-    return torch.linalg.multi_dot([*reversed(steps), x]).to(matrix.dtype)
+        x = _step(x @ x.T) @ x
+    return x
+
+
+def _step(gram: Tensor) -> Tensor:
+    constant, linear, quadratic = _NEWTON_SCHULZ
+    step = torch.addmm(gram, gram, gram, beta=linear, alpha=quadratic)
+    step.diagonal().add_(constant)
+    return step
 
 
 def is_matrix(weight: Tensor) -> bool:
