@@ -79,10 +79,10 @@ def test_a_run_that_was_interrupted_is_told_so(kimg, count):
     assert ["12 of 50 kimg" in problem.explanation for problem in found] == [True] * count
 
 
-def test_dozens_of_dead_or_hidden_codes_are_counted_and_need_no_training():
+def test_dozens_of_faint_codes_are_counted_and_need_no_training():
     peaks, read_back = np.repeat([1.0, 0, 0], [30, 30, 40]), np.repeat([1.0, 1, 0], [30, 30, 40])
     found = diagnose(Symptoms(peaks, read_back, None, None), np.ones(100, bool), Run())
-    assert [one.title for one in found.remarks] == ["30 codes are hidden", "40 codes are dead"]
+    assert [one.title for one in found.remarks] == ["70 codes are dead"]
     assert found.problems == []
 
 
@@ -95,6 +95,16 @@ def test_a_weight_is_advised_only_once_the_codes_have_had_their_time(kimg, count
     assert "keep 30%" in problem.explanation
     assert (problem.remedy and problem.remedy.flags[0]) == flag
     assert problems(run, explained=0.9, live=(True, True, False)) == []
+
+
+@pytest.mark.parametrize(
+    ("method", "explained", "flags"),
+    [("dials", 0.7, [("--preset", "photos")]), ("dials", 0.9, []), ("ps-sc", 0.7, [])],
+)
+def test_blurred_photographs_are_sent_to_their_preset(method, explained, flags):
+    run = Run(tiny.config(method=method), picture_count=500)
+    found = diagnose(HEALTHY, np.ones(3, bool), run, explained, has_photographs=True)
+    assert [problem.remedy.flags for problem in found.problems] == flags
 
 
 def test_the_share_explained_is_that_of_the_variance(real):

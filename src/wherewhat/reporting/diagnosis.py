@@ -8,11 +8,13 @@ import numpy as np
 from wherewhat.config.schema import Config
 from wherewhat.methods.base import History, Problem, Remedy, Symptom
 from wherewhat.metrics.change_map import VISIBLE_CHANGE
+from wherewhat.metrics.many_codes import MOST_SHOWN_ALIKE
 from wherewhat.metrics.symptoms import Symptoms
 
 LEAST_SPREAD = 0.25
 LEAST_SPACING = 0.05
 LEAST_EXPLAINED = 0.6
+LEAST_EXPLAINED_OF_PHOTOGRAPHS = 0.85
 READABLE = 0.5
 MOST_LISTED = 12
 # Before this, codes that are dead may only be late.
@@ -44,17 +46,23 @@ class Diagnosis:
 
 
 def diagnose(
-    symptoms: Symptoms, live: np.ndarray, run: Run, explained: float | None = None
+    symptoms: Symptoms,
+    live: np.ndarray,
+    run: Run,
+    explained: float | None = None,
+    has_photographs: bool = False,
 ) -> Diagnosis:
     """`explained` is the share of the real pictures' variance that reconstructions hold."""
     invisible = symptoms.peak_change < VISIBLE_CHANGE
     hidden = np.zeros_like(live)
-    if symptoms.read_back is not None:
+    # An autoencoder with many codes reads even its faintest back, and hides nothing by that.
+    if symptoms.read_back is not None and (len(live) <= MOST_SHOWN_ALIKE or run.advice("hidden")):
         hidden = invisible & (symptoms.read_back > READABLE)
     dead = (invisible | ~live) & ~hidden
     config, concealed = run.config, _hidden(np.flatnonzero(hidden).tolist(), run)
     is_curable = concealed is not None and concealed.remedy is not None
     problems = (
+        _unsuited(explained, run) if has_photographs else None,
         _interrupted(run),
         *(config.spec.problems(config, run.history, run.picture_count) if config else ()),
         _collapsed(symptoms, run),
@@ -66,6 +74,14 @@ def diagnose(
         None if (dead | hidden).all() else _dead(np.flatnonzero(dead).tolist(), len(live)),
     )
     return Diagnosis([*filter(None, problems)], [*filter(None, remarks)])
+
+
+def _unsuited(explained: float | None, run: Run) -> Problem | None:
+    remedy = run.advice("photographs")
+    if remedy is None or explained is None or explained >= LEAST_EXPLAINED_OF_PHOTOGRAPHS:
+        return None
+    seen = f"Redrawn from their codes, these keep {explained:.0%} of what sets them apart."
+    return Problem("Its method is made for drawn shapes, not for photographs", seen, remedy)
 
 
 def _interrupted(run: Run) -> Problem | None:

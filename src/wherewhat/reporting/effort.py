@@ -7,6 +7,7 @@ import torch
 from wherewhat.metrics.batches import generated_side
 from wherewhat.metrics.many_codes import LEADING, has_many_codes
 from wherewhat.protocols import CodeModel
+from wherewhat.reporting.tiles import is_photographic
 
 # For one picture of every code. Above this, even the sizes for large pictures take a CPU minutes.
 _MOST_CPU_FLOPS = 50e9
@@ -130,6 +131,9 @@ def _for_many_codes(model: CodeModel, side: int) -> Effort:
     if side > 64 and _is_too_heavy(model, LEADING):
         return GLANCE
     effort = _MANY if side <= 64 else _MANY_MEDIUM if side <= 128 else _MANY_LARGE
+    if is_photographic(model):
+        # Its codes differ so much in strength that a coarse curve shows only that.
+        effort = replace(effort, rotation_pairs=0)
     share = 100 / model.latent_dim
     return replace(
         effort,

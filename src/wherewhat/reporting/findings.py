@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wherewhat.metrics.best_codes import BestCode
 from wherewhat.metrics.locality import Locality
 from wherewhat.metrics.rotation import RotationCurve
 from wherewhat.metrics.tad import Attribute
@@ -22,8 +23,10 @@ class LabelScores:
     """d×K: the mutual information of code and factor, as a share of the factor's entropy."""
     scores: Mapping[str, float]
     rows: int
-    attributes: Sequence[Attribute] = ()
-    """The yes-or-no labels, each with its best code."""
+    best: Sequence[BestCode]
+    attributes: Sequence[Attribute]
+    """The yes-or-no labels, as TAD sees them."""
+    notes: Sequence[str]
 
 
 @dataclass(frozen=True)

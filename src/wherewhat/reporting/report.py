@@ -11,6 +11,7 @@ from wherewhat.config.toml import read_toml
 from wherewhat.config.validate import validate
 from wherewhat.data.dataset import Dataset
 from wherewhat.errors import SettingsError
+from wherewhat.evaluation.cautions import label_notes, small_sample
 from wherewhat.evaluation.choice import choose
 from wherewhat.evaluation.holdout import scored_part, training_split
 from wherewhat.evaluation.settings import ScoreSettings
@@ -20,6 +21,7 @@ from wherewhat.files import write_atomic
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Job
 from wherewhat.metrics.batches import generated_resolution
+from wherewhat.metrics.best_codes import best_codes
 from wherewhat.metrics.change_map import VISIBLE_CHANGE, change_maps, live_codes
 from wherewhat.metrics.factor_vae import FACTOR_VAE
 from wherewhat.metrics.locality import Locality, locality
@@ -181,7 +183,11 @@ def _label_scores(job: Job, notes: list[str]) -> LabelScores | None:
         scores |= FACTOR_VAE.run(job).scores if FACTOR_VAE in usable else {}
     found, labelled = job_information(job), job.labelled
     shares = found.mutual / np.maximum(found.entropy, 1e-12)
-    return LabelScores(labelled.names, shares, scores, len(labelled), tad.attributes if tad else ())
+    cautions = label_notes(labelled, scores)
+    cautions += [warning] if (warning := small_sample(labelled, scores)) else []
+    best = best_codes(labelled, job.sizes.information_rows, [None] * job.model.latent_dim)
+    attributes = tad.attributes if tad else ()
+    return LabelScores(labelled.names, shares, scores, len(labelled), best, attributes, cautions)
 
 
 def _further_scores(
