@@ -33,7 +33,8 @@ def label_table(result: "Evaluation") -> Table:
             f"{best.low} to {best.high}",
             f"{best.measure} {best.strength:.2f}",
             "" if best.runner_up is None else f"{best.runner_up}: {best.runner_up_strength:.2f}",
-            "" if best.accuracy is None else f"{best.accuracy:.0%} ({best.guessing:.0%})",
+            "" if best.accuracy is None else f"{best.accuracy:.0%}",
+            "" if best.guessing is None else f"{best.guessing:.0%}",
             kept.get(best.label, ""),
         )
         # An AUROC starts at a half, and the other measures at 0.
@@ -41,7 +42,7 @@ def label_table(result: "Evaluation") -> Table:
             result.labels, key=lambda b: 1 - 2 * b.strength if b.measure == "AUROC" else -b.strength
         )
     ]
-    header = ("label", "code", "low to high", "strength", "runner-up", "right (guess)", "tad")
+    header = ("label", "code", "low to high", "strength", "runner-up", "right", "guess", "tad")
     return _without_empty_columns(header, rows)
 
 

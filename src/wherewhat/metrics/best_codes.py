@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import rankdata
 
 from wherewhat.metrics.classifiers import Split
 from wherewhat.metrics.factors import Factor
 from wherewhat.metrics.labelled import LabelledCodes
 from wherewhat.metrics.rank_correlation import unit_ranks
+from wherewhat.metrics.tad import auroc_from_ranks
 
 _ACCURACY_ROWS = 15_000
 _UNORDERED_GAIN = 0.1  # in explained variance
@@ -41,7 +43,7 @@ def best_codes(
     for k, factor in enumerate(labelled.kinds):
         rows = labelled.rows(limit, k)
         if ranked_rows is None or not np.array_equal(rows, ranked_rows):
-            ranked_rows, ranks = rows, unit_ranks(labelled.codes(rows).T)
+            ranked_rows, ranks = rows, rankdata(labelled.codes(rows).T, axis=1)
         measure, strengths, ends = _strengths(ranks, labelled.own_classes[rows, k], factor)
         best, *others = np.argsort(-strengths, kind="stable").tolist()
         split = Split.of(labelled, k, min(len(rows), _ACCURACY_ROWS))
@@ -67,15 +69,19 @@ def best_codes(
 def _strengths(
     ranks: np.ndarray, classes: np.ndarray, factor: Factor
 ) -> tuple[str, np.ndarray, np.ndarray]:
-    """From D×n unit ranks: the measure, its D values, and D×2 classes at the codes' ends."""
+    """From D×n ranks: the measure, its D values, and D×2 classes at the codes' ends."""
     present, index, counts = np.unique(classes, return_inverse=True, return_counts=True)
+    if len(present) == 2:
+        yes = index[:, None] == 1
+        rising = ranks @ yes > counts[1] * (len(classes) + 1) / 2
+        return "AUROC", auroc_from_ranks(ranks, yes)[:, 0], np.where(rising, present, present[::-1])
+    ranks = ranks - ranks.mean(axis=1, keepdims=True)
+    ranks /= np.linalg.norm(ranks, axis=1, keepdims=True).clip(min=1e-12)
     if factor.continuous:
         return _spearman(ranks, classes, factor)
     sums = np.stack([np.bincount(index, code) for code in ranks])
     means = sums / counts
     ends = present[np.stack([means.argmin(1), means.argmax(1)], axis=1)]
-    if len(present) == 2:
-        return "AUROC", _auroc(ranks, index == 1), ends
     # Less what so many classes explain of any code by chance.
     rows, kinds = len(classes), len(present)
     explained = 1 - (1 - (sums * means).sum(1)) * (rows - 1) / max(rows - kinds, 1)
@@ -96,14 +102,6 @@ def _spearman(
     rho = (ranks @ unit_ranks(measured)).clip(-1, 1)
     rising = classes[[measured.argmin(), measured.argmax()]]
     return "Spearman", np.abs(rho), np.where(rho[:, None] < 0, rising[::-1], rising)
-
-
-def _auroc(ranks: np.ndarray, yes: np.ndarray) -> np.ndarray:
-    """max(AUROC, 1 − AUROC) = ½ + |difference of the two mean ranks| / n."""
-    # A lone smallest value has rank 1, and t that tie have (t + 1) / 2: that gives the scale.
-    least, rows = ranks.min(axis=1, keepdims=True), len(yes)
-    scale = (rows - (ranks == least).sum(axis=1)) / 2 / np.maximum(-least[:, 0], 1e-12)
-    return 0.5 + np.abs(ranks @ np.where(yes, 1 / yes.sum(), -1 / (~yes).sum())) * scale / rows
 
 
 def _accuracy(split: Split, code: int) -> float:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 from scipy.special import entr
+from scipy.stats import rankdata
 
 from wherewhat.errors import DataError
 from wherewhat.metrics.base import Job, Measurement, Metric
@@ -68,7 +69,10 @@ def total_auroc_difference(
     yes = chosen == np.nanmax(chosen, axis=0)
     no = (chosen >= 0) & ~yes
 
-    auroc = np.stack([_auroc(code, yes, no) for code in codes.T])
+    if (yes | no).all():
+        auroc = auroc_from_ranks(rankdata(codes.T, axis=1), yes)
+    else:
+        auroc = np.stack([_auroc(code, yes, no) for code in codes.T])
     attributes = []
     for name, column, overlap in zip(titles[usable], auroc.T, _overlaps(yes, no), strict=True):
         best, second = np.argsort(-column, kind="stable")[:2].tolist()
@@ -89,6 +93,14 @@ def total_auroc_difference(
 def two_valued(classes: np.ndarray) -> np.ndarray:
     """K booleans: which columns of N×K class indices hold exactly two classes."""
     return np.array([len(np.unique(column[column >= 0])) == 2 for column in classes.T], dtype=bool)
+
+
+def auroc_from_ranks(ranks: np.ndarray, yes: np.ndarray) -> np.ndarray:
+    """D×K of max(AUROC, 1 − AUROC), from D×N mid-ranks and N×K booleans: Mann and Whitney's U."""
+    yeses = yes.sum(axis=0)
+    pairs = yeses * (len(yes) - yeses)
+    won = ranks @ yes.astype(np.float64) - yeses * (yeses + 1) / 2
+    return np.maximum(won, pairs - won) / pairs
 
 
 def _auroc(code: np.ndarray, yes: np.ndarray, no: np.ndarray) -> np.ndarray:
