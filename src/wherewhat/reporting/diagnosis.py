@@ -66,8 +66,8 @@ def diagnose(
         _interrupted(run),
         *(config.spec.problems(config, run.history, run.picture_count) if config else ()),
         _collapsed(symptoms, run),
-        concealed if is_curable else None,
         _lifeless(run) if (dead | hidden).all() else _rough(explained, bool(dead.any()), run),
+        concealed if is_curable else None,
     )
     remarks = (
         None if is_curable else concealed,

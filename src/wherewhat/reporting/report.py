@@ -1,16 +1,12 @@
 """Measuring a model for its report, and writing the page."""
 
 import logging
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from wherewhat.config.toml import read_toml
-from wherewhat.config.validate import validate
 from wherewhat.data.dataset import Dataset
-from wherewhat.errors import SettingsError
 from wherewhat.evaluation.cautions import label_notes, small_sample
 from wherewhat.evaluation.choice import choose
 from wherewhat.evaluation.holdout import scored_part, training_split
@@ -20,7 +16,6 @@ from wherewhat.features.base import Distance
 from wherewhat.files import write_atomic
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Job
-from wherewhat.metrics.batches import generated_resolution
 from wherewhat.metrics.best_codes import best_codes
 from wherewhat.metrics.change_map import VISIBLE_CHANGE, change_maps, live_codes
 from wherewhat.metrics.factor_vae import FACTOR_VAE
@@ -32,17 +27,16 @@ from wherewhat.metrics.sizes import protocol_sizes
 from wherewhat.metrics.symptoms import measure_symptoms
 from wherewhat.metrics.tad import TAD, job_tad
 from wherewhat.metrics.tpl import job_length
-from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.protocols import CodeModel
 from wherewhat.reporting.commands import home_of
-from wherewhat.reporting.diagnosis import Run, diagnose
+from wherewhat.reporting.diagnosis import diagnose
 from wherewhat.reporting.effort import GLANCE, effort_for
 from wherewhat.reporting.examples import Examples
 from wherewhat.reporting.findings import Findings, LabelScores
-from wherewhat.reporting.history import read_history
+from wherewhat.reporting.origin import are_photographs, facts_of, run_of
 from wherewhat.reporting.page import render_page
 from wherewhat.reporting.tiles import is_photographic
 from wherewhat.reporting.verdict import Verdict, verdict_on
-from wherewhat.sizes import size_text
 from wherewhat.version import __version__
 
 logger = logging.getLogger(__name__)
@@ -128,12 +122,13 @@ def _findings(
             held_out = Examples.of(model, pictures, split[1], effort.redrawn_rows, seed)
             unseen = held_out.fidelity(model, effort.redrawn_rows, is_held_out=True)
 
-    run, home = _run_of(model, len(split[0]) if split else None), home_of(model)
-    diagnosis = diagnose(symptoms, live, run, seen.explained if seen else None)
+    run, home = run_of(model, len(split[0]) if split else None), home_of(model)
+    has_photographs = bool(pictures and run.advice("photographs") and are_photographs(pictures))
+    diagnosis = diagnose(symptoms, live, run, seen.explained if seen else None, has_photographs)
     return Findings(
         title=home.name if home else "Your model",
         version=__version__,
-        facts=_facts(model, pictures),
+        facts=facts_of(model, pictures),
         notes=notes,
         distance=distance.name,
         seed=seed,
@@ -154,18 +149,6 @@ def _findings(
         further_scores=further,
         training=run.config.spec.description if run.config else "",
     )
-
-
-def _run_of(model: CodeModel, picture_count: int | None) -> Run:
-    provenance, folder = getattr(model, "provenance", {}), getattr(model, "run_folder", None)
-    history = read_history(Path(folder, "log.jsonl")) if folder else {}
-    config, is_on_the_clock = None, False
-    with suppress(KeyError, SettingsError):
-        config = validate(provenance["config"])
-        if folder and config.training.minutes:
-            # A run that ends writes the length that it reached in place of its minutes.
-            is_on_the_clock = "minutes" in read_toml(Path(folder, "config.toml"))["training"]
-    return Run(config, history, provenance.get("kimg"), picture_count, is_on_the_clock)
 
 
 def _label_scores(job: Job, notes: list[str]) -> LabelScores | None:
@@ -204,19 +187,3 @@ def _further_scores(
         for metric in chosen
         for name, value in metric.run(job).scores.items()
     }
-
-
-def _facts(model: CodeModel, pictures: Pictures | None) -> dict[str, str]:
-    provenance = getattr(model, "provenance", {})
-    kimg = provenance.get("kimg")
-    facts = {
-        "Method": provenance.get("method"),
-        # Only the last part of the path: a report is made to be passed on.
-        "Trained on": Path(str(provenance.get("data") or "")).name or None,
-        "Pictures seen": f"{kimg * 1000:,.0f}" if isinstance(kimg, int | float) else None,
-        "Training seed": provenance.get("seed"),
-        "Codes": f"{model.latent_dim}, from a {model.prior} prior",
-        "Picture size": size_text(generated_resolution(model)),
-        "Real pictures": pictures and f"{len(pictures):,}, hash {pictures.fingerprint[:16]}",
-    }
-    return {label: str(value) for label, value in facts.items() if value is not None}

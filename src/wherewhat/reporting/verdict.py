@@ -6,6 +6,7 @@ import numpy as np
 
 from wherewhat import display
 from wherewhat.config.schema import Config
+from wherewhat.methods.base import Problem
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import commands
 from wherewhat.reporting.diagnosis import Diagnosis
@@ -54,15 +55,20 @@ def verdict_on(
         step = "Move the sliders, and name the codes that you recognise."
         return Verdict(True, headline, reason, step, explore)
 
-    first, headline = diagnosis.problems[0], "The model is not ready."
-    reason = f"{first.title}. {first.explanation}"
-    remedies = [problem.remedy for problem in diagnosis.problems if problem.remedy]
-    for remedy in remedies if config else ():
-        assert config is not None
-        if remedy.flags and (command := commands.train_command(model, config, remedy.flags)):
+    headline = "The model is not ready."
+    for problem in diagnosis.problems:
+        remedy = problem.remedy
+        if not (config and remedy and remedy.flags):
+            continue
+        if command := commands.train_command(model, config, remedy.flags):
             step = remedy.text
             if commands.training_source(model) is None:
                 step += f" Put your pictures in place of {commands.UNKNOWN_DATA}."
-            return Verdict(False, headline, reason, step, command)
-    step = remedies[0].text + " Meanwhile, see" if remedies else "See"
-    return Verdict(False, headline, reason, f"{step} what the codes do so far.", explore)
+            return Verdict(False, headline, _stated(problem), step, command)
+    first = diagnosis.problems[0]
+    step = f"{first.remedy.text} Meanwhile, see" if first.remedy else "See"
+    return Verdict(False, headline, _stated(first), f"{step} what the codes do so far.", explore)
+
+
+def _stated(problem: Problem) -> str:
+    return f"{problem.title}. {problem.explanation}"
