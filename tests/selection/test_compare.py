@@ -66,10 +66,10 @@ def test_runs_that_differ_in_their_seed_share_a_row(tmp_path, monkeypatch):
         Path("sweep/runs", name).mkdir(parents=True)
         Path("sweep/runs", name, "model.safetensors").touch()
     rows = grouped_models(["sweep", "mine=a", "mine=b"])
-    assert {Path(title).name: len(models) for title, models in rows.items()} == {
+    assert {title: len(models) for title, models in rows.items()} == {
         "b=4": 2,
         "b=8": 1,
-        "other": 1,
+        str(Path("sweep/runs/other")): 1,
         "mine": 2,
     }
 

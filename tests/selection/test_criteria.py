@@ -54,7 +54,10 @@ def test_barely_trained_models_with_many_active_codes_do_not_set_the_bar():
     ("second", "doubt"),
     [
         (candidate(1.5, 5, error=0.04), None),
-        (candidate(1.09, 5, error=0.04), "from 1 more: they lie within two standard errors"),
+        (
+            candidate(1.09, 5, error=0.04),
+            "first 2 models apart: they lie within two standard errors",
+        ),
         (candidate(1.11, 6, error=0.04), None),
         (candidate(1.5, 7), "it has 5 active codes, and the second 7"),
     ],

@@ -112,6 +112,13 @@ def test_a_setting_that_training_never_reads_gets_a_warning(method, monkeypatch)
     assert unused_settings(config, unread) == unread
 
 
+def test_no_family_of_methods_borrows_from_another():
+    root, families = Path(wherewhat.__file__).parent, ("dials", "gan", "photos", "vae")
+    for family in families:
+        text = "".join(file.read_text("utf-8") for file in root.glob(f"*/{family}/*.py"))
+        assert set(re.findall(r"from wherewhat\.\w+\.(\w+)", text)) & set(families) == {family}
+
+
 def test_no_other_package_asks_which_method_it_has():
     root = Path(wherewhat.__file__).parent
     family = re.compile(r"wherewhat\.(methods|nets)\.(adversarial|dials|gan|photos|vae|shared_)")

@@ -15,7 +15,7 @@ from wherewhat.sizes import height_width
 @cache
 def keys_in(schema: type[BaseModel]) -> dict[str, str]:
     """By each dotted name of a schema's settings, the key that files store it under."""
-    keys = {}
+    keys: dict[str, str] = {}
     for name, field in schema.model_fields.items():
         section, key = field.annotation, field.alias or name
         if isinstance(section, type) and issubclass(section, BaseModel):

@@ -41,13 +41,19 @@ def grouped_models(models: Any) -> dict[str, dict[str, Any]]:
     """
     pairs = models.items() if isinstance(models, Mapping) else map(_titled, _listed(models))
     rows: dict[str, dict[str, Any]] = {}
-    for position, (title, given) in enumerate(pairs):
+    seedless = set()
+    for position, (title, given) in enumerate([*pairs] or [(None, [])]):
         for name, model in named_models(given, position).items():
-            path = Path(name)
-            seedless = str(path.parent / _SEED.sub("", path.name))
-            row = title or (seedless if _SEED.search(path.name) else name)
+            path, row = Path(name), title or name
+            if not title and _SEED.search(path.name):
+                seedless.add(row := str(path.parent / _SEED.sub("", path.name)))
             rows.setdefault(row, {})[name] = model
-    return rows or named_models([])
+    # A run's own name is title enough, where no other row has it.
+    last = [Path(title).name for title in rows]
+    return {
+        name if name and title in seedless and last.count(name) == 1 else title: members
+        for name, (title, members) in zip(last, rows.items(), strict=True)
+    }
 
 
 def _titled(given: Any) -> tuple[str | None, Any]:

@@ -112,7 +112,7 @@ def _doubts(passed: Sequence[Candidate]) -> list[str]:
         c for c in others if c.score - first.score <= 2 * math.hypot(c.error, first.error)
     ]:
         doubts.append(
-            f"The score cannot tell the first model from {len(close)} more: "
+            f"The score cannot tell the first {len(close) + 1} models apart: "
             + (
                 "they lie within two standard errors. Raise --draws."
                 if first.error

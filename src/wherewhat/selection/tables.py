@@ -16,10 +16,16 @@ _GREEK = {"β": "beta", "γ": "gamma", "λ": "lambda", "α": "alpha", "±": "pm"
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
     **{sign: f"$\\{name}$" for sign, name in _GREEK.items()},
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "–": "--",
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "–": "--",
     # After \\, a row that starts with either would be read as its option.
-    "[": "{[}", "*": "{*}",
+    "[": "{[}",
+    "*": "{*}",
 }
 
 
