@@ -2,8 +2,8 @@
 
 python benchmarks/edit_boxes.py DATA RUN [--split tune] [--count 50]
 
-The model's recipe, which knows where CelebA's faces are, is taken away first. A scene is three times
-as wide as the face's picture and twice as high, and is filled with one of scikit-learn's photographs.
+The model's recipe, which knows where CelebA's faces are, is taken away first. A scene is one of
+scikit-learn's sample photographs, three times as wide as the face's picture and twice as high.
 """
 
 import argparse

@@ -95,6 +95,14 @@ def test_a_preview_is_the_file_in_small(tmp_path):
     content, suffix = photo.file(codes)
     small = np.asarray(Image.open(io.BytesIO(content)).resize((150, 100)), int)
     assert suffix == ".png" and np.abs(small - photo.preview(codes, 150))[:, 60:].max() < 12
+    part = (200, 100, 300, 200)
+    assert (
+        np.abs(
+            np.asarray(Image.open(io.BytesIO(content)).crop(part), int)
+            - photo.preview(codes, 150, part)
+        ).max()
+        <= 2
+    )
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])

@@ -13,8 +13,8 @@ from wherewhat.data.labels import as_numbers, find_label, is_nominal
 from wherewhat.data.sniff import PICTURE_NAME
 from wherewhat.editing.frames import WHOLE
 from wherewhat.editing.inputs import InputImage, read_inputs
+from wherewhat.editing.passes import encoded
 from wherewhat.editing.photo import PhotoEditor, is_photographic
-from wherewhat.editing.projection import encoded
 from wherewhat.editing.teaching import FEWEST_EXAMPLES, control_among, control_between, means_of
 from wherewhat.errors import DataError, unknown_name
 from wherewhat.metrics.labelled import Encodings

@@ -1,48 +1,112 @@
-"""How well a model draws a picture, from 0 to 1.
+"""How well a model suits a picture, from 0 to 1.
 
-The pixel error would favour whatever is flat. The fit is the cosine between the two pictures'
-edges, each in units of the contrast around it, and it counts the middle more than the border.
-Many codes can draw almost anything, so it falls too where the codes are unusually large.
+The pixel error would favour whatever is flat, and many codes can draw the blur of almost anything.
+So the fit is the agreement between the fine detail of the picture and of its drawing. It is lowered
+where the picture's edges, colours or codes are unlike those of the model's own samples.
 """
 
 import logging
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from wherewhat.editing.filters import blurred, slopes, within
+from wherewhat.editing.passes import batch_size_of, drawings, encoded
+from wherewhat.metrics.batches import random_codes
+from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)
 
-SIDE = 32
-POOR_FIT = 0.55
+POOR_FIT = 0.35
 
-_SMOOTHING_SIGMA = 0.6
-_CONTRAST_SIGMA = 2.0
-# Squared slopes below this are noise.
+_DETAIL_SIDE, _LAYOUT_SIDE = 64, 28
+_SAMPLES = 64
+# Samples below this quantile count as unusual themselves.
+_UNUSUAL_SHARE = 0.1
+# Squared slopes and contrasts below this are noise.
 _FLAT = 2e-4
-# The root mean square of a picture's codes, up to which it is taken as one of the training kind.
-_USUAL_CODES = 1.5
+_ODDNESS_WEIGHTS = torch.tensor([1, 0.33, 0.33])
+_PROMISE_WEIGHTS = torch.tensor([0.25, 0.33, 0.33])
 _MOST_NAMED = 3
 
 
-def edges(images: Tensor) -> Tensor:
-    """N×2×C×H×W: the slopes across and down, in units of those nearby."""
-    both = torch.stack(slopes(blurred(images, _SMOOTHING_SIGMA)), dim=1)
-    return both * (blurred(both.square().mean((1, 2), True), _CONTRAST_SIGMA) + _FLAT).rsqrt()
+class Fitter:
+    """Pictures are N×C×H×W, on the processor."""
+
+    def __init__(self, model: CodeModel) -> None:
+        self._model = model
+
+    def fit(self, pictures: Tensor, codes: Tensor, drawn: Tensor) -> Tensor:
+        oddness = (self._usual_signs - self._signs(pictures, codes)).clamp_min(0) @ _ODDNESS_WEIGHTS
+        return _agreement(pictures, drawn).clamp_min(0) * (1 - oddness).clamp_min(0)
+
+    def encoder_fit(self, pictures: Tensor) -> Tensor:
+        codes = encoded(self._model, pictures)
+        return self.fit(pictures, codes, drawings(self._model, codes))
+
+    def promise(self, pictures: Tensor) -> Tensor:
+        """Like `encoder_fit`, but it goes on rising among usual pictures, as a search needs."""
+        codes = encoded(self._model, pictures)
+        agreement = _agreement(pictures, drawings(self._model, codes))
+        return agreement + self._signs(pictures, codes) @ _PROMISE_WEIGHTS
+
+    @property
+    def template(self) -> Tensor:
+        """4×h×w: where the samples have their edges."""
+        return self._samples[0].mean(0)
+
+    def _signs(self, pictures: Tensor, codes: Tensor) -> Tensor:
+        """N×3, higher if usual: the likeness of edges and of colours, and the codes' smallness."""
+        pairs = zip(_layouts(within(pictures, _LAYOUT_SIDE)), self._samples, strict=True)
+        likeness = [_cosine(own, samples.mean(0, True)) for own, samples in pairs]
+        return torch.stack([*likeness, -codes.square().mean(1).sqrt()], dim=1)
+
+    @cached_property
+    def _usual_signs(self) -> Tensor:
+        """A likeness asks nothing where the samples themselves have no usual layout."""
+        likeness = torch.stack([_cosine(each, each.sum(0) - each) for each in self._samples])
+        size = random_codes(self._model, _SAMPLES, 0).square().mean(1).sqrt()
+        return torch.cat([likeness, -size[None]]).quantile(_UNUSUAL_SHARE, dim=1)
+
+    @cached_property
+    def _samples(self) -> tuple[Tensor, Tensor]:
+        batches = random_codes(self._model, _SAMPLES, 0).split(batch_size_of(self._model))
+        return _layouts(
+            torch.cat([within(drawings(self._model, c), _LAYOUT_SIDE) for c in batches])
+        )
 
 
-def fit_of(pictures: Tensor, drawings: Tensor, codes: Tensor) -> Tensor:
-    """N, for two batches of N×C×H×W, and the N×d codes of the drawings."""
-    seen, drawn = (edges(within(images, SIDE)) for images in (pictures, drawings))
-    weights = middle_weights(*seen.shape[-2:]).to(seen)
+def edge_features(images: Tensor) -> Tensor:
+    """N×4×H×W: slopes in units of those nearby, and their direction whichever side is lighter."""
+    both = torch.cat(slopes(blurred(images.mean(1, True), 0.6)), dim=1)
+    across, down = (both * (blurred(both.square().mean(1, True), 2) + _FLAT).rsqrt()).unbind(1)
+    length = (across.square() + down.square() + 0.1).sqrt()
+    doubled = [(across.square() - down.square()) / length, 2 * across * down / length]
+    return torch.stack([across, down, *doubled], dim=1)
 
-    def product(a: Tensor, b: Tensor) -> Tensor:
-        return (a * b * weights).mean((1, 2, 3, 4)) + 1e-4  # Two blank pictures agree.
 
-    cosine = product(seen, drawn) * (product(seen, seen) * product(drawn, drawn)).rsqrt()
-    return cosine.clamp(0, 1) * (_USUAL_CODES / codes.square().mean(1).sqrt()).clamp_max(1)
+def _layouts(images: Tensor) -> tuple[Tensor, Tensor]:
+    edges = edge_features(images)
+    return edges - edges.mean((2, 3), True), images - images.mean(1, True)
+
+
+def _agreement(pictures: Tensor, drawn: Tensor) -> Tensor:
+    """2ab / (a² + b²) for a band of the two grey pictures, in units of the contrast nearby."""
+    greys = [within(images, _DETAIL_SIDE).mean(1) for images in (pictures, drawn)]
+    a, b = (blurred(grey, 1) - blurred(grey, 2) for grey in greys)
+    energy = (a.square() + b.square()) / 2
+    weights = middle_weights(*a.shape[1:]).square() / (blurred(energy, 4) + _FLAT)
+    return ((a * b * weights).sum((1, 2)) + 0.01) / ((energy * weights).sum((1, 2)) + 0.01)
+
+
+def _cosine(first: Tensor, second: Tensor) -> Tensor:
+    """The middle counts more than the border, and two blank pictures agree."""
+    weights = middle_weights(*first.shape[-2:])
+    a, b = (functional.pad((x * weights).flatten(1), (0, 1), value=0.01) for x in (first, second))
+    return functional.cosine_similarity(a, b)
 
 
 def fit_warning(label: str, fit: float) -> str | None:
@@ -65,3 +129,7 @@ def warn_of_poor_fits(labels: Sequence[str], fits: Sequence[float]) -> None:
 def middle_weights(height: int, width: int) -> Tensor:
     rows, columns = (((torch.arange(n) + 0.5) * torch.pi / n).sin() for n in (height, width))
     return rows[:, None] * columns
+
+
+def fit_of(pictures: Tensor, drawn: Tensor, codes: Tensor) -> Tensor:
+    return _agreement(pictures, drawn).clamp(0, 1)

@@ -17,7 +17,7 @@ from PIL import Image
 from torch import Tensor
 
 from wherewhat.data import Dataset, Preprocessing, load_pictures, open_as
-from wherewhat.data.decoding import _load, open_picture, own_pixel_limit
+from wherewhat.data.decoding import read_original
 from wherewhat.data.readers.listing import list_folder
 from wherewhat.errors import DataError, SettingsError
 from wherewhat.metrics.batches import random_codes, require_seed
@@ -68,8 +68,8 @@ class InputImage:
 
     def picture(self, to: Preprocessing) -> Image.Image:
         """All of it, upright and opaque, in 8 bits of sRGB."""
-        with self.opened() as file, own_pixel_limit(), open_picture(file, to.value_range) as whole:
-            return _load(whole, to.background, to.value_range)
+        with self.opened() as file:
+            return read_original(file, to)
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:

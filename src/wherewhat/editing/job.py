@@ -17,8 +17,8 @@ from wherewhat.editing.frames import WHOLE, box_text
 from wherewhat.editing.inputs import InputImage
 from wherewhat.editing.journal import Journal
 from wherewhat.editing.originals import Original
+from wherewhat.editing.passes import drawings
 from wherewhat.editing.photo import Photo, PhotoEditor
-from wherewhat.editing.projection import drawings
 from wherewhat.editing.samples import Samples
 from wherewhat.editing.saving import SUFFIXES, file_bytes
 from wherewhat.errors import DataError, SettingsError

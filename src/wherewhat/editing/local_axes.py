@@ -12,7 +12,7 @@ from torch import Tensor
 
 from wherewhat.editing.alignment import MOST_CODES, simplest_rotation
 from wherewhat.editing.filters import averaged
-from wherewhat.editing.projection import drawings
+from wherewhat.editing.passes import drawings
 from wherewhat.metrics.batches import measuring, require_finite
 from wherewhat.priors import sample_prior
 from wherewhat.progress import progress_bar

@@ -15,33 +15,26 @@ from torch.nn import functional
 from wherewhat.data import Preprocessing
 from wherewhat.data.dataset import to_images
 from wherewhat.data.fitting import Box
-from wherewhat.editing.filters import within
-from wherewhat.editing.fit import edges, fit_of, middle_weights
+from wherewhat.editing.fit import Fitter, edge_features, middle_weights
 from wherewhat.editing.frames import rounded
-from wherewhat.editing.projection import drawings, encoded
-from wherewhat.metrics.batches import random_codes
-from wherewhat.protocols import CodeModel
 
-_TEMPLATE_SIDE = 24
-_SAMPLES = 96
 _SCALE_STEP = 1.12
 # The smallest box: a share of the largest that the photograph holds, and a width in pixels.
-_SMALLEST_SHARE, _FEWEST_PIXELS = 1 / 8, 32
+_SMALLEST_SHARE, _FEWEST_PIXELS = 1 / 8, 48
 _MOST_PIXELS = 2**20
-_DRAWN, _NUDGED = 32, 2
-_NUDGES = (0.05, 0.025)
+_DRAWN, _NUDGED = 24, 2
+_NUDGES = (0.04, 0.025, 0.015)
+# There are more small boxes than large ones, so more of them fit by chance.
+_SIZE_WEIGHT = 0.12
 _SAME_PLACE = 0.75
 
 
 class Locator:
     """Boxes are rows of left, top, right and bottom, with the model's proportions."""
 
-    def __init__(self, model: CodeModel, to: Preprocessing) -> None:
-        self._model, self._to = model, to
-        samples = within(drawings(model, random_codes(model, _SAMPLES, 0)), _TEMPLATE_SIDE)
-        weights = middle_weights(*samples.shape[-2:]).sqrt()
-        mean = _features(samples).mean(0)
-        self._template = weights * (mean - (mean * weights).sum((1, 2), True) / weights.sum())
+    def __init__(self, fitter: Fitter, to: Preprocessing) -> None:
+        self._fitter, self._to = fitter, to
+        self._template = fitter.template * middle_weights(*fitter.template.shape[1:])
 
     def search(self, picture: Image.Image) -> Box:
         factor = max(int((picture.width * picture.height / _MOST_PIXELS) ** 0.5), 1)
@@ -61,13 +54,17 @@ class Locator:
         """The boxes whose edges are most like the template's, no two in one place."""
         rows, columns = self._template.shape[1:]
         largest = min(picture.width / columns, picture.height / rows)
-        smallest = min(max(largest * _SMALLEST_SHARE, _FEWEST_PIXELS / columns), largest)
+        smallest = min(
+            max(largest * _SMALLEST_SHARE, min(_FEWEST_PIXELS, self._to.size[0]) / columns), largest
+        )
         count = 1 + round(np.log(largest / smallest) / np.log(_SCALE_STEP))
         found, grey = [], picture.convert("L")
         for scale in np.geomspace(largest, smallest, count):
             size = [round(side / scale) for side in picture.size]
             level = np.asarray(grey.resize((size[0], size[1]), Image.Resampling.BILINEAR))
-            scores = _correlation(_features(to_images(level[None, ..., None]))[0], self._template)
+            scores = _correlation(
+                edge_features(to_images(level[None, ..., None]))[0], self._template
+            )
             y, x = (scores == functional.max_pool2d(scores[None], 3, 1, 1)[0]).nonzero().T
             stretch = torch.tensor(picture.size * 2) / torch.tensor(size * 2)
             corners = torch.stack([x, y, x + columns, y + rows], 1) * stretch
@@ -83,12 +80,7 @@ class Locator:
         inside = boxes.clamp_min(0).minimum(torch.tensor(picture.size * 2)).tolist()
         parts = [picture.resize(self._to.size, Image.Resampling.BILINEAR, box) for box in inside]
         seen = to_images(np.stack([np.atleast_3d(part) for part in parts]))
-        return encoder_fit(self._model, seen)
-
-
-def encoder_fit(model: CodeModel, images: Tensor) -> Tensor:
-    codes = encoded(model, images)
-    return fit_of(images, drawings(model, codes), codes)
+        return self._fitter.promise(seen) + _SIZE_WEIGHT * (boxes[:, 2] - boxes[:, 0]).log()
 
 
 def overlap(boxes: Tensor, other: Tensor) -> Tensor:
@@ -101,14 +93,6 @@ def overlap(boxes: Tensor, other: Tensor) -> Tensor:
     return shared / (area(boxes, boxes) + area(other, other) - shared)
 
 
-def _features(images: Tensor) -> Tensor:
-    """N×4×H×W: the edges of the grey picture, and their direction whichever side is lighter."""
-    across, down = edges(images.mean(1, keepdim=True))[:, :, 0].unbind(1)
-    length = (across.square() + down.square() + 0.1).sqrt()
-    doubled = [(across.square() - down.square()) / length, 2 * across * down / length]
-    return torch.stack([across, down, *doubled], dim=1)
-
-
 def _correlation(features: Tensor, template: Tensor) -> Tensor:
     """At each place where the template lies wholly inside."""
     size = features.shape[1:]
@@ -119,7 +103,7 @@ def _correlation(features: Tensor, template: Tensor) -> Tensor:
 
 def _nudged(boxes: Tensor, step: float, size: tuple[int, int]) -> Tensor:
     """N×moves×4: each box, moved and scaled by a share of its size, inside the picture."""
-    moves = [move for move in itertools.product((0, -1, 1), repeat=3) if move.count(0) >= 1]
+    moves = [move for move in itertools.product((0, -1, 1), repeat=3) if move.count(0) >= 2]
     shifts, growth = (step * torch.tensor(moves)).split(2, dim=1)
     first, last, limit = boxes[:, None, :2], boxes[:, None, 2:], torch.tensor(size)
     sides = (last - first) * (1 + 1.5 * growth)

@@ -10,10 +10,11 @@ from PIL import Image
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from wherewhat.data.fitting import Box
 from wherewhat.editing.backdrop import only_recolours, plain_backdrop
 from wherewhat.editing.change import Change
 from wherewhat.editing.fit import POOR_FIT as POOR_FIT
-from wherewhat.editing.fit import fit_of, fit_warning
+from wherewhat.editing.fit import Fitter, fit_warning
 from wherewhat.editing.frames import (
     WHOLE,
     Frame,
@@ -25,18 +26,19 @@ from wherewhat.editing.frames import (
     parse_box,
 )
 from wherewhat.editing.inputs import InputImage, read_inputs
-from wherewhat.editing.locating import Locator, encoder_fit
+from wherewhat.editing.locating import Locator
 from wherewhat.editing.originals import Original, read_whole
 from wherewhat.editing.painting import painted
-from wherewhat.editing.projection import PULL, STEPS, CodeFinder, drawings, pixel_error
+from wherewhat.editing.passes import drawings
+from wherewhat.editing.projection import PULL, STEPS, CodeFinder, pixel_error
 from wherewhat.editing.samples import Samples
 from wherewhat.editing.saving import file_bytes, suffix_of
 from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
 
 # A picture that fits this well, as it is framed, is not searched.
-_GOOD_FIT = 0.8
-_LEAST_GAIN = 0.04
+_GOOD_FIT = 0.62
+_LEAST_GAIN = 0.06
 _DRAWINGS = 7
 _TRIAL_STEP = 3.0
 
@@ -54,6 +56,7 @@ class PhotoEditor:
         # An autoencoder is trained to find the codes, and the photograph supplies what they lack.
         own_steps = 0 if is_photographic(model) and steps == STEPS else steps
         self._find = CodeFinder(model, own_steps, pull, distance)
+        self._fitter = Fitter(model)
 
     def open(self, picture: Any, box: str | Sequence[float] | None = None) -> "Photo":
         """Find the subject, unless `box` says where it is, and its codes."""
@@ -64,7 +67,10 @@ class PhotoEditor:
         seen = torch.stack([frame.seen for frame in frames])
         codes = self._find(inputs, seen)
         drawn = drawings(self.model, codes)
-        fits, errors = fit_of(seen, drawn, codes).tolist(), pixel_error(seen, drawn).tolist()
+        fits, errors = (
+            self._fitter.fit(seen, codes, drawn).tolist(),
+            pixel_error(seen, drawn).tolist(),
+        )
         rows = zip(inputs, frames, codes, drawn, fits, errors, strict=True)
         return [Photo(self, *row) for row in rows]
 
@@ -87,10 +93,10 @@ class PhotoEditor:
 
     @cached_property
     def _locator(self) -> Locator:
-        return Locator(self.model, self.to)
+        return Locator(self._fitter, self.to)
 
     def _fit(self, frame: Frame) -> float:
-        return float(encoder_fit(self.model, frame.seen[None]))
+        return float(self._fitter.encoder_fit(frame.seen[None]))
 
 
 class Photo:
@@ -110,7 +116,7 @@ class Photo:
         self.box, self.edges, self.seen, self.size = frame.box, frame.edges, frame.seen, frame.size
         self.codes, self.drawing, self.fit, self.error = codes, drawing, fit, error
         self.warning = fit_warning(given.label, fit)
-        self._previews: dict[int, Samples] = {}
+        self._previews: dict[tuple[int, Box], Samples] = {}
 
     def change(self, codes: Tensor) -> Change:
         if torch.equal(codes := codes.to(self.codes), self.codes):
@@ -130,13 +136,14 @@ class Photo:
         values = painted(Samples.of_image(self.seen), change, whole, whole).values
         return torch.from_numpy(values).movedim(-1, 0)
 
-    def preview(self, codes: Tensor, longest: int = 512) -> Image.Image:
-        """The whole edited photograph, in sRGB, with no side over `longest`."""
-        if longest not in self._previews:
-            self._previews[longest] = self._reduced(longest)
-        samples = self._previews[longest]
-        scale = np.tile(np.divide(samples.values.shape[1::-1], self.size), 2)
-        edges, box = (tuple((scale * each).tolist()) for each in (self.edges, self.box))
+    def preview(self, codes: Tensor, longest: int = 512, part: Box | None = None) -> Image.Image:
+        """The edited photograph, or a part of it, in sRGB, with no side over `longest`."""
+        part = part or (0, 0, *self.size)
+        if (samples := self._previews.get((longest, part))) is None:
+            samples = self._previews[longest, part] = self._reduced(longest, part)
+        corner = np.tile(part[:2], 2)
+        scale = np.tile(samples.values.shape[1::-1] / np.subtract(part[2:], part[:2]), 2)
+        edges, box = (tuple((scale * (each - corner)).tolist()) for each in (self.edges, self.box))
         return painted(samples, self.change(codes), edges, box).as_picture()
 
     def file(self, codes: Tensor) -> tuple[bytes, str]:
@@ -160,10 +167,10 @@ class Photo:
                 return file.read()
         return file_bytes(samples, original, kind)
 
-    def _reduced(self, longest: int) -> Samples:
-        if not self.given.is_file:
-            return Samples.of_image(self.seen)
-        picture = self.given.picture(self._to)
+    def _reduced(self, longest: int, part: Box) -> Samples:
+        is_file = self.given.is_file
+        whole = self.given.picture(self._to) if is_file else self.original().samples.as_picture()
+        picture = whole.crop(part)
         picture.thumbnail((longest, longest))
         values = np.atleast_3d(picture)
         return Samples(values, values.shape[2])

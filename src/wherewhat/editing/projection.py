@@ -12,11 +12,12 @@ from torch import Tensor
 
 from wherewhat import display
 from wherewhat.editing.filters import averaged
-from wherewhat.editing.fit import fit_of, warn_of_poor_fits
+from wherewhat.editing.fit import Fitter, warn_of_poor_fits
 from wherewhat.editing.inputs import InputImage
+from wherewhat.editing.passes import batch_size_of, drawings, encoded
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import Distance, preferred_distance
-from wherewhat.metrics.batches import batch_for, generated_resolution, require_count
+from wherewhat.metrics.batches import require_count
 from wherewhat.model.pictures import preprocessing_of
 from wherewhat.priors import UNIFORM_LIMIT, sample_prior
 from wherewhat.progress import progress_bar
@@ -231,7 +232,7 @@ class CodeFinder:
     @cached_property
     def _projector(self) -> Projector:
         measure = preferred_distance(self._distance, self._model.device)
-        return Projector(self._model, measure, self._pull, _batch_size(self._model))
+        return Projector(self._model, measure, self._pull, batch_size_of(self._model))
 
 
 def project_inputs(model: CodeModel, inputs: Sequence[InputImage], find: CodeFinder) -> Projection:
@@ -243,24 +244,6 @@ def project_inputs(model: CodeModel, inputs: Sequence[InputImage], find: CodeFin
     images = torch.stack([image.to(read[0].device) for image in read])
     codes = find(inputs, images)
     drawn, names = drawings(model, codes), [given.label for given in inputs]
-    fit = fit_of(images, drawn, codes)
+    fit = Fitter(model).fit(images.cpu(), codes.cpu(), drawn.cpu()).to(images.device)
     warn_of_poor_fits(names, fit.tolist())
     return Projection(codes, drawn, pixel_error(drawn, images), names, fit, images)
-
-
-@torch.no_grad()
-def encoded(model: CodeModel, images: Tensor) -> Tensor:
-    size = batch_for(max(images.shape[-2:]), model.device)
-    return torch.cat([model.encode(batch) for batch in images.split(size)])
-
-
-@torch.no_grad()
-def drawings(model: CodeModel, codes: Tensor) -> Tensor:
-    """...×C×H×W for ...×d codes."""
-    batches = codes.flatten(0, -2).split(_batch_size(model))
-    return torch.cat([model.generate(batch) for batch in batches]).unflatten(0, codes.shape[:-1])
-
-
-def _batch_size(model: CodeModel) -> int:
-    resolution = getattr(model, "resolution", None) or generated_resolution(model)
-    return batch_for(resolution, model.device)

@@ -82,7 +82,9 @@ def _from_labels(model: CodeModel, pictures: Dataset) -> list[Suggestion]:
     """Each active code goes to the factor it tells most about, if it is among the best for it."""
     assert pictures.factors is not None
     encodings = Encodings(model, pictures)
-    labelled = LabelledCodes(encodings, pictures.factors, pictures.factor_names, limit=10_000)
+    labelled = LabelledCodes(
+        encodings, pictures.factors, pictures.factor_names, pictures.factor_values, limit=10_000
+    )
     match = _beyond_chance(labelled)
     if model.can_generate:
         # The encoder may read a factor into a code that the generator ignores.

@@ -7,7 +7,7 @@ import torch
 
 from wherewhat.data import Dataset
 from wherewhat.editing.examples import Lesson
-from wherewhat.editing.projection import drawings, encoded
+from wherewhat.editing.passes import drawings, encoded
 from wherewhat.editing.teaching import control_between
 from wherewhat.editing.vocabulary import ANY_SUBJECT, SUBJECTS, Contrast
 from wherewhat.errors import SettingsError

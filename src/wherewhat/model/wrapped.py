@@ -51,9 +51,9 @@ def wrap(
     """
     if generate is None and encode is None:
         raise SettingsError("wrap needs a generate function, an encode function, or both.")
-    for name, function in (("generate", generate), ("encode", encode)):
+    for role, function in (("generate", generate), ("encode", encode)):
         if function is not None and not callable(function):
-            raise SettingsError(f"{name} must be a function, not {type(function).__name__}.")
+            raise SettingsError(f"{role} must be a function, not {type(function).__name__}.")
     if not isinstance(latent_dim, int | np.integer) or latent_dim < 1:
         raise SettingsError(f"latent_dim must be the number of codes, not {latent_dim!r}.")
     if prior not in get_args(Prior):
