@@ -46,12 +46,14 @@ class Film:
         return np.linspace(self.pointer, end, steps + 1)[1:]
 
     def go(self, selector, x, y):
-        for self.pointer in self.path_to(selector, x, y, 8):
+        for point in self.path_to(selector, x, y, 8):
+            self.pointer = point
             self.shoot(40, self.still)
         self.page.mouse.move(*self.pointer)
 
     def drag(self, selector, x, steps):
-        for self.pointer in self.path_to(selector, x, 0.5, steps):
+        for point in self.path_to(selector, x, 0.5, steps):
+            self.pointer = point
             self.page.mouse.move(*self.pointer)
             self.shoot(90)
 

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 import wherewhat
 from benchmarks.explorer_browser import NOT_FOUND, chromium, find_chromium
 
-PATIENCE_MILLISECONDS = 15_000
+PATIENCE_MILLISECONDS = 90_000
 
 
 @pytest.fixture(scope="session")

@@ -147,3 +147,14 @@ def test_only_the_last_photographs_are_held(serve, connect, monkeypatch):
         assert client.post("/api/photograph", content=files[0]).json()["key"] == keys[0]
         refused = client.post("/api/photograph?box=9,9,0,0", content=files[0])
     assert "LEFT,TOP,RIGHT,BOTTOM" in refused.json()["error"]
+
+
+def test_a_small_subject_has_a_closeup(serve, connect):
+    photograph = np.random.default_rng(0).integers(0, 256, (120, 200, 3))
+    with serve(bars()) as explorer, connect(explorer) as client:
+        about = client.post("/api/photograph?box=145,20,195,70", content=png(photograph)).json()
+        path, asked = f"/api/photograph/{about['key']}", {"codes": about["codes"]}
+        close = client.post(f"{path}/picture", json=asked | {"close": True})
+        gif = client.post(f"{path}/animation", json=asked | {"code": 0})
+    np.testing.assert_array_equal(decoded(close.content), photograph[10:80, 135:200])
+    assert Image.open(io.BytesIO(gif.content)).size == (4 * 65, 4 * 70)

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from wherewhat.api.project import project
 from wherewhat.data import load_pictures
-from wherewhat.editing.fit import fit_of
-from wherewhat.editing.photo import POOR_FIT, Photo, PhotoEditor
+from wherewhat.data.fitting import Box
+from wherewhat.editing.fit import POOR_FIT
+from wherewhat.editing.photo import Photo, PhotoEditor
 from wherewhat.explorer import drawing
 from wherewhat.explorer.requests import Edit, Motion, Previews, Turns, Upload
 from wherewhat.features import Distance
@@ -26,6 +27,8 @@ from wherewhat.reporting.sliders.survey import slider_limit
 MOST_HELD = 4
 
 _GIF_SIDE = 384
+# The margin around the box, as a share of its side; and the most of the photograph that may show.
+_CLOSEUP_MARGIN, _LARGEST_CLOSEUP = 0.2, 0.7
 # Among many codes, a typical picture has a few beyond the sliders' ends too.
 _CODES_PER_STRAY = 16
 
@@ -69,8 +72,7 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
         with turns.projecting():
             images = load_pictures([file], preprocessing_of(model))
             found = project(model, images, distance=distance.name)
-        fit = float(fit_of(images, found.images, found.codes))
-        return reading(found.codes[0], images[0], float(found.error[0]), fit)
+        return reading(found.codes[0], images[0], float(found.error[0]), float(found.fit[0]))
 
     @router.post("/example")
     def example(file: Upload) -> dict[str, Any]:
@@ -89,15 +91,21 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
     @router.get("/photograph/{key}")
     def describe(key: str) -> dict[str, Any]:
         photo = album[key]
-        where = {"size": photo.size, "box": photo.box, "edges": photo.edges}
+        where = {
+            "size": photo.size,
+            "box": photo.box,
+            "edges": photo.edges,
+            "closeup": _closeup(photo),
+        }
         about = reading(_start(photo), photo.seen, photo.error, photo.fit)
         return about | where | {"key": key, "name": photo.given.label}
 
     @router.post("/photograph/{key}/picture")
     def picture(key: str, asked: Edit) -> Response:
         photo = album[key]
+        part = _closeup(photo) if asked.close else None
         with turns.drawing([asked.codes]) as (codes,):
-            shown = photo.preview(_moved(photo, codes), asked.longest)
+            shown = photo.preview(_moved(photo, codes), asked.longest, part)
         content, media_type = drawing.quick_file(shown)
         return Response(content, media_type=media_type)
 
@@ -113,7 +121,8 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
         photo = album[key]
         with turns.drawing([asked.codes]) as (codes,):
             path = _moved(photo, drawing.motion(model, codes, asked.code))
-            frames = np.stack([photo.preview(step, _GIF_SIDE).convert("RGB") for step in path])
+            shown = [photo.preview(step, _GIF_SIDE, _closeup(photo)) for step in path]
+        frames = np.stack([np.asarray(frame.convert("RGB")) for frame in shown])
         return Response(drawing.animation(frames), media_type="image/gif")
 
     @router.post("/photograph/{key}/file")
@@ -124,6 +133,17 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
         return Response(content, headers={"Suffix": suffix}, media_type="application/octet-stream")
 
     return router
+
+
+def _closeup(photo: Photo) -> Box | None:
+    """The subject and its surroundings, unless that is nearly the whole photograph."""
+    first, last = np.reshape(photo.box, (2, 2))
+    margin = (_CLOSEUP_MARGIN * (last - first)).astype(int)
+    left, top, right, bottom = (
+        np.clip([first - margin, last + margin], 0, photo.size).flatten().tolist()
+    )
+    is_small = (right - left) * (bottom - top) < _LARGEST_CLOSEUP * np.prod(photo.size)
+    return (left, top, right, bottom) if is_small else None
 
 
 def _start(photo: Photo) -> Tensor:

@@ -48,6 +48,8 @@ class Previews(BaseModel):
 class Edit(BaseModel):
     codes: Codes
     longest: int = Field(512, ge=16, le=2048)
+    close: bool = False
+    """Only the subject and its surroundings."""
 
 
 class Sample(BaseModel):

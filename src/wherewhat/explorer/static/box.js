@@ -51,7 +51,7 @@ export function setUpBox(store, album, reframe) {
     element.hidden = !isOn;
     button.ariaPressed = isOn;
     if (isOn) show(about().box);
-    store.update(isOn ? { compare: "after", place: null } : {});
+    store.update(isOn ? { compare: "after", place: null, isClose: false } : {});
   }
 
   function finish(isKept) {

@@ -25,11 +25,12 @@ export function setUpStage(store, album) {
   byId("frame").addEventListener("click", ({ target }) => {
     if (target.id === "picture" && byId("box").hidden) showMessage("The controls act only inside the box. Adjust box moves it.");
   });
-  store.watch(({ view, compare }) => {
+  store.watch(({ view, compare, isClose }) => {
     const photo = store.shownPhoto();
     if (view === "grid" || (photo && !album.about(photo))) return;
-    showPicture(photo, store.drawn());
-    if (photo && compare !== "after") showBefore(photo);
+    const shot = photo && { photo, close: isClose && Boolean(album.about(photo).closeup) };
+    showPicture(shot, store.drawn());
+    if (shot && compare !== "after") showBefore(shot);
     showCaption(byId("box").hidden ? (showOverlay() ?? guidance(store)) : "Drag the box or its corners.");
   });
 }
@@ -41,6 +42,7 @@ function setUpSwitches(store, album) {
   for (const input of document.querySelectorAll(".switch input")) {
     input.addEventListener("change", () => store.update({ [input.name]: input.value }));
   }
+  byId("zoom").addEventListener("click", () => store.update({ isClose: !store.state.isClose }));
   store.watchOnly(({ codes, shifts }) => [codes, shifts], ({ compare }) => compare === "before" && store.update({ compare: "after" }));
 
   store.watch((state) => {
@@ -52,6 +54,8 @@ function setUpSwitches(store, album) {
     radio("view", "photograph").parentElement.hidden = !photo;
     byId("view-switch").hidden = !photo && codes.length < 2;
     byId("photograph-tools").hidden = !isPhotograph;
+    byId("zoom").hidden = !isPhotograph || !album.about(photo)?.closeup || !byId("box").hidden;
+    byId("zoom").textContent = state.isClose ? "Zoom out" : "Zoom in";
     byId("save-png").hidden = isPhotograph;
     byId("before-frame").hidden = compare === "after";
     byId("frame").hidden = compare === "before";
@@ -63,49 +67,56 @@ function setUpSwitches(store, album) {
   });
 }
 
+// A shot is what shows of a photograph: { photo, close }.
+const edited = async (album, { photo, close }, codes, longest) => urlOf(await album.post(photo, "picture", { codes, longest, close }));
+
+function layOut(about, isClose, aspect) {
+  const whole = [0, 0, ...(about?.size ?? [aspect, 1])];
+  const part = isClose ? about.closeup : whole;
+  const size = [part[2] - part[0], part[3] - part[1]];
+  const edges = (about?.edges ?? whole).map((edge, side) => edge - part[side % 2]);
+  byId("frames").style.setProperty("--shape", size[0] / size[1]);
+  byId("frames").classList.toggle("smooth", Math.max(...whole) > LARGEST_CRISP);
+  byId("region").classList.toggle("partial", size.some((side, axis) => edges[axis + 2] - edges[axis] < 0.99 * side));
+  placeOn(byId("region"), edges, size);
+}
+
 function pictureOf(store, album) {
-  const screen = document.querySelector(".screen");
   let sharp = {};
   let timer = null;
-  const edited = async (photo, codes, longest) => urlOf(await album.post(photo, "picture", { codes, longest }));
 
-  const picture = new LiveImage(byId("picture"), async (photo, codes, isSharp) => {
-    const url = isSharp ? sharp.url : await (photo ? edited(photo, codes, QUICK) : drawUrl("picture", { codes }));
+  const picture = new LiveImage(byId("picture"), async (shot, codes, isSharp) => {
+    const url = isSharp ? sharp.url : await (shot ? edited(album, shot, codes, QUICK) : drawUrl("picture", { codes }));
     // Only now, or the old picture would be stretched to the new one's shape.
-    const { size = [store.model.aspect, 1], edges = [0, 0, ...size] } = album.about(photo) ?? {};
-    byId("frames").style.setProperty("--shape", size[0] / size[1]);
-    screen.classList.toggle("smooth", Math.max(...size) > LARGEST_CRISP);
-    byId("region").classList.toggle("partial", edges[2] - edges[0] < 0.99 * size[0] || edges[3] - edges[1] < 0.99 * size[1]);
-    placeOn(byId("region"), edges, size);
+    layOut(album.about(shot?.photo), shot?.close, store.model.aspect);
     return url;
   });
 
   // Beside the live image's requests, so that the next move never waits for it.
-  async function sharpen(own, photo, codes) {
-    if (document.querySelector(".track input:active")) return sharpenSoon(own, photo, codes);
-    own.url = await edited(photo, codes, SHARP).catch(() => null);
-    if (own.url && own === sharp) picture.show(photo, codes, true);
+  async function sharpen(own, shot, codes) {
+    if (document.querySelector(".track input:active")) return sharpenSoon(own, shot, codes);
+    own.url = await edited(album, shot, codes, SHARP).catch(() => null);
+    if (own.url && own === sharp) picture.show(shot, codes, true);
   }
 
   function sharpenSoon(...values) {
     timer = setTimeout(sharpen, MILLISECONDS_OF_REST, ...values);
   }
 
-  return (photo, codes) => {
-    const key = String([photo, codes]);
+  return (shot, codes) => {
+    const key = JSON.stringify([shot, codes]);
     if (key !== sharp.key) {
       clearTimeout(timer);
       sharp = { key };
-      if (photo && Math.max(...album.about(photo).size) > QUICK) sharpenSoon(sharp, photo, codes);
+      if (shot && Math.max(...album.about(shot.photo).size) > QUICK) sharpenSoon(sharp, shot, codes);
     }
-    picture.show(photo, codes, Boolean(sharp.url));
+    picture.show(shot, codes, Boolean(sharp.url));
   };
 }
 
 function beforeOf(album) {
-  const draw = async (photo) => urlOf(await album.post(photo, "picture", { codes: album.about(photo).codes, longest: SHARP }));
-  const before = new LiveImage(byId("before"), draw);
-  return (photo) => before.show(photo);
+  const before = new LiveImage(byId("before"), (shot) => edited(album, shot, album.about(shot.photo).codes, SHARP));
+  return (shot) => before.show(shot);
 }
 
 /** The function that it returns gives the map's caption, if there is a map. */

@@ -158,7 +158,7 @@ def _lerp(start: Tensor, end: Tensor, share: Any) -> Tensor:
 
 @_lowers("mean")
 def _mean(x: Tensor, dim: Sizes | None = None, keepdim: bool = False, dtype: Any = None) -> Tensor:
-    total = x.sum(dim, keepdim)
+    total = x.sum(list(dim or ()), keepdim)
     return total * (total.numel() / x.numel())
 
 
@@ -166,7 +166,7 @@ def _mean(x: Tensor, dim: Sizes | None = None, keepdim: bool = False, dtype: Any
 def _var(
     x: Tensor, dim: Sizes | None = None, correction: float | None = None, keepdim: bool = False
 ) -> Tensor:
-    total = (x - _mean(x, dim, True)).square().sum(dim, keepdim)
+    total = (x - _mean(x, dim, True)).square().sum(list(dim or ()), keepdim)
     return total / (x.numel() / total.numel() - (1 if correction is None else correction))
 
 

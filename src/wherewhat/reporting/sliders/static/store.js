@@ -33,7 +33,7 @@ export class Store {
   constructor(model, state) {
     this.model = model;
     // What follows `state` is not in the address. `lit` is the control whose place is shown.
-    this.state = { ...state, names: model.names, taught: model.taught, lit: null, query: "", compare: "after" };
+    this.state = { ...state, names: model.names, taught: model.taught, lit: null, query: "", compare: "after", isClose: false };
   }
 
   /** Call `listener(state, isStep)` now, and after each change. */
