@@ -18,17 +18,14 @@ def plan(path, text=None, **changes):
 
 
 def test_the_example_in_the_docs_gives_its_runs(tmp_path):
-    page = (ROOT / "docs" / "sweeps.md").read_text(encoding="utf-8")
-    runs = plan(tmp_path / "a.toml", re.search(r"```toml\n(.*?)```", page, re.S)[1])
-    assert len(runs) == 15
-    assert [run.name for run in runs[1:4]] == [
-        "ps-sc_loss.code_weight=0.03_seed=1",
-        "beta-vae_vae.strength=1_seed=1",
-        "beta-vae_vae.strength=4_seed=1",
+    page = (ROOT / "docs" / "compare.md").read_text(encoding="utf-8")
+    runs = plan(tmp_path / "a.toml", re.search(r"```toml file=sweep.toml\n(.*?)```", page, re.S)[1])
+    assert [run.name for run in runs] == [
+        f"beta-vae_vae.strength={strength}_seed={seed}" for seed in (1, 2) for strength in (1, 8)
     ]
     config = runs[3].config
-    assert (config.method, config.vae.strength, config.seed) == ("beta-vae", 4, 1)
-    assert (config.training.minutes, config.output.report) == (3, False)
+    assert (config.method, config.vae.strength, config.seed) == ("beta-vae", 8, 2)
+    assert (config.training.minutes, config.output.report) == (2, False)
 
 
 def test_a_variant_wins_over_the_sweep_and_is_crossed_with_its_grid(tmp_path):
@@ -102,15 +99,13 @@ def test_a_mistake_is_named_before_any_work(text, message, tmp_path, cli):
     assert not (tmp_path / "out").exists()
 
 
-def test_the_selection_studies_cover_every_vae_and_calibrate_on_other_seeds():
+def test_the_selection_studies_cover_every_vae():
     paper = ROOT / "studies" / "selection-paper.toml"
     assert len(set(read_sweep(paper).seeds)) == 50
     assert Counter(r.variant for r in plan(paper, seeds=[1])) == dict.fromkeys(VAES, 6)
-    files = [ROOT / "studies" / f"selection-{name}.toml" for name in ("cpu", "calibration")]
-    assert Counter(run.variant for run in plan(files[0])) == dict.fromkeys(VAES, 8)
-    reported, other = map(read_sweep, files)
-    assert not set(reported.seeds) & set(other.seeds)
-    assert Counter(run.variant for run in plan(files[1])) == dict.fromkeys(VAES, 4)
+    cpu, mixed = (plan(ROOT / "studies" / f"selection-{name}.toml") for name in ("cpu", "mixed"))
+    assert Counter(run.variant for run in cpu) == dict.fromkeys(VAES, 8)
+    assert (len(mixed), {run.variant for run in mixed}) == (16, {*VAES, "barely-trained"})
 
 
 @pytest.mark.parametrize("size", ["cpu", "paper"])
