@@ -23,8 +23,10 @@ def subject_share(image: Tensor, backdrop: Tensor) -> Tensor:
     return smoothstep((image - backdrop).abs().amax(0), _SAME, _OTHER)
 
 
-def only_recolours(old: Tensor, new: Tensor, backdrop: Tensor) -> bool:
+def only_recolours(old: Tensor, new: Tensor) -> bool:
     """Whether two drawings differ mostly where both show their subject."""
+    if (backdrop := plain_backdrop(old)) is None:
+        return False
     squared = (new - old).square().sum(0)
     both = subject_share(old, backdrop) * subject_share(new, backdrop)
     return bool((squared * both).sum() > _SHARE_WITHIN_OUTLINE * squared.sum())

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from wherewhat.data.fitting import Box
-from wherewhat.editing.backdrop import only_recolours, plain_backdrop
+from wherewhat.editing.backdrop import only_recolours, plain_backdrop, subject_share
 from wherewhat.editing.change import Change
 from wherewhat.editing.fit import POOR_FIT as POOR_FIT
 from wherewhat.editing.fit import Fitter, fit_warning
@@ -124,8 +124,8 @@ class Photo:
         if (backdrop := plain_backdrop(self.seen)) is not None:
             # Judged on the typical picture, since the model may draw this one's outline badly.
             half = normalize(codes - self.codes, dim=0) * _TRIAL_STEP / 2
-            *typical, new = drawings(self._model, torch.stack([-half, half, codes]))
-            if plain_backdrop(typical[0]) is not None and only_recolours(*typical, backdrop):
+            low, high, new = drawings(self._model, torch.stack([-half, half, codes]))
+            if only_recolours(low, high) and subject_share(self.seen, backdrop).any():
                 return Change(torch.stack([self.drawing, new]), backdrop)
         path = torch.lerp(self.codes, codes, torch.linspace(0, 1, _DRAWINGS)[1:, None])
         return Change(torch.cat([self.drawing[None], drawings(self._model, path)]))

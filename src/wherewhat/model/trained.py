@@ -16,6 +16,7 @@ from wherewhat.model.controls import Control
 from wherewhat.model.file import FileFormat, digest
 from wherewhat.model.header import Header, UnregisteredError
 from wherewhat.model.passes import Drawing, Reading
+from wherewhat.model.shapes import weights_fit
 from wherewhat.model.view import model_view
 from wherewhat.nets.architecture import GaussianEncoder, GeneratorNetwork
 from wherewhat.nets.build import place, seeded_weights
@@ -191,13 +192,6 @@ def read_model(path: Path, device: torch.device | str = "cpu") -> Model:
         ) from None
     except ValidationError as error:
         raise MODEL_FORMAT.damaged(path, "its description is not valid") from error
-    # Shapes are compared before anything is allocated for the networks that the header claims.
-    with torch.device("meta"):
-        expected = header.architecture.build().state_dict()
-    if _shapes(expected) != _shapes(weights):
+    if not weights_fit(header.architecture, weights):
         raise MODEL_FORMAT.damaged(path, "its weights do not fit its architecture")
     return Model(header, weights, device, path.resolve())
-
-
-def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
-    return {name: tensor.shape for name, tensor in tensors.items()}
