@@ -5,7 +5,7 @@ python benchmarks/metric_tpl.py RUN speed memory rotation
 
 import argparse
 import resource
-import timeit
+import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -14,9 +14,9 @@ import torch
 from scipy.stats import special_ortho_group
 
 import wherewhat
-from wherewhat.features import Distance, load_distance
+from wherewhat.features import load_distance
 from wherewhat.metrics.batches import batch_for, slices
-from wherewhat.metrics.tpl import traversal_length
+from wherewhat.metrics.tpl import SHARE_OF_LARGEST, traversal_length
 from wherewhat.priors import sample_prior, traversal_limit
 
 POINTS = 50
@@ -41,23 +41,29 @@ def pairwise_lengths(model, distance, draws):
 
 
 def speed(run, distance, draws):
-    model, distance = wherewhat.load(run), load_distance(distance)
-    blind = Distance("none", model.device, lambda images: images[:, 0, 0, :1])
+    """In CPU time, so set OMP_NUM_THREADS=1. The codes drawn are the same in each way."""
+    model, distance = wherewhat.load(run, "cpu"), load_distance(distance)
     ways = {
-        "features per picture": lambda: traversal_length(model, distance, draws=draws).per_code,
-        "features per pair": lambda: pairwise_lengths(model, distance, draws),
-        "generating alone": lambda: traversal_length(model, blind, draws=draws).per_code,
+        "every pair": lambda: pairwise_lengths(model, distance, draws),
+        "every picture once": lambda: (
+            traversal_length(model, distance, draws=draws, tolerance=0).per_code
+        ),
+        "a sample of the steps": lambda: traversal_length(model, distance, draws=draws).per_code,
     }
-    np.testing.assert_allclose(ways["features per picture"](), ways["features per pair"](), 1e-4)
-    seconds = {name: [] for name in ways}
-    for _ in range(5):
-        for name, way in ways.items():
-            seconds[name].append(timeit.timeit(way, number=1))
-    for name, times in seconds.items():
-        print(f"{name}: median {np.median(times):.2f} s, from {min(times):.2f} to {max(times):.2f}")
-    ours, usual, generating = map(np.median, seconds.values())
-    beside = (usual - generating) / (ours - generating)
-    print(f"{usual / ours:.2f}× (target 1.8×); {beside:.2f}× without the generating")
+    traversal_length(model, distance, points=3, draws=1)
+    for name, way in ways.items():
+        start = time.process_time()
+        lengths, seconds = way(), time.process_time() - start
+        if name == "every pair":
+            exact, plain = lengths, seconds
+        active = exact >= SHARE_OF_LARGEST * exact.max()
+        total = lengths[lengths >= SHARE_OF_LARGEST * lengths.max()].sum()
+        print(
+            f"{name}: {seconds:.1f} s, {plain / seconds:.2f}×; TPL {total:.5g} "
+            f"({total / exact[active].sum() - 1:+.2%}); "
+            f"furthest active code {np.abs(lengths[active] / exact[active] - 1).max():.1%}"
+        )
+    print("Target: 3×, within 1%.")
 
 
 def peak_megabytes(run, distance, draws):

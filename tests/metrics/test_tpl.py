@@ -6,6 +6,7 @@ from metrics.toys import blobs, directions, draw_blobs, linear
 import wherewhat
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import Distance, load_distance
+from wherewhat.metrics import path_sampling
 from wherewhat.metrics.tpl import traversal_length
 from wherewhat.metrics.typical import typical_distance
 
@@ -84,6 +85,42 @@ def test_each_picture_passes_the_network_once():
     counting = Distance("count", torch.device("cpu"), lambda x: seen.append(len(x)) or x.flatten(1))
     traversal_length(blobs(), counting, points=10, draws=2, batch_size=7)
     assert sum(seen) == 3 * 10 * 2 and max(seen) <= 7
+
+
+def waving(codes):
+    """Smooth, jumping and dead codes, and one that comes back to its start after each stride."""
+    smooth, jump, wave, other = codes[:, :4].T
+    pixels = [smooth.sigmoid(), (jump > other).float() / 8, (wave * 7 * np.pi / 4).sin() / 20 + 0.5]
+    return torch.stack(pixels, dim=1).view(-1, 1, 1, 3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("generate", "most"), [(lambda c: draw_blobs(c[:, :3]), 0.5), (waving, 1)])
+def test_a_sample_of_the_steps_gives_the_sum_over_all(generate, most, seed):
+    seen = []
+    model = wherewhat.wrap(lambda c: seen.append(len(c)) or generate(c), latent_dim=6)
+    pixel = load_distance("pixel")
+    whole = traversal_length(model, pixel, draws=12, seed=seed, tolerance=0)
+    seen.clear()
+    sampled = traversal_length(model, pixel, draws=12, seed=seed)
+    assert sampled.total == pytest.approx(whole.total, rel=0.01)
+    assert sampled.active.tolist() == whole.active.tolist()
+    assert sum(seen) <= most * 6 * 12 * 50 + 1
+
+
+def test_a_code_near_the_threshold_is_walked_in_full():
+    pixel = load_distance("pixel")
+    whole = traversal_length(blobs(), pixel, draws=12, tolerance=0).per_code
+    for nudge in (0.9999, 1.0001):
+        found = traversal_length(blobs(), pixel, draws=12, threshold=whole[0] * nudge)
+        assert found.active[0] == (nudge < 1)
+
+
+def test_the_sample_depends_on_neither_batches_nor_memory(monkeypatch):
+    expected = wherewhat.tpl(blobs(), "pixel", draws=12).per_code
+    monkeypatch.setattr(path_sampling, "_HELD_BYTES", 100_000)
+    found = wherewhat.tpl(blobs(), "pixel", draws=12, batch_size=5).per_code
+    np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 
 def test_the_papers_settings_by_name(caplog):

@@ -13,6 +13,7 @@ from wherewhat.metrics.sizes import Sizes
 # Codes × classifiers × rows that take about half a minute on one core.
 _MOST_WORK = {"dci": 2e6, "dci_fast": 8e6, "sap": 20e6}
 _TRAVERSALS = 100
+_LOCALITY_DRAWS = 32
 
 
 def affordable(
@@ -30,10 +31,11 @@ def affordable(
 
 
 def with_fewer_draws(sizes: Sizes, codes: int) -> Sizes:
-    """TPL sums over the codes, so its error depends on the number of traversals in all."""
+    """TPL and locality add up over the codes, so their errors depend on the draws in all."""
     if codes <= MOST_SHOWN_ALIKE:
         return sizes
-    return replace(sizes, tpl_draws=min(sizes.tpl_draws, max(math.ceil(_TRAVERSALS / codes), 2)))
+    draws = min(sizes.tpl_draws, max(math.ceil(_TRAVERSALS / codes), 2))
+    return replace(sizes, tpl_draws=draws, locality_draws=_LOCALITY_DRAWS)
 
 
 def _fitted_rows(job: Job, metric: str) -> int:

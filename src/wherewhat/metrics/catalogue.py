@@ -27,7 +27,8 @@ logger = logging.getLogger(__name__)
 
 
 def _measure_locality(job: Job) -> Measurement:
-    found = locality(job.model, job_length(job).active, seed=job.seed)
+    active = job_length(job).active
+    found = locality(job.model, active, draws=job.sizes.locality_draws, seed=job.seed)
     if not found.per_code:
         logger.warning("No masked code is active, so there is no locality to measure.")
     settings = job_settings(job) | {"locality_draws": found.draws}

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 from wherewhat.errors import unknown_name
 
+TPL_TOLERANCE = 0.002
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -12,6 +14,9 @@ class Sizes:
     tpl_points: int = 50
     tpl_draws: int = 500
     tpl_threshold: float | None = None
+    tpl_tolerance: float = 0.0
+    """The relative error that walking only a sample of TPL's steps may add; 0 walks them all."""
+    locality_draws: int = 256
     ppl_samples: int = 50_000
     quality_images: int = 50_000
     """Generated pictures, and at most as many real ones, for fd, kd, fid, kid and is."""
@@ -28,6 +33,7 @@ class Sizes:
 _PAPER = Sizes()
 _QUICK = Sizes(
     tpl_draws=10,
+    tpl_tolerance=TPL_TOLERANCE,
     ppl_samples=2_000,
     quality_images=5_000,
     kernel_subsets=10,

@@ -21,6 +21,8 @@ from wherewhat.metrics.batches import (
     require_finite,
     slices,
 )
+from wherewhat.metrics.path_sampling import Features, Strides, is_worth_sampling, sampled_lengths
+from wherewhat.metrics.sizes import TPL_TOLERANCE
 from wherewhat.metrics.typical import typical_distance
 from wherewhat.priors import sample_prior, traversal_limit
 from wherewhat.progress import progress_bar
@@ -30,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 SHARE_OF_LARGEST = 0.02
 SHARE_OF_TYPICAL = 0.01
+_NEAR = 0.1
 
 
 @dataclass(frozen=True)
@@ -72,66 +75,87 @@ def traversal_length(
     threshold: float | None = None,
     typical: float | None = None,
     batch_size: int | None = None,
+    tolerance: float = TPL_TOLERANCE,
 ) -> TraversalLength:
     """tpl_i = E_c Σ_n d(G(c with c_i = t_n), G(c with c_i = t_n+1)), over `points` even steps t.
 
     A code is active above `threshold`. Without one it needs 2% of the largest tpl_i, and
     (points − 1) · tpl_i, the squared length of its path, needs 1% of the typical distance between
     real pictures (`typical`, or else what the model has stored).
+
+    With a `tolerance`, only a sample of the steps is drawn: enough for a standard error of that
+    share of the sum over every step.
     """
     if not model.can_generate:
         raise ModelError("TPL needs a generator, and this model has none.")
     check_settings(points, draws, threshold)
     batch_size = batch_size or batch_for(generated_resolution(model), model.device)
-    generator = torch.Generator().manual_seed(seed)
-    dim, limit = model.latent_dim, traversal_limit(model.prior)
+    generator, dim = torch.Generator().manual_seed(seed), model.latent_dim
+    starts = torch.cat([sample_prior(model.prior, dim, dim, generator) for _ in range(draws)])
+    limit = traversal_limit(model.prior)
     steps = torch.linspace(-limit, limit, points)
-    mean, squares = np.zeros(dim), np.zeros(dim)
-    with progress_bar("tpl", draws) as bar:
-        for draw in range(1, draws + 1):
-            paths = sample_prior(model.prior, dim, dim, generator)[:, None].repeat(1, points, 1)
-            paths[range(dim), :, range(dim)] = steps
-            lengths = path_lengths(model, distance, paths, batch_size)
-            # Welford's running variance: nothing is kept per draw.
-            change = lengths - mean
-            mean += change / draw
-            squares += change * (lengths - mean)
-            bar.advance()
 
-    variance = squares / max(draws - 1, 1)
-    if threshold is None:
-        typical = model.typical_distance.get(distance.name, 0.0) if typical is None else typical
-        threshold = max(SHARE_OF_LARGEST * mean.max(), SHARE_OF_TYPICAL * typical / (points - 1))
-        active = (mean > 0) & (mean >= threshold)
-    else:
-        active = mean > threshold
+    def paths(numbers: Tensor) -> Tensor:
+        codes = starts[numbers, None].repeat(1, points, 1)
+        codes[torch.arange(len(numbers)), :, numbers % dim] = steps
+        return codes
+
+    def features(codes: Tensor) -> Tensor:
+        return distance.features(model.generate(codes.to(model.device)))
+
+    if threshold is None and typical is None:
+        typical = model.typical_distance.get(distance.name, 0.0)
+
+    def least(mean: np.ndarray) -> float:
+        faintest = SHARE_OF_TYPICAL * (typical or 0) / (points - 1)
+        return max(SHARE_OF_LARGEST * mean.max(), faintest) if threshold is None else threshold
+
+    lengths = np.empty((draws, dim))
+    with measuring(), progress_bar("tpl", len(starts)) as bar:
+        if tolerance and is_worth_sampling(len(starts), points):
+            strides = Strides(features, paths, len(starts), batch_size)
+            lengths.flat = sampled_lengths(strides, tolerance, seed, bar.update)
+            for code in _in_doubt(lengths.mean(axis=0), least(lengths.mean(axis=0)), tolerance):
+                own = paths(torch.arange(code, len(starts), dim))
+                lengths[:, code] = _every_step(features, own, batch_size)
+        else:
+            for draw, numbers in enumerate(torch.arange(len(starts)).split(dim)):
+                lengths[draw] = _every_step(features, paths(numbers), batch_size)
+                bar.advance(dim)
+
+    mean, variance = lengths.mean(axis=0), lengths.var(axis=0, ddof=int(draws > 1))
+    active = (mean > 0) & (mean >= least(mean)) if threshold is None else mean > threshold
     return TraversalLength(
         total=float(mean[active].sum()),
         per_code=mean,
         active=active,
         spread=np.sqrt(variance),
         standard_error=math.sqrt(variance[active].sum() / draws) if draws > 1 else None,
-        threshold=float(threshold),
+        threshold=float(least(mean)),
     )
 
 
-def path_lengths(
-    model: CodeModel, distance: Distance, paths: Tensor, batch_size: int
-) -> np.ndarray:
+def _in_doubt(mean: np.ndarray, threshold: float, tolerance: float) -> list[int]:
+    """The codes that a sample may have put on the wrong side, if that would move the total."""
+    if threshold <= tolerance * mean.sum():
+        return []
+    return np.flatnonzero(np.abs(mean - threshold) < _NEAR * threshold).tolist()
+
+
+def _every_step(features_of: Features, paths: Tensor, batch_size: int) -> np.ndarray:
     """For P×N×d codes, each path's summed distance between neighbours (P values).
 
     Every picture's features are computed once, and serve both of its neighbours.
     """
-    codes = paths.flatten(0, 1).to(model.device)
+    codes = paths.flatten(0, 1)
     steps = []
     previous = None
-    with measuring():
-        for part in slices(len(codes), batch_size):
-            features = distance.features(model.generate(codes[part]))
-            before = features[:1] if previous is None else previous
-            steps.append((features[:1] - before).square_().sum(1))
-            steps.append((features[1:] - features[:-1]).square_().sum(1))
-            previous = features[-1:]
+    for part in slices(len(codes), batch_size):
+        features = features_of(codes[part])
+        before = features[:1] if previous is None else previous
+        steps.append((features[:1] - before).square_().sum(1))
+        steps.append((features[1:] - features[:-1]).square_().sum(1))
+        previous = features[-1:]
     # Column 0 is the jump from the end of one path to the start of the next.
     along = require_finite(torch.cat(steps)).view(paths.shape[:2])[:, 1:]
     return along.cpu().double().sum(1).numpy()
@@ -160,6 +184,7 @@ def job_length(job: Job) -> TraversalLength:
             threshold=job.sizes.tpl_threshold,
             typical=typical,
             batch_size=job.batch_size,
+            tolerance=job.sizes.tpl_tolerance,
         )
 
     return job.once("tpl", compute)
