@@ -21,7 +21,7 @@ from wherewhat.protocols import CodeModel
 
 _LEAST_MATCH = 0.05
 _SHARE_OF_BEST = 0.5
-_LEAST_CORRELATION = 0.3
+_LEAST_CORRELATION = 0.35
 _FEWEST_VIEWED = 100
 
 

@@ -77,6 +77,9 @@ class Siglip:
         return self._fetched(self._transformers.SiglipTokenizer)
 
     def _fetched(self, kind: Any) -> Any:
+        logs = self._transformers.logging
+        level = logs.get_verbosity()
+        logs.set_verbosity_error()  # It warns of token ids that SigLIP does not use.
         try:
             return kind.from_pretrained(REPOSITORY, revision=REVISION)
         except OSError as error:
@@ -84,3 +87,5 @@ class Siglip:
                 f"{REPOSITORY} could not be fetched from the Hugging Face Hub. Connect once, or "
                 f"set HF_HOME to a cache that holds it. ({str(error).splitlines()[0][:100]})"
             ) from error
+        finally:
+            logs.set_verbosity(level)
