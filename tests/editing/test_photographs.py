@@ -160,6 +160,12 @@ def test_other_modes_and_formats_are_kept(tmp_path, mode, suffix):
     assert new - old == pytest.approx(0.299 * 51, abs=3)
 
 
+def test_a_deep_tiff_whose_zero_is_white_is_not_inverted(tmp_path):
+    values = (toys.ball_photo()[..., 1] * 65535).astype(np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", 65535 - values, photometric="miniswhite")
+    assert np.array_equal(tifffile.imread(reddened(tmp_path / "a.tif"))[:16], values[:16])
+
+
 def test_a_twelve_bit_picture_stays_on_its_own_scale(tmp_path):
     model, values = toys.ball(), (toys.ball_photo() * 4095).astype(np.uint16)
     model.preprocessing = toys.Preprocessing(resolution=32, channels=3, value_range=(0, 4095))

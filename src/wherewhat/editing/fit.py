@@ -129,7 +129,3 @@ def warn_of_poor_fits(labels: Sequence[str], fits: Sequence[float]) -> None:
 def middle_weights(height: int, width: int) -> Tensor:
     rows, columns = (((torch.arange(n) + 0.5) * torch.pi / n).sin() for n in (height, width))
     return rows[:, None] * columns
-
-
-def fit_of(pictures: Tensor, drawn: Tensor, codes: Tensor) -> Tensor:
-    return _agreement(pictures, drawn).clamp(0, 1)

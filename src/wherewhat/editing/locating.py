@@ -38,8 +38,9 @@ class Locator:
 
     def search(self, picture: Image.Image) -> Box:
         factor = max(int((picture.width * picture.height / _MOST_PIXELS) ** 0.5), 1)
+        width, height = (max(side // factor, 1) * factor for side in picture.size)
         small = picture.reduce(
-            factor, (0, 0, *(max(n // factor, 1) * factor for n in picture.size))
+            factor, (0, 0, min(width, picture.width), min(height, picture.height))
         )
         small = small.convert("L" if self._to.channels == 1 else "RGB")
         boxes = self._matches(small)
@@ -70,7 +71,8 @@ class Locator:
             corners = torch.stack([x, y, x + columns, y + rows], 1) * stretch
             found.append(torch.cat([corners, scores[y, x, None]], 1))
         peaks = torch.cat(found)
-        boxes, chosen = peaks[peaks[:, 4].argsort(descending=True)[: 16 * _DRAWN], :4], []
+        boxes = peaks[peaks[:, 4].argsort(descending=True)[: 16 * _DRAWN], :4]
+        chosen: list[Tensor] = []
         while len(boxes) and len(chosen) < _DRAWN:
             chosen.append(boxes[0])
             boxes = boxes[overlap(boxes, boxes[0]) < _SAME_PLACE]
@@ -79,7 +81,7 @@ class Locator:
     def _fits(self, picture: Image.Image, boxes: Tensor) -> Tensor:
         inside = boxes.clamp_min(0).minimum(torch.tensor(picture.size * 2)).tolist()
         parts = [picture.resize(self._to.size, Image.Resampling.BILINEAR, box) for box in inside]
-        seen = to_images(np.stack([np.atleast_3d(part) for part in parts]))
+        seen = to_images(np.stack([np.atleast_3d(np.asarray(part)) for part in parts]))
         return self._fitter.promise(seen) + _SIZE_WEIGHT * (boxes[:, 2] - boxes[:, 0]).log()
 
 

@@ -78,13 +78,17 @@ def _deep_values(kind: str, content: bytes) -> np.ndarray | None:
 
     with tifffile.TiffFile(io.BytesIO(content), name="picture") as tiff:
         page = tiff.pages.first
-        colours = {tifffile.PHOTOMETRIC.MINISBLACK: 1, tifffile.PHOTOMETRIC.RGB: 3}
+        kinds = tifffile.PHOTOMETRIC
+        colours = {kinds.MINISWHITE: 1, kinds.MINISBLACK: 1, kinds.RGB: 3}
         if page.bitspersample <= 8 or page.photometric not in colours:
             return None
-        count = colours[tifffile.PHOTOMETRIC(page.photometric)]
+        count = colours[kinds(page.photometric)]
         has_alpha = page.extrasamples[:1] in ((1,), (2,))
         values = np.concatenate(list(page.asarray(squeeze=False)[:, 0]), axis=-1)
         values = values[..., : count + has_alpha]
+        if page.photometric == kinds.MINISWHITE:
+            white = 1 if values.dtype.kind == "f" else 2**page.bitspersample - 1
+            values[..., 0] = white - values[..., 0]
         if page.extrasamples[:1] == (1,):  # premultiplied
             opaque = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
             alpha = values[..., -1:] / np.float32(opaque)

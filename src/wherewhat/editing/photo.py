@@ -172,5 +172,5 @@ class Photo:
         whole = self.given.picture(self._to) if is_file else self.original().samples.as_picture()
         picture = whole.crop(part)
         picture.thumbnail((longest, longest))
-        values = np.atleast_3d(picture)
+        values = np.atleast_3d(np.asarray(picture))
         return Samples(values, values.shape[2])

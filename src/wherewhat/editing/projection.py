@@ -209,8 +209,7 @@ class CodeFinder:
 
     def __init__(self, model: CodeModel, steps: int, pull: float, distance: str | None) -> None:
         require_count("steps", steps, 0, 100_000)
-        if not (isinstance(pull, Real) and 0 <= pull < math.inf):
-            raise SettingsError(f"pull must be a number, 0 or more, not {pull!r}.")
+        _require_pull(pull)
         self._model, self._steps, self._pull = model, int(steps), float(pull)
         self._distance = distance or (None if steps else "pixel")
 
@@ -233,6 +232,11 @@ class CodeFinder:
     def _projector(self) -> Projector:
         measure = preferred_distance(self._distance, self._model.device)
         return Projector(self._model, measure, self._pull, batch_size_of(self._model))
+
+
+def _require_pull(pull: object) -> None:
+    if not (isinstance(pull, Real) and 0 <= float(pull) < math.inf):
+        raise SettingsError(f"pull must be a number, 0 or more, not {pull!r}.")
 
 
 def project_inputs(model: CodeModel, inputs: Sequence[InputImage], find: CodeFinder) -> Projection:

@@ -27,7 +27,8 @@ _XMP_TAG = 700
 
 
 def suffix_of(kind: str) -> str:
-    return next((s for s, known in SUFFIXES.items() if known == kind), f".{kind.lower()}")
+    known = (SUFFIXES | {".heic": "HEIF"}).items()
+    return next((suffix for suffix, own in known if own == kind), f".{kind.lower()}")
 
 
 def file_bytes(samples: Samples, original: Original, kind: str) -> bytes:
@@ -53,7 +54,7 @@ def _metadata(samples: Samples, original: Original, kind: str) -> dict[str, Any]
     blocks = {"exif": exif.tobytes() if exif or _date(original) else None, "xmp": original.xmp}
     if kind == "JPEG":
         blocks = {name: b for name, b in blocks.items() if b and len(b) < _LARGEST_JPEG_MARKER}
-    options = {"dpi": original.dpi, "icc_profile": samples.profile, **blocks}
+    options: dict[str, Any] = {"dpi": original.dpi, "icc_profile": samples.profile, **blocks}
     options |= original.options if kind == original.format else {}
     if kind == "PNG":
         info = PngImagePlugin.PngInfo()
