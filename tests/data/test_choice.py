@@ -172,6 +172,13 @@ def test_pandas_index_is_not_the_key(numbered, title):
     assert data.label("rest").tolist() == [grey % 3 for grey in greys(data)]
 
 
+@pytest.mark.parametrize("index", [range(12), range(11, -1, -1), range(20), range(2, 14)])
+def test_an_index_that_is_off_by_one_is_no_key(numbered, index):
+    (numbered / "labels.csv").write_text(",rest\n" + "".join(f"{n},{n % 3}\n" for n in index))
+    with pytest.raises(DataError, match="No column"):
+        open_dataset(numbered)
+
+
 def test_two_columns_that_fit_differently_are_both_named(numbered):
     rows = "".join(f"{n},{13 - n},{n % 3}\n" for n in range(1, 13))
     (numbered / "labels.csv").write_text(f"id,photo,rest\n{rows}")

@@ -68,7 +68,8 @@ class Request:
     def among(cls, arguments: Mapping[str, Any], **more: Any) -> Self:
         """From the `locals()` of a function that takes these by name, and ends in `**options`."""
         own = {f.name: arguments[f.name] for f in fields(cls) if f.name in arguments}
-        return cls(**own | {"options": Options.of(arguments["options"])} | more)
+        own["options"] = Options.of(arguments["options"])
+        return cls(**own | more)
 
     @property
     def deep_range(self) -> ValueRange | None:

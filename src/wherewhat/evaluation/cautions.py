@@ -20,8 +20,8 @@ _MOST_BY_CHANCE = 0.1  # of a factor's entropy
 def label_notes(labelled: LabelledCodes, metrics: Collection[str]) -> list[str]:
     """Which labels are continuous and how each score took them, and which have gaps."""
     notes = []
-    if continuous := [factor for factor in labelled.kinds if factor.bins is not None]:
-        names = some([f"{f.name} ({len(np.unique(f.bins))} bins)" for f in continuous], 5)  # type: ignore[call-overload]
+    if bins := {f.name: len(np.unique(f.bins)) for f in labelled.kinds if f.bins is not None}:
+        names = some([f"{name} ({count} bins)" for name, count in bins.items()], 5)
         binned, fitted = ([m for m in ms if m in metrics] for ms in (_TAKE_BINS, _TAKE_NUMBERS))
         ways = [f"Binned for {', '.join(binned)}."] * bool(binned)
         ways += [f"Fitted by regression, and scored by R², in {', '.join(fitted)}."] * bool(fitted)

@@ -94,7 +94,7 @@ class Strides:
 def sampled_lengths(
     strides: Strides, tolerance: float, seed: int, done: Callable[[int], None]
 ) -> np.ndarray:
-    """Each path's summed squared steps. Their total has a relative standard error of `tolerance`."""
+    """Each path's summed squared steps. `tolerance` bounds the total's relative standard error."""
     chords, turns = strides.survey(lambda paths: done(paths // 2))
     straight = chords / strides.widths
     terms = np.vander(turns, 3) * (strides.widths[:, None] - 1)

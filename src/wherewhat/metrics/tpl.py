@@ -114,7 +114,7 @@ def traversal_length(
     with measuring(), progress_bar("tpl", len(starts)) as bar:
         if tolerance and is_worth_sampling(len(starts), points):
             strides = Strides(features, paths, len(starts), batch_size)
-            lengths.flat = sampled_lengths(strides, tolerance, seed, bar.update)
+            lengths[:] = sampled_lengths(strides, tolerance, seed, bar.update).reshape(draws, dim)
             for code in _in_doubt(lengths.mean(axis=0), least(lengths.mean(axis=0)), tolerance):
                 own = paths(torch.arange(code, len(starts), dim))
                 lengths[:, code] = _every_step(features, own, batch_size)

@@ -95,7 +95,7 @@ def _by_globs(
     if options.include:
         included = np.any([fitting("include", glob) for glob in options.include], axis=0)
         reasons[~included] = f"matches no --include {' or '.join(options.include)}"
-    for row in np.flatnonzero(reasons):
+    for row in np.flatnonzero(reasons).tolist():
         findings.left_out.setdefault(reasons[row], []).append(names[row])
     if reasons.all():
         raise DataError(

@@ -159,10 +159,14 @@ def _differ(table: Table, rows: np.ndarray, others: np.ndarray, key: int) -> np.
 
 def _is_credible(pairing: Pairing, kind: Kind, table: Table) -> bool:
     """Small numbers name some numbered file by chance, so they must fit nearly all."""
-    sizes = (len(table), len(pairing.rows))
-    if kind == Kind.ROW_NUMBERS:
-        return pairing.matched == len(pairing.rows)
-    return pairing.matched >= (1 if kind >= Kind.IDS else 0.9 * min(sizes))
+    fewer = min(len(table), len(pairing.rows))
+    if kind >= Kind.NUMBERS:
+        return pairing.matched >= (1 if kind >= Kind.IDS else 0.9 * fewer)
+    # An index that counts from 0 would give files that count from 1 their neighbours' labels.
+    index = table.numbers(pairing.column or 0)
+    if index is not None and 0 in index[pairing.spare_rows]:
+        return False
+    return pairing.matched == (fewer if kind == Kind.INDEX else len(pairing.rows))
 
 
 def _refuse_rivals(table: Table, best: Pairing, fits: Sequence[Pairing], subject: str) -> None:

@@ -48,7 +48,7 @@ def read_parquet(source: Path, files: Sequence[Path], request: Request) -> Reade
     if len(taken) > 1:
         counts = [read_metadata(file).num_rows for file in taken]
         places = [(shards[f], row) for f, n in zip(taken, counts, strict=True) for row in range(n)]
-        own = reader.names or [row for _, row in places]
+        own = reader.names or [str(row) for _, row in places]
         reader.names = [f"{shard}/{name}" for (shard, _), name in zip(places, own, strict=True)]
     if others := [shards[file] for file in files if file not in taken]:
         reader.findings.warnings.append(

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from wherewhat.data.decoding import is_picture
 from wherewhat.data.limits import MAX_FILE_BYTES, check_unpacked_size, format_bytes
@@ -108,7 +108,7 @@ def list_zip(name: str, archive: zipfile.ZipFile) -> Listing:
 
 
 def file_entry(path: str, name: str) -> Entry:
-    opener = partial(open, path, "rb")
+    opener: Callable[[], IO[Any]] = partial(open, path, "rb")
     try:
         status = os.stat(path)  # noqa: PTH116 (pathlib doubles the time to list a large folder)
     except OSError:  # a broken link, which is reported when it is read

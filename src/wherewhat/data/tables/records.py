@@ -17,6 +17,7 @@ class NoTableError(DataError):
 
 
 def read_json(text: Iterable[str], name: str) -> Table:
+    lines: Iterator[tuple[int, str]]
     lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
     first, second = next(lines, (1, "")), next(lines, None)
     lines = chain([first], filter(None, [second]), lines)
