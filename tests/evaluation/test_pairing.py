@@ -85,6 +85,7 @@ def test_rows_without_a_partner_are_counted(tmp_path, caplog):
         (FILES, ("id,{}", lambda row: f"{row + 500},{{}}"), "No column of .*f.csv names"),
         (PERSONS, FILES, "labels-from-path"),
         (IDS, (",{}", lambda row: f"{row + 500},{{}}"), "No column"),
+        (("file,{}", lambda row: f"{row + 1}.png,{{}}"), INDEX, "No column"),
         (INDEX, INDEX, "may be the key"),
         (INDEX, FILES, "may be the key"),
         (FILES, ("id,no,{}", lambda r: f"{r},{(r + 1) % COUNT},{{}}"), "'id' and column 'no'"),

@@ -83,7 +83,8 @@ def join(
         return best
     keys = [column for column, kind in kinds.items() if kind in (Kind.IDS, Kind.FILES)]
     # An index can be a key only to pictures that are numbered.
-    if not keys and (not ordered or all(map(str.isdecimal, spellings[0]))):
+    numbered = any(pairing.matched for pairing in tried) or all(map(str.isdecimal, spellings[0]))
+    if not keys and (numbered or not ordered):
         keys = [column for column, kind in kinds.items() if kind == Kind.INDEX]
     if ordered and not keys:
         return _in_order(table, count, subject)
