@@ -15,6 +15,7 @@ def in_process(monkeypatch):
 
     def run_here(tasks, device, workers):
         for task in tasks:
+            task.folder.mkdir(exist_ok=True)
             try:
                 job.carry_out(task, "cpu")
             except WherewhatError as error:

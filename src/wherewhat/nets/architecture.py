@@ -44,10 +44,7 @@ class Architecture(BaseModel):
 
     @abstractmethod
     def build(self) -> nn.ModuleDict:
-        """A "generator" and, if there is one, a "recognizer": images in [−1, 1] to N×d codes.
-
-        Loading calls this on the meta device first, where tensors have no values to read.
-        """
+        """A "generator" and, if there is one, a "recognizer": images in [−1, 1] to N×d codes."""
 
 
 class GeneratorNetwork(Protocol):

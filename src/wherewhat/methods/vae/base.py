@@ -60,5 +60,6 @@ class Vae(Method[SharedConfig]):
     def advice(self, symptom: Symptom, config: SharedConfig) -> Remedy | None:
         if symptom == "dead":
             weight = f"vae.pixel_weight={4 * config.vae.pixel_weight:g}"
-            return Remedy("A heavier reconstruction term keeps more codes.", ("--set", weight))
+            text = "A heavier reconstruction term redraws them better, though it may mix the codes."
+            return Remedy(text, ("--set", weight))
         return super().advice(symptom, config)
