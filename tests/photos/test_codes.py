@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 import torch
-from scipy.stats import ortho_group, spearmanr
+from scipy.stats import norm, ortho_group, spearmanr
 
 from wherewhat.methods.muon import newton_schulz, orthogonalized
 from wherewhat.methods.photos.axes import local_axes
 from wherewhat.methods.photos.effects import energies, places
+from wherewhat.methods.photos.rotation import non_gaussianity
 from wherewhat.nets.photos.autoencoder import PhotoDecoder
 from wherewhat.nets.photos.descriptors import Descriptors
 from wherewhat.nets.photos.layout import Layout
@@ -58,6 +59,13 @@ def test_energies_have_the_value_and_gradient_of_the_plain_formula(random):
     )
 
 
+def test_a_normal_code_is_the_least_interesting():
+    normal = torch.tensor(norm.ppf((np.arange(100_000) + 0.5) / 100_000))[:, None]
+    assert non_gaussianity(normal) < 1e-4
+    assert non_gaussianity(normal.sign()) == pytest.approx(2 * (1.3**0.5 - 1.02716))
+    assert non_gaussianity(normal**3 / 15**0.5) > 0.1
+
+
 def test_mixed_local_factors_are_unmixed_and_the_central_ones_come_first(random):
     """Four factors of equal strength, each with one place. The places lie ever further out."""
     mixing = torch.tensor(ortho_group.rvs(4, random_state=0), dtype=torch.float32)
@@ -66,7 +74,7 @@ def test_mixed_local_factors_are_unmixed_and_the_central_ones_come_first(random)
         grams[3, 3 + factor] = torch.outer(direction, direction)
     # The factors are rarely large, and then negative: each code's high end is the rare one.
     factors = torch.tensor(1 - random.exponential(size=(2000, 4)), dtype=torch.float32)
-    found = local_axes(grams, [grams], factors @ mixing.T)
+    found = local_axes(grams, grams, factors @ mixing.T)
     torch.testing.assert_close(mixing.T @ found, -torch.eye(4), atol=0.05, rtol=0)
 
 

@@ -1,17 +1,18 @@
 """Where a direction among the codes acts, as one Gram matrix for each place.
 
-For `grams` of rows × columns × codes × codes, rᵀ·grams[y, x]·r is the squared change that one unit
-along r makes to the features at that place.
+For `grams` of rows × columns × codes × codes, rᵀ·grams[y, x]·r goes with the squared change that
+a step along r makes to the features at that place.
 """
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.methods.photos.critics import unit
-from wherewhat.methods.photos.perception import FIRST_BLOCK, STAGE_2, STAGE_3, Perception
+from wherewhat.methods.photos.perception import FIRST_BLOCK, STAGE_2, Perception
 from wherewhat.nets.photos.autoencoder import PhotoDecoder
 
 # In deviations. A true derivative would mostly measure the ripples of the texture.
@@ -26,32 +27,32 @@ def drawn_grams(decoder: PhotoDecoder, perception: Perception, codes: Tensor) ->
     def features(images: Tensor) -> Tensor:
         return unit(perception.blocks(images, FIRST_BLOCK)[-1])
 
-    return sum(
-        (_grams(_changes(decoder, features, row, _STEP)) for row in codes),
-        start=codes.new_zeros(()),
-    ) / len(codes)
+    def grams(row: Tensor) -> Tensor:
+        by_cell = _grams(_changes(decoder, features, row, _STEP)).permute(2, 3, 0, 1)
+        return functional.avg_pool2d(by_cell, 2, ceil_mode=True).permute(2, 3, 0, 1)
+
+    return reduce(torch.add, map(grams, codes))
 
 
-def seen_grams(perception: Perception, batches: Iterable[tuple[Tensor, Tensor]]) -> list[Tensor]:
-    """From real pictures and their white codes: the slopes of two deep layers' features."""
-    sums: dict[int, Tensor] = {}
-    for images, codes in batches:
-        blocks = perception.blocks(images, STAGE_3)
-        for layer in (STAGE_2, STAGE_3):
-            sums[layer] = sums.get(layer, 0) + torch.tensordot(codes.T, unit(blocks[layer]), 1)
-    return [_grams(slopes) for slopes in sums.values()]
+def seen_grams(perception: Perception, batches: Iterable[tuple[Tensor, Tensor]]) -> Tensor:
+    """From real pictures and their white codes: the slopes of deeper features."""
+    slopes = (
+        torch.tensordot(codes.T, unit(perception.blocks(images, STAGE_2)[-1]), 1)
+        for images, codes in batches
+    )
+    return _grams(reduce(torch.add, slopes))
 
 
 def places(decoder: PhotoDecoder, codes: Tensor) -> Tensor:
     """Codes × rows × columns: each code's typical change of the pixels, with its peak at 1."""
     size = decoder.places.shape[1:]
     steps = 2 * _STEP * (-1) ** torch.arange(len(codes))
-    squares = sum(
+    squares = (
         _changes(decoder, lambda images: images, row, float(step)).square().mean(1)
         for row, step in zip(codes, steps, strict=True)
     )
-    assert isinstance(squares, Tensor)
-    maps = functional.interpolate(squares[None], size, mode="bilinear", antialias=True)[0].sqrt()
+    total = reduce(torch.add, squares)
+    maps = functional.interpolate(total[None], size, mode="bilinear", antialias=True)[0].sqrt()
     return maps / maps.amax((1, 2), keepdim=True).clamp_min(_LEAST_PEAK)
 
 

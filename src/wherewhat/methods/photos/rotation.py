@@ -1,4 +1,4 @@
-"""Minimising a function of an orthogonal matrix, and the two functions that we minimise."""
+"""Minimising a function of an orthogonal matrix, and the two functions that choose the axes."""
 
 from collections.abc import Callable
 
@@ -11,6 +11,7 @@ _MOMENTUM = 0.9
 _FIRST_ANGLE = 0.015
 # Rounds off |x| at zero, in squared deviations.
 _SMOOTHING = 0.3
+_NORMAL_MEAN = 1.02716  # of √(x² + 0.3)
 
 
 def spread(grams: Tensor, rotation: Tensor) -> Tensor:
@@ -22,9 +23,14 @@ def spread(grams: Tensor, rotation: Tensor) -> Tensor:
     return (energies(grams, rotation).clamp_min(0) + 1e-6).sqrt().mean()
 
 
-def commonness(codes: Tensor, rotation: Tensor) -> Tensor:
-    """The mean of |c·rᵢ|, as in ICA. It is least where each code is far from 0 in few pictures."""
-    return ((codes @ rotation).square() + _SMOOTHING).sqrt().mean()
+def non_gaussianity(codes: Tensor) -> Tensor:
+    """ICA's contrast: how far each code's mean |c| is from that of a standard normal.
+
+    It is lower for something rare, such as glasses, and higher for something that half of the
+    pictures have, such as a smile. That side has less room, so it counts double.
+    """
+    excess = (codes.square() + _SMOOTHING).sqrt().mean(0) - _NORMAL_MEAN
+    return torch.maximum(-excess, 2 * excess).mean()
 
 
 @torch.enable_grad()
