@@ -25,7 +25,6 @@ from wherewhat.nets.photos.descriptors import border_pixels, subject_share
 logger = logging.getLogger(__name__)
 
 _SIDES = range(16, 257)
-_USUAL_CODES = 128
 _PICTURES_PER_CODE = 6
 _DESCRIPTOR_PICTURES = 2048
 _FEATURE_PICTURES = 256
@@ -67,17 +66,19 @@ class Photos(Method[PhotoConfig]):
     def automatic(
         self, config: PhotoConfig, pictures: TrainingPictures, device: torch.device
     ) -> dict[str, Any]:
-        settled: dict[str, Any] = {}
         if len(pictures) < _FEW_PICTURES:
             logger.warning("%s", _too_few(len(pictures)))
-        if config.photos.codes == "auto":
-            affordable = len(pictures) // _PICTURES_PER_CODE
-            settled["photos.codes"] = min(max(affordable, FEWEST_CODES), _USUAL_CODES)
-        if config.photos.backdrop == "auto":
-            border = torch.cat([border_pixels(images) for images in sampled(pictures, 512, 0)])
-            colour = border.transpose(0, 1).flatten(1).median(1).values
-            plain = (subject_share(border, colour) < 0.1).float().mean()
-            settled["photos.backdrop"] = bool(plain > _PLAIN_BORDER)
+        photos = config.photos
+        if photos.backdrop == "auto":
+            photos = photos.model_copy(update={"backdrop": _has_backdrop(pictures)})
+        settled = {
+            f"photos.{name}": photos.value(name)
+            for name in ("codes", "backdrop", "perceptual_weight", "feature_weight")
+            if getattr(config.photos, name) == "auto"
+        }
+        if "photos.codes" in settled:
+            affordable = max(len(pictures) // _PICTURES_PER_CODE, FEWEST_CODES)
+            settled["photos.codes"] = min(settled["photos.codes"], affordable)
         return settled
 
     def architecture(self, config: PhotoConfig) -> PhotoArchitecture:
@@ -85,7 +86,7 @@ class Photos(Method[PhotoConfig]):
         return PhotoArchitecture(
             resolution=config.data.resolution,
             channels=config.data.channels or 3,
-            latent_dim=_USUAL_CODES if photos.codes == "auto" else photos.codes,
+            latent_dim=photos.value("codes"),
             width=photos.width,
             backdrop=photos.backdrop is True,
         )
@@ -148,6 +149,12 @@ class Photos(Method[PhotoConfig]):
             )
             found.append(Problem("Training ended early", why, longer_training(config)))
         return found
+
+
+def _has_backdrop(pictures: TrainingPictures) -> bool:
+    border = torch.cat([border_pixels(images) for images in sampled(pictures, 512, 0)])
+    colour = border.transpose(0, 1).flatten(1).median(1).values
+    return bool((subject_share(border, colour) < 0.1).float().mean() > _PLAIN_BORDER)
 
 
 def _too_few(count: int) -> Problem:

@@ -60,13 +60,13 @@ class Objective:
             "reconstruction": (drawn - real).square().mean() + excess,
             "features": self.probe(noisy[::2], features.deep),
         }
-        loss = terms["reconstruction"] + settings.feature_weight * terms["features"]
+        loss = terms["reconstruction"] + settings.value("feature_weight") * terms["features"]
         loss = loss + _LATENT_WEIGHT * latents.square().sum(1).mean()
         if seen >= settings.perceptual_from_kimg * 1000:
             own = self.perception(drawn[::2], FIRST_BLOCK, seen)
             distances = list(map(_distance, own.shallow, features.shallow))
             terms["perceptual"] = torch.stack(distances).mean()
-            loss = loss + settings.perceptual_weight * terms["perceptual"]
+            loss = loss + settings.value("perceptual_weight") * terms["perceptual"]
         step = seen // self.batch_size
         if step >= self.first_sample_step and step % SAMPLE_INTERVAL == 0:
             batch.kept |= {f"real{i}": maps for i, maps in enumerate(features.judged)}
