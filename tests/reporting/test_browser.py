@@ -105,13 +105,13 @@ def test_a_phone_shows_every_picture_of_a_code_in_order(visit, collection):
 
 def test_a_report_opens_with_its_verdict_and_cuts_nothing_off(visit, tmp_path):
     model = columns()
-    model.code_names = {MARKUP: [0], LONG: [1, 30]}
+    model.code_names = {MARKUP: [0], LONG: [1, 3]}
     model.run_folder = tmp_path
     report = wherewhat.report(model, distance="pixel")
     for width in (1280, 375):
         page = visit(report, width)
         command = page.locator("#next-step").bounding_box()
-        assert command["y"] + command["height"] < 667 and page.is_hidden("#code-30")
-        page.press("summary >> nth=0", "Enter")
-        assert f"{LONG.strip()} 2/2" in page.inner_text("#code-30") and cut_off(page) == []
+        assert command["y"] + command["height"] < 667 and page.is_hidden("#code-3")
+        page.press("summary >> nth=1", "Enter")
+        assert f"{LONG.strip()} 2/2" in page.inner_text("#code-3") and cut_off(page) == []
         assert MARKUP in page.inner_text("#code-0 h3")

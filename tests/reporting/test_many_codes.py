@@ -12,6 +12,7 @@ from tests.reporting import toys
 from tests.reporting.test_page import Page, page_of
 from wherewhat.reporting.effort import GLANCE, effort_for
 from wherewhat.reporting.pictures import write_progress_pictures
+from wherewhat.reporting.places import featured_codes, spread_out
 
 # Code 3 is dead, 20 is the strongest, and the last are too faint to count towards TPL.
 GAINS = torch.tensor([0.1] * 3 + [0] + [0.1] * 16 + [0.15] + [0.1] * 9 + [0.015] * 10)
@@ -79,6 +80,30 @@ def test_yes_or_no_labels_show_tad_and_their_best_codes(made):
     assert "Attributes found 14 of 14" in made.page.text and "MIG" not in made.page.text
     assert all(f"Code {code} , from 0 to 1 next 0." in made.page.text for code in range(14, 28))
     assert sum(a.get("scope") == "row" for _, a in made.page.elements) == 12 + 14
+
+
+def test_named_codes_are_featured_and_local_ones_come_from_different_places():
+    model = columns()
+    model.code_names = {"late": [35], "dead": [3]}
+    assert featured_codes(model, GAINS.numpy() > 0, GAINS.numpy()) == [0, 1, 2, *range(4, 13), 35]
+    places = np.zeros((4, 5, 5))
+    places[0, 0, 0] = places[1, 2, 2] = places[2, 2, 2] = places[3, 1, 2] = 1
+    assert spread_out(places, np.array([3, 2, 2.5, 1]), 2) == [2, 3]
+    assert spread_out(places[:0], np.zeros(0), 2) == []
+
+
+def test_a_model_for_photographs_shows_its_stored_places(tmp_path):
+    model = toys.with_masks(
+        columns(), torch.eye(40).flip(1)[:, None].expand(-1, 8, -1), [True] * 40
+    )
+    model.header = SimpleNamespace(architecture=SimpleNamespace(photographic=True))
+    page = page_of(model, tmp_path)
+    assert sum(tag == "article" for tag, _ in page.elements) == 24
+    assert grey(page, "Where code 20 changes the picture").mean(axis=0).argmax() == 19
+    assert "rotation" not in page.ids and "Locality" not in page.text
+    default = wherewhat.traverse(model, out=tmp_path / "a.png")
+    dozen = wherewhat.traverse(model, out=tmp_path / "b.png", codes=range(12))
+    assert default.read_bytes() == dozen.read_bytes()
 
 
 def test_a_report_without_data(tmp_path):

@@ -37,3 +37,21 @@ def test_a_collection_shows_its_worst_fits(tmp_path):
     found = wherewhat.browse(model(), folder, out=tmp_path / "b.html")
     assert len(repr(found)) < 300 and found._repr_html_().count("<img") >= 8
     assert found.worst_fits[0]["name"] in found._repr_html_()
+
+
+def test_every_kind_of_result_is_short(tmp_path):
+    named, (codes, pixels) = model(), bars(300)
+    named.code_names = {MARKUP: [0]}
+    folder = toys.write_pictures(tmp_path / "bars", pixels[:2])
+    results = {
+        "<img": [named, wherewhat.project(named, folder, steps=2, distance="pixel")],
+        "<table": [
+            wherewhat.tpl(named, "pixel", points=3, draws=2),
+            wherewhat.score_codes(codes, (codes > 0).astype(int), metrics="mig"),
+            wherewhat.rank([named, toys.bars()], distance="pixel"),
+        ],
+    }
+    for tag, shown in results.items():
+        for result in shown:
+            assert len(repr(result)) < 300 and tag in result._repr_html_()
+            assert MARKUP not in result._repr_html_()

@@ -210,3 +210,15 @@ def test_a_heavy_model_on_a_cpu_gets_a_rough_report(tmp_path, monkeypatch):
     page = page_of(toys.linear(directions), tmp_path)
     assert "numbers and maps are rough" in page.text and "5 points, 1 draw " in page.text
     assert "rotation" not in page.ids and page.picture("Code 1, moving").n_frames > 8
+
+
+def test_a_code_does_not_follow_a_label_by_chance(tmp_path):
+    rng = np.random.default_rng(0)
+    codes = torch.randn(300, 3, generator=torch.Generator().manual_seed(0))
+    gains = (1.0, 0.8, 0.9)
+    images = (toys.draw_bars(codes, 16, gains)[:, 0] * 255).round().byte().numpy()
+    factors = np.column_stack([codes[:, 1] > 0, rng.permutation(300) % 60]).astype(int)
+    np.savez(tmp_path / "d.npz", imgs=images, factors=factors)
+    page = page_of(toys.bars(gains=gains), tmp_path, tmp_path / "d.npz")
+    assert set(re.findall(r"Code (\d) follows", page.text)) == {"1"}
+    assert "The sample is too small" in page.text

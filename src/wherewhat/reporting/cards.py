@@ -8,12 +8,13 @@ from torch import Tensor
 
 from wherewhat.metrics.batches import batch_for, generated_side
 from wherewhat.metrics.locality import CodeLocality
-from wherewhat.metrics.many_codes import LEADING, has_many_codes, shown_order
+from wherewhat.metrics.many_codes import has_many_codes, shown_order
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import inline, tiles
 from wherewhat.reporting.examples import Examples
 from wherewhat.reporting.findings import Findings, LabelScores
+from wherewhat.reporting.places import featured_codes, stored_places
 
 _WEAKEST_MATCH = 0.1
 _REAL_AT_EACH_END, _REAL_IN_A_COMPACT_CARD = 4, 2
@@ -45,11 +46,13 @@ class Card:
 
 
 def code_cards(model: CodeModel, findings: Findings, backdrop: np.ndarray) -> list[Card]:
-    """In the order shown. Of many codes, all but the first dozen live ones are compact."""
+    """In the order shown. Of many codes, all but the featured ones are compact."""
     effort, lengths, many = findings.effort, findings.tpl.per_code, has_many_codes(model)
     order = shown_order(model, lengths)
-    full = [code for code in order if findings.live[code]][:LEADING] if many else order
+    full = featured_codes(model, findings.live, lengths) if many else order
     masks = _mean_masks(model, effort.mask_draws, findings.seed)
+    places = stored_places(model)
+    changes = findings.change_maps if places is None else places**2
     localities = {entry.code: entry for entry in findings.locality.per_code}
     examples = findings.examples
     starts = _starts(model, findings, examples if many else None)
@@ -74,12 +77,12 @@ def code_cards(model: CodeModel, findings: Findings, backdrop: np.ndarray) -> li
             strength=float(lengths[code] / lengths.max()) if lengths.any() else 0.0,
             factor=_best_factor(findings.labels, code),
             locality=localities.get(code),
-            area=_half_area(findings.change_maps[code]),
+            area=_half_area(changes[code]),
             animation=inline.animation_uri(frames[0], lossy) if is_full else None,
             strips=[uris(row[:: max(steps // 8, 1)]) for row in frames],
             real_ends=[uris(end) for end in ends or ()],
             mask=inline.heat_uri(masks[code], backdrop, lossy) if code in masks else None,
-            change=inline.heat_uri(findings.change_maps[code], backdrop, lossy),
+            change=inline.heat_uri(changes[code], backdrop, lossy),
         )
 
     cards = []
@@ -119,6 +122,11 @@ def _half_area(change: np.ndarray) -> float:
 
 
 def _best_factor(labels: LabelScores | None, code: int) -> str | None:
-    if labels is None or labels.information[code].max() < _WEAKEST_MATCH:
+    if labels is None:
         return None
-    return labels.factor_names[labels.information[code].argmax()]
+    shares = labels.information
+    if len(shares) > 2:
+        # Every code seems to tell something of a label with many values.
+        shares = shares - shares.min(axis=0)
+    own = np.where(shares[code] >= shares.max(axis=0) / 2, shares[code], 0)
+    return labels.factor_names[own.argmax()] if own.max() >= _WEAKEST_MATCH else None

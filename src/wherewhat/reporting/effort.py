@@ -69,7 +69,7 @@ _MANY = replace(
     mask_draws=8,
     symptom_draws=256,
     peak_draws=6,
-    labelled_rows=5_000,
+    labelled_rows=10_000,
     rotation_points=6,
     starts=3,
 )

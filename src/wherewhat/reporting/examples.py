@@ -16,6 +16,7 @@ from wherewhat.reporting import inline, tiles
 
 _FEWEST_FOR_VARIANCE = 8
 _USUAL_SHARE = 0.9
+_CANDIDATES = 4
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,13 @@ class Examples:
         return Fidelity(max(1 - error / variance, 0), psnr, is_held_out)
 
     def typical_codes(self, count: int) -> Tensor:
-        """The rows whose first codes lie nearest 0, and so have room to move both ways."""
-        return self.codes[self.codes[:, :LEADING].norm(dim=1).argsort(stable=True)[:count]]
+        """The rows whose codes, and above all the first, lie nearest 0: they have room to move."""
+        squares = self.codes.square()
+        distances = squares[:, :LEADING].mean(1) + squares.mean(1)
+        nearest = distances.argsort(stable=True)[: _CANDIDATES * count].numpy()
+        # The very nearest are often pale, and a change shows badly on them.
+        contrast = self.tiles(nearest).std(axis=(1, 2)).mean(axis=1)
+        return self.codes[nearest[np.argsort(-contrast, kind="stable")[:count]]]
 
     @cached_property
     def usual(self) -> np.ndarray:

@@ -161,7 +161,7 @@ def _label_scores(job: Job, notes: list[str]) -> LabelScores | None:
     tad = job_tad(job) if TAD in usable else None
     scores = tad.scores if tad else {}
     # The other two expect a code for every label, and say little about photographs' attributes.
-    if not (tad and not tad.left_out and has_many_codes(job.model)):
+    if not (tad and len(tad.left_out) < len(tad.attributes) and has_many_codes(job.model)):
         scores |= MIG.run(job).scores
         scores |= FACTOR_VAE.run(job).scores if FACTOR_VAE in usable else {}
     found, labelled = job_information(job), job.labelled

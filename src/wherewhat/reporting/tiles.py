@@ -47,7 +47,7 @@ def generate_tiles(
 
 def typical_codes(model: CodeModel, count: int, seed: int) -> Tensor:
     """Random codes pulled towards the middle, where pictures have room to change both ways."""
-    return 0.6 * random_codes(model, count, seed)
+    return (0.4 if is_photographic(model) else 0.6) * random_codes(model, count, seed)
 
 
 def sample_tiles(model: CodeModel, count: int, seed: int, largest: int | None = None) -> np.ndarray:

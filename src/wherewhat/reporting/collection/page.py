@@ -17,6 +17,7 @@ from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import inline, tiles
 from wherewhat.reporting.collection.lists import AT_EACH_END, Collection, sample_rows
+from wherewhat.reporting.places import stored_places
 from wherewhat.reporting.templating import load_template
 from wherewhat.sizes import height_width
 from wherewhat.version import __version__
@@ -106,7 +107,8 @@ def _order_and_maps(
     """The codes that change most come first, unless the model has put them in order."""
     if not model.can_generate or model.latent_dim > shown:
         return list(range(shown)), {}
-    maps = change_maps(model, draws=_MAP_DRAWS if has_many_codes(model) else 16, seed=seed)
+    if (maps := stored_places(model)) is None:
+        maps = change_maps(model, draws=_MAP_DRAWS if has_many_codes(model) else 16, seed=seed)
     order = np.arange(shown) if has_many_codes(model) else np.argsort(-maps.mean((1, 2)))
     backdrop = tiles.as_tiles(pictures.images(sample[:_BATCH]), _MAP_SIDE).mean(0) / 255
     uris = [inline.heat_uri(one, backdrop, True, _MAP_SIDE) for one in maps]
