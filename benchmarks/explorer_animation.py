@@ -1,6 +1,7 @@
-"""The README's animation: pointing at places in a picture, and moving the first slider of each.
+"""The README's animation: pointing at places in a picture, and moving a slider of each.
 
-python benchmarks/explorer_animation.py MODEL docs/images/explorer.gif --photograph astronaut.png
+python benchmarks/explorer_animation.py MODEL docs/images/explorer.gif --photograph astronaut.png \
+    --places 0.5,0.75,8 0.5,0.22,10
 
 The README's is of a `photos` model of faces, and of NASA's public-domain portrait of Eileen
 Collins, which scikit-image ships as astronaut.png.
@@ -15,7 +16,7 @@ from PIL import Image, ImageDraw
 
 import wherewhat
 
-WINDOW = {"width": 860, "height": 560}
+WINDOW = {"width": 940, "height": 640}
 ARROW = np.array([(0, 0), (0, 17), (4, 13), (7, 20), (10, 19), (7, 12), (12, 12)])
 REST_MILLISECONDS = 1500
 
@@ -59,13 +60,17 @@ class Film:
 
     def save(self, out):
         """With one palette, so that a frame holds only what has changed."""
-        palette = Image.fromarray(np.concatenate(self.frames[::8])).quantize(255, kmeans=2)
+        held = [
+            f for f, duration in zip(self.frames, self.durations, strict=True) if duration > 100
+        ]
+        palette = Image.fromarray(np.concatenate(held)).quantize(255, kmeans=2)
         first, *rest = (f.quantize(palette=palette, dither=Image.Dither.NONE) for f in self.frames)
         first.save(out, save_all=True, append_images=rest, duration=self.durations, loop=0)
 
 
-def perform(film, x, y):
-    page, slider = film.page, "#active [type=range]"
+def perform(film, x, y, code=None):
+    row = "#active" if code is None else f"[data-code='{code:.0f}']"
+    page, slider = film.page, f"{row} [type=range]"
     film.go("#region", x, y)
     page.mouse.click(*film.pointer)
     film.hold(900)
@@ -74,9 +79,9 @@ def perform(film, x, y):
     film.go(slider, start, 0.5)
     film.hold(900)
     page.mouse.down()
-    for end, steps in ((0.1, 5), (0.9, 7)) if start < 0.5 else ((0.9, 5), (0.1, 7)):
+    for end, steps in ((start + (0.5 if start < 0.5 else -0.5), 6), (start, 4)):
         film.drag(slider, end, steps)
-        film.durations[-1] = 500
+        film.durations[-1] = 700
     page.mouse.up()
 
 
@@ -85,7 +90,7 @@ def main():
     parser.add_argument("model")
     parser.add_argument("out")
     parser.add_argument("--photograph", help="by default, a sample")
-    parser.add_argument("--places", nargs="+", default=["0.5,0.75", "0.5,0.2"], help="from 0 to 1")
+    parser.add_argument("--places", nargs="+", default=["0.5,0.75", "0.5,0.2"], help="X,Y[,CODE]")
     arguments = parser.parse_args()
     with (
         wherewhat.explore(arguments.model, port=0, browser=False, wait=False) as explorer,
@@ -97,6 +102,8 @@ def main():
         if arguments.photograph:
             page.set_input_files("#base input", arguments.photograph)
             page.wait_for_selector("#download")
+            if page.is_visible("#zoom"):
+                page.click("#zoom")
         film = Film(page)
         film.hold(1000)
         for place in arguments.places:

@@ -1,9 +1,11 @@
 // Where each control acts: a square grid of root-mean-square pixel changes, from 0 to 1.
 
-const MOST_AT_A_PLACE = 6;
-const SHORTLIST = 14;
-const LEAST_SHARE_OF_BEST = 0.1;
+const MOST_AT_A_PLACE = 8;
+const SHORTLIST = 16;
+const LEAST_SHARE_OF_BEST = 0.07;
 const LEAST_CHANGE = 0.005;
+// A control that acts evenly everywhere is listed only where no local one stands out.
+const GLOBAL_WEIGHT = 0.1;
 // The standard deviation of the spot that a finger or pointer means, as a share of the picture.
 const REACH = 0.04;
 
@@ -54,7 +56,8 @@ export class Places {
       const map = await mapOf(control);
       const here = Math.sqrt(map.reduce((sum, change, cell) => sum + weights[cell] * change ** 2, 0) / total);
       const overall = Math.sqrt(map.reduce((sum, change) => sum + change ** 2, 0) / map.length);
-      return { control, score: here < LEAST_CHANGE ? 0 : here ** 2 / overall };
+      const excess = Math.max(here / overall - 1, (GLOBAL_WEIGHT * here) / overall);
+      return { control, score: here < LEAST_CHANGE ? 0 : here * excess };
     }));
     const least = LEAST_SHARE_OF_BEST * Math.max(...scored.map(({ score }) => score));
     return scored.filter(({ score }) => score > least).sort((a, b) => b.score - a.score).map(({ control }) => control);

@@ -45,6 +45,13 @@ function setUpLight(store, places) {
   const canvas = document.getElementById("light");
   const across = (canvas.width = canvas.height = store.model.cells_across);
 
+  /** A change shows mostly at edges, and would light up as thin lines. */
+  function softened(map) {
+    const at = (x, y) => map[clamp(y, 0, across - 1) * across + clamp(x, 0, across - 1)] ** 2;
+    const mean = (value) => (value(-1) + value(0) + value(1)) / 3;
+    return map.map((_, cell) => Math.sqrt(mean((dy) => mean((dx) => at((cell % across) + dx, Math.floor(cell / across) + dy)))));
+  }
+
   function shade(map) {
     const peak = Math.max(...map, 0.01);
     const image = new ImageData(across, across);
@@ -58,6 +65,6 @@ function setUpLight(store, places) {
 
   store.watchOnly(({ lit }) => [lit], ({ lit }) => {
     if (lit === null) canvas.classList.remove("on");
-    else places.mapOf(lit).then((map) => store.state.lit === lit && shade(map), (error) => showMessage(error.message));
+    else places.mapOf(lit).then((map) => store.state.lit === lit && shade(softened(map)), (error) => showMessage(error.message));
   });
 }
