@@ -2,7 +2,7 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import ModuleType
 
 
@@ -41,6 +41,16 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> SettingsError:
     if listed:
         message += f" Known: {', '.join(choices) or 'none'}."
     return SettingsError(message)
+
+
+def require_known(kind: str, name: object, known: Collection[str]) -> None:
+    if name not in known:
+        raise unknown_name(kind, str(name), known)
+
+
+def printable(text: str) -> str:
+    """Escapes control characters, and the bytes of a file name that are not text."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -51,12 +51,4 @@ def _is_side(side: Any) -> bool:
     return number and side >= 1 and side % 1 == 0
 
 
-def _validated(value: Any) -> int | str:
-    try:
-        return parse_resolution(value)
-    except SettingsError as error:
-        # pydantic names the setting only for a ValueError.
-        raise ValueError(str(error)) from None
-
-
-Resolution = Annotated[int | str, BeforeValidator(_validated)]
+Resolution = Annotated[int | str, BeforeValidator(parse_resolution)]

@@ -17,7 +17,7 @@ from wherewhat.config.validate import (
     validate,
 )
 from wherewhat.data.text import decode_text
-from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.errors import SettingsError, require_known, unknown_name
 from wherewhat.files import PathLike
 from wherewhat.registry import method_named
 
@@ -116,8 +116,7 @@ def read_preset(preset: PathLike) -> dict[str, Any]:
     base = settings.pop("base", None)
     if base is None:
         return settings
-    if base not in preset_names():
-        raise unknown_name("base preset", str(base), preset_names())
+    require_known("base preset", base, preset_names())
     return _apply(read_preset(base), settings)
 
 

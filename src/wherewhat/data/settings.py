@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.data.options import Options
-from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.errors import SettingsError, require_known
 from wherewhat.sizes import Resolution, ResolutionLike, height_width
 
 Fit = Literal["crop", "pad", "stretch"]
@@ -81,12 +81,10 @@ class Request:
             _check_resolution(self.resolution)
         if self.channels is not None:
             _check_channels(self.channels)
-        if self.fit not in get_args(Fit):
-            raise unknown_name("fit", str(self.fit), get_args(Fit))
-        if self.recipe not in get_args(Recipe):
-            raise unknown_name("recipe", str(self.recipe), get_args(Recipe))
-        if self.layout is not None and str(self.layout).lower() not in LAYOUTS:
-            raise unknown_name("layout", str(self.layout), LAYOUTS)
+        require_known("fit", self.fit, get_args(Fit))
+        require_known("recipe", self.recipe, get_args(Recipe))
+        if self.layout is not None:
+            require_known("layout", str(self.layout).lower(), LAYOUTS)
         parse_colour(self.background)
         if self.value_range is not None:
             parse_value_range(self.value_range)

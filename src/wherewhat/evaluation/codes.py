@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wherewhat.data.labels import MISSING, Labels, as_numbers, rank_columns
-from wherewhat.errors import DataError, SettingsError, unknown_name
+from wherewhat.errors import DataError, SettingsError, require_known
 from wherewhat.evaluation.choice import applicable, codes_lack, labels_lack, scores_codes
 from wherewhat.evaluation.effort import affordable
 from wherewhat.evaluation.results import Evaluation
@@ -26,8 +26,7 @@ SPLITS = ("shuffled", "ordered")
 
 def code_metrics(metrics: str | Iterable[str] | None, split: str, seed: int) -> list[Metric]:
     require_seed(seed)
-    if split not in SPLITS:
-        raise unknown_name("split", str(split), SPLITS)
+    require_known("split", split, SPLITS)
     wanted = catalogue.requested(metrics)
     if metrics is None:
         return list(filter(scores_codes, wanted))

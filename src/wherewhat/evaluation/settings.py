@@ -9,7 +9,7 @@ from typing import Any, Self
 import torch
 from pydantic import BaseModel, ConfigDict
 
-from wherewhat.errors import unknown_name
+from wherewhat.errors import require_known
 from wherewhat.features import DISTANCES, EMBEDDINGS, load_distance, load_embedding
 from wherewhat.features.inception import load_inception
 from wherewhat.metrics.base import Job, Metric, any_needs
@@ -44,10 +44,8 @@ class ScoreSettings(BaseModel):
     @cached_property
     def sizes(self) -> Sizes:
         """The sample counts. A setting that is out of range is refused here."""
-        if self.distance not in DISTANCES:
-            raise unknown_name("distance", str(self.distance), DISTANCES)
-        if self.embedding not in EMBEDDINGS:
-            raise unknown_name("embedding", str(self.embedding), EMBEDDINGS)
+        require_known("distance", self.distance, DISTANCES)
+        require_known("embedding", self.embedding, EMBEDDINGS)
         require_seed(self.seed)
         sizes = protocol_sizes(self.protocol)
         if sizes.tpl_threshold and self.threshold is None and self.distance != "lpips-vgg":

@@ -4,7 +4,7 @@ import logging
 
 import torch
 
-from wherewhat.errors import MissingDependencyError, unknown_name
+from wherewhat.errors import MissingDependencyError, require_known
 from wherewhat.features import dinov2, lpips_vgg, pixel, resnet
 from wherewhat.features.base import Distance, Embedding
 
@@ -16,8 +16,7 @@ EMBEDDINGS = {"resnet18": resnet.embedding, "dinov2": dinov2.embedding}
 
 def load_distance(name: str, device: str | torch.device = "cpu") -> Distance:
     """The named distance. Raises MissingDependencyError when its weights cannot be had."""
-    if name not in DISTANCES:
-        raise unknown_name("distance", str(name), DISTANCES)
+    require_known("distance", name, DISTANCES)
     return DISTANCES[name](torch.device(device))
 
 
@@ -34,6 +33,5 @@ def preferred_distance(name: str | None, device: str | torch.device = "cpu") -> 
 
 def load_embedding(name: str, device: str | torch.device = "cpu") -> Embedding:
     """The named embedding. Raises MissingDependencyError when its weights cannot be had."""
-    if name not in EMBEDDINGS:
-        raise unknown_name("embedding", str(name), EMBEDDINGS)
+    require_known("embedding", name, EMBEDDINGS)
     return EMBEDDINGS[name](torch.device(device))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
-from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.errors import SettingsError, require_known
 from wherewhat.metrics.base import Job, Measurement, Metric, Need
 from wherewhat.plugins import address_of, imported
 
@@ -28,8 +28,7 @@ class OwnMetric:
             )
         needs = (spec.needs,) if isinstance(spec.needs, str) else tuple(spec.needs)
         for need in needs:
-            if need not in get_args(Need):
-                raise unknown_name(f"need of the metric {spec.name}", str(need), get_args(Need))
+            require_known(f"need of the metric {spec.name}", need, get_args(Need))
         self.given, self._spec = given, spec
         self.metric = replace(spec, needs=needs, measure=self._measure)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from wherewhat.errors import unknown_name
+from wherewhat.errors import require_known
 
 TPL_TOLERANCE = 0.002
 
@@ -60,6 +60,5 @@ EVERY_ROW = Sizes(information_rows=None, classifier_rows=None, dci_rows=None)
 
 
 def protocol_sizes(name: str) -> Sizes:
-    if name not in PROTOCOLS:
-        raise unknown_name("protocol", str(name), PROTOCOLS)
+    require_known("protocol", name, PROTOCOLS)
     return PROTOCOLS[name]

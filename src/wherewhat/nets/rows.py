@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.errors import SettingsError, require_known
 from wherewhat.nets import placement
 
 CODE_KINDS = ("SC", "AdaIN", "Softmax")
@@ -74,8 +74,7 @@ def parse_rows(lines: Iterable[str]) -> list[Row]:
 
 def _parse_row(word: str) -> Row:
     kind = re.split("[-:]", word)[0]
-    if kind not in _FORMS:
-        raise unknown_name("layer", kind, _FORMS)
+    require_known("layer", kind, _FORMS)
     pattern, form = _FORMS[kind]
     if not (match := re.fullmatch(kind + pattern, word)):
         raise SettingsError(f"The layer {word!r} is not of the form {form}.")

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from wherewhat.errors import SettingsError, import_extra, unknown_name
+from wherewhat.errors import SettingsError, import_extra, require_known
 from wherewhat.sweeps.worker import Worker, outcome
 
 if TYPE_CHECKING:  # The nodes import this module for every task, and should not wait for torch.
@@ -21,13 +21,9 @@ _SECONDS_TO_SAVE = 120
 
 
 def load_ray(address: str, device: str) -> ModuleType:
-    if device not in _DEVICES:
-        raise unknown_name("device for --ray", device, _DEVICES)
+    require_known("device for --ray", device, _DEVICES)
     # Given these, Ray would start an instance of its own, which probes for cloud services.
-    if (os.environ.get("RAY_ADDRESS") or address if address == "auto" else address) in (
-        "",
-        "local",
-    ):
+    if address in ("", "local") or (address, os.environ.get("RAY_ADDRESS")) == ("auto", "local"):
         raise SettingsError(
             "--ray joins a running cluster: give HOST:PORT or auto. One machine needs no Ray."
         )

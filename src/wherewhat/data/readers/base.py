@@ -11,7 +11,7 @@ from wherewhat.data.fitting import Size
 from wherewhat.data.labels import Labels
 from wherewhat.data.readers.listing import Listing
 from wherewhat.data.settings import Preprocessing
-from wherewhat.errors import DataError
+from wherewhat.errors import DataError, printable
 
 BATCH_BYTES = 4 * 2**20
 
@@ -61,11 +61,6 @@ def some(items: Sequence[str], shown: int = 3) -> str:
     """The first few items, for a message."""
     more = f" and {len(items) - shown:,} more" if len(items) > shown else ""
     return printable(", ".join(items[:shown]) + more)
-
-
-def printable(text: str) -> str:
-    """Escapes control characters, and the bytes of a file name that are not text."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def nothing_readable(name: str, skipped: dict[str, str]) -> DataError:
