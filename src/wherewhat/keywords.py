@@ -2,20 +2,22 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from inspect import Parameter
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def spelling_out(annotations: Mapping[str, Any]) -> Callable[[Function], Function]:
-    """A decorator that shows a function's `**options` as these keywords, each None by default.
+def spelling_out(*groups: type) -> Callable[[Function], Function]:
+    """A decorator that shows a function's `**options` as the annotated names of these classes.
 
-    typer, `help` and a notebook's completion all read the signature.
+    One without a value is None by default. typer, `help` and a notebook all read the signature.
     """
     keywords = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in annotations.items()
+        Parameter(name, Parameter.KEYWORD_ONLY, default=vars(group).get(name), annotation=kind)
+        for group in groups
+        for name, kind in group.__annotations__.items()
     ]
 
     def decorate(function: Function) -> Function:

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
-from wherewhat.keywords import spelling_out
+from wherewhat.keywords import Function, spelling_out
 
 DataArgument = Annotated[
     str,
@@ -29,46 +29,48 @@ PreferredDistanceOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
-LabelsOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="FILE", help="A table of labels: CSV, JSON lines, Parquet, Excel. Repeatable."
-    ),
-]
-PatternOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="PATTERN",
-        help='Labels from paths, as in "{kind}/{id}.jpg". {id} is the table\'s key.',
-    ),
-]
-KeyOption = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The table's column that names the pictures.")
-]
-FactorsOption = Annotated[str | None, typer.Option(metavar="A,B", help="Keep only these labels.")]
-WhereOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN=VALUE", help="Take the pictures with this label. Repeatable."),
-]
-IncludeOption = Annotated[
-    list[str] | None, typer.Option(metavar="GLOB", help="Take only files that match. Repeatable.")
-]
-ExcludeOption = Annotated[
-    list[str] | None, typer.Option(metavar="GLOB", help="Leave out files that match. Repeatable.")
-]
+class LabelOptions:
+    labels: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="A table of labels: CSV, JSON lines, Parquet, Excel. Repeatable."
+        ),
+    ]
+    factors: Annotated[str | None, typer.Option(metavar="A,B", help="Keep only these labels.")]
 
-# For a command that takes DATA and ends in `**options`.
-with_data_options = spelling_out(
-    {
-        "labels": LabelsOption,
-        "labels_from_path": PatternOption,
-        "key": KeyOption,
-        "factors": FactorsOption,
-        "where": WhereOption,
-        "include": IncludeOption,
-        "exclude": ExcludeOption,
-    }
-)
+
+class RowOptions:
+    labels_from_path: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATTERN",
+            help='Labels from paths, as in "{kind}/{id}.jpg". {id} is the table\'s key.',
+        ),
+    ]
+    key: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The table's column that names the pictures."),
+    ]
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=VALUE", help="Take the pictures with this label. Repeatable."),
+    ]
+    include: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Take only files that match. Repeatable."),
+    ]
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Leave out files that match. Repeatable."),
+    ]
+
+
+def with_options(*groups: type) -> Callable[[Function], Function]:
+    """For a command that takes DATA and ends in `**options`: these groups, and those of DATA."""
+    return spelling_out(*groups, LabelOptions, RowOptions)
+
+
+with_data_options = with_options()
 
 
 def print_json(result: Mapping[str, Any]) -> None:

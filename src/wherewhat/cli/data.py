@@ -1,6 +1,5 @@
 """wherewhat data info, and wherewhat data import."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,36 +14,40 @@ from wherewhat.cli.common import (
     forwarded,
     print_json,
     print_table,
-    with_data_options,
+    with_options,
 )
+from wherewhat.errors import printable
 from wherewhat.sizes import height_width
-
-FitOption = Annotated[
-    str, typer.Option(help="For pictures of another shape: crop, pad or stretch.")
-]
-ChannelsOption = Annotated[
-    int | None, typer.Option(help="1 or 3. By default 1 only if every picture is grey.")
-]
-BackgroundOption = Annotated[
-    str, typer.Option(metavar="COLOUR", help="The colour behind transparency and padding.")
-]
-RecipeOption = Annotated[
-    str, typer.Option(help="celeba (the paper's face crop), halves (split pairs) or none.")
-]
-LayoutOption = Annotated[
-    str | None, typer.Option(help="nhw, nhwc or nchw, where an array's shape leaves it open.")
-]
-ValueRangeOption = Annotated[
-    str | None,
-    typer.Option(metavar="LOW,HIGH", help="Black and white in an array or a 16-bit picture."),
-]
-StrictOption = Annotated[
-    bool, typer.Option("--strict", help="Stop at an unreadable file instead of skipping it.")
-]
 
 _SHOWN = 6
 _SHOWN_FILES = 50
 _SHOWN_ON_PURPOSE = 3
+
+
+class FitOptions:
+    fit: Annotated[str, typer.Option(help="For other shapes: crop, pad or stretch.")] = "crop"
+    channels: Annotated[
+        int | None, typer.Option(help="1 or 3. By default 1 only if every picture is grey.")
+    ]
+    background: Annotated[
+        str, typer.Option(metavar="COLOUR", help="The colour behind transparency and padding.")
+    ] = "white"
+    recipe: Annotated[
+        str, typer.Option(help="celeba (the paper's face crop), halves (split pairs) or none.")
+    ] = "none"
+
+
+class ReadOptions:
+    layout: Annotated[
+        str | None, typer.Option(help="nhw, nhwc or nchw, where an array's shape leaves it open.")
+    ]
+    value_range: Annotated[
+        str | None,
+        typer.Option(metavar="LOW,HIGH", help="Black and white in an array or a 16-bit picture."),
+    ]
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Stop at an unreadable file instead of skipping it.")
+    ] = False
 
 
 def register(app: typer.Typer) -> None:
@@ -54,7 +57,7 @@ def register(app: typer.Typer) -> None:
     app.add_typer(group, name="data", help="Look over or import a set of pictures.")
 
 
-@with_data_options
+@with_options(FitOptions, ReadOptions)
 def info(
     data: DataArgument,
     sheet: Annotated[
@@ -67,13 +70,6 @@ def info(
             help="64, or 128x96. By default a square of the source's size, at most 64.",
         ),
     ] = None,
-    fit: FitOption = "crop",
-    channels: ChannelsOption = None,
-    background: BackgroundOption = "white",
-    recipe: RecipeOption = "none",
-    layout: LayoutOption = None,
-    value_range: ValueRangeOption = None,
-    strict: StrictOption = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
     **options: Any,
@@ -83,7 +79,7 @@ def info(
     (print_json if as_json else _print_description)(result)
 
 
-@with_data_options
+@with_options(FitOptions, ReadOptions)
 def import_(
     data: DataArgument,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
@@ -93,13 +89,6 @@ def import_(
             metavar="PX|WxH", help="64, or 128x96. By default a square of the source's size."
         ),
     ] = None,
-    fit: FitOption = "crop",
-    channels: ChannelsOption = None,
-    background: BackgroundOption = "white",
-    recipe: RecipeOption = "none",
-    layout: LayoutOption = None,
-    value_range: ValueRangeOption = None,
-    strict: StrictOption = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
     **options: Any,
@@ -159,8 +148,4 @@ def _shorten(items: Sequence[str], most: int) -> str:
 
 
 def _print(line: str) -> None:
-    """File names can hold control characters, or ones that the terminal cannot show."""
-    from wherewhat.data.readers.base import printable
-
-    encoding = sys.stdout.encoding or "utf-8"
-    print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+    print(printable(line))  # A file's name can hold a terminal's control codes.

@@ -9,20 +9,18 @@ import wherewhat
 from wherewhat.cli.common import (
     DataArgument,
     DeviceOption,
-    ExcludeOption,
     ForceOption,
-    IncludeOption,
     JsonOption,
-    KeyOption,
     ModelArgument,
-    PatternOption,
+    RowOptions,
     SeedOption,
-    WhereOption,
     forwarded,
     print_json,
     print_table,
     with_data_options,
+    with_options,
 )
+from wherewhat.keywords import spelling_out
 from wherewhat.progress import console
 
 if TYPE_CHECKING:
@@ -37,12 +35,32 @@ BatchSizeOption = Annotated[
 ]
 
 
+class ScoreOptions:
+    distance: Annotated[
+        str, typer.Option(help="For tpl and ppl: resnet18, pixel or lpips-vgg.")
+    ] = "resnet18"
+    embedding: Annotated[str, typer.Option(help="For fd and kd: resnet18 or dinov2.")] = "resnet18"
+    protocol: Annotated[
+        str,
+        typer.Option(help="Sample counts: quick, training, paper, paper-dsprites or paper-celeba."),
+    ] = "quick"
+    points: Annotated[int | None, typer.Option(help="Points on each TPL traversal.")]
+    draws: Annotated[int | None, typer.Option(help="TPL traversals of each code.")]
+    threshold: Annotated[
+        float | None, typer.Option(help="A code is active above this TPL. Default: relative.")
+    ]
+    samples: Annotated[
+        int | None, typer.Option(help="Generated pictures for ppl and image quality.")
+    ]
+    seed: SeedOption = 0
+
+
 def register(app: typer.Typer) -> None:
     for command in (evaluate, encode, score):
         app.command()(command)
 
 
-@with_data_options
+@with_options(ScoreOptions)
 def evaluate(
     model: ModelArgument,
     data: Annotated[
@@ -59,31 +77,13 @@ def evaluate(
             f"and fid, kid, is, {_ON_REQUEST}, or your own as package.module:spec.",
         ),
     ] = None,
-    distance: Annotated[
-        str, typer.Option(help="For tpl and ppl: resnet18, pixel or lpips-vgg.")
-    ] = "resnet18",
-    embedding: Annotated[str, typer.Option(help="For fd and kd: resnet18 or dinov2.")] = "resnet18",
-    protocol: Annotated[
-        str,
-        typer.Option(help="Sample counts: quick, training, paper, paper-dsprites or paper-celeba."),
-    ] = "quick",
-    points: Annotated[int | None, typer.Option(help="Points on each TPL traversal.")] = None,
-    draws: Annotated[int | None, typer.Option(help="TPL traversals of each code.")] = None,
-    threshold: Annotated[
-        float | None, typer.Option(help="A code is active above this TPL. Default: relative.")
-    ] = None,
-    samples: Annotated[
-        int | None, typer.Option(help="Generated pictures for ppl and image quality.")
-    ] = None,
     batch_size: BatchSizeOption = None,
-    seed: SeedOption = 0,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
     **options: Any,
 ) -> None:
     """Measure disentanglement and image quality, and store the result in the run folder."""
-    result = wherewhat.evaluate(**forwarded(locals()))
-    _show(result, as_json)
+    _show(wherewhat.evaluate(**forwarded(locals())), as_json)
 
 
 @with_data_options
@@ -111,6 +111,7 @@ def encode(
         print(f"Wrote {latent_dim} codes for each of {count:,} pictures to {out}")
 
 
+@spelling_out(RowOptions)
 def score(
     codes: Annotated[Path, typer.Argument(metavar="CODES", help="N×D codes: a table, npy or npz.")],
     factors: Annotated[
@@ -132,12 +133,8 @@ def score(
         str | None,
         typer.Option("--factors", "--columns", metavar="A,B", help="Keep only these labels."),
     ] = None,
-    labels_from_path: PatternOption = None,
-    key: KeyOption = None,
-    where: WhereOption = None,
-    include: IncludeOption = None,
-    exclude: ExcludeOption = None,
     as_json: JsonOption = False,
+    **options: Any,
 ) -> None:
     """Score saved codes against their true factors."""
     _show(wherewhat.score(**forwarded(locals())), as_json)

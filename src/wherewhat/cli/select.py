@@ -10,26 +10,19 @@ from wherewhat.cli.common import (
     DeviceOption,
     ForceOption,
     JsonOption,
-    SeedOption,
     forwarded,
     print_json,
     print_table,
     with_data_options,
+    with_options,
 )
+from wherewhat.cli.measure import ScoreOptions
 
 if TYPE_CHECKING:
     from wherewhat.selection.ranking import Ranked
     from wherewhat.sweeps.table import SweepTable
 
 _MOST_ROWS = 20
-
-Distance = Annotated[str, typer.Option(help="For tpl, as in evaluate.")]
-Embedding = Annotated[str, typer.Option(help="For fd, as in evaluate.")]
-Protocol = Annotated[str, typer.Option(help="Sample counts, as in evaluate.")]
-Points = Annotated[int | None, typer.Option(help="Points on each TPL traversal.")]
-Draws = Annotated[int | None, typer.Option(help="TPL traversals of each code.")]
-Threshold = Annotated[float | None, typer.Option(help="The TPL of an active code.")]
-Samples = Annotated[int | None, typer.Option(help="Generated pictures for fd.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -73,7 +66,7 @@ def sweep(
         raise typer.Exit(1)
 
 
-@with_data_options
+@with_options(ScoreOptions)
 def rank(
     models: Annotated[
         list[str],
@@ -89,14 +82,6 @@ def rank(
     max_fd_ratio: Annotated[
         float | None, typer.Option(help="Highest fd, over the median. Default: by the best.")
     ] = None,
-    distance: Distance = "resnet18",
-    embedding: Embedding = "resnet18",
-    protocol: Protocol = "quick",
-    points: Points = None,
-    draws: Draws = None,
-    threshold: Threshold = None,
-    samples: Samples = None,
-    seed: SeedOption = 0,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
     **options: Any,
@@ -111,7 +96,7 @@ def rank(
         print(f"\nBest: {result.best}")
 
 
-@with_data_options
+@with_options(ScoreOptions)
 def compare(
     models: Annotated[
         list[str],
@@ -131,14 +116,6 @@ def compare(
         list[Path] | None,
         typer.Option(metavar="FILE", help="Also write a .csv, .md or .tex file. Repeatable."),
     ] = None,
-    distance: Distance = "resnet18",
-    embedding: Embedding = "resnet18",
-    protocol: Protocol = "quick",
-    points: Points = None,
-    draws: Draws = None,
-    threshold: Threshold = None,
-    samples: Samples = None,
-    seed: SeedOption = 0,
     device: DeviceOption = "auto",
     force: ForceOption = False,
     as_json: JsonOption = False,

@@ -14,9 +14,9 @@ from wherewhat.cli.common import (
     forwarded,
     print_json,
     print_table,
-    with_data_options,
+    with_options,
 )
-from wherewhat.cli.data import LayoutOption, StrictOption, ValueRangeOption
+from wherewhat.cli.data import ReadOptions
 from wherewhat.sizes import height_width
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def register(app: typer.Typer) -> None:
         app.command()(command)
 
 
-@with_data_options
+@with_options(ReadOptions)
 def train(
     data: DataArgument,
     out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to fill.")],
@@ -70,9 +70,6 @@ def train(
     holdout: Annotated[
         float | None, typer.Option(metavar="FRACTION", help="Keep this share out of training.")
     ] = None,
-    layout: LayoutOption = None,
-    value_range: ValueRangeOption = None,
-    strict: StrictOption = False,
     force: ForceOption = False,
     as_json: JsonOption = False,
     **options: Any,

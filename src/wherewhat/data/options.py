@@ -24,7 +24,7 @@ class DataOptions(TypedDict, total=False):
     exclude: str | Sequence[str] | None
 
 
-takes_data_options = spelling_out(DataOptions.__annotations__)
+takes_data_options = spelling_out(DataOptions)
 
 ATTACHING = ("labels", "labels_from_path", "key")
 NARROWING = ("factors", "where", "include", "exclude")
