@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import torch
 from data.samples import everything, noise, plain
+from google.protobuf import wrappers_pb2
 
 from wherewhat.data import open_dataset
 from wherewhat.data.readers import named_arrays
@@ -123,15 +124,17 @@ def test_a_part_of_mpi3d_is_read_without_factors(tmp_path):
 def write_records(path, images):
     """Framed by TensorBoard's own writer, with protobuf's own integers."""
     writer = pytest.importorskip("tensorboard.summary.writer.record_writer").RecordWriter
-    wrappers = pytest.importorskip("google.protobuf.wrappers_pb2")
 
     def field(number, content):
-        return bytes([number << 3 | 2]) + wrappers.BytesValue(value=content).SerializeToString()[1:]
+        return (
+            bytes([number << 3 | 2])
+            + wrappers_pb2.BytesValue(value=content).SerializeToString()[1:]
+        )
 
     with path.open("wb") as file:
         for image in images.transpose(0, 3, 1, 2):
             shape = b"".join(
-                wrappers.Int64Value(value=n).SerializeToString()[1:] for n in image.shape
+                wrappers_pb2.Int64Value(value=n).SerializeToString()[1:] for n in image.shape
             )
             features = {
                 b"data": field(1, field(1, image.tobytes())),
@@ -148,6 +151,14 @@ def test_records_whose_length_looks_like_a_signature(tmp_path):
     write_records(tmp_path / "records", images)
     assert (tmp_path / "records").read_bytes().startswith(b"\x1f\x8b")  # as gzip begins
     assert open_dataset(tmp_path / "records", 4).manifest.sizes == {"35569x1": 2}
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"shape", b"sizes"), (b"data\x12", b"data\xff")])
+def test_foreign_or_damaged_records_are_refused(tmp_path, old, new):
+    write_records(path := tmp_path / "records", noise(2, 4, 4, 3))
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(DataError, match="without StyleGAN's `shape` and `data`"):
+        open_dataset(path)
 
 
 def test_tfrecords_give_one_file_of_the_set(tmp_path):

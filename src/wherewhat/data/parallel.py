@@ -1,6 +1,5 @@
 """Decoding on several threads. Pillow, zlib and NumPy all release the interpreter lock."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,8 +15,9 @@ def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Generator[Result, None, None]:
     """`map` on threads. Unlike Executor.map it takes few items ahead, which bounds memory."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    threads = min(cores or 1, _MOST_THREADS)
+    from joblib import cpu_count  # slow to import
+
+    threads = min(cpu_count(), _MOST_THREADS)
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -21,12 +21,12 @@ from wherewhat.data.readers.listing import (
 )
 from wherewhat.data.readers.numpy_files import read_npy, read_npz
 from wherewhat.data.readers.pictures import PictureReader
-from wherewhat.data.readers.tfrecords import RecordReader
 from wherewhat.data.settings import Request
 from wherewhat.data.sniff import file_kind
 from wherewhat.errors import DataError
 
 _DATA_FILES = ("npy", "zip", "hdf5", "idx", "tfrecords", "parquet")
+_SHARDED = ("tfrecords", "parquet")
 _MOST_PREVIEWS = 10  # pictures that may lie beside IDX files or TFRecords without being the set
 _SHARD = re.compile(r"-\d+-of-\d+")
 _REFUSALS = {
@@ -54,10 +54,8 @@ def open_reader(path: Path, request: Request, cleanup: ExitStack) -> Reader:
         return read_hdf5(path, request, cleanup)
     if kind == "idx":
         return read_idx(path, request)
-    if kind == "tfrecords":
-        return RecordReader([path], request)
-    if kind == "parquet":
-        return _read_parquet(path, [path], request)
+    if kind in _SHARDED:
+        return _read_shards(kind, path, [path], request)
     entry = file_entry(str(path), path.name)
     if kind is None and path.is_file() and is_picture_entry(entry):
         return PictureReader(str(path), "picture", Listing([entry]), request)
@@ -88,10 +86,12 @@ def stamp(entries: Iterable[Entry]) -> str:
     return state.hexdigest()
 
 
-def _read_parquet(source: Path, files: list[Path], request: Request) -> Reader:
-    from wherewhat.data.readers.arrow import read_parquet  # pyarrow is slow to import
+def _read_shards(kind: str, source: Path, files: list[Path], request: Request) -> Reader:
+    from wherewhat.data.readers import arrow, tfrecords  # their libraries are slow to import
 
-    return read_parquet(source, files, request)
+    if kind == "tfrecords":
+        return tfrecords.RecordReader(files, request)
+    return arrow.read_parquet(source, files, request)
 
 
 def _read_zip(path: Path, archive: zipfile.ZipFile, request: Request) -> Reader:
@@ -108,10 +108,9 @@ def _read_folder(folder: Path, request: Request, cleanup: ExitStack) -> Reader:
     files = _data_files(folder, listing)
     if not files:
         return PictureReader(str(folder), "folder", listing, request)
-    if records := [file for file, kind in files.items() if kind == "tfrecords"]:
-        return RecordReader(records, request)
-    if shards := [file for file, kind in files.items() if kind == "parquet"]:
-        return _read_parquet(folder, shards, request)
+    for sharded in _SHARDED:
+        if shards := [file for file, kind in files.items() if kind == sharded]:
+            return _read_shards(sharded, folder, shards, request)
     training = [file for file, kind in files.items() if kind == "idx" and "train" in file.name]
     choices = training or list(files)
     if len({str(file).removesuffix(".gz") for file in choices}) > 1:

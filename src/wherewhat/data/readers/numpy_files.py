@@ -30,7 +30,6 @@ def read_npz(path: Path, archive: zipfile.ZipFile, request: Request) -> Reader:
             str(path), partial(archive.open, member), member.file_size
         )
         for member in archive.infolist()
-        if member.filename.endswith(".npy")
     }
     plain = {key: array for key, array in arrays.items() if not array.dtype.hasobject}
     return read_named_arrays(str(path), "npz", plain, request)

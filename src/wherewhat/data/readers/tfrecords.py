@@ -8,6 +8,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+from google.protobuf.descriptor_pb2 import SourceCodeInfo
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 
 from wherewhat.data.fitting import Size
 from wherewhat.data.limits import MAX_FILE_BYTES
@@ -17,6 +21,8 @@ from wherewhat.data.settings import Preprocessing, Request
 from wherewhat.errors import DataError
 
 _HEAD_BYTES, _TAIL_BYTES = 12, 4  # a length and its checksum; the payload's checksum
+_LENGTH_DELIMITED = 2
+_Int64List = SourceCodeInfo.Location  # has the same layout: its field 1, `path`, lists integers
 
 
 class RecordReader(Reader):
@@ -67,11 +73,12 @@ def _next_picture(file: BinaryIO, path: Path) -> np.ndarray:
     if length > MAX_FILE_BYTES or len(record := file.read(length + _TAIL_BYTES)) <= length:
         raise EOFError(f"{path.name} ends within a record")
     try:
-        features = _features(memoryview(record)[:length])
-        shape = _integers(_fields(features[b"shape"])[3][0])
-        data = _fields(_fields(features[b"data"])[1][0])[1][0]
-    except (KeyError, IndexError):
-        shape, data = [], memoryview(b"")
+        # Example{1: Features{1: repeated {1: name, 2: Feature{1: BytesList, 3: Int64List}}}}
+        features = {_field(entry, 1)[0]: entry for entry in _field(record[:length], 1, 1)}
+        shape = list(_Int64List.FromString(_field(features[b"shape"], 2, 3)[0]).path)
+        data = _field(features[b"data"], 2, 1, 1)[0]
+    except (LookupError, DecodeError):
+        shape, data = [], b""
     if len(shape) != 3 or math.prod(shape) != len(data):
         raise DataError(
             f"{path} has a record without StyleGAN's `shape` and `data`. It is damaged, or from "
@@ -80,45 +87,10 @@ def _next_picture(file: BinaryIO, path: Path) -> np.ndarray:
     return np.frombuffer(data, np.uint8).reshape(shape)
 
 
-def _features(example: memoryview) -> dict[bytes, memoryview]:
-    """Example{1: Features{1: repeated {1: name, 2: Feature}}}."""
-    entries = map(_fields, _fields(_fields(example)[1][0])[1])
-    return {bytes(entry[1][0]): entry[2][0] for entry in entries}
-
-
-def _integers(int64_list: memoryview) -> list[int]:
-    values = []
-    for packed in _fields(int64_list)[1]:
-        at = 0
-        while at < len(packed):
-            value, at = _varint(packed, at)
-            values.append(value)
-    return values
-
-
-def _fields(message: memoryview) -> dict[int, list[memoryview]]:
-    """The bytes of each field of a protocol buffer, by the field's number."""
-    fields: dict[int, list[memoryview]] = {}
-    at = 0
-    while at < len(message):
-        tag, start = _varint(message, at)
-        number, wire_type = divmod(tag, 8)
-        if wire_type == 0:
-            at = _varint(message, start)[1]
-        elif wire_type == 2:
-            length, start = _varint(message, start)
-            at = start + length
-        else:
-            at = start + {1: 8, 5: 4}[wire_type]
-        fields.setdefault(number, []).append(message[start:at])
-    return fields
-
-
-def _varint(message: memoryview, at: int) -> tuple[int, int]:
-    value = 0
-    for shift in range(0, 70, 7):
-        byte, at = message[at], at + 1
-        value |= (byte & 0x7F) << shift
-        if byte < 0x80:
-            break
-    return value, at
+def _field(message: bytes, number: int, *inner: int) -> list[bytes]:
+    """The values of a protocol buffer's field, or of the `inner` fields within its first value."""
+    fields = UnknownFieldSet(Empty.FromString(message))
+    values = [
+        f.data for f in fields if (f.field_number, f.wire_type) == (number, _LENGTH_DELIMITED)
+    ]
+    return _field(values[0], *inner) if inner else values
