@@ -176,6 +176,8 @@ def test_info_and_its_contact_sheet(cli, folder, tmp_path):
     ]
     assert info["skipped"] == [{"path": "empty.jpg", "reason": "the file is empty"}]
     assert (info["rows_without_picture"], info["pictures_without_row"]) == (["9.png"], ["3.png"])
+    manifest = open_dataset(folder).manifest
+    assert (manifest.rows_without_picture, manifest.pictures_without_row) == (["9.png"], ["3.png"])
     first_cell = np.asarray(Image.open(tmp_path / "sheet.png"))[4:100:6, 4:100:6]
     assert np.array_equal(first_cell, open_dataset(folder).pixels([0])[0])
     text = cli("data", "import", folder, "--out", tmp_path / "out").stdout

@@ -9,6 +9,7 @@ from PIL import Image
 from wherewhat.data import DataOptions, Dataset, takes_data_options
 from wherewhat.data.contact_sheet import contact_sheet
 from wherewhat.data.exporting import import_to
+from wherewhat.data.labels import Labels
 from wherewhat.data.opening import Source, open_request
 from wherewhat.data.settings import Request, ValueRange
 from wherewhat.errors import SettingsError
@@ -76,7 +77,7 @@ def data_import(
 
 
 def describe(dataset: Dataset) -> dict[str, Any]:
-    manifest, matching = dataset.manifest, dataset.manifest.matching
+    manifest = dataset.manifest
     return {
         "source": dataset.source,
         "format": manifest.kind,
@@ -85,22 +86,18 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "fingerprint": dataset.fingerprint,
         "sizes": manifest.sizes,
         "modes": manifest.modes,
-        "factors": _describe_factors(dataset),
+        "factors": _describe_factors(dataset.labels) if dataset.labels else [],
         "skipped": [{"path": path, "reason": why} for path, why in manifest.skipped.items()],
-        "left_out": matching.left_out,
-        "tables": [join.model_dump() for join in matching.joins],
-        "rows_without_picture": matching.rows_without_picture,
-        "pictures_without_row": matching.pictures_without_row,
+        "left_out": manifest.left_out,
+        "tables": [join.model_dump() for join in manifest.joins],
+        "rows_without_picture": manifest.rows_without_picture,
+        "pictures_without_row": manifest.pictures_without_row,
     }
 
 
-def _describe_factors(dataset: Dataset) -> list[dict[str, Any]]:
-    if dataset.factors is None or not dataset.factor_names or not dataset.factor_values:
-        return []
+def _describe_factors(labels: Labels) -> list[dict[str, Any]]:
     described = []
-    for name, values, classes in zip(
-        dataset.factor_names, dataset.factor_values, dataset.factors.T, strict=True
-    ):
+    for name, values, classes in zip(labels.names, labels.values, labels.classes.T, strict=True):
         unlabelled, *counts = np.bincount(classes + 1, minlength=len(values) + 1).tolist()
         described.append(
             {"name": name, "values": values, "counts": counts, "unlabelled": unlabelled}

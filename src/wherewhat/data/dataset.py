@@ -85,7 +85,7 @@ class Dataset:
     @property
     def left_out(self) -> dict[str, list[str]]:
         """The source's pictures that the options did not choose, by the reason."""
-        return self.manifest.matching.left_out
+        return self.manifest.left_out
 
     @cached_property
     def names(self) -> list[str] | None:

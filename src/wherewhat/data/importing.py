@@ -64,11 +64,12 @@ def write_import(
         write_array(folder / store.ROWS, rows)
     matching, skipped = choice.findings, manifest.skipped
     matching.pictures_without_row = [n for n in matching.pictures_without_row if n not in skipped]
-    manifest.matching, manifest.has_names = matching, choice.names is not None
+    manifest = manifest.model_copy(update=dict(matching))
+    manifest.has_names = choice.names is not None
     manifest.factor_names = labels.names if labels else None
     manifest.options = {} if earlier is None else request.options.given()
     manifest.available, manifest.rows_hash = len(choice.rows), rows_hash
-    write_atomic(folder / store.MANIFEST, manifest.as_json())
+    write_atomic(folder / store.MANIFEST, json.dumps(manifest.model_dump(), indent=1))
 
 
 def _a_few(rows: np.ndarray, most: int, reader: Reader) -> np.ndarray:

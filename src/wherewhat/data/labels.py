@@ -125,11 +125,6 @@ def _as_text(value: object) -> str:
     return str(int(value)) if value.is_integer() and abs(value) < 1e16 else f"{value:.10g}"
 
 
-def plain_titles(count: int) -> list[str]:
-    """Names for labels that come without any."""
-    return ["label"] if count == 1 else [f"label_{k}" for k in range(count)]
-
-
 def grid_labels(factors: Mapping[str, Sequence[object]]) -> Labels:
     """Every combination of the factors' values, the last factor changing fastest."""
     sizes = [len(values) for values in factors.values()]

@@ -171,7 +171,7 @@ def report_findings(dataset: Dataset, strict: bool) -> Dataset:
         logger.warning("Skipped %d file(s): %s.", len(skipped), describe_skipped(skipped, 10))
     for warning in manifest.warnings:
         logger.warning("%s", warning)
-    report_matching(manifest.matching)
+    report_matching(manifest)
     return dataset
 
 
@@ -186,7 +186,7 @@ def report_matching(matching: Matching, subject: str = "picture") -> None:
             problem = "row(s) of labels name no picture, or several"
             logger.warning("%d %s: %s.", len(spare), problem, some(spare))
         logger.warning("%d %s(s) have no row of labels: %s.", len(lacking), subject, some(lacking))
-    for warning in matching.warnings:
+    for warning in matching.cautions:
         logger.warning("%s", warning)
 
 
@@ -270,7 +270,7 @@ def _reopen(dataset: Dataset, request: Request) -> Dataset:
         made = Dataset(cache.cached(source, signatures(Path(source)), request, fill), source)
     else:
         made = Dataset(cache.uncached(fill), None)
-    report_matching(made.manifest.matching)
+    report_matching(made.manifest)
     return made
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel
 
 from wherewhat.data.settings import Preprocessing
 from wherewhat.errors import DataError
@@ -17,8 +17,6 @@ FACTORS = "factors.npy"
 NAMES = "names.json"
 VALUES = "factor-values.json"
 ROWS = "rows.npy"  # in the cache alone: each picture's row in the source
-
-_UNMATCHED = ("rows_without_picture", "pictures_without_row")  # at the top of the manifest's file
 
 
 class Join(BaseModel):
@@ -45,11 +43,11 @@ class Matching(BaseModel):
     joins: list[Join] = []
     rows_without_picture: list[str] = []
     pictures_without_row: list[str] = []
-    warnings: list[str] = []
+    cautions: list[str] = []
     notes: list[str] = []
 
 
-class Manifest(BaseModel):
+class Manifest(Matching):
     """How an import was made, and what was met in the source."""
 
     format_version: int = FORMAT_VERSION
@@ -66,23 +64,11 @@ class Manifest(BaseModel):
     modes: dict[str, int]
     skipped: dict[str, str]
     warnings: list[str]
-    matching: Matching = Matching()
     options: dict[str, Any] = {}
     """The DATA options that made a cache entry. A folder that stands alone has none."""
     available: int = 0
     """The pictures that were chosen, of which `peek` reads a few."""
     rows_hash: str = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _gather(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        unmatched = {key: fields[key] for key in _UNMATCHED if key in fields}
-        return fields | {"matching": dict(fields.get("matching", {})) | unmatched}
-
-    def as_json(self) -> str:
-        fields = self.model_dump()
-        unmatched = {key: fields["matching"].pop(key) for key in _UNMATCHED}
-        return json.dumps(fields | unmatched, indent=1)
 
 
 def is_imported(folder: Path) -> bool:
@@ -95,7 +81,7 @@ def read_manifest(folder: Path) -> Manifest:
         newer = fields["format_version"] > FORMAT_VERSION
         if not newer:
             return Manifest.model_validate(fields)
-    except (ValidationError, ValueError, KeyError, TypeError, FileNotFoundError) as error:
+    except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
         raise _damaged(folder, MANIFEST) from error
     raise DataError(
         f"{folder} was imported by a newer wherewhat (format {fields['format_version']}). "

@@ -17,6 +17,7 @@ from wherewhat.data.choice.key_columns import Kind, column_text, has_column, key
 from wherewhat.data.labels import Labels
 from wherewhat.data.opening import report_matching
 from wherewhat.data.options import Options
+from wherewhat.data.sniff import file_kind
 from wherewhat.data.store import Join
 from wherewhat.data.tables import Table, read_table
 from wherewhat.data.tables.header import Row
@@ -107,9 +108,7 @@ def _read(file: PathLike, kind: str) -> np.ndarray | Table:
     path = Path(file).expanduser()
     if not path.is_file():
         raise DataError(f"There is no file {str(file)!r}. Give the {kind} as a table, npy or npz.")
-    with path.open("rb") as opened:
-        start = opened.read(6)
-    if start.startswith(b"\x93NUMPY") or (start.startswith(b"PK") and _is_npz(path)):
+    if file_kind(path) == "npy" or _is_npz(path):
         array = _read_array(path, kind)
         return array.reshape(len(array), -1)
     table = read_table(path)
@@ -122,7 +121,7 @@ def _read(file: PathLike, kind: str) -> np.ndarray | Table:
 
 
 def _is_npz(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
+    if not (file_kind(path) == "zip" and zipfile.is_zipfile(path)):
         return False
     with zipfile.ZipFile(path) as archive:
         return all(name.endswith(".npy") for name in archive.namelist())

@@ -86,7 +86,7 @@ def _by_globs(
     def fitting(flag: str, glob: str) -> np.ndarray:
         fits = np.fromiter(map(glob_test(glob), names), bool, count)
         if not fits.any():
-            findings.warnings.append(f"--{flag} {glob!r} matches no file, such as {names[0]!r}.")
+            findings.cautions.append(f"--{flag} {glob!r} matches no file, such as {names[0]!r}.")
         return fits
 
     reasons = np.full(count, "", object)

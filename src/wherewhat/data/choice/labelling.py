@@ -65,7 +65,7 @@ class Labelling:
             raise DataError(f"There are no file names in {self._source} for --labels-from-path.")
         table, unfit = path_fields(pattern, self.names)
         if unfit:
-            self._findings.warnings.append(
+            self._findings.cautions.append(
                 f"{len(unfit):,} path(s) do not fit {pattern!r}, and get no label from it: "
                 f"{some(unfit)}. --exclude leaves files out."
             )
@@ -75,7 +75,7 @@ class Labelling:
         wanted = [title for title in titles if title != _ID or _ID in self._asked]
         for title in wanted:
             if stray := table.stray_text(titles[title]):
-                self._findings.warnings.append(f"{{{title}}} is read as text: it holds {stray}.")
+                self._findings.cautions.append(f"{{{title}}} is read as text: it holds {stray}.")
         return side_by_side(table.label(titles[title], title) for title in wanted)
 
     def _from_files_beside(self, listing: Listing) -> Iterator[Labels | None]:
@@ -98,7 +98,7 @@ class Labelling:
                 elif entry.base_name.startswith(("labels.csv", "labels.tsv")) or self._asked:
                     raise
                 else:  # it may be some other program's
-                    self._findings.warnings.append(f"{entry.name} is left out. {error}")
+                    self._findings.cautions.append(f"{entry.name} is left out. {error}")
         return map(stacked, by_name.values())
 
     def _read(self, entry: Entry) -> Table:
@@ -130,7 +130,7 @@ class Labelling:
             self._note_shared_ids(spellings[0])
         rows = np.full(self._count, -1)
         rows[pictures] = pairing.rows
-        warnings = self._findings.warnings
+        warnings = self._findings.cautions
         labels = table_labels(table, rows, pairing.column, warnings, self._asked, of_codes)
         if labels is None:
             warnings.append(f"{table.name} has no column of labels beside its key.")
@@ -147,7 +147,7 @@ class Labelling:
         )
         if column is None:
             if self.names or max(key_columns(table).values(), default=0) >= Kind.IDS:
-                findings.warnings.append(
+                findings.cautions.append(
                     f"Only one side has keys, so the {subject} and {table.name} are paired in "
                     "order. That is right only if both were written in the same order."
                 )
@@ -162,7 +162,7 @@ class Labelling:
             ]
         if pairing.disputed and self.names:
             first, second = next(iter(pairing.disputed.values()))
-            findings.warnings.append(
+            findings.cautions.append(
                 f"Rows of {table.name} disagree about "
                 f"{some([self.names[pictures[at]] for at in pairing.disputed])} ({table.unit}s "
                 f"{table.lines[first]} and {table.lines[second]}); these stay without labels."

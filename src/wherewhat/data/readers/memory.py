@@ -11,7 +11,7 @@ from PIL import Image
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.decoding import decode
 from wherewhat.data.fitting import Size
-from wherewhat.data.labels import Labels, plain_titles, rank_columns
+from wherewhat.data.labels import Labels, rank_columns
 from wherewhat.data.readers.array import ArrayReader, Stream
 from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader
 from wherewhat.data.readers.listing import Listing, file_entry
@@ -158,4 +158,6 @@ def _item_labels(labels: list[np.ndarray | None]) -> Labels | None:
     if len(rows) < len(labels) or len({len(row) for row in rows}) != 1:
         return None
     columns = np.stack(rows).T
-    return rank_columns(dict(zip(plain_titles(len(columns)), columns, strict=True)))
+    if len(columns) == 1:
+        return rank_columns({"label": columns[0]})
+    return rank_columns({f"label_{k}": column for k, column in enumerate(columns)})
