@@ -78,9 +78,9 @@ def test_a_photograph_is_turned_upright_and_changes_only_where_the_model_looked(
     model, out = wherewhat.wrap(brightness, latent_dim=1), tmp_path / "out.png"
     edit(tmp_path / "photo.png", model, shift={0: 2}, keep_detail=True, out=out)
     change = toys.read_picture(out) - upright
-    assert (change[:, 22:74] == 51).all()
+    assert (change[:, 27:69] == 51).all()
     assert not change[:, :16].any() and not change[:, 80:].any()
-    assert 0 < change[0, 16, 0] < change[0, 18, 0] < 51
+    assert 0 < change[0, 18, 0] < change[0, 22, 0] < 51
     assert not Image.open(out).getexif()
 
 

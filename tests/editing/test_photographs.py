@@ -48,6 +48,19 @@ def test_a_new_colour_keeps_the_detail(tmp_path):
     assert not gap[as_bytes(toys.ball_photo())[..., 1] > 175].clip(0).any()
 
 
+def test_faint_stirring_is_dropped_but_a_mild_change_beside_a_strong_one_is_not(tmp_path):
+    def generate(codes):
+        image = torch.full((len(codes), 1, 32, 32), 0.2) + 0.02 * codes[:, :1, None, None]
+        image[..., :12, :12] += 0.7 * codes[:, :1, None, None]
+        image[..., 20:, 20:] += 0.15 * codes[:, 1:, None, None]
+        return image.clamp(0, 1)
+
+    model = wherewhat.wrap(generate, lambda images: torch.zeros(len(images), 2), 2)
+    edit(Image.new("L", (64, 64), 51), tmp_path / "a.png", model, shift={"0,1": 1}, box="whole")
+    change = toys.read_picture(tmp_path / "a.png") - 51
+    assert change[[8, 56, 60], [8, 56, 4]].tolist() == pytest.approx([184, 43, 0], abs=1)
+
+
 def test_a_photos_model_writes_the_photograph_and_others_their_drawing(tmp_path):
     photo = Image.fromarray(as_bytes(toys.ball_photo())[:90])
     for model, size in ((toys.untrained_photos(), (128, 90)), (toys.untrained(), (16, 16))):

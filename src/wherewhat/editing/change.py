@@ -8,6 +8,7 @@ contrasts where it is recoloured, and 0 where other content replaces it.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,12 +17,27 @@ from wherewhat.editing.filters import blurred, smoothstep
 from wherewhat.editing.motion import follow, warped
 from wherewhat.editing.samples import luma
 
+
+class _Region(NamedTuple):
+    """Where a control acts. A decoder also stirs the rest of its picture a little."""
+
+    sigma: float
+    faint: float
+    clear: float
+    """Shares of the peak: nothing happens below `faint`, and all of the change above `clear`."""
+    highest_peak: float
+    """So that a strong change does not hide a mild one that is made with it."""
+
+    def of(self, difference: Tensor, side: float) -> Tensor:
+        strength = blurred(difference.square().mean(0), side * self.sigma).sqrt()
+        peak = strength.max().clamp(1e-6, self.highest_peak)
+        return smoothstep(strength, self.faint * peak, self.clear * peak)
+
+
 # Lengths are shares of the side of the model's picture.
-_REGION_SIGMA = 1 / 32
-_MOTION_REGION_SIGMA = 1 / 12
-_GAIN_SIGMA = 1 / 40
-# Shares of the strongest change: nothing happens below the first, and all of it above the second.
-_FAINT, _CLEAR = 0.12, 0.3
+_REPAINTED = _Region(1 / 32, 0.12, 0.3, 0.3)
+_TOUCHED = _Region(1 / 8, 0.36, 0.64, 0.18)
+_GAIN_SIGMA, _HUE_SIGMA = 1 / 40, 1 / 32
 _FLAT = 1e-3
 _LARGEST_GAIN = 1.5
 _SAME_HUE, _OTHER_HUE, _MOST_PALING = 0.03, 0.14, 0.8
@@ -36,8 +52,9 @@ class Change:
         self.backdrop = backdrop
         self._old, self._new = drawings[0], drawings[-1]
         self._side = (drawings.shape[-2] * drawings.shape[-1]) ** 0.5
-        self._region = _region(self._new - self._old, self._side * _REGION_SIGMA)
-        self._around = _region(self._new - self._old, self._side * _MOTION_REGION_SIGMA)
+        self._region = _REPAINTED.of(self._new - self._old, self._side)
+        around = _TOUCHED if backdrop is None else _REPAINTED
+        self._around = around.of(self._new - self._old, self._side)
         self._flow = follow(drawings if backdrop is None else drawings[:1]) * self._around
 
     def maps(self, convert: Callable[[Tensor], Tensor]) -> Tensor:
@@ -59,19 +76,12 @@ class Change:
         if len(old) != 3:
             return torch.zeros_like(old[:1])
         gap = new - old
-        hue_gap = blurred((gap - luma(gap)).square().mean(0, True), self._side * _REGION_SIGMA)
+        hue_gap = blurred((gap - luma(gap)).square().mean(0, True), self._side * _HUE_SIGMA)
         return _MOST_PALING * smoothstep(hue_gap.sqrt(), _SAME_HUE, _OTHER_HUE)
 
 
 def paled(colours: Tensor, paling: Tensor) -> Tensor:
     return torch.lerp(colours, luma(colours), paling) if len(colours) == 3 else colours
-
-
-def _region(difference: Tensor, sigma: float) -> Tensor:
-    """H×W: where the control acts. A decoder also stirs the rest of its picture a little."""
-    strength = blurred(difference.square().mean(0), sigma).sqrt()
-    peak = strength.max().clamp_min(1e-6)
-    return smoothstep(strength, _FAINT * peak, _CLEAR * peak)
 
 
 def _local_slope(old: Tensor, new: Tensor, sigma: float) -> Tensor:

@@ -15,7 +15,8 @@ from wherewhat.editing.motion import warped
 from wherewhat.editing.samples import Samples, luma
 
 # Where the picture goes on beyond the box, the change fades over this share of the box's side.
-_FADE = 1 / 12
+# A plain backdrop already keeps the change off the box's edges.
+_FADE, _FADE_ON_BACKDROP = 1 / 6, 1 / 50
 _PIXELS_AT_ONCE = 2**20
 
 
@@ -24,8 +25,9 @@ def painted(samples: Samples, change: Change, edges: Edges, box: Edges) -> Sampl
     maps = change.maps(samples.converted)
     active = maps.abs().amax(0) > 0
     height, width = samples.values.shape[:2]
-    columns, across = _spread(active.any(0), edges[::2], box[::2], width)
-    rows, down = _spread(active.any(1), edges[1::2], box[1::2], height)
+    fade = _FADE if change.backdrop is None else _FADE_ON_BACKDROP
+    columns, across = _spread(active.any(0), edges[::2], box[::2], width, fade)
+    rows, down = _spread(active.any(1), edges[1::2], box[1::2], height, fade)
     maps[0] *= (edges[2] - edges[0]) / maps.shape[2]
     maps[1] *= (edges[3] - edges[1]) / maps.shape[1]
     if not (rows and columns):
@@ -61,12 +63,12 @@ def painted(samples: Samples, change: Change, edges: Edges, box: Edges) -> Sampl
 
 
 def _spread(
-    active: Tensor, edges: tuple[float, ...], box: tuple[float, ...], length: int
+    active: Tensor, edges: tuple[float, ...], box: tuple[float, ...], length: int, share: float
 ) -> tuple[range, Tensor]:
     """Along one axis: the pixels that may change, and their weights on the model's pixels."""
     pixels = torch.arange(length)
     weights = cubic_weights(pixels, edges[0], edges[1], len(active))
-    start, end, fade = box[0], box[1], (box[1] - box[0]) * _FADE
+    start, end, fade = box[0], box[1], (box[1] - box[0]) * share
     if start > 0.5:
         weights *= smoothstep(pixels + 0.5, start, start + fade)[:, None]
     if end < length - 0.5:

@@ -17,8 +17,8 @@ MOST_CODES = 12
 
 _FOLDS = 5
 # A code is used if its gap is this many standard errors, and this share of the widest gap.
-_SURENESS = 2.5
-_SHARE_OF_WIDEST = 0.2
+_SURENESS = 3.2
+_SHARE_OF_WIDEST = 0.33
 
 Groups = Sequence[np.ndarray]
 
