@@ -10,8 +10,9 @@ from wherewhat.data import DataOptions, Dataset, takes_data_options
 from wherewhat.data.contact_sheet import contact_sheet
 from wherewhat.data.exporting import import_to
 from wherewhat.data.labels import Labels
-from wherewhat.data.opening import Source, open_request
+from wherewhat.data.opening import open_request
 from wherewhat.data.settings import Request, ValueRange
+from wherewhat.data.sources import Source
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, atomic_path, refuse_overwrite
 from wherewhat.sizes import ResolutionLike

@@ -7,8 +7,10 @@ from wherewhat.data import store
 from wherewhat.data.cache import locked, scratch_folder
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.limits import naming_full_disk
-from wherewhat.data.opening import Source, import_into, locate, report_findings
+from wherewhat.data.notices import report_findings
+from wherewhat.data.opening import import_into
 from wherewhat.data.settings import Request
+from wherewhat.data.sources import Source, locate
 from wherewhat.errors import SettingsError
 from wherewhat.files import PARTIAL_SUFFIX, PathLike, refuse_overwrite
 

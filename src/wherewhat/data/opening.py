@@ -1,51 +1,26 @@
 """Opening any source as a Dataset."""
 
-import errno
 import logging
-import os
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any, Unpack
 
 from wherewhat.data import builtin, cache
 from wherewhat.data.dataset import Dataset
-from wherewhat.data.decoding import OutOfMemoryError
 from wherewhat.data.fitting import same_shape
 from wherewhat.data.importing import write_import
+from wherewhat.data.notices import report_findings, report_matching
 from wherewhat.data.options import DataOptions, Options, takes_data_options
-from wherewhat.data.readers.base import Reader, describe_skipped, some, strict_stop
-from wherewhat.data.readers.detect import open_reader, signatures
-from wherewhat.data.readers.memory import read_dataset, read_memory
+from wherewhat.data.readers.detect import signatures
 from wherewhat.data.settings import Preprocessing, Request, ValueRange
-from wherewhat.data.store import Matching, Store, is_imported
-from wherewhat.errors import DataError, WherewhatError
+from wherewhat.data.sources import Source, locate, reader_of
+from wherewhat.data.store import is_imported
 from wherewhat.sizes import ResolutionLike, height_width, size_text
 
 logger = logging.getLogger(__name__)
 
-# What NumPy, h5py, gzip and zipfile raise on a broken file.
-_DAMAGE = (
-    OSError,
-    EOFError,
-    ValueError,
-    KeyError,
-    RuntimeError,
-    SyntaxError,
-    TokenError,
-    zlib.error,
-    zipfile.BadZipFile,
-)
-
 _GLOBS = ("include", "exclude")
-
-# A path, "builtin:NAME", a Dataset, an array or tensor, or a torch Dataset or list of pictures.
-Source = Any
 
 
 @takes_data_options
@@ -135,19 +110,6 @@ def open_request(source: Source, request: Request) -> Dataset:
     return report_findings(dataset, request.strict)
 
 
-def locate(source: Source) -> Source:
-    """A path as an absolute Path, or as a Dataset if it is an imported folder. Others as given."""
-    if not isinstance(source, str | os.PathLike) or str(source).startswith(builtin.PREFIX):
-        return str(source) if isinstance(source, os.PathLike) else source
-    path = Path(source).expanduser().resolve()
-    if not str(source) or not path.exists():
-        raise DataError(
-            f"There is no file or folder {os.fspath(source)!r}. Give the path of your pictures, "
-            f"or one of {', '.join(builtin.PREFIX + name for name in builtin.NAMES)}."
-        )
-    return Dataset(Store(path), str(path)) if is_imported(path) else path
-
-
 def import_into(
     source: Source,
     request: Request,
@@ -158,46 +120,8 @@ def import_into(
     """Decode a located source into an empty folder. The last two are those of `write_import`."""
     if isinstance(source, Dataset):
         request = replace(_inherit(source, request), options=_new_options(source, request))
-    with ExitStack() as cleanup:
-        cleanup.enter_context(_explaining_failure(source))
-        write_import(_reader(source, request, cleanup), request, folder, earlier, most)
-
-
-def report_findings(dataset: Dataset, strict: bool) -> Dataset:
-    manifest = dataset.manifest
-    if skipped := manifest.skipped:
-        if strict:
-            raise strict_stop(dataset.source or "the given files", skipped)
-        logger.warning("Skipped %d file(s): %s.", len(skipped), describe_skipped(skipped, 10))
-    for warning in manifest.warnings:
-        logger.warning("%s", warning)
-    report_matching(manifest)
-    return dataset
-
-
-def report_matching(matching: Matching, subject: str = "picture") -> None:
-    for reason, names in matching.left_out.items():
-        logger.info("Left out %s %s(s): %s.", f"{len(names):,}", subject, reason)
-    for line in (*(join.sentence(subject) for join in matching.joins), *matching.notes):
-        logger.info("%s", line)
-    # A table that covers every picture is often that of a larger set.
-    if lacking := matching.pictures_without_row:
-        if spare := matching.rows_without_picture:
-            problem = "row(s) of labels name no picture, or several"
-            logger.warning("%d %s: %s.", len(spare), problem, some(spare))
-        logger.warning("%d %s(s) have no row of labels: %s.", len(lacking), subject, some(lacking))
-    for warning in matching.cautions:
-        logger.warning("%s", warning)
-
-
-def _reader(source: Source, request: Request, cleanup: ExitStack) -> Reader:
-    if isinstance(source, Path):
-        return open_reader(source, request, cleanup)
-    if isinstance(source, str):
-        return builtin.open_reader(source)
-    if isinstance(source, Dataset):
-        return read_dataset(source)
-    return read_memory(source, request)
+    with reader_of(source, request) as reader:
+        write_import(reader, request, folder, earlier, most)
 
 
 def _inherit(dataset: Dataset, request: Request) -> Request:
@@ -272,22 +196,3 @@ def _reopen(dataset: Dataset, request: Request) -> Dataset:
         made = Dataset(cache.uncached(fill), None)
     report_matching(made.manifest)
     return made
-
-
-@contextmanager
-def _explaining_failure(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except WherewhatError:
-        raise
-    except MemoryError as error:
-        name = source if isinstance(source, Path | str) else "the pictures"
-        raise OutOfMemoryError(f"Cannot read {name}: {OutOfMemoryError()}") from error
-    except _DAMAGE as error:
-        if not isinstance(source, Path):
-            raise
-        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-            raise  # the disk or the permissions, not the content
-        raise DataError(
-            f"{source} is damaged or incomplete ({error}). Copy or download it again."
-        ) from error

@@ -15,7 +15,7 @@ from wherewhat.data.choice.choosing import choose
 from wherewhat.data.choice.join import NoMatchError, join
 from wherewhat.data.choice.key_columns import Kind, column_text, has_column, key_columns
 from wherewhat.data.labels import Labels
-from wherewhat.data.opening import report_matching
+from wherewhat.data.notices import report_matching
 from wherewhat.data.options import Options
 from wherewhat.data.sniff import file_kind
 from wherewhat.data.store import Join
