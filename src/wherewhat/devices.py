@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import torch
@@ -28,6 +30,18 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     if int(index or 0) >= counts[kind]:
         raise SettingsError(f"This machine has no device {str(name)!r}. Use --device auto or cpu.")
     return torch.device(name)
+
+
+@contextmanager
+def cuda_precision(precision: str) -> Iterator[None]:
+    """Set tf32 or ieee by `fp32_precision`: torch raises if that is mixed with `allow_tf32`."""
+    conv, matmul = torch.backends.cudnn.conv, torch.backends.cuda.matmul  # type: ignore[attr-defined]
+    before = conv.fp32_precision, matmul.fp32_precision
+    conv.fp32_precision = matmul.fp32_precision = precision
+    try:
+        yield
+    finally:
+        conv.fp32_precision, matmul.fp32_precision = before
 
 
 @cache

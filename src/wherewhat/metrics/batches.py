@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
+from wherewhat.devices import cuda_precision
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.priors import sample_prior
 from wherewhat.protocols import CodeModel
@@ -43,16 +44,8 @@ def slices(count: int, batch_size: int) -> Iterator[slice]:
 @contextmanager
 def measuring() -> Iterator[None]:
     """No gradients, and full float32 on CUDA, whose default TF32 would drown small steps."""
-    backends = (torch.backends.cudnn.conv, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
-    before = [backend.fp32_precision for backend in backends]
-    try:
-        for backend in backends:
-            backend.fp32_precision = "ieee"
-        with torch.no_grad():
-            yield
-    finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
+    with cuda_precision("ieee"), torch.no_grad():
+        yield
 
 
 def require_finite(values: torch.Tensor) -> torch.Tensor:

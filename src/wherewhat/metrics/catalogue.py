@@ -1,11 +1,9 @@
 """Every metric by name: those that ship, and those that a user registers."""
 
-import logging
 from collections.abc import Iterable
-from dataclasses import asdict
 
 from wherewhat.errors import SettingsError, unknown_name
-from wherewhat.metrics.base import Job, Measurement, Metric
+from wherewhat.metrics.base import Metric
 from wherewhat.metrics.beta_vae import BETA_VAE
 from wherewhat.metrics.dci import DCI, DCI_FAST
 from wherewhat.metrics.factor_vae import FACTOR_VAE
@@ -13,29 +11,15 @@ from wherewhat.metrics.frechet import FD, FID
 from wherewhat.metrics.inception_score import IS
 from wherewhat.metrics.infomec import INFOC, INFOE, INFOM
 from wherewhat.metrics.kernel import KD, KID
-from wherewhat.metrics.locality import locality
+from wherewhat.metrics.locality import LOCALITY
 from wherewhat.metrics.mig import MIG
 from wherewhat.metrics.modularity import MODULARITY
 from wherewhat.metrics.own import OwnMetric
 from wherewhat.metrics.ppl import PPL
 from wherewhat.metrics.sap import SAP
 from wherewhat.metrics.tad import TAD
-from wherewhat.metrics.tpl import TPL, job_length, job_settings
+from wherewhat.metrics.tpl import TPL
 from wherewhat.plugins import environment_for, listed_in
-
-logger = logging.getLogger(__name__)
-
-
-def _measure_locality(job: Job) -> Measurement:
-    active = job_length(job).active
-    found = locality(job.model, active, draws=job.sizes.locality_draws, seed=job.seed)
-    if not found.per_code:
-        logger.warning("No masked code is active, so there is no locality to measure.")
-    settings = job_settings(job) | {"locality_draws": found.draws}
-    return Measurement(found.scores, settings, {"per_code": list(map(asdict, found.per_code))})
-
-
-LOCALITY = Metric("locality", ("generator", "masks", "distance"), _measure_locality)
 
 BUILT_IN = {
     metric.name: metric

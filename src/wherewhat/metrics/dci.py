@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.stats import entropy
 
 from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.classifiers import Split, split_settings, stopping_early_is_fine
@@ -83,8 +84,6 @@ def _measure(
 
 def concentration(importances: np.ndarray) -> float:
     """1 − each row's entropy (base: the row's length), weighted by the row's share of the total."""
-    from scipy.stats import entropy
-
     rows = importances[importances.sum(axis=1) > 0]
     if not len(rows):
         return 0.0

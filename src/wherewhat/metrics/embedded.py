@@ -3,7 +3,8 @@
 import hashlib
 import logging
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from torch import Tensor
 from wherewhat.errors import DataError
 from wherewhat.features import Embedding
 from wherewhat.files import atomic_path, cache_dir
-from wherewhat.metrics.base import Job
+from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.batches import (
     batch_for,
     generated_resolution,
@@ -31,6 +32,22 @@ from wherewhat.sizes import height_width
 logger = logging.getLogger(__name__)
 
 _CACHE_VERSION = 1
+
+
+def comparing(
+    name: str,
+    network: Literal["embedding", "inception"],
+    compare: Callable[[str, Job, np.ndarray, np.ndarray], Measurement],
+) -> Metric:
+    """A distance, by `compare`, between the real and the generated pictures' features."""
+
+    def measure(job: Job) -> Measurement:
+        embedding = getattr(job, network)
+        real, generated = real_features(job, embedding), generated_features(job, embedding)
+        found = compare(name, job, real, generated)
+        return replace(found, settings=comparison_settings(job, embedding) | found.settings)
+
+    return Metric(name, ("generator", "pictures", network), measure, higher_is_better=False)
 
 
 def generated_features(job: Job, embedding: Embedding) -> np.ndarray:

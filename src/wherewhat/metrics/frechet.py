@@ -4,9 +4,8 @@ import logging
 
 import numpy as np
 
-from wherewhat.features import Embedding
-from wherewhat.metrics.base import Job, Measurement, Metric
-from wherewhat.metrics.embedded import comparison_settings, generated_features, real_features
+from wherewhat.metrics.base import Job, Measurement
+from wherewhat.metrics.embedded import comparing
 
 logger = logging.getLogger(__name__)
 
@@ -24,27 +23,14 @@ def frechet_distance(a: np.ndarray, b: np.ndarray) -> float:
     return max(float(shift @ shift + np.trace(cov_a) + np.trace(cov_b) - 2 * overlap), 0.0)
 
 
-def _measure(name: str, job: Job, embedding: Embedding) -> Measurement:
-    real, generated = real_features(job, embedding), generated_features(job, embedding)
+def _measure(name: str, job: Job, real: np.ndarray, generated: np.ndarray) -> Measurement:
     if (fewest := min(len(real), len(generated))) <= real.shape[1]:
         logger.warning(
             "%s is biased upwards with so few samples (%d pictures for %d features); %s is not.",
             *(name, fewest, real.shape[1], name.replace("f", "k")),
         )
-    return Measurement(
-        {name: frechet_distance(real, generated)}, comparison_settings(job, embedding)
-    )
+    return Measurement({name: frechet_distance(real, generated)})
 
 
-FD = Metric(
-    "fd",
-    ("generator", "pictures", "embedding"),
-    lambda job: _measure("fd", job, job.embedding),
-    higher_is_better=False,
-)
-FID = Metric(
-    "fid",
-    ("generator", "pictures", "inception"),
-    lambda job: _measure("fid", job, job.inception),
-    higher_is_better=False,
-)
+FD = comparing("fd", "embedding", _measure)
+FID = comparing("fid", "inception", _measure)

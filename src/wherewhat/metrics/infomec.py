@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import entropy
 
 from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.classifiers import stopping_early_is_fine
@@ -23,7 +24,6 @@ class _Shares:
 
 
 def _shares(job: Job) -> _Shares:
-    from scipy.stats import entropy
     from sklearn.feature_selection import mutual_info_classif
 
     labelled, limit = job.labelled, job.sizes.information_rows

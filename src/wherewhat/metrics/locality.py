@@ -1,13 +1,18 @@
 """Locality: how much of a code's effect stays inside its mask."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import torch
 
+from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.change_map import pixel_changes
+from wherewhat.metrics.tpl import job_length, job_settings
 from wherewhat.protocols import CodeModel
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -59,3 +64,15 @@ def locality(
     shares = (inside / total).nan_to_num(0.0)
     entries = map(CodeLocality, codes, shares.tolist(), (area / draws).tolist())
     return Locality(tuple(entries), draws)
+
+
+def _measure(job: Job) -> Measurement:
+    active = job_length(job).active
+    found = locality(job.model, active, draws=job.sizes.locality_draws, seed=job.seed)
+    if not found.per_code:
+        logger.warning("No masked code is active, so there is no locality to measure.")
+    settings = job_settings(job) | {"locality_draws": found.draws}
+    return Measurement(found.scores, settings, {"per_code": list(map(asdict, found.per_code))})
+
+
+LOCALITY = Metric("locality", ("generator", "masks", "distance"), _measure)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import entr
 
 from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.labelled import LabelledCodes
@@ -39,8 +40,7 @@ def _mutual_information(code: np.ndarray, classes: np.ndarray, class_entropy: fl
 
 
 def _entropy(counts: np.ndarray) -> float:
-    shares = counts[counts > 0] / counts.sum()
-    return float(-(shares * np.log(shares)).sum())
+    return float(entr(counts / counts.sum()).sum())
 
 
 def job_information(job: Job) -> Information:

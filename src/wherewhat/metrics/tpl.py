@@ -154,7 +154,7 @@ def _every_step(features_of: Features, paths: Tensor, batch_size: int) -> np.nda
         features = features_of(codes[part])
         before = features[:1] if previous is None else previous
         steps.append((features[:1] - before).square_().sum(1))
-        steps.append((features[1:] - features[:-1]).square_().sum(1))
+        steps.append(features.diff(dim=0).square_().sum(1))
         previous = features[-1:]
     # Column 0 is the jump from the end of one path to the start of the next.
     along = require_finite(torch.cat(steps)).view(paths.shape[:2])[:, 1:]

@@ -5,11 +5,11 @@ import platform
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import torch
 
 from wherewhat.config.schema import Config
+from wherewhat.devices import cuda_precision
 from wherewhat.errors import SettingsError, TrainingError
 
 # glibc's mallopt parameters
@@ -34,7 +34,10 @@ def tuned_for_training(config: Config, device: torch.device) -> Iterator[None]:
     try:
         with torch.enable_grad(), ExitStack() as stack:
             if device.type == "cuda":
-                stack.enter_context(_fast_kernels(tf32=config.runtime.precision != "float32"))
+                exact, cudnn = config.runtime.precision == "float32", torch.backends.cudnn
+                stack.enter_context(cuda_precision("ieee" if exact else "tf32"))
+                stack.callback(setattr, cudnn, "benchmark", cudnn.benchmark)
+                cudnn.benchmark = True
             elif device.type == "cpu":
                 _keep_freed_memory()
             yield
@@ -42,20 +45,6 @@ def tuned_for_training(config: Config, device: torch.device) -> Iterator[None]:
         if not _is_out_of_memory(error):
             raise
         raise TrainingError(f"Out of memory on {device}. {_memory_advice(config)}") from error
-
-
-@contextmanager
-def _fast_kernels(tf32: bool) -> Iterator[None]:
-    """Only by `fp32_precision`: torch raises if that is mixed with the older `allow_tf32`."""
-    cudnn: Any = torch.backends.cudnn
-    matmul = torch.backends.cuda.matmul
-    before = (cudnn.benchmark, cudnn.conv.fp32_precision, matmul.fp32_precision)
-    cudnn.benchmark = True
-    cudnn.conv.fp32_precision = matmul.fp32_precision = "tf32" if tf32 else "ieee"
-    try:
-        yield
-    finally:
-        cudnn.benchmark, cudnn.conv.fp32_precision, matmul.fp32_precision = before
 
 
 @contextmanager
