@@ -95,4 +95,4 @@ def test_replicas_that_disagree_are_not_saved():
 
     trainer = tiny.trainer(Drifted(tiny.CPU, rank=0, size=2))
     with pytest.raises(TrainingError, match="no longer agree"):
-        Loop(trainer, 0.0, callbacks=None).run()
+        Loop(trainer, 0.0, recorder=None).run()

@@ -2,9 +2,7 @@
 
 import logging
 import time
-from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from typing import Protocol
 
 import torch
 
@@ -12,6 +10,7 @@ from wherewhat.errors import TrainingError
 from wherewhat.methods.phase import Terms
 from wherewhat.model.file import digest
 from wherewhat.progress import Bar, progress_bar
+from wherewhat.training.recorder import Recorder
 from wherewhat.training.signals import leave_as_asked, noting_signals
 from wherewhat.training.trainer import Trainer
 
@@ -23,27 +22,11 @@ _GPU_INTERVAL = 300.0
 _TRAINING_PER_DRAWING = 10
 
 
-class Callbacks(Protocol):
-    """How the loop reaches files, pictures and metrics. Only process 0 calls them."""
-
-    def log(self, record: Mapping[str, float]) -> None: ...
-
-    def draw(self) -> None: ...
-
-    def evaluate(self, position: Mapping[str, float]) -> bool:
-        """Measure the model; true if training should stop."""
-
-    def save(self, seconds: float) -> None: ...
-
-    def finish(self) -> None:
-        """Write the final model. Training has ended, and its last checkpoint is saved."""
-
-
 class Loop:
     """`seconds` is the training time so far: the steps alone, by process 0's clock."""
 
-    def __init__(self, trainer: Trainer, seconds: float, callbacks: Callbacks) -> None:
-        self.trainer, self.seconds, self.callbacks = trainer, seconds, callbacks
+    def __init__(self, trainer: Trainer, seconds: float, recorder: Recorder) -> None:
+        self.trainer, self.seconds, self.recorder = trainer, seconds, recorder
         self.world, self.config = trainer.world, trainer.config
         self._unlogged: list[Terms] = []
         self._last = dict.fromkeys(("log", "checkpoint", "picture"), seconds)
@@ -70,7 +53,7 @@ class Loop:
             if not self.config.spec.keeps_codes:
                 logger.warning("The model's codes are not final: the run's last step chooses them.")
             leave_as_asked(signal)
-        self.world.on_main(self.callbacks.finish)
+        self.world.on_main(self.recorder.finish)
         self._draw()
 
     def _tend(self) -> bool:
@@ -97,7 +80,7 @@ class Loop:
 
         def timed() -> float:
             started = time.perf_counter()
-            self.callbacks.draw()
+            self.recorder.draw()
             return time.perf_counter() - started
 
         return self.world.on_main(timed)
@@ -144,11 +127,11 @@ class Loop:
         for name in dict.fromkeys(name for _, name in labels):
             record[f"loss/{name}"] = float(values[[label == name for _, label in labels]].mean())
         self._rate = f"{self.trainer.kimg:.1f} kimg, {rate:.4g} images/s"
-        self.world.on_main(lambda: self.callbacks.log(record))
+        self.world.on_main(lambda: self.recorder.log(record))
 
     def _evaluate(self) -> bool:
         self._log()
-        return self.world.on_main(lambda: self.callbacks.evaluate(self._position()))
+        return self.world.on_main(lambda: self.recorder.evaluate(self._position()))
 
     def _save(self) -> None:
         self._log()
@@ -162,7 +145,7 @@ class Loop:
                     "The processes' weights no longer agree, so nothing more was saved. "
                     "Go on with --resume, on devices of one kind."
                 )
-        self.world.on_main(lambda: self.callbacks.save(self.seconds))
+        self.world.on_main(lambda: self.recorder.save(self.seconds))
 
     def _diverged(self, what: str, step: int) -> TrainingError:
         rate = self.config.spec.rate_setting

@@ -1,4 +1,4 @@
-"""The loop's callbacks: they turn the state of training into the run folder's files."""
+"""Turning the state of training into the run folder's files. Only process 0 does it."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -57,6 +57,7 @@ class Recorder:
         write_progress_pictures(self._model(), self._folder.pictures, stem)
 
     def evaluate(self, position: Mapping[str, float]) -> bool:
+        """Measure the model; true if training should stop."""
         # Slow to import, and seldom needed.
         from wherewhat.evaluation.run import evaluate_model
         from wherewhat.evaluation.settings import ScoreSettings
@@ -93,6 +94,7 @@ class Recorder:
             self._write_model(self._model())
 
     def finish(self) -> None:
+        """Write the final model. Training has ended, and its last checkpoint is saved."""
         self._finished = self._trainer.finished_weights()
         if broken := [name for name, t in self._finished.items() if not t.isfinite().all()]:
             raise TrainingError(

@@ -11,7 +11,6 @@ from wherewhat.methods.adversarial.shapes import layer_list
 from wherewhat.methods.base import Remedy, Symptom
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.gan.fakes import Fakes
-from wherewhat.methods.gan.infogan import infogan_term
 from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_term
 from wherewhat.methods.phase import Batch, Phase, Setup, Terms
 from wherewhat.methods.pictures import TrainingPictures
@@ -86,7 +85,12 @@ class PsSc(Gan):
 
 class InfoGan(Gan):
     name = "infogan"
-    code_term = staticmethod(infogan_term)
+
+    def code_term(self, fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+        """The mean of ‖Q(G(c)) − c‖²."""
+        codes, noise = fakes.draw_inputs(draws)
+        images = fakes.generator(codes, noise)
+        return images, {"codes": (fakes.recognize(images, draws) - codes).square().sum(1).mean()}
 
     def ignored(self, config: SharedConfig) -> tuple[str, ...]:
         return super().ignored(config) + _PS_SETTINGS

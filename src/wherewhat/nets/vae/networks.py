@@ -97,9 +97,9 @@ class Decoder(_Stack):
 class CodeDiscriminator(_Stack):
     """FactorVAE's six layers: two logits, for "joint" and for "shuffled" codes."""
 
-    def __init__(self, latent_dim: int, width: int, depth: int = 6) -> None:
+    def __init__(self, latent_dim: int, width: int) -> None:
         super().__init__()
-        for before, after in pairwise([latent_dim] + [width] * depth):
+        for before, after in pairwise([latent_dim] + [width] * 6):
             self.add(nn.Linear(before, after), after)
             self.layers.append(nn.LeakyReLU(0.2, inplace=True))
         self.add(nn.Linear(width, 2), 2)
