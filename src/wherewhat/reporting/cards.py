@@ -48,15 +48,16 @@ class Card:
 def code_cards(model: CodeModel, findings: Findings, backdrop: np.ndarray) -> list[Card]:
     """In the order shown. Of many codes, all but the featured ones are compact."""
     effort, lengths, many = findings.effort, findings.tpl.per_code, has_many_codes(model)
-    order = shown_order(model, lengths)
+    photographic = tiles.is_photographic(model)
+    order = list(range(model.latent_dim)) if photographic else shown_order(model, lengths)
     full = featured_codes(model, findings.live, lengths) if many else order
     masks = _mean_masks(model, effort.mask_draws, findings.seed)
     places = stored_places(model)
     changes = findings.change_maps if places is None else places**2
     localities = {entry.code: entry for entry in findings.locality.per_code}
     examples = findings.examples
-    starts = _starts(model, findings, examples if many else None)
-    limit, lossy = tiles.shown_limit(model), many
+    starts = _starts(model, findings, examples if many or photographic else None)
+    limit, lossy = tiles.shown_limit(model), many or photographic
 
     def uris(row: np.ndarray) -> list[str]:
         return [inline.still_uri(tile, lossy) for tile in row]
@@ -129,4 +130,4 @@ def _best_factor(labels: LabelScores | None, code: int) -> str | None:
         # Every code seems to tell something of a label with many values.
         shares = shares - shares.min(axis=0)
     own = np.where(shares[code] >= shares.max(axis=0) / 2, shares[code], 0)
-    return labels.factor_names[own.argmax()] if own.max() >= _WEAKEST_MATCH else None
+    return labels.factor_names[int(own.argmax())] if own.max() >= _WEAKEST_MATCH else None

@@ -117,7 +117,7 @@ GLANCE = Effort(
 
 def effort_for(model: CodeModel) -> Effort:
     side = generated_side(model)
-    if has_many_codes(model):
+    if has_many_codes(model) or is_photographic(model):
         return _for_many_codes(model, side)
     if side <= 64:
         return Effort()

@@ -16,9 +16,10 @@ _RECONSTRUCTIONS = 16
 
 def render_page(model: CodeModel, data: Pictures | None, findings: Findings) -> str:
     count, seed, many = findings.effort.samples, findings.seed, has_many_codes(model)
+    smooth = many or tiles.is_photographic(model)
 
     def uris(some: np.ndarray) -> list[str]:
-        return [inline.still_uri(tile, lossy=many) for tile in some]
+        return [inline.still_uri(tile, lossy=smooth) for tile in some]
 
     samples = tiles.sample_tiles(model, count, seed, inline.LARGEST_TILE)
     real, pairs = [], []
@@ -48,7 +49,8 @@ def render_page(model: CodeModel, data: Pictures | None, findings: Findings) -> 
         generated=uris(samples),
         real=real,
         pairs=pairs,
-        crisp=not many and max(samples.shape[1:3]) <= inline.LARGEST_EXACT_TILE,
+        own_order=smooth,
+        crisp=not smooth and max(samples.shape[1:3]) <= inline.LARGEST_EXACT_TILE,
         limit=f"{tiles.shown_limit(model):g}",
         least_auroc=LEAST_AUROC,
     )

@@ -109,7 +109,8 @@ def _order_and_maps(
         return list(range(shown)), {}
     if (maps := stored_places(model)) is None:
         maps = change_maps(model, draws=_MAP_DRAWS if has_many_codes(model) else 16, seed=seed)
-    order = np.arange(shown) if has_many_codes(model) else np.argsort(-maps.mean((1, 2)))
+    is_ordered = has_many_codes(model) or tiles.is_photographic(model)
+    order = np.arange(shown) if is_ordered else np.argsort(-maps.mean((1, 2)))
     backdrop = tiles.as_tiles(pictures.images(sample[:_BATCH]), _MAP_SIDE).mean(0) / 255
     uris = [inline.heat_uri(one, backdrop, True, _MAP_SIDE) for one in maps]
     return order.tolist(), dict(enumerate(uris))
