@@ -1,6 +1,6 @@
 """How often the box that `edit` finds overlaps the true one, and the fit of unlike pictures.
 
-python benchmarks/edit_boxes.py DATA RUN [--split tune] [--count 50]
+python benchmarks/edit_boxes.py DATA RUN [--split tune] [--count 100]
 
 The model's recipe, which knows where CelebA's faces are, is taken away first. A scene is one of
 scikit-learn's sample photographs, three times as wide as the face's picture and twice as high.
@@ -41,7 +41,7 @@ def main():
     for name in ("data", "run"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--split", choices=("test", "tune"), default="test")
-    parser.add_argument("--count", type=int, default=50)
+    parser.add_argument("--count", type=int, default=100)
     arguments = parser.parse_args()
 
     model, random = wherewhat.load(arguments.run), np.random.default_rng(0)

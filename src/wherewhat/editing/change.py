@@ -13,6 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from wherewhat.editing.backdrop import plain_backdrop
 from wherewhat.editing.filters import blurred, smoothstep
 from wherewhat.editing.motion import follow, warped
 from wherewhat.editing.samples import luma
@@ -26,11 +27,11 @@ class _Region(NamedTuple):
     clear: float
     """Shares of the peak: nothing happens below `faint`, and all of the change above `clear`."""
     highest_peak: float
-    """So that a strong change does not hide a mild one that is made with it."""
+    """Where several things change, so that a strong one does not hide a mild one."""
 
-    def of(self, difference: Tensor, side: float) -> Tensor:
+    def of(self, difference: Tensor, side: float, several: bool) -> Tensor:
         strength = blurred(difference.square().mean(0), side * self.sigma).sqrt()
-        peak = strength.max().clamp(1e-6, self.highest_peak)
+        peak = strength.max().clamp(1e-6, self.highest_peak if several else None)
         return smoothstep(strength, self.faint * peak, self.clear * peak)
 
 
@@ -40,11 +41,15 @@ _TOUCHED = _Region(1 / 8, 0.36, 0.64, 0.18)
 _GAIN_SIGMA, _HUE_SIGMA = 1 / 40, 1 / 32
 _FLAT = 1e-3
 _LARGEST_GAIN = 1.5
+# Shares of the way to white.
+_KNEE, _CEILING = 0.3, 0.75
 _SAME_HUE, _OTHER_HUE, _MOST_PALING = 0.03, 0.14, 0.8
 
 
 class Change:
-    def __init__(self, drawings: Tensor, backdrop: Tensor | None = None) -> None:
+    def __init__(
+        self, drawings: Tensor, backdrop: Tensor | None = None, several: bool = False
+    ) -> None:
         """From K×C×H×W drawings that lead from the photograph's codes to the edited ones.
 
         With the colour of a `backdrop`, nothing moves, and pixels of that colour stay.
@@ -52,9 +57,11 @@ class Change:
         self.backdrop = backdrop
         self._old, self._new = drawings[0], drawings[-1]
         self._side = (drawings.shape[-2] * drawings.shape[-1]) ** 0.5
-        self._region = _REPAINTED.of(self._new - self._old, self._side)
+        self._region = _REPAINTED.of(self._new - self._old, self._side, several)
         around = _TOUCHED if backdrop is None else _REPAINTED
-        self._around = around.of(self._new - self._old, self._side)
+        self._around = around.of(self._new - self._old, self._side, several)
+        # A plain backdrop that the subject uncovers has to come out as light as it is.
+        self._spares_highlights = plain_backdrop(self._old) is None
         self._flow = follow(drawings if backdrop is None else drawings[:1]) * self._around
 
     def maps(self, convert: Callable[[Tensor], Tensor]) -> Tensor:
@@ -64,6 +71,7 @@ class Change:
         """
         old, new = convert(self._old), convert(self._new)
         old, new = warped(old, self._flow), torch.lerp(old, new, self._region)
+        new = _rolled_off(old, new) if self._spares_highlights else new
         paling = self._paling(old, new)
         old = paled(old, paling)
         gain = _local_slope(old, new, max(self._side * _GAIN_SIGMA, 0.8))
@@ -82,6 +90,13 @@ class Change:
 
 def paled(colours: Tensor, paling: Tensor) -> Tensor:
     return torch.lerp(colours, luma(colours), paling) if len(colours) == 3 else colours
+
+
+def _rolled_off(old: Tensor, new: Tensor) -> Tensor:
+    """Brightening slows as it nears white, where the photograph's detail would be clipped."""
+    room = (1 - old).clamp_min(1e-3)
+    beyond = ((new - old) / room - _KNEE).clamp_min(0)
+    return new - room * (beyond - (_CEILING - _KNEE) * (beyond / (_CEILING - _KNEE)).tanh())
 
 
 def _local_slope(old: Tensor, new: Tensor, sigma: float) -> Tensor:

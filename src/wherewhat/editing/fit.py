@@ -20,7 +20,7 @@ from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)
 
-POOR_FIT = 0.35
+POOR_FIT = 0.45
 
 _DETAIL_SIDE, _LAYOUT_SIDE = 64, 28
 _SAMPLES = 64

@@ -22,7 +22,7 @@ _SCALE_STEP = 1.12
 # The smallest box: a share of the largest that the photograph holds, and a width in pixels.
 _SMALLEST_SHARE, _FEWEST_PIXELS = 1 / 8, 48
 _MOST_PIXELS = 2**20
-_DRAWN, _NUDGED = 24, 2
+_DRAWN, _NUDGED = 56, 3
 _NUDGES = (0.04, 0.025, 0.015)
 # There are more small boxes than large ones, so more of them fit by chance.
 _SIZE_WEIGHT = 0.12
@@ -71,7 +71,7 @@ class Locator:
             corners = torch.stack([x, y, x + columns, y + rows], 1) * stretch
             found.append(torch.cat([corners, scores[y, x, None]], 1))
         peaks = torch.cat(found)
-        boxes = peaks[peaks[:, 4].argsort(descending=True)[: 16 * _DRAWN], :4]
+        boxes = peaks[peaks[:, 4].argsort(descending=True)[: 12 * _DRAWN], :4]
         chosen: list[Tensor] = []
         while len(boxes) and len(chosen) < _DRAWN:
             chosen.append(boxes[0])

@@ -13,6 +13,7 @@ from torch.nn.functional import normalize
 from wherewhat.data.fitting import Box
 from wherewhat.editing.backdrop import only_recolours, plain_backdrop, subject_share
 from wherewhat.editing.change import Change
+from wherewhat.editing.controls import controls_of
 from wherewhat.editing.fit import POOR_FIT as POOR_FIT
 from wherewhat.editing.fit import Fitter, fit_warning
 from wherewhat.editing.frames import (
@@ -121,14 +122,17 @@ class Photo:
     def change(self, codes: Tensor) -> Change:
         if torch.equal(codes := codes.to(self.codes), self.codes):
             return Change(self.drawing[None])
+        moved = set(((codes - self.codes).abs() > 1e-6).nonzero()[:, 0].tolist())
+        controls = controls_of(self._model).values()
+        several = len(moved) > 1 and not any(moved <= set(each.codes) for each in controls)
         if (backdrop := plain_backdrop(self.seen)) is not None:
             # Judged on the typical picture, since the model may draw this one's outline badly.
             half = normalize(codes - self.codes, dim=0) * _TRIAL_STEP / 2
             low, high, new = drawings(self._model, torch.stack([-half, half, codes]))
             if only_recolours(low, high) and subject_share(self.seen, backdrop).any():
-                return Change(torch.stack([self.drawing, new]), backdrop)
+                return Change(torch.stack([self.drawing, new]), backdrop, several)
         path = torch.lerp(self.codes, codes, torch.linspace(0, 1, _DRAWINGS)[1:, None])
-        return Change(torch.cat([self.drawing[None], drawings(self._model, path)]))
+        return Change(torch.cat([self.drawing[None], drawings(self._model, path)]), several=several)
 
     def as_seen(self, change: Change) -> Tensor:
         """C×H×W: the edited subject, at the model's size."""
