@@ -4,6 +4,7 @@ import { drawUrl, urlOf } from "./api.js";
 import { LiveImage } from "./live-image.js";
 import { showMessage } from "./message.js";
 import { guidance, showCaption } from "./page.js";
+import { isSliding } from "./row.js";
 
 // A photograph's longest side in pixels: while a slider moves, and once it rests.
 const [QUICK, SHARP] = [400, 1280];
@@ -94,7 +95,7 @@ function pictureOf(store, album) {
 
   // Beside the live image's requests, so that the next move never waits for it.
   async function sharpen(own, shot, codes) {
-    if (document.querySelector(".track input:active")) return sharpenSoon(own, shot, codes);
+    if (isSliding()) return sharpenSoon(own, shot, codes);
     own.url = await edited(album, shot, codes, SHARP).catch(() => null);
     if (own.url && own === sharp) picture.show(shot, codes, true);
   }

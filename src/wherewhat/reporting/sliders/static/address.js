@@ -1,6 +1,7 @@
 // The state in the address, after the #: it survives a reload, and the history undoes it.
 
 import { showMessage } from "./message.js";
+import { isSliding } from "./row.js";
 import { defaultState, rounded } from "./store.js";
 
 const FORMAT_VERSION = 1;
@@ -69,7 +70,7 @@ export function keepAddress(store) {
   const flushSoon = () => {
     timer = null;
     if (latest === location.hash) return;
-    flush();
+    if (!isSliding()) flush(); // it would take longer than drawing the picture
     timer = setTimeout(flushSoon, MILLISECONDS_BETWEEN_WRITES);
   };
 

@@ -1,7 +1,7 @@
 // The list of controls: those at the place pointed at, those searched for, or the strongest.
 
 import { showMessage } from "./message.js";
-import { buildRow, showEnds } from "./row.js";
+import { buildRow, isSliding, showEnds } from "./row.js";
 import { isCode } from "./store.js";
 
 const SHOWN_AT_FIRST = 12;
@@ -102,7 +102,7 @@ function keepPreviews(store, previews) {
   let round = 0;
 
   async function redraw(own) {
-    if (document.querySelector(".track input:active")) return redrawAfter(MILLISECONDS_OF_REST);
+    if (isSliding()) return redrawAfter(MILLISECONDS_OF_REST);
     for (const row of [...visible]) {
       // A failure is left to the large picture to report.
       const urls = await previews.endsOf(controls.get(row), store.shownPhoto()).catch(() => null);

@@ -8,6 +8,8 @@ const MILLISECONDS_IN_A_RUN = 1000;
 
 const signed = (value) => `${value <= -0.005 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
 
+export const isSliding = () => document.querySelector(".track input:active") !== null;
+
 export function showEnds(row, urls) {
   for (const [index, image] of row.querySelectorAll(".end img").entries()) {
     if (image.src !== urls[index]) image.src = urls[index];
