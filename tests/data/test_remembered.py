@@ -58,3 +58,12 @@ def test_the_value_range_applies_to_every_later_picture(tmp_path):
 def test_identical_pictures_get_a_warning_before_training(picture, tmp_path, caplog):
     wherewhat.train(np.stack([picture] * 96), tmp_path, set=SETTINGS, **TINY)
     assert "all are the same" in caplog.text
+
+
+def test_fine_tuning_forgets_how_the_first_pictures_were_chosen(tmp_path):
+    for folder in ("shoes/Boot", "hats"):
+        for n in range(12):
+            save(tmp_path / folder / f"{n}.png", noise(16, 16, seed=n))
+    wherewhat.train(tmp_path / "shoes", tmp_path / "run", set=SETTINGS, include="Boot", **TINY)
+    tuned = wherewhat.train(tmp_path / "hats", tmp_path / "tuned", init_from=tmp_path / "run")
+    assert tuned.provenance["config"]["data"]["include"] is None

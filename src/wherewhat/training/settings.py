@@ -15,6 +15,7 @@ from wherewhat.config.toml import (
     read_toml,
 )
 from wherewhat.config.validate import unused_settings, validate
+from wherewhat.data.options import ATTACHING, NARROWING
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.features import DISTANCES, EMBEDDINGS
 from wherewhat.model.loading import load
@@ -97,7 +98,7 @@ def idle_settings(config: Config, preset: Preset | None, changes: Mapping[str, A
 def _config_for_tuning(model: str) -> Config:
     """The model's own settings, less those that belonged to its pictures."""
     own = validate(load(model).provenance["config"])
-    pictures = ("layout", "value_range", "strict", "recipe", "holdout")
+    pictures = ("layout", "value_range", "strict", "recipe", "holdout", *ATTACHING, *NARROWING)
     return change_config(own, {f"data.{name}": None for name in pictures})
 
 
