@@ -8,15 +8,19 @@ const LEAST_CHANGE = 0.005;
 const GLOBAL_WEIGHT = 0.1;
 // The standard deviation of the spot that a finger or pointer means, as a share of the picture.
 const REACH = 0.04;
+// In a model that orders its own codes, the later ones mostly hold detail.
+const HALF_WEIGHT_AT_CODE = 12;
 
 export class Places {
   #previews;
   #across;
   #drawsQuickly;
+  #ownOrder;
   #typical = new Map();
 
   constructor(model, previews, drawsQuickly) {
     this.#drawsQuickly = drawsQuickly;
+    this.#ownOrder = !model.ordered_by_tpl;
     this.#previews = previews;
     this.#across = model.cells_across;
     for (const { code, place } of model.codes.filter((entry) => entry.place)) {
@@ -57,7 +61,8 @@ export class Places {
       const here = Math.sqrt(map.reduce((sum, change, cell) => sum + weights[cell] * change ** 2, 0) / total);
       const overall = Math.sqrt(map.reduce((sum, change) => sum + change ** 2, 0) / map.length);
       const excess = Math.max(here / overall - 1, (GLOBAL_WEIGHT * here) / overall);
-      return { control, score: here < LEAST_CHANGE ? 0 : here * excess };
+      const lateness = this.#ownOrder && Number.isInteger(control) ? control / HALF_WEIGHT_AT_CODE : 0;
+      return { control, score: here < LEAST_CHANGE ? 0 : (here * excess) / (1 + lateness) };
     }));
     const least = LEAST_SHARE_OF_BEST * Math.max(...scored.map(({ score }) => score));
     return scored.filter(({ score }) => score > least).sort((a, b) => b.score - a.score).map(({ control }) => control);
