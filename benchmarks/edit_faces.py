@@ -22,7 +22,7 @@ from wherewhat.editing.photo import PhotoEditor
 from wherewhat.editing.transfer import shift_codes
 
 # Chosen on the tuning split: units of a taught control, and deviations of a code.
-TAUGHT = {"smile": 2.2, "fringe": 2.8, "blond": 2.5, "glasses": 2.8}
+TAUGHT = {"smile": 2.2, "fringe": 2.5, "blond": 2.5, "glasses": 2.8}
 UNSUPERVISED = {"smile": 3.3, "fringe": 4.3}
 TARGETS = {"taught": {"smile": 0.75, "fringe": 0.55, "blond": 0.5, "glasses": 0.35}}
 TARGETS["code"] = {"smile": 0.7, "fringe": 0.45}

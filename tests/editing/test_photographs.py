@@ -93,6 +93,14 @@ def test_the_subject_is_found_and_the_rest_is_untouched(tmp_path, caplog, box):
     assert not change.any()
 
 
+def test_a_part_of_a_subject_on_a_backdrop_is_not_taken_for_all_of_it():
+    pixels = np.full((200, 200, 3), 178, np.uint8)
+    pixels[20:84, 20:84] = as_bytes(toys.ball_photo(side=64))
+    assert PhotoEditor(toys.ball(), steps=0).open(Image.fromarray(pixels)).box[2] < 110
+    pixels[40:170, 96:180] = 40
+    assert PhotoEditor(toys.ball(), steps=0).open(Image.fromarray(pixels)).box == (0, 0, 200, 200)
+
+
 def test_an_unlike_picture_gets_a_warning_with_its_fit(tmp_path, caplog):
     scene(tmp_path / "scene.png")
     result = edit(tmp_path / "scene.png", None, shift={"red": 1}, box=(0, 0, 100, 100))

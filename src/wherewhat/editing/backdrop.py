@@ -1,14 +1,19 @@
 """A plain backdrop, as catalogues have, which recolouring the subject must leave as it is."""
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
+from wherewhat.data.dataset import to_images
+from wherewhat.data.fitting import Box
 from wherewhat.editing.filters import smoothstep
 
 # The largest difference of a channel: below the first a pixel is backdrop, above the second not.
 _SAME, _OTHER = 0.025, 0.12
 _PLAIN_SHARE_OF_BORDER = 0.85
 _SHARE_WITHIN_OUTLINE = 0.75
+_SHARE_IN_BOX, _MARGIN = 0.93, 0.5
 
 
 def plain_backdrop(image: Tensor) -> Tensor | None:
@@ -30,3 +35,18 @@ def only_recolours(old: Tensor, new: Tensor) -> bool:
     squared = (new - old).square().sum(0)
     both = subject_share(old, backdrop) * subject_share(new, backdrop)
     return bool((squared * both).sum() > _SHARE_WITHIN_OUTLINE * squared.sum())
+
+
+def cuts_subject(picture: Image.Image, box: Box, backdrop: Tensor) -> bool:
+    """Whether much of what is not backdrop lies just outside the box."""
+
+    def amount(margin: float) -> float:
+        across, down = (margin * (box[k + 2] - box[k]) for k in (0, 1))
+        first = (max(box[0] - across, 0), max(box[1] - down, 0))
+        last = (min(box[2] + across, picture.width), min(box[3] + down, picture.height))
+        part = picture.resize((64, 64), Image.Resampling.BOX, (*first, *last))
+        pixels = np.atleast_3d(np.asarray(part.convert("RGB" if len(backdrop) == 3 else "L")))
+        share = subject_share(to_images(pixels[None])[0], backdrop).mean()
+        return float(share) * (last[0] - first[0]) * (last[1] - first[1])
+
+    return amount(0) < _SHARE_IN_BOX * amount(_MARGIN)

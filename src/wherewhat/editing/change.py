@@ -74,7 +74,10 @@ class Change:
         new = _rolled_off(old, new) if self._spares_highlights else new
         paling = self._paling(old, new)
         old = paled(old, paling)
-        gain = _local_slope(old, new, max(self._side * _GAIN_SIGMA, 0.8))
+        gain, explained = _local_fit(old, new, max(self._side * _GAIN_SIGMA, 0.8))
+        if self.backdrop is None:
+            # New content gets no detail from the photograph, so its own is sharpened.
+            gain, new = gain * explained, new + (1 - explained) * (new - blurred(new, 1))
         return torch.cat(
             [self._flow, torch.cat([paling, gain - 1, new - gain * old]) * self._around]
         )
@@ -99,9 +102,12 @@ def _rolled_off(old: Tensor, new: Tensor) -> Tensor:
     return new - room * (beyond - (_CEILING - _KNEE) * (beyond / (_CEILING - _KNEE)).tanh())
 
 
-def _local_slope(old: Tensor, new: Tensor, sigma: float) -> Tensor:
-    old_mean, new_mean, squares, products = blurred(
-        torch.stack([old, new, old * old, old * new]), sigma
+def _local_fit(old: Tensor, new: Tensor, sigma: float) -> tuple[Tensor, Tensor]:
+    """Around each pixel: the slope of new on old, and the share of new's variance it explains."""
+    old_mean, new_mean, *products = blurred(
+        torch.stack([old, new, old * old, old * new, new * new]), sigma
     )
-    slope = (products - old_mean * new_mean + _FLAT) / (squares - old_mean**2 + _FLAT)
-    return blurred(slope.clamp(0, _LARGEST_GAIN), sigma)
+    means = (old_mean**2, old_mean * new_mean, new_mean**2)
+    before, shared, after = (p - mean + _FLAT for p, mean in zip(products, means, strict=True))
+    slope = (shared / before).clamp(0, _LARGEST_GAIN)
+    return blurred(slope, sigma), blurred((slope * shared / after).clamp(0, 1), sigma)

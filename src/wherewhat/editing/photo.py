@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from wherewhat.data.fitting import Box
-from wherewhat.editing.backdrop import only_recolours, plain_backdrop, subject_share
+from wherewhat.editing.backdrop import cuts_subject, only_recolours, plain_backdrop, subject_share
 from wherewhat.editing.change import Change
 from wherewhat.editing.controls import controls_of
 from wherewhat.editing.fit import POOR_FIT as POOR_FIT
@@ -90,11 +90,20 @@ class PhotoEditor:
         if (fit := self._fit(usual)) >= _GOOD_FIT:
             return usual
         found = exact_frame(picture, self.to, self._locator.search(picture))
+        # A strap or a sole can look like a whole shoe.
+        colour = plain_backdrop(usual.seen)
+        if colour is not None and self._has_backdrop and cuts_subject(picture, found.box, colour):
+            return usual
         return found if self._fit(found) > max(fit + _LEAST_GAIN, POOR_FIT) else usual
 
     @cached_property
     def _locator(self) -> Locator:
         return Locator(self._fitter, self.to)
+
+    @cached_property
+    def _has_backdrop(self) -> bool:
+        typical = drawings(self.model, torch.zeros(1, self.model.latent_dim))[0]
+        return plain_backdrop(typical) is not None
 
     def _fit(self, frame: Frame) -> float:
         return float(self._fitter.encoder_fit(frame.seen[None]))
