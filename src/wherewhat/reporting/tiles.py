@@ -47,7 +47,12 @@ def generate_tiles(
 
 def typical_codes(model: CodeModel, count: int, seed: int) -> Tensor:
     """Random codes pulled towards the middle, where pictures have room to change both ways."""
-    return (0.4 if is_photographic(model) else 0.6) * random_codes(model, count, seed)
+    codes = 0.6 * random_codes(model, count, seed)
+    if is_photographic(model):
+        # Where no photograph's codes lie, its decoder draws false texture. The encoder leads back.
+        for _ in range(2):
+            codes = model.encode(model.generate(codes)).cpu()
+    return codes
 
 
 def sample_tiles(model: CodeModel, count: int, seed: int, largest: int | None = None) -> np.ndarray:
