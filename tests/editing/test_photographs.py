@@ -97,7 +97,7 @@ def test_a_part_of_a_subject_on_a_backdrop_is_not_taken_for_all_of_it():
     pixels = np.full((200, 200, 3), 178, np.uint8)
     pixels[20:84, 20:84] = as_bytes(toys.ball_photo(side=64))
     assert PhotoEditor(toys.ball(), steps=0).open(Image.fromarray(pixels)).box[2] < 110
-    pixels[40:170, 96:180] = 40
+    pixels[50:54, 84:110] = pixels[40:64, 100:110] = 40
     assert PhotoEditor(toys.ball(), steps=0).open(Image.fromarray(pixels)).box == (0, 0, 200, 200)
 
 

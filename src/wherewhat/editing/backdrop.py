@@ -13,7 +13,7 @@ from wherewhat.editing.filters import smoothstep
 _SAME, _OTHER = 0.025, 0.12
 _PLAIN_SHARE_OF_BORDER = 0.85
 _SHARE_WITHIN_OUTLINE = 0.75
-_SHARE_IN_BOX, _MARGIN = 0.93, 0.5
+_SHARE_IN_BOX, _MARGIN, _SIDE = 0.93, 0.5, 128
 
 
 def plain_backdrop(image: Tensor) -> Tensor | None:
@@ -39,14 +39,12 @@ def only_recolours(old: Tensor, new: Tensor) -> bool:
 
 def cuts_subject(picture: Image.Image, box: Box, backdrop: Tensor) -> bool:
     """Whether much of what is not backdrop lies just outside the box."""
-
-    def amount(margin: float) -> float:
-        across, down = (margin * (box[k + 2] - box[k]) for k in (0, 1))
-        first = (max(box[0] - across, 0), max(box[1] - down, 0))
-        last = (min(box[2] + across, picture.width), min(box[3] + down, picture.height))
-        part = picture.resize((64, 64), Image.Resampling.BOX, (*first, *last))
-        pixels = np.atleast_3d(np.asarray(part.convert("RGB" if len(backdrop) == 3 else "L")))
-        share = subject_share(to_images(pixels[None])[0], backdrop).mean()
-        return float(share) * (last[0] - first[0]) * (last[1] - first[1])
-
-    return amount(0) < _SHARE_IN_BOX * amount(_MARGIN)
+    corners = np.reshape(box, (2, 2))
+    first, last = (corners + np.diff(corners, axis=0) * [[-_MARGIN], [_MARGIN]]).clip(
+        0, picture.size
+    )
+    part = picture.resize((_SIDE, _SIDE), Image.Resampling.BOX, (*first, *last))
+    pixels = np.atleast_3d(np.asarray(part.convert("RGB" if len(backdrop) == 3 else "L")))
+    share = subject_share(to_images(pixels[None])[0], backdrop)
+    left, top, right, bottom = np.rint((corners - first) / (last - first) * _SIDE).astype(int).flat
+    return bool(share[top:bottom, left:right].sum() < _SHARE_IN_BOX * share.sum())

@@ -60,8 +60,8 @@ class Change:
         self._region = _REPAINTED.of(self._new - self._old, self._side, several)
         around = _TOUCHED if backdrop is None else _REPAINTED
         self._around = around.of(self._new - self._old, self._side, several)
-        # A plain backdrop that the subject uncovers has to come out as light as it is.
-        self._spares_highlights = plain_backdrop(self._old) is None
+        # On a plain backdrop, sparing highlights would leave ghosts, and sharpening halos.
+        self._is_scene = plain_backdrop(self._old) is None
         self._flow = follow(drawings if backdrop is None else drawings[:1]) * self._around
 
     def maps(self, convert: Callable[[Tensor], Tensor]) -> Tensor:
@@ -71,13 +71,14 @@ class Change:
         """
         old, new = convert(self._old), convert(self._new)
         old, new = warped(old, self._flow), torch.lerp(old, new, self._region)
-        new = _rolled_off(old, new) if self._spares_highlights else new
+        new = _rolled_off(old, new) if self._is_scene else new
         paling = self._paling(old, new)
         old = paled(old, paling)
         gain, explained = _local_fit(old, new, max(self._side * _GAIN_SIGMA, 0.8))
         if self.backdrop is None:
-            # New content gets no detail from the photograph, so its own is sharpened.
-            gain, new = gain * explained, new + (1 - explained) * (new - blurred(new, 1))
+            gain = gain * explained
+        if self._is_scene:  # New content gets no detail from the photograph.
+            new = new + (1 - explained) * (new - blurred(new, 1))
         return torch.cat(
             [self._flow, torch.cat([paling, gain - 1, new - gain * old]) * self._around]
         )
