@@ -29,6 +29,7 @@ def suited(
     chooses: bool,
 ) -> tuple[Preset | None, Mapping[str, Any]]:
     """The preset and the changes to start from. Unless it `chooses`, it only points to a preset."""
+    chooses = chooses and preset is None
     named = str(default_preset(changes.get("method")) if preset is None else preset)
     if changes.get("training.init_from") or named not in (FOR_PHOTOGRAPHS, *_FOR_DRAWINGS):
         return preset, changes
@@ -37,17 +38,18 @@ def suited(
             changes = {"data.resolution": load_config(folder.config).data.resolution, **changes}
         return preset, changes
     if isinstance(source, str) and source.startswith(builtin.PREFIX):
-        if chooses and preset is None:
+        if chooses:
             preset = _chosen(changes, False, "the built-in pictures are drawings")
         return preset, changes
     # Settings that are wrong for any pictures are refused before one is read.
-    data = load_config(named, {k: v for k, v in changes.items() if k != "data.resolution"}).data
+    fixed = {k: v for k, v in changes.items() if not (chooses and k == "data.resolution")}
+    data = load_config(named, fixed).data
     how = data.model_dump(exclude={"resolution", "mirror", "holdout"})
     some = peek(source, LOOKED_AT, _SIDE, **how)
     if (own := some.manifest.own_resolution) < _SIDE:
         some = peek(source, LOOKED_AT, max(own, _SHORTEST_SIDE), **how)
     photographs = looks_photographic(some)
-    if chooses and preset is None:
+    if chooses:
         small = f"the pictures are under {SMALLEST_PHOTOGRAPH} px"
         drawn = "the pictures lack the fine shading of photographs"
         preset = named = _chosen(
