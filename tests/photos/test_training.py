@@ -155,6 +155,6 @@ def test_every_command_takes_the_model(data, trained, cli, tmp_path, monkeypatch
 
 def test_the_report_is_told_of_too_few_pictures_and_too_short_a_run():
     short, full = (load_config("photos", {"training.kimg": kimg}) for kimg in (5, 50))
-    assert not full.spec.problems(full, {}, 300)
+    assert not full.spec.problems(full, {}, 1000)
     few, early = short.spec.problems(short, {}, 40)
     assert few.title == "40 pictures are too few" and early.remedy.flags[0] == "--resume"

@@ -29,7 +29,7 @@ _PICTURES_PER_CODE = 6
 _DESCRIPTOR_PICTURES = 2048
 _FEATURE_PICTURES = 256
 _PLAIN_BORDER = 0.75
-_FEW_PICTURES = 200
+_FEW_PICTURES = 1000
 
 
 class Photos(Method[PhotoConfig]):
@@ -160,6 +160,6 @@ def _has_backdrop(pictures: TrainingPictures) -> bool:
 def _too_few(count: int) -> Problem:
     return Problem(
         f"{count} pictures are too few",
-        f"With under {_FEW_PICTURES} the model learns these very pictures by heart, and its codes "
-        "do not carry over to others. Add pictures of the same kind.",
+        f"With under {_FEW_PICTURES:,} the model learns these very pictures by heart. Its first "
+        "codes may still work, but it redraws other pictures badly. Add more of the same kind.",
     )
