@@ -8,12 +8,13 @@ from wherewhat.editing.destinations import destinations
 from wherewhat.editing.edit import plan_edit
 from wherewhat.editing.job import Job
 from wherewhat.editing.names import Selection
-from wherewhat.editing.photo import PhotoEditor, is_photographic
+from wherewhat.editing.photo import PhotoEditor
 from wherewhat.editing.projection import PULL, STEPS
 from wherewhat.editing.result import Edit
 from wherewhat.editing.transfer import Values
 from wherewhat.files import PathLike
 from wherewhat.model.loading import as_generator
+from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting.edit_files import finished
 

@@ -13,7 +13,6 @@ from torch import Tensor
 from wherewhat.editing.frames import WHOLE, GivenBox, parse_box
 from wherewhat.editing.inputs import InputImage, listed, read_inputs
 from wherewhat.editing.names import Selection, entries, resolve_codes
-from wherewhat.editing.photo import is_photographic
 from wherewhat.editing.transfer import (
     Values,
     listed_values,
@@ -23,6 +22,7 @@ from wherewhat.editing.transfer import (
     value_text,
 )
 from wherewhat.errors import SettingsError
+from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
 
 MOST_VARIANTS = 256

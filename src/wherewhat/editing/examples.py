@@ -14,12 +14,12 @@ from wherewhat.data.sniff import PICTURE_NAME
 from wherewhat.editing.frames import WHOLE
 from wherewhat.editing.inputs import InputImage, read_inputs
 from wherewhat.editing.passes import encoded
-from wherewhat.editing.photo import PhotoEditor, is_photographic
+from wherewhat.editing.photo import PhotoEditor
 from wherewhat.editing.teaching import FEWEST_EXAMPLES, control_among, control_between, means_of
 from wherewhat.errors import DataError, unknown_name
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.model.controls import Control
-from wherewhat.model.pictures import data_for
+from wherewhat.model.pictures import data_for, is_photographic
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 

@@ -34,7 +34,7 @@ from wherewhat.editing.passes import drawings
 from wherewhat.editing.projection import PULL, STEPS, CodeFinder, pixel_error
 from wherewhat.editing.samples import Samples
 from wherewhat.editing.saving import file_bytes, suffix_of
-from wherewhat.model.pictures import preprocessing_of
+from wherewhat.model.pictures import is_photographic, preprocessing_of
 from wherewhat.protocols import CodeModel
 
 # A picture that fits this well, as it is framed, is not searched.
@@ -42,11 +42,6 @@ _GOOD_FIT = 0.62
 _LEAST_GAIN = 0.06
 _DRAWINGS = 7
 _TRIAL_STEP = 3.0
-
-
-def is_photographic(model: CodeModel) -> bool:
-    header = getattr(model, "header", None)
-    return header is not None and header.architecture.photographic
 
 
 class PhotoEditor:

@@ -6,8 +6,8 @@ import torch
 
 from wherewhat.metrics.batches import generated_side
 from wherewhat.metrics.many_codes import LEADING, has_many_codes
+from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.tiles import is_photographic
 
 # For one picture of every code. Above this, even the sizes for large pictures take a CPU minutes.
 _MOST_CPU_FLOPS = 50e9

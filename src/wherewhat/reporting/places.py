@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from wherewhat.metrics.many_codes import LEADING
+from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.tiles import is_photographic
 
 _MOST_NAMED = 24
 _LOCAL = 12

@@ -27,6 +27,7 @@ from wherewhat.metrics.sizes import protocol_sizes
 from wherewhat.metrics.symptoms import measure_symptoms
 from wherewhat.metrics.tad import TAD, job_tad
 from wherewhat.metrics.tpl import job_length
+from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting.commands import home_of
 from wherewhat.reporting.diagnosis import diagnose
@@ -35,7 +36,6 @@ from wherewhat.reporting.examples import Examples
 from wherewhat.reporting.findings import Findings, LabelScores
 from wherewhat.reporting.origin import are_photographs, facts_of, run_of
 from wherewhat.reporting.page import render_page
-from wherewhat.reporting.tiles import is_photographic
 from wherewhat.reporting.verdict import Verdict, verdict_on
 from wherewhat.version import __version__
 

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from wherewhat.metrics.batches import batch_for, generated_side, random_codes
 from wherewhat.metrics.many_codes import has_many_codes, leading_codes
+from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
 
 # All of a uniform prior and 95% of a normal one: beyond that, pictures stop being typical.
@@ -96,12 +97,6 @@ def code_label(model: CodeModel, code: int) -> str:
     """Such as "code 3", or "3 smile" once the user has named it."""
     title = code_title(model, code)
     return f"{code} {title}" if title else f"code {code}"
-
-
-def is_photographic(model: CodeModel) -> bool:
-    """Whether the model's codes are many, and put in order of importance by its training."""
-    header = getattr(model, "header", None)
-    return header is not None and header.architecture.photographic
 
 
 def default_codes(model: CodeModel) -> list[int]:
