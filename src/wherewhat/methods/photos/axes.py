@@ -58,7 +58,8 @@ def local_axes(drawn: Tensor, seen: Tensor, codes: Tensor) -> Tensor:
     start = torch.linalg.qr(torch.randn(count, count)).Q.to(codes.device)
     rotation = best_rotation(loss, start, _STEPS)
     signs = torch.where((codes @ rotation).pow(3).mean(0) < 0, -1.0, 1.0)
-    importance = energies(seen, rotation).sum((1, 2))
+    # Both, since a code may go with a change in photographs that the decoder hardly draws.
+    importance = energies(seen, rotation).sum((1, 2)) * energies(drawn, rotation).sum((1, 2))
     return (rotation * signs)[:, importance.argsort(descending=True, stable=True)]
 
 
