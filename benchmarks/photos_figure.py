@@ -1,7 +1,7 @@
 """The README's picture: generated samples, with one named code moved in each row.
 
     python benchmarks/photos_figure.py docs/images/photos.png \\
-        FACES:smile=9,fringe=10,masculine=8,hair=3 SHOES:height=3,red=1,light=0,green=2
+        FACES:smile=8,fringe=11,masculine=10,hair=3 SHOES:height=3,red=1,light=0,green=2
 """
 
 import argparse
