@@ -34,12 +34,29 @@ def best_code(codes, values, besides=None):
     return int(rho.argmax()), float(rho.max())
 
 
-def face_scores(data, model, files, images, codes):
+def face_labels(data, files):
+    """The attributes' names, and a row of 0 and 1 for each file."""
     with zipfile.ZipFile(data / "list_attr_celeba01.csv.zip") as archive:
         header, *rows = csv.reader(io.TextIOWrapper(archive.open("list_attr_celeba01.csv")))
     by_id = {row[0]: row[1:] for row in rows}
-    labels = np.array([by_id[file.name.partition("_")[2]] for file in files], dtype=int)
-    tad = total_auroc_difference(codes.numpy(), labels, header[1:])
+    return header[1:], np.array([by_id[file.name.partition("_")[2]] for file in files], dtype=int)
+
+
+def write_face_labels(data, split, path):
+    """For the folder that `PhotoSet.linked` makes."""
+    names, labels = face_labels(data, SETS["faces"].files(data, split))
+    with path.open("w", newline="") as file:
+        rows = ([f"{number:06d}.jpg", *row] for number, row in enumerate(labels))
+        csv.writer(file).writerows([["file", *names], *rows])
+
+
+def face_tad(data, files, codes):
+    names, labels = face_labels(data, files)
+    return total_auroc_difference(codes.numpy(), labels, names)
+
+
+def face_scores(data, model, files, images, codes):
+    tad = face_tad(data, files, codes)
     smile = next(entry for entry in tad.attributes if entry.name == "Smiling")
     real = images[torch.randperm(len(images), generator=torch.Generator().manual_seed(0))[:2500]]
     fd = wherewhat.evaluate(model, real, metrics=["fd"], samples=2500).scores["fd"]
@@ -135,6 +152,10 @@ class PhotoSet:
             for number, file in enumerate(self.files(data, split)):
                 (folder / f"{number:06d}{file.suffix}").symlink_to(file.resolve())
         return folder
+
+    def opened(self, data: Path, split: str, work: Path, resolution: int | str | None = None):
+        folder = self.linked(data, split, work)
+        return wherewhat.open_dataset(folder, resolution or self.resolution, recipe=self.recipe)
 
 
 def _by_person(files):

@@ -58,8 +58,7 @@ def main():
     options = parser.parse_args()
     photo_set, results = SETS[options.set], []
     resolution = options.resolution or photo_set.resolution
-    source = photo_set.linked(options.data, "train", options.work)
-    pictures = wherewhat.open_dataset(source, resolution, recipe=photo_set.recipe)
+    pictures = photo_set.opened(options.data, "train", options.work, resolution)
     if options.pictures:
         pictures = pictures.subset(torch.linspace(0, len(pictures) - 1, options.pictures).long())
     for seed in options.seeds:

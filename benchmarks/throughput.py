@@ -1,21 +1,25 @@
-"""Training speed and memory: the package's tuned path against benchmarks/baseline.py.
+"""Training speed and memory: the package's tuned path against plain PyTorch.
 
-    python benchmarks/throughput.py                       # all four presets, as a table
+    python benchmarks/throughput.py                       # the usual presets, as a table
     python benchmarks/throughput.py --preset dsprites --json
 
-Each side runs in a process of its own, one after the other. Plain steps and the lazy R1 step are
-timed apart and weighted as in a run, with the perturbed code taking every value equally often.
+Each side has a process of its own, and they take turns, so that a change in the machine's load
+falls on both. The kinds of step in a run's dearest phase are timed apart, and weighted by how often
+they come. --avx2 limits the libraries to AVX2 and float32, as on many laptops.
 """
 
 import argparse
 import json
 import math
+import multiprocessing
+import os
 import resource
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +30,9 @@ from torch.utils.flop_counter import flop_registry
 
 import wherewhat
 from wherewhat.config.schema import Config
-from wherewhat.config.toml import load_config, parse_assignments
+from wherewhat.config.toml import change_config, load_config, parse_assignments
 from wherewhat.devices import choose_device
+from wherewhat.methods import TrainingPictures
 from wherewhat.protocols import Pictures
 from wherewhat.training.distributed import World
 from wherewhat.training.machine import tuned_for_training
@@ -35,12 +40,20 @@ from wherewhat.training.trainer import Trainer
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from benchmarks.baseline import BaselineTrainer
+from benchmarks.untuned import untuned_trainer
 
 PRESETS = {
-    "quick-gan": {"loss.reconstruction_start_kimg": 0},  # as for most of a run
+    "photos": {"photos.samples_from_kimg": 0, "photos.perceptual_from_kimg": 0},
+    "standard": {"dials.starts": 1, "dials.start_kimg": 0.001, "dials.sharpening_wait_kimg": 0},
+    "quick-gan": {"loss.reconstruction_start_kimg": 0},
     "dsprites": {},
     "shapes3d": {},
     "celeba": {"training.batch": 4},
+}
+AVX2 = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
 }
 
 
@@ -52,75 +65,21 @@ def timed(work: Callable[[], object], device: torch.device) -> float:
     return time.perf_counter() - started
 
 
-def matmul_gflops(device: torch.device, size: int = 2048) -> float:
-    """The best float32 rate of the libraries at hand: on some CPUs oneDNN far outruns the BLAS."""
-    a = torch.randn(size, size, device=device)
-    ways = [lambda: a @ a]
-    if device.type == "cpu" and torch.backends.mkldnn.is_available():
-        blocked = a.to_mkldnn()
-        ways.append(lambda: torch._C._nn.mkldnn_linear(blocked, blocked))
-    return 2 * size**3 / min(timed(way, device) for way in ways for _ in range(6)) / 1e9
-
-
-def step_numbers(config: Config) -> tuple[list[int], int]:
-    """Plain steps, one per value of a cycling k, and an R1 step."""
+def step_shares(config: Config) -> dict[int, float]:
+    """A step's number for each kind of step, and how often that kind comes."""
+    if config.method == "photos":  # without samples, with them, and with whitening too
+        return {1: 1 / 2, 2: 7 / 16, 16: 1 / 16}
     batch, interval = config.training.batch, config.loss.r1_interval
-    turns = config.spec.architecture(config).latent_dim if config.loss.choose_k == "cycle" else 3
-    plain = [math.ceil(turn * 1000 / batch) for turn in range(turns)]
-    return [step + (step % interval == 0) for step in plain], 0
+    turns = config.spec.architecture(config).latent_dim if config.loss.choose_k == "cycle" else 1
+    plain = [math.ceil(turn * 1000 / batch) + 1 for turn in range(turns)]
+    shares = {step + (step % interval == 0): (1 - 1 / interval) / turns for step in plain}
+    return shares | {interval: 1 / interval}
 
 
 def noise_pictures(config: Config) -> Pictures:
     size, channels = config.data.resolution, config.spec.architecture(config).channels
-    noise = np.random.default_rng(0).integers(0, 256, (256, size, size, channels), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (1024, size, size, channels), np.uint8)
     return wherewhat.open_dataset(noise, channels=channels)
-
-
-def measure_side(side: str, config: Config, device: torch.device, seconds: float) -> dict[str, Any]:
-    pictures = noise_pictures(config)
-    if side == "baseline":
-        return time_steps(BaselineTrainer(config, pictures, device), device, seconds)
-    with tuned_for_training(config, device):
-        trainer = Trainer(config, pictures, World(device))
-        result = time_steps(trainer, device, seconds)
-        loading = statistics.mean(timed(trainer.next_batches, device) for _ in range(20))
-    return result | {
-        "loading_share": loading / result["seconds_per_step"],
-        "convolution_flops_per_step": convolution_flops(trainer),
-    }
-
-
-def time_steps(trainer: Any, device: torch.device, seconds: float) -> dict[str, Any]:
-    config = trainer.config
-    plain, with_r1 = step_numbers(config)
-
-    def step(number: int) -> float:
-        trainer.steps = number
-        return timed(trainer.step, device)
-
-    warm_up = step(with_r1)
-    deadline = time.perf_counter() + seconds / 4
-    while time.perf_counter() + warm_up * len(plain) < deadline:
-        for number in plain:
-            step(number)
-    rounds, r1_steps, deadline = [], [], time.perf_counter() + seconds
-    while not rounds or time.perf_counter() < deadline:
-        rounds.append(statistics.mean(map(step, plain)))
-        r1_steps.append(step(with_r1))
-    plain_step = statistics.median(rounds)
-    per_step = plain_step + (statistics.median(r1_steps) - plain_step) / config.loss.r1_interval
-    if device.type == "cuda":
-        peak = torch.cuda.max_memory_allocated(device)
-    else:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        peak *= 1 if sys.platform == "darwin" else 1024
-    return {
-        "images_per_second": config.training.batch / per_step,
-        "seconds_per_step": per_step,
-        "seconds_per_plain_step": plain_step,
-        "first_step_seconds": warm_up,
-        "peak_mb": peak / 1e6,
-    }
 
 
 class ConvolutionCounter(TorchDispatchMode):
@@ -135,70 +94,112 @@ class ConvolutionCounter(TorchDispatchMode):
         return result
 
 
-def convolution_flops(trainer: Trainer) -> float:
-    """Per step, of the convolutions that the trainer runs, the R1 step's by its share."""
-    plain, with_r1 = step_numbers(trainer.config)
+class Side:
+    """One trainer, which lives in a worker process."""
 
-    def count(number: int) -> int:
-        trainer.steps = number
+    here: "Side"
+
+    def __init__(self, tuned: bool, preset: str, changes: dict[str, Any], device: str) -> None:
+        config, self.device = load_config(preset, changes), choose_device(device)
+        pictures = noise_pictures(config)
+        config = change_config(config, {"data.channels": pictures.channels})
+        automatic = config.spec.automatic(config, TrainingPictures(pictures), self.device)
+        config, self.context = change_config(config, automatic), ExitStack()
+        if tuned:
+            self.context.enter_context(tuned_for_training(config, self.device))
+            self.trainer = Trainer(config, pictures, World(self.device))
+        else:
+            plain = BaselineTrainer if config.method == "ps-sc" else untuned_trainer
+            self.trainer = plain(config, pictures, self.device)
+        self.shares, Side.here = step_shares(config), self
+
+    def step(self, number: int) -> float:
+        self.trainer.steps = number
+        return timed(self.trainer.step, self.device)
+
+    def facts(self) -> tuple[dict[int, float], int]:
+        return self.shares, self.trainer.config.batch
+
+    def peak_mb(self) -> float:
+        if self.device.type == "cuda":
+            return torch.cuda.max_memory_allocated(self.device) / 1e6
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+    def convolution_flops(self, number: int) -> int:
         with ConvolutionCounter() as counter:
-            trainer.step()
+            self.step(number)
         return counter.flops
 
-    mean = statistics.mean(map(count, plain))
-    return mean + (count(with_r1) - mean) / trainer.config.loss.r1_interval
+    def matmul_gflops(self, size: int = 2048) -> float:
+        """The faster library's float32 rate: on some CPUs oneDNN far outruns the BLAS."""
+        a = torch.randn(size, size, device=self.device)
+        ways = [lambda: a @ a]
+        if self.device.type == "cpu" and torch.backends.mkldnn.is_available():
+            blocked = a.to_mkldnn()
+            ways.append(lambda: torch._C._nn.mkldnn_linear(blocked, blocked))
+        seconds = min(statistics.median(timed(way, self.device) for _ in range(5)) for way in ways)
+        return 2 * size**3 / seconds / 1e9
 
 
-def compare(preset: str, matmul: float) -> dict[str, Any]:
-    sides = {}
-    for side in ("tuned", "baseline"):
-        command = [sys.executable, __file__, *sys.argv[1:], "--preset", preset, "--side", side]
-        sides[side] = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    tuned, baseline = sides["tuned"], sides["baseline"]
-    print(preset, sides, file=sys.stderr)
-    gflops = tuned["convolution_flops_per_step"] / tuned["seconds_per_step"] / 1e9
-    return sides | {
+def call(name: str, *arguments: Any) -> Any:
+    return getattr(Side.here, name)(*arguments)
+
+
+def compare(preset: str, changes: dict[str, Any], device: str, seconds: float) -> dict[str, Any]:
+    spawn = multiprocessing.get_context("spawn")
+    tuned, plain = (
+        ProcessPoolExecutor(1, spawn, Side, (which, preset, changes, device))
+        for which in (True, False)
+    )
+
+    def ask(side: ProcessPoolExecutor, *request: Any) -> Any:
+        return side.submit(call, *request).result()
+
+    with tuned, plain:
+        warming = plain.submit(call, "step", 0)
+        shares, batch = ask(tuned, "facts")
+        flops = sum(share * ask(tuned, "convolution_flops", n) for n, share in shares.items())
+        warming.result()
+        rounds, deadline = [], time.perf_counter() + seconds
+        while not rounds or time.perf_counter() < deadline:
+            rounds.append([[ask(side, "step", n) for side in (tuned, plain)] for n in shares])
+        fast, slow = list(shares.values()) @ np.median(rounds, axis=0)
+        peaks = [ask(side, "peak_mb") for side in (tuned, plain)]
+        matmul = ask(tuned, "matmul_gflops")
+    return {
         "preset": preset,
-        "speedup": tuned["images_per_second"] / baseline["images_per_second"],
-        "speedup_without_r1": baseline["seconds_per_plain_step"] / tuned["seconds_per_plain_step"],
-        "memory_ratio": tuned["peak_mb"] / baseline["peak_mb"],
-        "gflops": gflops,
+        "images_per_second": batch / fast,
+        "speedup": slow / fast,
+        "peak_mb": peaks[0],
+        "baseline_peak_mb": peaks[1],
         "matmul_gflops": matmul,
-        "matmul_share": gflops / matmul,
+        "matmul_share": flops / fast / 1e9 / matmul,
+        "rounds": len(rounds),
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--preset", help=f"one of {', '.join(PRESETS)}, or any other preset")
+    parser.add_argument("--preset", nargs="+", default=list(PRESETS))
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--seconds", type=float, default=8, help="least time measured per side")
+    parser.add_argument("--seconds", type=float, default=20, help="least time measured a preset")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--json", action="store_true")
-    parser.add_argument("--side", choices=["tuned", "baseline"], help=argparse.SUPPRESS)
+    parser.add_argument("--avx2", action="store_true")
+    parser.add_argument("--json", action="store_true", help="one object a line")
     options = parser.parse_args()
-    device = choose_device(options.device)
-    if options.side:
-        changes = PRESETS.get(options.preset, {}) | parse_assignments(options.set)
-        config = load_config(options.preset, changes)
-        print(json.dumps(measure_side(options.side, config, device, options.seconds)))
-        return
-    matmul = matmul_gflops(device)
-    results = [compare(name, matmul) for name in ([options.preset] if options.preset else PRESETS)]
-    if options.json:
-        print(json.dumps(results[0] if options.preset else {"presets": results}, indent=2))
-        return
-    print(f"{device}, {torch.get_num_threads()} threads, matrix products {matmul:.0f} GFLOP/s")
-    print("preset      images/s  baseline  speed-up  (no R1)", end="")
-    print("  peak MB  baseline  GFLOP/s  share  loading")
-    for result in results:
-        tuned, baseline = result["tuned"], result["baseline"]
-        print(
-            f"{result['preset']:10}{tuned['images_per_second']:10.4g}"
-            f"{baseline['images_per_second']:10.4g}{result['speedup']:10.2f}"
-            f"{result['speedup_without_r1']:9.2f}{tuned['peak_mb']:9.0f}{baseline['peak_mb']:10.0f}"
-            f"{result['gflops']:9.0f}{result['matmul_share']:7.0%}{tuned['loading_share']:9.2%}"
+    changes = parse_assignments(options.set)
+    if options.avx2:
+        os.environ |= AVX2
+        changes["runtime.precision"] = "float32"
+    for name in options.preset:
+        found = compare(name, PRESETS.get(name, {}) | changes, options.device, options.seconds)
+        line = (
+            "{preset:10} {images_per_second:7.4g} images/s, {speedup:.2f} times the baseline; "
+            "{peak_mb:.0f} MB against {baseline_peak_mb:.0f}; {matmul_share:.0%} of "
+            "{matmul_gflops:.0f} GFLOP/s; {rounds} rounds"
         )
+        print(json.dumps(found) if options.json else line.format(**found), flush=True)
 
 
 if __name__ == "__main__":
