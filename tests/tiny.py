@@ -47,6 +47,20 @@ DIALS = {
     "dials__sharpening_wait_kimg": 0.008,
 }
 
+# One step as an autoencoder, and two as a GAN.
+PHOTOS_GAN = {
+    "data.resolution": 16,
+    "generator.layers": ["Const:16 AdaIN-2", "Deconv-1 SC-2-2 Noise-1 SC-1-3", "Shuffle"],
+    "generator.repeat_line": None,
+    "discriminator.widths": [16, 4],
+    "recognizer.widths": [16, 16],
+    "autoencoder.alone_kimg": 0.016,
+    "training.kimg": 0.048,
+    "runtime.precision": "float32",
+    "evaluation.distance": "pixel",
+    "output.report": False,
+}
+
 
 def pixels(count=20, channels=3, seed=0):
     return np.random.default_rng(seed).integers(0, 256, (count, 16, 16, channels), np.uint8)

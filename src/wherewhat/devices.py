@@ -32,6 +32,14 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     return torch.device(name)
 
 
+def computing_type(device: torch.device) -> torch.dtype:
+    """The type in which convolutions and matrix products run here and now."""
+    reduced = torch.amp.is_autocast_available(device.type) and torch.is_autocast_enabled(
+        device.type
+    )
+    return torch.get_autocast_dtype(device.type) if reduced else torch.float32
+
+
 @contextmanager
 def cuda_precision(precision: str) -> Iterator[None]:
     """Set tf32 or ieee by `fp32_precision`: torch raises if that is mixed with `allow_tf32`."""

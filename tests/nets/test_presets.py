@@ -69,6 +69,8 @@ def test_paper_preset_has_the_published_settings_and_none_of_ours(name):
     assert (loss.r1_gamma, loss.r1_interval, training.average_kimg) == (100, 16, 10)
     assert (training.batch, config.data.mirror) == ((8, True) if name == "celeba" else (32, False))
     ours = (loss.q_noise, loss.q_clip, loss.change_weight, loss.reconstruction_weight)
+    ours += (config.autoencoder.weight, config.generator.spread_masks, training.decay_kimg)
+    assert (training.optimizer, config.discriminator.kind) == ("adam", "residual")
     assert not any(
         [*ours, loss.augment_below, training.average_rampup, config.generator.squash_codes]
     )

@@ -27,7 +27,7 @@ META = torch.device("meta")
 LATE_STEP = 16_000
 VAE = {"vae__widths": [4, 4], "vae__hidden": 8, "vae__batch": 8, "vae__discriminator_width": 8}
 
-each_method = pytest.mark.parametrize("method", BUILT_IN)
+each_method = pytest.mark.parametrize("method", [*BUILT_IN, "photos-gan"])
 
 
 def small_config(method):
@@ -35,6 +35,9 @@ def small_config(method):
         resnet_or_skip()
         size = {"data.resolution": 16, "training.batch": 4, "photos.codes": 16}
         return load_config("photos", size | {"photos.backdrop": True})
+    if method == "photos-gan":
+        resnet_or_skip()
+        return load_config(method, tiny.PHOTOS_GAN)
     own = tiny.DIALS if method == "dials" else VAE if method in tiny.VAES else {}
     return tiny.config(**own | {"method": method, "loss__augment_below": 100})
 

@@ -16,8 +16,8 @@ from wherewhat import registry
 from wherewhat.config.toml import load_config
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.methods import Phase, Setup
+from wherewhat.methods.precision import uses_bfloat16
 from wherewhat.training.folder import RunFolder
-from wherewhat.training.machine import uses_bfloat16
 
 ROOT = Path(__file__).parents[2]
 ADDRESS = "examples.linear_autoencoder:Linear"
@@ -188,7 +188,7 @@ def test_fine_tuning_takes_the_model_s_method(wide, run, tmp_path):
 @pytest.mark.parametrize(("wants", "has"), [(True, True), (True, False), (False, True)])
 def test_a_cpu_uses_bfloat16_if_it_has_it_and_the_method_asks(monkeypatch, wants, has):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has})
-    name = wherewhat.register_method(type("Own", (Linear,), {"bfloat16_on_cpu": wants}))
+    name = wherewhat.register_method(type("Own", (Linear,), {"bfloat16_on_cpu": lambda *_: wants}))
     config = load_config(Linear.preset, {"method": name})
     assert uses_bfloat16(config, tiny.CPU) == (wants and has)
 

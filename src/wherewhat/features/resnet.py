@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor
 
+from wherewhat.devices import computing_type
 from wherewhat.features.base import (
     Distance,
     Embedding,
@@ -29,7 +30,7 @@ class ResNet18:
     """The frozen network, with each batch norm folded into the convolution before it."""
 
     def __init__(self, state: dict[str, Tensor], device: torch.device) -> None:
-        self._convolutions = {}
+        self._convolutions: dict[tuple[str, torch.dtype], tuple[Tensor, Tensor]] = {}
         for key, kernel in state.items():
             if kernel.ndim != 4:
                 continue
@@ -37,13 +38,15 @@ class ResNet18:
             norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
             gain = state[f"{norm}.weight"] / (state[f"{norm}.running_var"] + 1e-5).sqrt()
             bias = state[f"{norm}.bias"] - gain * state[f"{norm}.running_mean"]
-            folded = (kernel * gain.view(-1, 1, 1, 1)).contiguous(memory_format=torch.channels_last)
-            self._convolutions[name] = (folded.to(device), bias.to(device))
+            folded = kernel * gain.view(-1, 1, 1, 1)
+            if name == "conv1":
+                folded = F.pixel_unshuffle(F.pad(folded, (1, 0, 1, 0)), 2)
+            folded = folded.to(device, memory_format=torch.channels_last)
+            self._convolutions[name, torch.float32] = (folded, bias.to(device))
 
     def blocks(self, images: Tensor) -> Iterator[Tensor]:
         """The output of the stem (before pooling), then of each block, two to a stage."""
-        x = self._convolve("conv1", imagenet_normalized(images), stride=2).relu_()
-        yield x
+        yield (x := self._stem(imagenet_normalized(images)).relu_())
         x = F.max_pool2d(x, kernel_size=3, stride=2, padding=1)
         for stage in range(1, 5):
             yield (x := self._block(f"layer{stage}.0", x, stride=1 if stage == 1 else 2))
@@ -53,14 +56,28 @@ class ResNet18:
         """The output of the stem, then of each of the first `stages` stages."""
         return islice(self.blocks(images), 0, 2 * stages + 1, 2)
 
+    def _stem(self, x: Tensor) -> Tensor:
+        """The 7×7 convolution of stride 2, as a 4×4 one on 2×2 patches: a far faster gradient."""
+        kernel, bias = self._weights("conv1", x)
+        padding = (4, 2 + x.shape[3] % 2, 4, 2 + x.shape[2] % 2)
+        return F.conv2d(F.pixel_unshuffle(F.pad(x.to(kernel.dtype), padding), 2), kernel, bias)
+
     def _block(self, name: str, x: Tensor, stride: int) -> Tensor:
         shortcut = x if stride == 1 else self._convolve(f"{name}.downsample.0", x, stride)
         hidden = self._convolve(f"{name}.conv1", x, stride).relu_()
         return self._convolve(f"{name}.conv2", hidden, stride=1).add_(shortcut).relu_()
 
     def _convolve(self, name: str, x: Tensor, stride: int) -> Tensor:
-        kernel, bias = self._convolutions[name]
+        kernel, bias = self._weights(name, x)
         return F.conv2d(x, kernel, bias, stride, padding=kernel.shape[-1] // 2)
+
+    def _weights(self, name: str, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Autocast would convert frozen weights anew at every call."""
+        dtype = computing_type(x.device)
+        if (name, dtype) not in self._convolutions:
+            kernel, bias = self._convolutions[name, torch.float32]
+            self._convolutions[name, dtype] = (kernel.to(dtype), bias.to(dtype))
+        return self._convolutions[name, dtype]
 
 
 def load_resnet18(device: torch.device) -> tuple[ResNet18, str]:

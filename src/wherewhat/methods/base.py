@@ -65,8 +65,6 @@ class Method(ABC, Generic[Settings]):
     """Its own settings that a resumed run may change."""
     batch_setting = "training.batch"
     rate_setting = "training.learning_rate"
-    bfloat16_on_cpu = False
-    """Whether precision "auto" means bfloat16 on a CPU that has it."""
     keeps_codes = True
     """False if `finish` turns or reorders the codes, so that names do not outlive a resume."""
     description = ""
@@ -116,6 +114,10 @@ class Method(ABC, Generic[Settings]):
 
         Every process calls it, also on a resume, where the checkpoint then replaces the weights.
         """
+
+    def bfloat16_on_cpu(self, config: Settings) -> bool:
+        """Whether precision "auto" means bfloat16 on a CPU that has it."""
+        return False
 
     def group(self, config: Settings) -> int:
         """How many samples the loss looks at together. A group is never split up."""

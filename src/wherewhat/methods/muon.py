@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 _SMALLEST_SIDE = 16
+_SMALLEST_SIDE_IN_BFLOAT16 = 100  # Smaller products are faster in float32.
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
 
@@ -20,8 +21,8 @@ def orthogonalized(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalized(matrix.T).T
     x = matrix / (matrix.norm() + 1e-12)
-    if x.device.type != "cpu":
-        # The shorter way below would amplify the rounding of a GPU's fast float32 products.
+    if x.device.type != "cpu" or x.dtype == torch.bfloat16:
+        # The shorter way below would amplify bfloat16's rounding, and that of a GPU's fast float32.
         return newton_schulz(x)
     gram = x @ x.T
     steps = [_step(gram)]
@@ -52,10 +53,14 @@ class Muon(torch.optim.Adam):
     """Either rule moves a typical entry by about the learning rate."""
 
     def __init__(
-        self, parameters: Sequence[nn.Parameter], matrices: Sequence[nn.Parameter], rate: float
+        self,
+        parameters: Sequence[nn.Parameter],
+        matrices: Sequence[nn.Parameter],
+        rate: float,
+        bfloat16: bool = False,
     ) -> None:
         super().__init__(parameters, rate, betas=(0.9, 0.99), fused=True)
-        self._matrices = matrices
+        self._matrices, self._bfloat16 = matrices, bfloat16
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -68,5 +73,7 @@ class Muon(torch.optim.Adam):
                 state |= {"step": torch.zeros(()), "exp_avg": torch.zeros_like(weight)}
             ahead = gradient.lerp(state["exp_avg"].lerp_(gradient, 1 - kept), kept).flatten(1)
             size = rate * max(ahead.shape) ** 0.5
+            if self._bfloat16 and min(ahead.shape) >= _SMALLEST_SIDE_IN_BFLOAT16:
+                ahead = ahead.bfloat16()
             weight.sub_(orthogonalized(ahead).reshape(weight.shape), alpha=size)
         return super().step(closure)

@@ -1,6 +1,13 @@
 """The training pictures as a method sees them."""
 
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
 from wherewhat.protocols import Pictures
+
+_CHUNK = 64
 
 
 class TrainingPictures:
@@ -16,3 +23,9 @@ class TrainingPictures:
 
     def __len__(self) -> int:
         return self._count
+
+
+def sampled(pictures: TrainingPictures, count: int, seed: int) -> Iterator[Tensor]:
+    """Up to `count` different pictures in [−1, 1], a few at a time."""
+    order = torch.randperm(len(pictures), generator=torch.Generator().manual_seed(seed))
+    return (pictures.images(rows) * 2 - 1 for rows in order[:count].split(_CHUNK))

@@ -8,6 +8,8 @@ from wherewhat.config.schema import Config
 from wherewhat.methods.adversarial.settings import (
     AdversarialRuntime,
     AdversarialTraining,
+    AutoencoderSettings,
+    DiscriminatorSettings,
     GeneratorSettings,
     LossSettings,
 )
@@ -29,9 +31,10 @@ MAY_CHANGE = (
 class SharedConfig(Config):
     width: Literal["auto"] | Annotated[int, Field(ge=1, le=16)] = 1
     generator: GeneratorSettings
-    discriminator: CriticShape
+    discriminator: DiscriminatorSettings
     recognizer: CriticShape
     loss: LossSettings = LossSettings()
+    autoencoder: AutoencoderSettings = AutoencoderSettings()
     dials: DialSettings = DialSettings()
     vae: VaeSettings = VaeSettings()
     training: AdversarialTraining

@@ -12,6 +12,8 @@ from torch.nn import functional
 from wherewhat.nets.layers import Conv, Dense
 
 _EPSILON = 1e-8
+# As shares of the side.
+_STRIPS_SPAN, _STRIPS_LENGTH, _EDGE_BLUR = 0.9, 0.45, 0.06
 
 
 def normalize(x: Tensor) -> Tensor:
@@ -96,13 +98,32 @@ def _visible_shares(masks: Tensor) -> tuple[Tensor, Tensor]:
 class SpatialConstriction(MaskedLayer):
     """Each mask is the mean of J soft rectangles, placed by the features' average over space."""
 
+    gate_bias: Tensor | None
+
     def __init__(self, width: int, count: int, rectangles: int, size: int, axes: int = 1) -> None:
         super().__init__(width, count, axes)
         self.gate_shape = (count, rectangles, 2, 2, size)
         self.gates = Dense(width, math.prod(self.gate_shape), activate=False, bias=False)
+        self.register_buffer("gate_bias", None)
+
+    @torch.no_grad()
+    def spread(self, upright: bool) -> None:
+        """Our addition: start the masks as strips, side by side. The gates can still move them."""
+        count, rectangles, _, _, size = self.gate_shape
+        middles = 0.5 + _STRIPS_SPAN * ((torch.arange(count) + 0.5) / count - 0.5)
+        across = middles[:, None] + torch.tensor([-0.75, 0.75]) * _STRIPS_SPAN / count
+        along = (0.5 + torch.tensor([-0.5, 0.5]) * _STRIPS_LENGTH).expand(count, 2)
+        edges = torch.stack([along, across] if upright else [across, along], dim=1)[:, None]
+        edges = edges + _EDGE_BLUR / 2 * torch.randn(count, rectangles, 2, 2)
+        distances = torch.arange(size) / size - edges[..., None]
+        self.gate_bias = (-0.5 * (distances / _EDGE_BLUR).square()).flatten()
+        self.gates.weight.mul_(0.1)
 
     def masks(self, x: Tensor) -> Tensor:
-        logits = self.gates(x.mean((2, 3))).unflatten(1, self.gate_shape)
+        logits = self.gates(x.mean((2, 3)))
+        if self.gate_bias is not None:
+            logits = logits + self.gate_bias
+        logits = logits.unflatten(1, self.gate_shape)
         starts, ends = logits.softmax(-1).cumsum(-1).unbind(4)
         rows, columns = (starts * (1 - ends)).unbind(3)
         return rows.mT @ columns / self.gate_shape[1]

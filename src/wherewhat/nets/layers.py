@@ -116,7 +116,7 @@ class NoisyConv(_Scaled):
 
     def forward(self, x: Tensor, noise: Tensor) -> Tensor:
         x = functional.conv2d(x, *self.scaled(), padding=1)
-        return self.finish(x.add_(noise * (self.strength * self.gain)))
+        return self.finish(x.add_((noise * (self.strength * self.gain)).to(x.dtype)))
 
 
 class ResConv(nn.Module):

@@ -10,22 +10,11 @@ import torch
 
 from wherewhat.config.schema import Config
 from wherewhat.devices import cuda_precision
-from wherewhat.errors import SettingsError, TrainingError
+from wherewhat.errors import TrainingError
 
 # glibc's mallopt parameters
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-_BFLOAT16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16")
 _OUT_OF_MEMORY_WORDS = ("out of memory", "can't allocate memory", "not enough memory")
-
-
-def uses_bfloat16(config: Config, device: torch.device) -> bool:
-    runtime = config.runtime
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    if device.type == "cpu" and config.spec.bfloat16_on_cpu:
-        native = any(map(torch.cpu.get_capabilities().get, _BFLOAT16_INSTRUCTIONS))
-    if runtime.precision == "bfloat16" and device.type == "cuda" and not native:
-        raise SettingsError("This GPU has no bfloat16. Set runtime.precision to auto or float32.")
-    return runtime.precision == "bfloat16" or (runtime.precision == "auto" and native)
 
 
 @contextmanager

@@ -12,13 +12,14 @@ from wherewhat.errors import SettingsError, TrainingError
 from wherewhat.methods.draws import Draws, derive_seed
 from wherewhat.methods.phase import Batch, Phase, Terms
 from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.methods.precision import uses_bfloat16
 from wherewhat.model.arguments import shape_text
 from wherewhat.nets.build import seeded_weights
 from wherewhat.protocols import Pictures
 from wherewhat.training.compiling import Compiler
 from wherewhat.training.distributed import World
 from wherewhat.training.feed import Feed
-from wherewhat.training.machine import uses_bfloat16, without_denormals
+from wherewhat.training.machine import without_denormals
 from wherewhat.training.optimizer_state import OptimizerState
 
 logger = logging.getLogger(__name__)

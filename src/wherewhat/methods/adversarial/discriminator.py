@@ -21,6 +21,7 @@ from wherewhat.methods.shared_config import SharedConfig
 from wherewhat.nets.build import place
 from wherewhat.nets.critic import DEVIATION_GROUP, Critic
 
+AUGMENTED = "augmented since they are few"
 # Draws a batch of fakes anew, where the generator's step is not to be reused.
 Redraw = Callable[[Batch, Draws], Tensor]
 
@@ -40,7 +41,7 @@ class Adversary:
         self._augmented = config.loss.augments(picture_count)
         self._discriminator = place(build_discriminator(config), device)
         self.helpers = nn.ModuleDict({"discriminator": self._discriminator})
-        self.remark = "augmented since they are few" * self._augmented
+        self.remark = AUGMENTED * self._augmented
 
     def fooling_loss(self, fake: Tensor, batch: Batch, draws: Draws) -> Tensor:
         batch.kept["fake"] = fake.detach()

@@ -28,11 +28,13 @@ _MANY_PASSES = 30
 class AdversarialMethod(Method[SharedConfig]):
     settings = SharedConfig
     may_change = MAY_CHANGE
+    may_project = False
 
     def ignored(self, config: SharedConfig) -> tuple[str, ...]:
         listed = {row.kind for row in parse_rows(config.generator.layers)}
         used = {f"generator.{kind.lower()}": kind in listed for kind in ("Paint", "Turn", "Place")}
         used["generator.rectangles"] = bool(self.architecture(config).row("SC"))
+        used["generator.spread_masks"] = used["generator.rectangles"]
         used["loss.r1_interval"] = config.loss.r1_gamma > 0
         return ("vae.", *(name for name in used if not used[name]))
 
@@ -46,7 +48,12 @@ class AdversarialMethod(Method[SharedConfig]):
                 f"of {DEVIATION_GROUP}, the size of the discriminator's groups."
             )
         self.architecture(config)
-        critic_of(config, "discriminator")
+        if config.discriminator.kind != "projected":
+            critic_of(config, "discriminator")
+        elif not self.may_project:
+            raise SettingsError(f"The method {self.name} takes no projected discriminator.")
+        elif len(config.discriminator.widths) != 2:
+            raise SettingsError("A projected discriminator needs two widths, such as [96, 64].")
 
     def automatic(
         self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
@@ -60,6 +67,8 @@ class AdversarialMethod(Method[SharedConfig]):
         return settled
 
     def networks(self, config: SharedConfig) -> Mapping[str, nn.Module]:
+        if config.discriminator.kind == "projected":  # Its heads are fitted to the pictures.
+            return super().networks(config)
         return {**super().networks(config), "discriminator": build_discriminator(config)}
 
     def group(self, config: SharedConfig) -> int:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from wherewhat.config.schema import (
     NotNegative,
@@ -13,6 +13,7 @@ from wherewhat.config.schema import (
     Switch,
     TrainingSettings,
 )
+from wherewhat.nets.architecture import Widths
 from wherewhat.nets.rows import MAX_COUNT
 from wherewhat.priors import Prior
 
@@ -24,9 +25,27 @@ class GeneratorSettings(Section):
     rectangles: Annotated[int, Field(ge=1, le=MAX_COUNT)] | None = None
     prior: Prior = "normal"
     squash_codes: bool = False
+    spread_masks: bool = False
     paint: Switch = True
     turn: Switch = True
     place: Switch = True
+
+
+class DiscriminatorSettings(BaseModel):
+    """A `CriticShape`, or the two widths of each "projected" head."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    kind: Literal["residual", "strided", "projected"] = "residual"
+    widths: Widths
+
+
+class AutoencoderSettings(Section):
+    weight: NotNegative = 0.0
+    alone_kimg: NotNegative = 4.0
+    perceptual_weight: NotNegative = 0.2
+    feature_weight: NotNegative = 0.15
+    prior_weight: NotNegative = 0.05
 
 
 class LossSettings(Section):
@@ -62,6 +81,8 @@ class AdversarialTraining(TrainingSettings):
     beta1: Share = 0.0
     beta2: Share = 0.99
     generator_rate_factor: Positive = 0.8
+    optimizer: Literal["adam", "muon"] = "adam"
+    decay_kimg: Positive | None = None
 
 
 class AdversarialRuntime(RuntimeSettings):

@@ -44,7 +44,7 @@ def layer_list(
 
 def critic_of(config: SharedConfig, name: str) -> CriticShape:
     """The "discriminator" or "recognizer". One that adapts repeats or drops its first width."""
-    shape: CriticShape = getattr(config, name)
+    shape = CriticShape(**getattr(config, name).model_dump())
     resolution = config.side
     missing = halvings(resolution) - shape.halvings
     if missing and config.generator.repeat_line is None:

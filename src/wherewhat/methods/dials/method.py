@@ -25,7 +25,11 @@ _SIDE_OF_RATE = 32
 
 _IGNORED = (
     "generator.squash_codes",
+    "generator.spread_masks",
     "training.generator_rate_factor",
+    "training.optimizer",
+    "training.decay_kimg",
+    "autoencoder.",
     "loss.code_weight",
     "loss.p_var",
     "loss.choose_k",

@@ -3,23 +3,34 @@
 from abc import abstractmethod
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from wherewhat.errors import SettingsError
 from wherewhat.methods.adversarial.discriminator import Adversary, lazy_adam
 from wherewhat.methods.adversarial.method import AdversarialMethod
+from wherewhat.methods.adversarial.projected import ProjectedAdversary
 from wherewhat.methods.adversarial.shapes import layer_list
 from wherewhat.methods.base import Remedy, Symptom
+from wherewhat.methods.critics import FeatureProbe
 from wherewhat.methods.draws import Draws
+from wherewhat.methods.gan.autoencoder import GROUP, autoencoder_loss
 from wherewhat.methods.gan.fakes import Fakes
 from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_term
+from wherewhat.methods.muon import Muon, is_matrix
+from wherewhat.methods.perception import Perception
 from wherewhat.methods.phase import Batch, Phase, Setup, Terms
 from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.methods.precision import uses_bfloat16
+from wherewhat.methods.rates import DecayingRates
 from wherewhat.methods.shared_config import SharedConfig
 from wherewhat.nets.build import place
 from wherewhat.nets.gan.networks import GanArchitecture
+from wherewhat.nets.layout import Layout
 
+_PROBE_GAIN = 0.05  # G's rate suits weights of size 1.
 _PS_SETTINGS = ("loss.p_var", "loss.choose_k", "loss.change_")
 _RECOGNIZER_SETTINGS = ("recognizer.", "loss.code_weight", "loss.q_", "loss.reconstruction_")
+_AUTOENCODER_DETAILS = tuple(f"autoencoder.{name}" for name in ("alone", "per", "feature", "prior"))
 
 
 class Gan(AdversarialMethod):
@@ -31,6 +42,7 @@ class Gan(AdversarialMethod):
         "back does not prove that they do anything visible."
     )
     has_recognizer = True
+    may_project = True
 
     @abstractmethod
     def code_term(self, fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
@@ -42,19 +54,57 @@ class Gan(AdversarialMethod):
             ignored += ("loss.change_half_life_kimg",)
         if not config.loss.reconstruction_weight:
             ignored += ("loss.reconstruction_start_kimg",)
+        if not config.autoencoder.weight:
+            ignored += _AUTOENCODER_DETAILS
+        if config.discriminator.kind == "projected":
+            ignored += ("loss.r1_", "runtime.reuse_fakes")
+            ignored += ("training.beta",) * (config.training.optimizer == "muon")
         return ignored
+
+    def check(self, config: SharedConfig) -> None:
+        if self._autoencodes(config) and config.batch % GROUP:
+            raise SettingsError(
+                f"training.batch is {config.batch}; with autoencoder.weight it must be a multiple "
+                f"of {GROUP}, the size of the groups whose codes are compared with the prior."
+            )
+        super().check(config)
+
+    def group(self, config: SharedConfig) -> int:
+        return GROUP if self._autoencodes(config) else super().group(config)
+
+    def bfloat16_on_cpu(self, config: SharedConfig) -> bool:
+        return config.discriminator.kind == "projected"
+
+    def trial_kimg(self, config: SharedConfig) -> float:
+        return config.autoencoder.alone_kimg * self._autoencodes(config)
+
+    def _autoencodes(self, config: SharedConfig) -> bool:
+        return self.has_recognizer and config.autoencoder.weight > 0
 
     def architecture(self, config: SharedConfig) -> GanArchitecture:
         kept = {"Place": config.generator.place, "Paint": False, "Turn": False}
-        return layer_list(GanArchitecture, config, kept, self.has_recognizer)
+        listed = layer_list(GanArchitecture, config, kept, self.has_recognizer)
+        return listed.model_copy(update={"spread_masks": config.generator.spread_masks})
 
     def build(
         self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
     ) -> Setup:
         model = place(self.architecture(config).build(), device)
-        fakes, adversary = Fakes(model, config), Adversary(config, len(pictures), device)
+        fakes, helpers = Fakes(model, config), nn.ModuleDict()
+        projected, autoencodes = config.discriminator.kind == "projected", self._autoencodes(config)
+        if projected or autoencodes:
+            perception = Perception(Layout(pictures.channels, config.side, config.side), device)
+            examples = perception.examples(pictures)
+        adversary = (
+            ProjectedAdversary(config, len(pictures), perception, examples)
+            if projected
+            else Adversary(config, len(pictures), device)
+        )
+        if autoencodes:
+            probe = helpers["probe"] = FeatureProbe(fakes.latent_dim, examples.deep, _PROBE_GAIN)
+        first_step = int(self.trial_kimg(config) * 1000 / config.batch)
 
-        def loss(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+        def adversarial_loss(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
             fake, terms = self.code_term(fakes, batch, draws)
             fooling = adversary.fooling_loss(fake, batch, draws)
             weights = config.loss.weights(batch.images_seen)
@@ -63,19 +113,48 @@ class Gan(AdversarialMethod):
             total = sum((weights[name] * term for name, term in terms.items()), fooling)
             return total, {"generator": fooling, **terms}
 
-        parameters = list(model.parameters())
-        adam = lazy_adam(parameters, config.training, config.training.generator_rate_factor)
+        def with_autoencoder(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+            total, terms = autoencoder_loss(fakes, probe, perception, batch, draws)
+            if batch.images_seen < first_step * config.batch:
+                return total, terms
+            adversarial, others = adversarial_loss(batch, draws)
+            return total + adversarial, others | terms
+
+        parameters = [*model.parameters(), *place(helpers, device).parameters()]
+        loss = with_autoencoder if autoencodes else adversarial_loss
         phases = [
-            Phase("generator", parameters, adam, loss),
-            *adversary.phases(lambda _, draws: fakes.generator(*fakes.draw_inputs(draws))),
+            Phase("generator", parameters, _optimizer(model, parameters, config, device), loss),
+            *adversary.phases(
+                lambda _, draws: fakes.generator(*fakes.draw_inputs(draws)), first_step
+            ),
         ]
-        return Setup(model, phases, adversary.helpers, remark=adversary.remark)
+        helpers.update(dict(adversary.helpers.items()))
+        schedule = None
+        if decay_kimg := config.training.decay_kimg:
+            schedule = DecayingRates([each.optimizer for each in phases], config.batch, decay_kimg)
+        return Setup(model, phases, helpers, schedule, adversary.remark)
 
     def advice(self, symptom: Symptom, config: SharedConfig) -> Remedy | None:
         if symptom == "hidden":
             noise = f"loss.q_noise={config.loss.q_noise + 0.1:g}"
             return Remedy("Noise on the encoder's input drowns such patterns.", ("--set", noise))
         return super().advice(symptom, config)
+
+
+def _optimizer(
+    model: nn.Module, parameters: list[nn.Parameter], config: SharedConfig, device: torch.device
+) -> torch.optim.Optimizer:
+    training = config.training
+    if training.optimizer == "adam":
+        return lazy_adam(parameters, training, training.generator_rate_factor)
+    # Muon would move every mask and every code's style at full speed, however faint the gradient.
+    matrices = [
+        weight
+        for name, weight in model.named_parameters()
+        if name.endswith(".weight") and "gates" not in name and is_matrix(weight)
+    ]
+    rate = training.learning_rate * training.generator_rate_factor
+    return Muon(parameters, matrices, rate, uses_bfloat16(config, device))
 
 
 class PsSc(Gan):
@@ -104,4 +183,4 @@ class PlainGan(Gan):
         return fakes.generator(*fakes.draw_inputs(draws)), {}
 
     def ignored(self, config: SharedConfig) -> tuple[str, ...]:
-        return super().ignored(config) + _PS_SETTINGS + _RECOGNIZER_SETTINGS
+        return super().ignored(config) + _PS_SETTINGS + _RECOGNIZER_SETTINGS + ("autoencoder.",)

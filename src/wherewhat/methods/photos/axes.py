@@ -7,13 +7,13 @@ to choose. The descriptors already have a meaning, and stay as they are.
 import torch
 from torch import Tensor, nn
 
+from wherewhat.methods.perception import Perception
 from wherewhat.methods.photos.effects import drawn_grams, energies, places, seen_grams
-from wherewhat.methods.photos.perception import Perception
 from wherewhat.methods.photos.rotation import best_rotation, non_gaussianity, spread
-from wherewhat.methods.photos.schedule import sampled, whitening_basis
-from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.methods.photos.schedule import whitening_basis
+from wherewhat.methods.pictures import TrainingPictures, sampled
+from wherewhat.nets.layout import centre_weights
 from wherewhat.nets.photos.autoencoder import parts, set_basis
-from wherewhat.nets.photos.layout import centre_weights
 
 _ENCODED_PICTURES, _SEEN_PICTURES, _DRAWN_PICTURES, _PLACE_PICTURES = 16384, 8192, 24, 12
 _STEPS = 250

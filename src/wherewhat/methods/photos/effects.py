@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhat.methods.photos.critics import unit
-from wherewhat.methods.photos.perception import FIRST_BLOCK, STAGE_2, Perception
+from wherewhat.methods.perception import FIRST_BLOCK, STAGE_2, Perception, unit
 from wherewhat.nets.photos.autoencoder import PhotoDecoder
 
 # In deviations. A true derivative would mostly measure the ripples of the texture.

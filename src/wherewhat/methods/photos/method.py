@@ -8,15 +8,16 @@ from torch import nn
 
 from wherewhat.errors import SettingsError
 from wherewhat.methods.base import History, Method, Problem, longer_training
+from wherewhat.methods.critics import FeatureProbe, ProjectedDiscriminator
 from wherewhat.methods.muon import Muon, is_matrix
+from wherewhat.methods.perception import Perception
 from wherewhat.methods.phase import Phase, Setup
 from wherewhat.methods.photos.axes import choose_axes
-from wherewhat.methods.photos.critics import DiscriminatorHead, FeatureProbe
 from wherewhat.methods.photos.objective import GROUP, SAMPLE_INTERVAL, Objective
-from wherewhat.methods.photos.perception import STAGE_3, Features, Perception
-from wherewhat.methods.photos.schedule import PhotoSchedule, sampled
+from wherewhat.methods.photos.schedule import PhotoSchedule
 from wherewhat.methods.photos.settings import PhotoConfig
-from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.methods.pictures import TrainingPictures, sampled
+from wherewhat.methods.precision import uses_bfloat16
 from wherewhat.nets.build import place
 from wherewhat.nets.photos.architecture import FEWEST_CODES, PhotoArchitecture
 from wherewhat.nets.photos.autoencoder import parts
@@ -27,7 +28,6 @@ logger = logging.getLogger(__name__)
 _SIDES = range(16, 257)
 _PICTURES_PER_CODE = 6
 _DESCRIPTOR_PICTURES = 2048
-_FEATURE_PICTURES = 256
 _PLAIN_BORDER = 0.75
 _FEW_PICTURES = 1000
 
@@ -45,7 +45,6 @@ class Photos(Method[PhotoConfig]):
         "photos.samples_from_kimg",
         "photos.decay_kimg",
     )
-    bfloat16_on_cpu = True
     keeps_codes = False
     description = (
         "An autoencoder learns to redraw the pictures, and its codes are then turned so that each "
@@ -59,6 +58,9 @@ class Photos(Method[PhotoConfig]):
                 f"The method photos takes sides from {_SIDES[0]} to {_SIDES[-1]} px, "
                 f"not {width}x{height}. Change --resolution."
             )
+
+    def bfloat16_on_cpu(self, config: PhotoConfig) -> bool:
+        return True
 
     def group(self, config: PhotoConfig) -> int:
         return GROUP
@@ -96,10 +98,9 @@ class Photos(Method[PhotoConfig]):
         model, perception = architecture.build(), Perception(architecture.layout, device)
         encoder, decoder = parts(model)
         encoder.descriptors.fit(torch.cat(list(sampled(pictures, _DESCRIPTOR_PICTURES, 0))))
-        examples = torch.cat(list(sampled(pictures, _FEATURE_PICTURES, 0))).to(device)
-        features: Features = perception(examples, STAGE_3, 0)
+        features = perception.examples(pictures)
         probe = FeatureProbe(architecture.latent_dim, features.deep)
-        discriminator = nn.ModuleList(map(DiscriminatorHead, features.judged))
+        discriminator = ProjectedDiscriminator(features.judged)
         helpers = place(nn.ModuleDict({"probe": probe, "discriminator": discriminator}), device)
         place(model, device)
         objective = Objective(
@@ -111,9 +112,10 @@ class Photos(Method[PhotoConfig]):
             [*discriminator.parameters()],
         )
         # The probe is too wide for Muon's matrix products to pay.
-        learner = Muon([*own, probe.weight], list(filter(is_matrix, own)), rate)
-        judge = Muon(judging, list(filter(is_matrix, judging)), rate)
-        judge.param_groups[0]["betas"] = (0.5, 0.99)
+        learner = Muon(
+            [*own, probe.weight], list(filter(is_matrix, own)), rate, uses_bfloat16(config, device)
+        )
+        judge = discriminator.optimizer(rate)
         phases = [
             Phase("autoencoder", [*own, probe.weight], learner, objective.autoencoder_loss),
             Phase(

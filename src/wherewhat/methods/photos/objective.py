@@ -12,23 +12,21 @@ Every second step, also on pictures drawn from the prior and on edited ones:
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import huber_loss, softplus
+from torch import Tensor
+from torch.nn.functional import huber_loss
 
+from wherewhat.methods.critics import FeatureProbe, ProjectedDiscriminator, overshoot
 from wherewhat.methods.draws import Draws
+from wherewhat.methods.perception import FIRST_BLOCK, STAGE_3, Perception
 from wherewhat.methods.phase import Batch, Terms
-from wherewhat.methods.photos.critics import FeatureProbe, unit
-from wherewhat.methods.photos.perception import FIRST_BLOCK, STAGE_3, Perception
 from wherewhat.methods.photos.settings import PhotoSettings
 from wherewhat.nets.photos.autoencoder import PhotoDecoder, PhotoEncoder
-from wherewhat.nets.photos.layout import centre_weights
 
 GROUP = 4
 SAMPLE_INTERVAL = 2
 _LATENT_NOISE = 0.1
 _LATENT_WEIGHT = 1e-5
 _NEARLY_FULL = 0.98
-_LARGEST_VALUE = 1.1
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Objective:
     encoder: PhotoEncoder
     decoder: PhotoDecoder
     probe: FeatureProbe
-    discriminator: nn.ModuleList
+    discriminator: ProjectedDiscriminator
     perception: Perception
 
     @property
@@ -52,7 +50,7 @@ class Objective:
         latents = self.encoder.latents(real)
         noisy = latents + _LATENT_NOISE * draws.normal(latents.shape[1])
         drawn = self.decoder.draw(noisy, draws.normal(*self.decoder.noise_shapes[0]))
-        excess = _excess(drawn)
+        excess = overshoot(drawn)
         # Overshooting white or black is no error: the picture is clamped in the end.
         drawn = torch.where((real.abs() > _NEARLY_FULL) & (drawn * real > 1), real, drawn)
         features = self.perception(real[::2], STAGE_3, seen)
@@ -63,24 +61,17 @@ class Objective:
         loss = terms["reconstruction"] + settings.value("feature_weight") * terms["features"]
         loss = loss + _LATENT_WEIGHT * latents.square().sum(1).mean()
         if seen >= settings.perceptual_from_kimg * 1000:
-            own = self.perception(drawn[::2], FIRST_BLOCK, seen)
-            distances = list(map(_distance, own.shallow, features.shallow))
-            terms["perceptual"] = torch.stack(distances).mean()
+            terms["perceptual"] = self.perception(drawn[::2], FIRST_BLOCK, seen).distance(features)
             loss = loss + settings.value("perceptual_weight") * terms["perceptual"]
         step = seen // self.batch_size
         if step >= self.first_sample_step and step % SAMPLE_INTERVAL == 0:
-            batch.kept |= {f"real{i}": maps for i, maps in enumerate(features.judged)}
+            batch.kept["real"] = features.judged
             sample_loss, sample_terms = self._sample_loss(latents.detach(), batch, draws)
             loss, terms = loss + SAMPLE_INTERVAL * sample_loss, terms | sample_terms
         return loss, terms
 
     def discriminator_loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
-        losses = [
-            softplus(-head(batch.kept[f"real{i}"])).mean()
-            + softplus(head(batch.kept[f"drawn{i}"])).mean()
-            for i, head in enumerate(self.discriminator)
-        ]
-        loss = torch.stack(losses).mean()
+        loss = self.discriminator.loss(batch.kept["real"], batch.kept["fake"])
         return loss, {"discriminator": loss}
 
     def _sample_loss(self, latents: Tensor, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
@@ -93,25 +84,13 @@ class Objective:
             codes = torch.where(anew, draws.normal(size), codes)[::2]
             wanted = self.decoder.mean + codes @ self.decoder.to_latents
         drawn = self.decoder.draw(wanted, draws.normal(*self.decoder.noise_shapes[0])[::2])
-        excess, drawn = _excess(drawn), drawn.clamp(-1, 1)
+        excess, drawn = overshoot(drawn), drawn.clamp(-1, 1)
         judged = self.perception(drawn, STAGE_3, batch.images_seen).judged
-        batch.kept |= {f"drawn{i}": maps.detach() for i, maps in enumerate(judged)}
-        verdicts = [softplus(-h(m)).mean() for h, m in zip(self.discriminator, judged, strict=True)]
+        batch.kept["fake"] = [maps.detach() for maps in judged]
         misfit = self.encoder.descriptors.misfit(drawn, wanted[:, :count])
         terms = {
-            "generator": torch.stack(verdicts).mean(),
+            "generator": self.discriminator.fooling_loss(judged),
             "descriptors": 2 * huber_loss(misfit, torch.zeros_like(misfit)),
         }
         loss = self.settings.adversarial_weight * terms["generator"] + excess
         return loss + self.settings.descriptor_weight * terms["descriptors"], terms
-
-
-def _excess(drawn: Tensor) -> Tensor:
-    """No other gradient reaches a clamped pixel, which could then drift without bound."""
-    return (drawn.abs() - _LARGEST_VALUE).relu().square().mean()
-
-
-def _distance(drawn: Tensor, real: Tensor) -> Tensor:
-    drawn = drawn.float()
-    cosine = (drawn * unit(real)).sum(1) * (drawn.square().sum(1) + 1e-6).rsqrt()
-    return ((2 - 2 * cosine) * centre_weights(cosine)).mean()

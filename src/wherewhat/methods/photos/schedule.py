@@ -3,28 +3,20 @@
 Nothing here depends on the length of the run, so a run can be extended, or stopped by the clock.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
 from wherewhat.methods.draws import derive_seed
-from wherewhat.methods.phase import Terms
 from wherewhat.methods.photos.settings import PhotoConfig
-from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.methods.pictures import TrainingPictures, sampled
+from wherewhat.methods.rates import DecayingRates
 from wherewhat.nets.photos.autoencoder import parts, set_basis
 
-_WARM_UP_STEPS = 30
 _WHITENING_INTERVAL = 16
 _WHITENING_PICTURES = 192
 _KEPT = 0.85
-_CHUNK = 64
-
-
-def sampled(pictures: TrainingPictures, count: int, seed: int) -> Iterator[Tensor]:
-    """Up to `count` different pictures in [−1, 1], a few at a time."""
-    order = torch.randperm(len(pictures), generator=torch.Generator().manual_seed(seed))
-    return (pictures.images(rows) * 2 - 1 for rows in order[:count].split(_CHUNK))
 
 
 def whitening_basis(covariance: Tensor) -> Tensor:
@@ -51,7 +43,9 @@ class Moments(nn.Module):
         return means[0, 1:], means[1:, 1:] - means[0, 1:, None] * means[0, 1:]
 
 
-class PhotoSchedule:
+class PhotoSchedule(DecayingRates):
+    memory: Moments
+
     def __init__(
         self,
         config: PhotoConfig,
@@ -59,24 +53,15 @@ class PhotoSchedule:
         model: nn.ModuleDict,
         optimizers: Sequence[torch.optim.Optimizer],
     ) -> None:
-        self._config, self._pictures, self._optimizers = config, pictures, optimizers
+        super().__init__(optimizers, config.batch, config.photos.decay_kimg)
+        self._seed, self._pictures = config.seed, pictures
         self._encoder, self._decoder = parts(model)
         self.memory = Moments(len(self._encoder.mean))
 
     def before_step(self, step: int) -> None:
-        config = self._config
-        decay = 1 + step * config.batch / (config.photos.decay_kimg * 1000)
-        rate = config.training.learning_rate * min((step + 1) / _WARM_UP_STEPS, 1) / decay
-        for optimizer in self._optimizers:
-            optimizer.param_groups[0]["lr"] = rate
+        super().before_step(step)
         if step % _WHITENING_INTERVAL == 0:
-            self._whiten(derive_seed(config.seed, step, "whitening"))
-
-    def after_step(self, step: int, terms: Terms) -> bool:
-        return False
-
-    def best_so_far(self, step: int) -> None:
-        return None
+            self._whiten(derive_seed(self._seed, step, "whitening"))
 
     @torch.no_grad()
     def _whiten(self, seed: int) -> None:

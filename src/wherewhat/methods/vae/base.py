@@ -16,6 +16,9 @@ _IGNORED = (
     "training.learning_rate",
     "training.beta",
     "training.generator_rate_factor",
+    "training.optimizer",
+    "training.decay_kimg",
+    "autoencoder.",
     "runtime.reuse_fakes",
 )
 _OPTIONAL = ("vae.anneal_kimg", "vae.capacity_weight", "vae.discriminator_")

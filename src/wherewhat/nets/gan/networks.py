@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from wherewhat.errors import SettingsError
 from wherewhat.nets import placement
+from wherewhat.nets.code_layers import SpatialConstriction
 from wherewhat.nets.critic import Critic
 from wherewhat.nets.generator import LayeredGenerator
 from wherewhat.nets.layer_list import LayerList
@@ -15,6 +16,7 @@ from wherewhat.nets.layer_list import LayerList
 
 class GanArchitecture(LayerList):
     dials: Literal[False] = False
+    spread_masks: bool = False
 
     @model_validator(mode="after")
     def _check_finishing(self) -> Self:
@@ -33,6 +35,10 @@ class Generator(LayeredGenerator):
     def __init__(self, architecture: GanArchitecture) -> None:
         super().__init__(architecture)
         self.squash_codes = architecture.squash_codes
+        if architecture.spread_masks:
+            masked = (layer for layer in self.layers if isinstance(layer, SpatialConstriction))
+            for number, layer in enumerate(masked):
+                layer.spread(upright=number % 2 == 0)
         self.placement = None
         if row := architecture.row("Place"):
             self.placement = placement.Placement()

@@ -6,9 +6,9 @@ from pydantic import Field
 from torch import nn
 
 from wherewhat.nets.architecture import Architecture
+from wherewhat.nets.layout import Layout
 from wherewhat.nets.photos.autoencoder import PhotoDecoder, PhotoEncoder
 from wherewhat.nets.photos.descriptors import Descriptors
-from wherewhat.nets.photos.layout import Layout
 from wherewhat.sizes import height_width
 
 FEWEST_CODES, MOST_CODES, MOST_WIDTH = 8, 512, 8

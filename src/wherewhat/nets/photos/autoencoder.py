@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wherewhat.nets.layout import Layout
 from wherewhat.nets.photos.descriptors import Descriptors
-from wherewhat.nets.photos.layout import Layout
 
 _NOISE_CHANNELS = 8
 

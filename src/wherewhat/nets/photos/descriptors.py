@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wherewhat.nets.photos.layout import Layout, centre_weights
+from wherewhat.nets.layout import Layout, centre_weights
 
 _KNOTS = 21
 _OUTERMOST_KNOT = 2.5

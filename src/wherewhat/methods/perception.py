@@ -9,11 +9,20 @@ from torch.nn import functional
 
 from wherewhat.features.resnet import load_resnet18
 from wherewhat.methods.draws import derive_seed
-from wherewhat.nets.photos.layout import Layout
+from wherewhat.methods.phase import Batch
+from wherewhat.methods.pictures import TrainingPictures, sampled
+from wherewhat.nets.layout import Layout, centre_weights
 
 # The stem is block 0, and each stage has two more.
 FIRST_BLOCK, STAGE_1, STAGE_2, STAGE_3 = 1, 2, 4, 6
 _LARGEST_SHIFT = 3
+_EXAMPLES = 256
+
+
+def unit(maps: Tensor) -> Tensor:
+    """Each position's vector at length 1, in float32."""
+    maps = maps.float()
+    return maps * (maps.square().sum(1, keepdim=True) + 1e-6).rsqrt()
 
 
 class Features(NamedTuple):
@@ -34,10 +43,24 @@ class Features(NamedTuple):
     def judged(self) -> list[Tensor]:
         return [self.overview[STAGE_1], *self.deep, *self.close_up[FIRST_BLOCK:]]
 
+    def distance(self, real: "Features") -> Tensor:
+        """The mean squared distance of the shallow features, each at length 1."""
+        return torch.stack(list(map(_distance, self.shallow, real.shallow))).mean()
+
 
 class Perception:
     def __init__(self, layout: Layout, device: torch.device) -> None:
-        self._layout, self._network = layout, load_resnet18(device)[0]
+        self._layout, self._network, self._device = layout, load_resnet18(device)[0], device
+
+    def examples(self, pictures: TrainingPictures) -> Features:
+        """Of a few pictures, to standardise features by."""
+        return self(torch.cat(list(sampled(pictures, _EXAMPLES, 0))).to(self._device), STAGE_3, 0)
+
+    def of_real(self, batch: Batch) -> Features:
+        """Computed once for all the phases of a step."""
+        if "features" not in batch.kept:
+            batch.kept["features"] = self(batch.real, STAGE_3, batch.images_seen)
+        return batch.kept["features"]
 
     def blocks(self, images: Tensor, last: int) -> list[Tensor]:
         """Of the overview of images in [−1, 1]."""
@@ -68,3 +91,9 @@ def _crop(images: Tensor, rows: int, columns: int, down: float, across: float) -
     top = int(down * (images.shape[2] - rows + 1))
     left = int(across * (images.shape[3] - columns + 1))
     return images[..., top : top + rows, left : left + columns]
+
+
+def _distance(drawn: Tensor, real: Tensor) -> Tensor:
+    drawn = drawn.float()
+    cosine = (drawn * unit(real)).sum(1) * (drawn.square().sum(1) + 1e-6).rsqrt()
+    return ((2 - 2 * cosine) * centre_weights(cosine)).mean()

@@ -1,0 +1,55 @@
+"""Our addition for photographs: G and Q also learn as an autoencoder. With c = Q(x):
+
+    ‖G(c + noise) − x‖² + perceptual distance + unexplained deep features + c's misfit to N(0, I)
+
+The centre of the picture counts most. The last term keeps real pictures' codes where G is trained.
+"""
+
+import torch
+from torch import Tensor
+
+from wherewhat.methods.critics import FeatureProbe
+from wherewhat.methods.draws import Draws
+from wherewhat.methods.gan.fakes import Fakes
+from wherewhat.methods.perception import FIRST_BLOCK, Perception
+from wherewhat.methods.phase import Batch, Terms
+from wherewhat.nets.layout import centre_weights
+
+GROUP = 16
+_CODE_NOISE = 0.2
+
+
+def autoencoder_loss(
+    fakes: Fakes, probe: FeatureProbe, perception: Perception, batch: Batch, draws: Draws
+) -> tuple[Tensor, Terms]:
+    settings, real = fakes.config.autoencoder, batch.real
+    codes = fakes.recognize(real, draws)
+    noisy = codes + _CODE_NOISE * draws.normal(fakes.latent_dim)
+    drawn = fakes.generator(noisy, fakes.draw_noise(draws))
+    features = perception.of_real(batch)
+    terms = {
+        "reconstruction": ((drawn - real).square() * centre_weights(real)).mean(),
+        "perceptual": perception(drawn, FIRST_BLOCK, batch.images_seen).distance(features),
+        "features": probe(noisy, features.deep),
+        "prior": distance_from_normal(codes.unflatten(0, (-1, GROUP))),
+    }
+    loss = (
+        terms["reconstruction"]
+        + settings.perceptual_weight * terms["perceptual"]
+        + settings.feature_weight * terms["features"]
+        + settings.prior_weight * terms["prior"]
+    )
+    return settings.weight * loss, terms
+
+
+def distance_from_normal(groups: Tensor) -> Tensor:
+    """(‖E ccᵀ − I‖² + 2 ‖E c‖²) / d, from …×N×d codes.
+
+    It takes pairs of different rows. The covariance of a group would be biased, and shrink codes.
+    """
+    count, size = groups.shape[-2:]
+    with torch.autocast(groups.device.type, enabled=False):
+        products = groups @ groups.mT
+    others = products * (1 - torch.eye(count, device=groups.device))
+    pairs = (others.square() + 2 * others).sum((-2, -1)) / (count * (count - 1))
+    return (pairs.mean() - 2 * groups.square().sum(-1).mean()) / size + 1
