@@ -50,6 +50,16 @@ def test_orthogonalizing_keeps_the_singular_vectors_and_evens_the_values(shape):
     assert 0.65 < found.diagonal().min() <= found.diagonal().max() < 1.25
 
 
+@pytest.mark.parametrize("rank", [1, 5, 96])
+def test_orthogonalizing_in_bfloat16_is_stable_and_points_the_same_way(rank):
+    generator = torch.Generator().manual_seed(0)
+    left, right = (torch.randn(side, rank, generator=generator) for side in (96, 800))
+    matrix = (left / torch.arange(1, rank + 1)) @ right.T
+    exact, rounded = orthogonalized(matrix.double()), orthogonalized(matrix.bfloat16()).double()
+    assert torch.linalg.matrix_norm(rounded, 2) < 1.3
+    assert float((exact * rounded).sum() / exact.square().sum()) == pytest.approx(1, abs=0.1)
+
+
 def test_muon_moves_matrices_and_the_rest_by_about_the_rate():
     matrix, bias = (torch.nn.Parameter(torch.zeros(shape)) for shape in [(16, 8, 3, 3), (16,)])
     gradient = torch.randn(16, 8, 3, 3) * 1e-3

@@ -9,8 +9,8 @@ from torch import Tensor
 
 LARGEST_SIDE = 256
 
-_IMAGENET_MEAN = (0.485, 0.456, 0.406)
-_IMAGENET_STD = (0.229, 0.224, 0.225)
+# The mean and the deviation of each channel.
+IMAGENET_STATISTICS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,7 @@ def as_rgb(images: Tensor) -> Tensor:
 
 
 def imagenet_normalized(images: Tensor) -> Tensor:
-    mean = images.new_tensor(_IMAGENET_MEAN).view(3, 1, 1)
-    std = images.new_tensor(_IMAGENET_STD).view(3, 1, 1)
+    mean, std = images.new_tensor(IMAGENET_STATISTICS)[..., None, None]
     return ((as_rgb(images) - mean) / std).contiguous(memory_format=torch.channels_last)
 
 

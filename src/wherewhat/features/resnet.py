@@ -10,9 +10,10 @@ from torch import Tensor
 
 from wherewhat.devices import computing_type
 from wherewhat.features.base import (
+    IMAGENET_STATISTICS,
     Distance,
     Embedding,
-    imagenet_normalized,
+    as_rgb,
     resized,
     unit_features,
 )
@@ -40,13 +41,13 @@ class ResNet18:
             bias = state[f"{norm}.bias"] - gain * state[f"{norm}.running_mean"]
             folded = kernel * gain.view(-1, 1, 1, 1)
             if name == "conv1":
-                folded = F.pixel_unshuffle(F.pad(folded, (1, 0, 1, 0)), 2)
+                folded = _patches(F.pad(folded, (1, 0, 1, 0)).movedim(1, -1).flatten(2))
             folded = folded.to(device, memory_format=torch.channels_last)
             self._convolutions[name, torch.float32] = (folded, bias.to(device))
 
     def blocks(self, images: Tensor) -> Iterator[Tensor]:
         """The output of the stem (before pooling), then of each block, two to a stage."""
-        yield (x := self._stem(imagenet_normalized(images)).relu_())
+        yield (x := self._stem(images).relu_())
         x = F.max_pool2d(x, kernel_size=3, stride=2, padding=1)
         for stage in range(1, 5):
             yield (x := self._block(f"layer{stage}.0", x, stride=1 if stage == 1 else 2))
@@ -56,11 +57,16 @@ class ResNet18:
         """The output of the stem, then of each of the first `stages` stages."""
         return islice(self.blocks(images), 0, 2 * stages + 1, 2)
 
-    def _stem(self, x: Tensor) -> Tensor:
+    def _stem(self, images: Tensor) -> Tensor:
         """The 7×7 convolution of stride 2, as a 4×4 one on 2×2 patches: a far faster gradient."""
-        kernel, bias = self._weights("conv1", x)
-        padding = (4, 2 + x.shape[3] % 2, 4, 2 + x.shape[2] % 2)
-        return F.conv2d(F.pixel_unshuffle(F.pad(x.to(kernel.dtype), padding), 2), kernel, bias)
+        kernel, bias = self._weights("conv1", images)
+        height, width = images.shape[2:]
+        # Rows of RGBRGB…, since loops over three channels at a time are slow.
+        rows = as_rgb(images).movedim(1, -1).flatten(2)
+        mean, deviation = (rows.new_tensor(values).repeat(width) for values in IMAGENET_STATISTICS)
+        rows = torch.addcdiv(-mean / deviation, rows, deviation).to(kernel.dtype)
+        padded = F.pad(rows, (3 * 4, 3 * (2 + width % 2), 4, 2 + height % 2))
+        return F.conv2d(_patches(padded), kernel, bias)
 
     def _block(self, name: str, x: Tensor, stride: int) -> Tensor:
         shortcut = x if stride == 1 else self._convolve(f"{name}.downsample.0", x, stride)
@@ -78,6 +84,11 @@ class ResNet18:
             kernel, bias = self._convolutions[name, torch.float32]
             self._convolutions[name, dtype] = (kernel.to(dtype), bias.to(dtype))
         return self._convolutions[name, dtype]
+
+
+def _patches(rows: Tensor) -> Tensor:
+    """N×H×3W rows of pixels as N×12×H/2×W/2."""
+    return rows.unflatten(2, (-1, 6)).unflatten(1, (-1, 2)).transpose(2, 3).flatten(3).movedim(3, 1)
 
 
 def load_resnet18(device: torch.device) -> tuple[ResNet18, str]:

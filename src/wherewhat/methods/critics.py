@@ -86,4 +86,4 @@ class ProjectedDiscriminator(nn.ModuleList):
 
 def overshoot(drawn: Tensor) -> Tensor:
     """No other gradient reaches a clamped pixel, which could then drift without bound."""
-    return (drawn.float().abs() - _LARGEST_VALUE).relu().square().mean()
+    return functional.mse_loss(drawn, drawn.detach().clamp(-_LARGEST_VALUE, _LARGEST_VALUE))

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor, nn
 
 _SMALLEST_SIDE = 16
-_SMALLEST_SIDE_IN_BFLOAT16 = 100  # Smaller products are faster in float32.
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
 
@@ -21,15 +20,23 @@ def orthogonalized(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalized(matrix.T).T
     x = matrix / (matrix.norm() + 1e-12)
-    if x.device.type != "cpu" or x.dtype == torch.bfloat16:
-        # The shorter way below would amplify bfloat16's rounding, and that of a GPU's fast float32.
+    # The shorter way amplifies rounding: too much for a GPU's fast float32, and in bfloat16 it
+    # must start afresh half way.
+    if x.device.type != "cpu":
         return newton_schulz(x)
-    gram = x @ x.T
-    steps = [_step(gram)]
-    for _ in range(_ITERATIONS - 1):
-        gram = steps[-1] @ gram @ steps[-1]
-        steps.append(_step(gram))
-    return torch.linalg.multi_dot([*reversed(steps), x])
+    if x.dtype == torch.bfloat16:
+        return _on_the_gram(_on_the_gram(x, _ITERATIONS - 2), 2)
+    return _on_the_gram(x, _ITERATIONS)
+
+
+def _on_the_gram(x: Tensor, iterations: int) -> Tensor:
+    """The same steps with only two products as large as x."""
+    gram = (x @ x.T).to(torch.promote_types(x.dtype, torch.float32))
+    whole = step = _step(gram)
+    for _ in range(iterations - 1):
+        gram = step @ gram @ step
+        whole = (step := _step(gram)) @ whole
+    return whole.to(x.dtype) @ x
 
 
 def newton_schulz(x: Tensor) -> Tensor:
@@ -71,9 +78,12 @@ class Muon(torch.optim.Adam):
             state = self.state[weight]
             if not state:
                 state |= {"step": torch.zeros(()), "exp_avg": torch.zeros_like(weight)}
-            ahead = gradient.lerp(state["exp_avg"].lerp_(gradient, 1 - kept), kept).flatten(1)
-            size = rate * max(ahead.shape) ** 0.5
-            if self._bfloat16 and min(ahead.shape) >= _SMALLEST_SIDE_IN_BFLOAT16:
+            ahead = gradient.lerp(state["exp_avg"].lerp_(gradient, 1 - kept), kept)
+            if self._bfloat16:
                 ahead = ahead.bfloat16()
-            weight.sub_(orthogonalized(ahead).reshape(weight.shape), alpha=size)
+            # With the channels last, as they lie in memory. The columns' order does not matter.
+            rows = ahead.movedim(1, -1)
+            size = rate * max(len(rows), rows[0].numel()) ** 0.5
+            update = orthogonalized(rows.flatten(1)).reshape(rows.shape)
+            weight.sub_(update.movedim(-1, 1), alpha=size)
         return super().step(closure)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import huber_loss
+from torch.nn.functional import huber_loss, mse_loss
 
 from wherewhat.methods.critics import FeatureProbe, ProjectedDiscriminator, overshoot
 from wherewhat.methods.draws import Draws
@@ -55,7 +55,7 @@ class Objective:
         drawn = torch.where((real.abs() > _NEARLY_FULL) & (drawn * real > 1), real, drawn)
         features = self.perception(real[::2], STAGE_3, seen)
         terms = {
-            "reconstruction": (drawn - real).square().mean() + excess,
+            "reconstruction": mse_loss(drawn, real) + excess,
             "features": self.probe(noisy[::2], features.deep),
         }
         loss = terms["reconstruction"] + settings.value("feature_weight") * terms["features"]
