@@ -45,7 +45,7 @@ class AutoencoderSettings(Section):
     alone_kimg: NotNegative = 4.0
     perceptual_weight: NotNegative = 0.2
     feature_weight: NotNegative = 0.15
-    prior_weight: NotNegative = 0.05
+    prior_weight: NotNegative = 0.03
 
 
 class LossSettings(Section):
