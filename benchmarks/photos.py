@@ -1,4 +1,4 @@
-"""Train the preset `photos` on a public set of photographs, and score it on held-out ones.
+"""Train a preset on a public set of photographs, and score it on held-out ones.
 
     python benchmarks/photos.py DATA WORK faces --seeds 0 1 2
 
@@ -41,6 +41,10 @@ def measure(model, photo_set, data, split, work):
     errors = (in_batches(model.generate, codes) - images).square()
     first_codes(model, images, codes, model.path.with_name("first-codes.png"))
     scores = photo_set.scores(data, model, photo_set.files(data, split), images, codes)
+    if model.provenance["method"] == "ps-sc":
+        found = wherewhat.evaluate(model, metrics=["locality"]).metrics["locality"]
+        ratios = [code["share"] / code["area"] for code in found.details["per_code"]]
+        scores["change_in_mask_over_area"] = statistics.median(ratios)
     return {"psnr": float(-10 * errors.mean().log10()), **scores}
 
 
@@ -49,6 +53,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("set", choices=SETS)
+    parser.add_argument("--preset", default="photos")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--split", choices=["test", "tune"], default="test")
     parser.add_argument("--resolution")
@@ -67,7 +72,7 @@ def main():
         model = wherewhat.train(
             pictures,
             out,
-            "photos",
+            options.preset,
             resolution=resolution,
             seed=seed,
             set=settings | tomllib.loads(options.settings),

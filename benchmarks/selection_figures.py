@@ -1,4 +1,4 @@
-"""How well guarded TPL, plain TPL, PPL and UDR choose among a finished sweep's models.
+"""How well `rank`, TPL, PPL, fd and UDR choose among a finished sweep's models.
 
 python benchmarks/selection_figures.py SWEEP_FOLDER
 """
@@ -20,6 +20,7 @@ from wherewhat.sweeps.summary import SUPERVISED, measured
 
 TARGETS = {"dci_disentanglement": -0.72, "factor_vae": -0.60}
 FEWEST_LEFT = 30
+JUDGES = ("dci_disentanglement", "tad")
 
 
 def markdown(header: list, rows: list[list]) -> str:
@@ -27,22 +28,23 @@ def markdown(header: list, rows: list[list]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def labelled_runs(table: dict) -> list[dict]:
-    runs = [run for run in table["runs"] if "dci_disentanglement" in run["scores"]]
-    if len(runs) < 2:
-        raise SystemExit("This needs a sweep with the metric dci and at least two finished runs.")
-    return runs
+def judge(runs: list[dict]) -> str:
+    """The supervised score that says how good a pick is."""
+    for name in JUDGES:
+        if sum(name in run["scores"] for run in runs) > 1:
+            return name
+    raise SystemExit("This needs a sweep with the metric dci or tad, and two finished runs.")
 
 
 def correlation(runs: list[dict], criterion: str, score: str):
     return rank_correlation(*([run["scores"][name] for run in runs] for name in (criterion, score)))
 
 
-def place_by_dci(pick: dict, runs: list[dict]) -> tuple[int, int]:
+def place(pick: dict, runs: list[dict]) -> tuple[int, int]:
     """Its place among all the runs, and the quarter of that, both from 1. Ties count against it."""
-    own = pick["scores"]["dci_disentanglement"]
-    place = sum(run["scores"]["dci_disentanglement"] >= own for run in runs)
-    return place, 4 * (place - 1) // len(runs) + 1
+    score = judge(runs)
+    as_good = sum(run["scores"][score] >= pick["scores"][score] for run in runs)
+    return as_good, 4 * (as_good - 1) // len(runs) + 1
 
 
 def judged(chosen: list[dict], runs: list[dict], criterion: str) -> list:
@@ -51,12 +53,12 @@ def judged(chosen: list[dict], runs: list[dict], criterion: str) -> list:
     if not chosen:
         return [0, *cells, "–"]
     pick = (max if criterion == "udr" else min)(chosen, key=lambda run: run["scores"][criterion])
-    place, quarter = place_by_dci(pick, runs)
-    return [len(chosen), *cells, f"{place} of {len(runs)}, quarter {quarter}"]
+    number, quarter = place(pick, runs)
+    return [len(chosen), *cells, f"{number} of {len(runs)}, quarter {quarter}"]
 
 
 def judged_header(runs: list[dict]) -> list[str]:
-    return ["models", *measured(runs, SUPERVISED).values(), "the pick, by DCI"]
+    return ["models", *measured(runs, SUPERVISED).values(), f"the pick, by {SUPERVISED[judge(runs)]}"]
 
 
 def add_udr(runs: list[dict], source: str) -> None:
@@ -77,21 +79,27 @@ def add_udr(runs: list[dict], source: str) -> None:
 
 
 def criteria(table: dict) -> str:
-    runs = labelled_runs(table)
+    score = judge(table["runs"])
+    runs = [run for run in table["runs"] if score in run["scores"]]
+    for number, run in enumerate(runs, 1):
+        run["scores"]["rank"] = number
     add_udr(runs, table["data"])
     passed = [run for run in runs if run["reason"] is None]
     rows = []
     for title, chosen, metrics in (
+        ("the place that `rank` gives", runs, ("rank", "tpl", "fd")),
         ("TPL, guarded", passed, ("tpl", "fd")),
         ("TPL, plain", runs, ("tpl",)),
         ("PPL", runs, ("ppl",)),
+        ("fd", runs, ("fd",)),
         ("UDR (higher is better)", runs, ("udr",)),
     ):
         if metrics[0] in runs[0]["scores"]:
             seconds = statistics.fmean(sum(r["seconds"].get(m, 0) for m in metrics) for r in runs)
             rows.append([title, *judged(chosen, runs, metrics[0]), f"{seconds:.2g}"])
     header = ["criterion", *judged_header(runs), "seconds a model"]
-    return f"{markdown(header, rows)}\n\n{targets(passed, runs)}"
+    verdicts = f"\n\n{targets(passed, runs)}" if score in TARGETS else ""
+    return markdown(header, rows) + verdicts
 
 
 def targets(passed: list[dict], runs: list[dict]) -> str:
@@ -102,7 +110,7 @@ def targets(passed: list[dict], runs: list[dict]) -> str:
         paper = f"−{-target:.2f} or stronger, as in the paper"
         rows.append([f"Spearman with {SUPERVISED[score]}", paper, found or "–"])
         met.append(bool(found) and found.spearman <= target)
-    quarter = place_by_dci(passed[0], runs)[1] if passed else None
+    quarter = place(passed[0], runs)[1] if passed else None
     rows.append(["the pick's quarter by DCI", "1", quarter or "–"])
     met.append(quarter == 1)
     verdicts = [[*row, "met" if ok else "**missed**"] for row, ok in zip(rows, met, strict=True)]

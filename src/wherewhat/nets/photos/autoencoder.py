@@ -33,6 +33,7 @@ def _doubling(before: int, after: int) -> nn.Module:
 
 
 class PhotoEncoder(nn.Module):
+    compiled_calls = ("latents",)
     mean: Tensor
     to_codes: Tensor
 
@@ -65,6 +66,7 @@ class PhotoEncoder(nn.Module):
 
 
 class PhotoDecoder(nn.Module):
+    compiled_calls = ("draw",)
     mean: Tensor
     to_latents: Tensor
     places: Tensor
