@@ -60,6 +60,15 @@ def test_orthogonalizing_in_bfloat16_is_stable_and_points_the_same_way(rank):
     assert float((exact * rounded).sum() / exact.square().sum()) == pytest.approx(1, abs=0.1)
 
 
+def test_a_gradient_of_nearly_one_direction_never_gives_a_large_step_in_bfloat16():
+    generator = torch.Generator().manual_seed(0)
+    for decay in torch.linspace(0.5, 3, 300):
+        left, right = (torch.randn(side, 24, generator=generator) for side in (24, 48))
+        left *= torch.randn(24, 1, generator=generator).exp()
+        matrix = (left * torch.arange(1, 25) ** -decay) @ right.T
+        assert torch.linalg.matrix_norm(orthogonalized(matrix.bfloat16()).float(), 2) < 1.25
+
+
 def test_muon_moves_matrices_and_the_rest_by_about_the_rate():
     matrix, bias = (torch.nn.Parameter(torch.zeros(shape)) for shape in [(16, 8, 3, 3), (16,)])
     gradient = torch.randn(16, 8, 3, 3) * 1e-3

@@ -5,6 +5,7 @@ about as early as strong ones. torch's own takes no convolutions, and computes i
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 _SMALLEST_SIDE = 16
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 5
+_STAGES_IN_BFLOAT16 = (2, 2, 1)
 
 
 def orthogonalized(matrix: Tensor) -> Tensor:
@@ -20,12 +22,12 @@ def orthogonalized(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalized(matrix.T).T
     x = matrix / (matrix.norm() + 1e-12)
-    # The shorter way amplifies rounding: too much for a GPU's fast float32, and in bfloat16 it
-    # must start afresh half way.
+    # The shorter way amplifies rounding, too much for a GPU's fast float32. In bfloat16 a third
+    # step on one Gram matrix can lift a singular value past 1.26, from where the steps diverge.
     if x.device.type != "cpu":
         return newton_schulz(x)
     if x.dtype == torch.bfloat16:
-        return _on_the_gram(_on_the_gram(x, _ITERATIONS - 2), 2)
+        return reduce(_on_the_gram, _STAGES_IN_BFLOAT16, x)
     return _on_the_gram(x, _ITERATIONS)
 
 
