@@ -67,6 +67,14 @@ def test_it_says_when_it_cannot_tell(second, doubt):
     assert [doubt in found for found in doubts] == [True] * bool(doubt)
 
 
+def test_it_doubts_a_winner_with_clearly_worse_pictures():
+    # Short runs of photos on faces: the first has learned less, and has the lower tad.
+    slow, further, best = candidate(0.59, 46, 49), candidate(0.65, 47, 33), candidate(0.7, 48, 30)
+    (doubt,) = guarded_order([slow, further, best]).doubts
+    assert "its fd is 49, and another's 30" in doubt
+    assert not guarded_order([further, best]).doubts
+
+
 def test_those_that_pass_come_first_and_the_collapsed_last():
     models = [
         Candidate(0.0, 0, 90),
