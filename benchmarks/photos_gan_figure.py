@@ -32,7 +32,8 @@ def traversals(model, named, seed):
 
 def transfers(model, named, seed):
     """Each row's source is the one of 50 samples that has the most of that code."""
-    faces, samples = typical_codes(model, FACES + 50, seed + 1).split([FACES, 50])
+    faces = typical_codes(model, FACES, seed + 1)
+    samples = torch.randn(50, model.latent_dim, generator=torch.Generator().manual_seed(seed))
     shown = generate_tiles(model, faces)
     rows = [np.concatenate([np.zeros_like(shown[:1]), shown])]
     for code in named.values():
