@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -10,6 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from wherewhat.cli import data, edit, explore, measure, pictures, select, train
+from wherewhat.cli.threads import share_a_busy_machine
 from wherewhat.errors import WherewhatError
 from wherewhat.progress import console
 from wherewhat.version import __version__
@@ -56,8 +56,7 @@ def _fail(message: str) -> NoReturn:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # Threads that spin while they wait starve each other on a busy machine. torch reads it once.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    share_a_busy_machine()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name in another script must not fail on a terminal that cannot show it.
         sys.stdout.reconfigure(errors="backslashreplace")
