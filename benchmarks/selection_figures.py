@@ -58,7 +58,8 @@ def judged(chosen: list[dict], runs: list[dict], criterion: str) -> list:
 
 
 def judged_header(runs: list[dict]) -> list[str]:
-    return ["models", *measured(runs, SUPERVISED).values(), f"the pick, by {SUPERVISED[judge(runs)]}"]
+    scores = measured(runs, SUPERVISED).values()
+    return ["models", *scores, f"the pick, by {SUPERVISED[judge(runs)]}"]
 
 
 def add_udr(runs: list[dict], source: str) -> None:
