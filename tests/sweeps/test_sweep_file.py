@@ -108,14 +108,22 @@ def test_the_selection_studies_cover_every_vae():
     assert (len(mixed), {run.variant for run in mixed}) == (16, {*VAES, "barely-trained"})
 
 
-@pytest.mark.parametrize("size", ["cpu", "paper"])
-def test_the_gan_studies_build_the_networks_they_name(size):
-    def rectangles(run):
-        return set(
-            re.findall(r"SC-(\d+)", " ".join(run.config.spec.architecture(run.config).layers))
-        )
+def rectangles(run):
+    return set(re.findall(r"SC-(\d+)", " ".join(run.config.spec.architecture(run.config).layers)))
 
-    runs = plan(ROOT / "studies" / f"ablation-{size}.toml")
+
+def test_the_study_on_faces_builds_the_networks_it_names():
+    runs = plan(ROOT / "studies" / "faces-cpu.toml")
+    assert Counter((run.variant, run.config.method, *rectangles(run)) for run in runs) == {
+        ("InfoGAN", "infogan"): 3,
+        ("PS", "ps-sc"): 3,
+        ("SC+InfoGAN", "infogan", "3"): 3,
+        **{("PS-SC", "ps-sc", count): 3 for count in "136"},
+    }
+
+
+def test_the_papers_gan_studies_build_the_networks_they_name():
+    runs = plan(ROOT / "studies" / "ablation-paper.toml")
     assert len(runs) == 15
     assert {run.variant: (run.config.method, bool(rectangles(run))) for run in runs} == {
         "GAN": ("gan", False),
@@ -124,5 +132,5 @@ def test_the_gan_studies_build_the_networks_they_name(size):
         "SC+InfoGAN": ("infogan", True),
         "PS-SC": ("ps-sc", True),
     }
-    runs = plan(ROOT / "studies" / f"rectangles-{size}.toml", seeds=[1])
+    runs = plan(ROOT / "studies" / "rectangles-paper.toml", seeds=[1])
     assert [rectangles(run) for run in runs] == [{count} for count in "13469"]
