@@ -54,7 +54,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--minutes", type=float, default=20)
-    parser.add_argument("--ours", type=float, default=1, help="minutes of steps for photos")
+    parser.add_argument("--ours", type=float, default=0.75, help="minutes of steps for photos")
     parser.add_argument("--sides", nargs="+", default=["pythae", "photos"])
     options = parser.parse_args()
     train, tune, test = (
