@@ -17,9 +17,9 @@ from wherewhat.metrics.batches import require_count
 # Of the reference's fd and TPL. On dSprites, sound VAEs had up to twice its fd and over half
 # its TPL; barely trained ones had over three times its fd, and at most a sixth of its TPL.
 _FD_RATIO, _FD_RATIO_IF_FAINT = 2.5, 1.5
+_FAINT, _BLANK = 1 / 5, 1 / 20
 # On photographs, TPL grows as a model learns detail.
 _FD_RATIO_IN_DOUBT = 1.5
-_FAINT, _BLANK = 1 / 5, 1 / 20
 _COLLAPSED = "collapsed: its codes change next to nothing"
 
 
@@ -121,13 +121,15 @@ def _doubts(passed: Sequence[Candidate]) -> list[str]:
                 else "they tie."
             )
         )
-    if first.score == first.tpl and 5 * first.active_codes < 4 * others[0].active_codes:
+    if first.score != first.tpl:  # The other doubts are TPL's alone.
+        return doubts
+    if 5 * first.active_codes < 4 * others[0].active_codes:
         doubts.append(
             f"TPL cannot tell whether the first model is simpler or ignores factors: it has "
             f"{first.active_codes} active codes, and the second {others[0].active_codes}."
         )
     best_fd = min(c.fd or 0 for c in passed)
-    if first.score == first.tpl and first.fd and first.fd > _FD_RATIO_IN_DOUBT * best_fd:
+    if first.fd and first.fd > _FD_RATIO_IN_DOUBT * best_fd:
         doubts.append(
             f"TPL cannot tell whether the first model is simpler or draws less detail: its fd is "
             f"{first.fd:.4g}, and another's {best_fd:.4g}. Compare with --by fd."
