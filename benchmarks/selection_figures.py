@@ -1,4 +1,4 @@
-"""How well `rank`, TPL, PPL, fd and UDR choose among a finished sweep's models.
+"""How well `rank` and its possible criteria choose among a finished sweep's models.
 
 python benchmarks/selection_figures.py SWEEP_FOLDER
 """
@@ -16,11 +16,13 @@ from wherewhat.evaluation.results import stored_evaluations
 from wherewhat.metrics import udr
 from wherewhat.metrics.rank_correlation import rank_correlation
 from wherewhat.model.pictures import data_for
+from wherewhat.selection.criteria import order_without_labels
 from wherewhat.sweeps.summary import SUPERVISED, measured
 
 TARGETS = {"dci_disentanglement": -0.72, "factor_vae": -0.60}
 FEWEST_LEFT = 30
 JUDGES = ("dci_disentanglement", "tad")
+HIGHER_IS_BETTER = ("udr", "feature_gap")
 
 
 def markdown(header: list, rows: list[list]) -> str:
@@ -52,7 +54,8 @@ def judged(chosen: list[dict], runs: list[dict], criterion: str) -> list:
     cells = [correlation(chosen, criterion, name) or "–" for name in measured(runs, SUPERVISED)]
     if not chosen:
         return [0, *cells, "–"]
-    pick = (max if criterion == "udr" else min)(chosen, key=lambda run: run["scores"][criterion])
+    best = max if criterion in HIGHER_IS_BETTER else min
+    pick = best(chosen, key=lambda run: run["scores"][criterion])
     number, quarter = place(pick, runs)
     return [len(chosen), *cells, f"{number} of {len(runs)}, quarter {quarter}"]
 
@@ -79,20 +82,30 @@ def add_udr(runs: list[dict], source: str) -> None:
         run["scores"]["udr"], run["seconds"]["udr"] = score, seconds / len(runs)
 
 
+def add_places(runs: list[dict], by: str) -> list[dict]:
+    """Each run's place in `rank --by`, as the score "place by …". Returns those that pass."""
+    _, verdict = order_without_labels([run["scores"] for run in runs], by, None, None)
+    for number, position in enumerate(verdict.order, 1):
+        runs[position]["scores"][f"place by {by}"] = number
+    return [runs[position] for position in verdict.order if not verdict.reasons[position]]
+
+
 def criteria(table: dict) -> str:
     score = judge(table["runs"])
     runs = [run for run in table["runs"] if score in run["scores"]]
-    for number, run in enumerate(runs, 1):
-        run["scores"]["rank"] = number
+    passed = add_places(runs, "tpl")
+    if "merit" in runs[0]["scores"]:
+        add_places(runs, "merit")
     add_udr(runs, table["data"])
-    passed = [run for run in runs if run["reason"] is None]
     rows = []
     for title, chosen, metrics in (
-        ("the place that `rank` gives", runs, ("rank", "tpl", "fd")),
+        ("the place by `--by tpl`", runs, ("place by tpl", "tpl", "fd")),
+        ("the place by `--by merit`", runs, ("place by merit", "tpl", "fd", "feature_gap")),
         ("TPL, guarded", passed, ("tpl", "fd")),
         ("TPL, plain", runs, ("tpl",)),
         ("PPL", runs, ("ppl",)),
         ("fd", runs, ("fd",)),
+        ("feature gap (higher is better)", runs, ("feature_gap",)),
         ("UDR (higher is better)", runs, ("udr",)),
     ):
         if metrics[0] in runs[0]["scores"]:

@@ -57,3 +57,28 @@ def resnet_or_skip():
         return load_distance("resnet18")
     except MissingDependencyError as error:
         pytest.skip(str(error))
+
+
+def _weave_parts():
+    """A grain, and three patterns at right angles to each other: stripes, a tint and a disc."""
+    axis = torch.arange(32.0)
+    stripes = (axis * torch.pi / 2).sin().expand(3, 32, 32) * (axis[:, None] < 12)
+    tint = torch.tensor([1.0, 0, -1]).view(3, 1, 1).expand(3, 32, 32)
+    disc = ((axis - 16) ** 2 + (axis[:, None] - 22) ** 2 < 64).expand(3, 32, 32)
+    grain = 0.5 + 0.02 * torch.randn(3, 32, 32, generator=torch.Generator().manual_seed(0))
+    return grain, 0.08 * torch.stack([stripes, tint, disc]).flatten(1)
+
+
+def draw_weave(codes):
+    """32 px pictures with grain enough to pass for photographs."""
+    grain, patterns = _weave_parts()
+    return (grain + (codes @ patterns).view(-1, 3, 32, 32)).clamp(0, 1)
+
+
+def read_weave(images):
+    grain, patterns = _weave_parts()
+    return (images - grain).flatten(1) @ patterns.T / patterns.square().sum(1)
+
+
+def weave_pictures(count):
+    return draw_weave(torch.randn(count, 3, generator=torch.Generator().manual_seed(5)))

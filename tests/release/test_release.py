@@ -78,6 +78,13 @@ def test_a_finished_sweep_is_still_finished(release, tmp_path):
     ]
 
 
+# TPL picked the wrong models on photographs. On all else, "auto" is TPL.
+CORRECTED = {
+    ("functions", "rank", "by", "default", "was 'tpl', is 'auto'"),
+    ("commands", "wherewhat rank", "--by", "default", "was 'tpl', is 'auto'"),
+}
+
+
 def losses(before, now, path=()):
     """Each entry of `before` that `now` lacks or has changed, and each new required one."""
     for key, value in before.items():
@@ -104,4 +111,5 @@ def test_the_public_surface_has_only_grown(release, tmp_path):
     model = wherewhat.load(shutil.copytree(release / "runs/ps-sc", tmp_path / "run"))
     table = wherewhat.sweep(release / "sweep.toml", tmp_path / "sweep", dry_run=True)
     now = surface(model, wherewhat.open_dataset(release / "data"), table, tmp_path)
-    assert list(losses(json.loads((release / "surface.json").read_text()), now)) == []
+    lost = set(losses(json.loads((release / "surface.json").read_text()), now))
+    assert lost - CORRECTED == set()

@@ -164,6 +164,7 @@ def test_models_that_do_not_compare_are_refused_before_any_work(runs, tmp_path):
         ({"min_active": -1}, "min_active"),
         ({"distance": "pixels"}, "Did you mean 'pixel'"),
         ({"models": []}, "nothing to rank"),
+        ({"by": "merit"}, "merit needs real pictures"),
         ({"by": "mig"}, "mig needs real pictures"),
         ({"include": "a/*"}, "--include needs real pictures"),
     ],

@@ -5,7 +5,9 @@ import shutil
 import numpy as np
 import pytest
 import tiny
+import tomli_w
 import torch
+from metrics.toys import resnet_or_skip, weave_pictures
 from PIL import Image
 from sweeps.toys import CHEAP, TINY, stamps, statuses, write_sweep
 
@@ -33,6 +35,31 @@ def test_a_run_is_what_train_evaluate_and_rank_give(tmp_path):
     assert [one.model for one in ranking.ranking] == [run["model"] for run in table.runs]
     assert ranking.best == table.best
     assert stamps(tmp_path / "out") == before
+
+
+def test_photographs_go_by_merit_unless_the_sweep_was_finished_without(tmp_path):
+    resnet_or_skip()
+    np.save(tmp_path / "weave.npy", (weave_pictures(20) * 255).byte().permute(0, 2, 3, 1).numpy())
+    options = {k: CHEAP[k] for k in CHEAP if k != "metrics"} | {"samples": 10}
+
+    def swept(out, **evaluate):
+        settings = TINY | {"data.resolution": 32}
+        content = {"data": "weave.npy", "seeds": [1, 2], "set": settings}
+        file = tmp_path / "sweep.toml"
+        file.write_text(tomli_w.dumps(content | {"evaluate": options | evaluate}))
+        return wherewhat.sweep(file, tmp_path / out)
+
+    table, before = swept("new"), stamps(tmp_path / "new/runs")
+    ranking = wherewhat.rank(tmp_path / "new", tmp_path / "weave.npy", **options)
+    assert (table.by, ranking.by, swept("new").by) == ("merit",) * 3
+    assert [one.scores for one in ranking.ranking] == [run["scores"] for run in table.runs]
+    assert stamps(tmp_path / "new/runs") == before
+    assert "Best merit" in (tmp_path / "new/report.html").read_text(encoding="utf-8")
+
+    swept("old", metrics=["tpl", "fd"])
+    before = stamps(tmp_path / "old/runs")
+    assert swept("old").by == "tpl"
+    assert stamps(tmp_path / "old/runs") == before
 
 
 def test_an_edited_file_keeps_only_the_runs_that_still_fit(tmp_path, in_process):

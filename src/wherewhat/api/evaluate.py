@@ -37,9 +37,9 @@ def evaluate(
 ) -> Evaluation:
     """Measure a model or the path of one. The result is stored in its run folder, if it has one.
 
-    Without `metrics`, all that apply are run but fid, kid, is, tad, infom, infoc and infoe, and
-    any that would take minutes for many codes; a metric named here that cannot run is an error.
-    One of your own is named as "package.module:spec".
+    Without `metrics`, all that apply are run but fid, kid, is, feature_gap, tad, infom, infoc and
+    infoe, and any that would take minutes for many codes; a metric named here that cannot run is an
+    error. One of your own is named as "package.module:spec".
     Without `data`, a trained model's own data is used if it is still there: the pictures that
     training held out, or else all. `protocol` names the sample counts; `points`, `draws` and
     `threshold` replace its TPL settings, and `samples` its counts of generated pictures.

@@ -12,7 +12,7 @@ def rank(
     models: Any,
     data: Any = None,
     *,
-    by: str = "tpl",
+    by: str = "auto",
     min_active: int | None = None,
     max_fd_ratio: float | None = None,
     distance: str = "resnet18",
@@ -28,8 +28,10 @@ def rank(
 ) -> Ranking:
     """Order models, their paths, or a folder of runs, best first.
 
-    `by` is "udr", or any metric or score of `evaluate`; labels are read only if it needs them.
-    Unless real pictures or labels give that score, models with too few active codes go to the end,
+    `by` is "merit", "udr", or any metric or score of `evaluate`; labels are read only if it needs
+    them. "auto" is merit if `data` are photographs, and otherwise "tpl".
+
+    Unless real pictures or labels give the score, models with too few active codes go to the end,
     and with `data` so do those whose pictures are clearly worse than the best. `min_active` and
     `max_fd_ratio` (of the median fd) replace the two bars. The other settings are `evaluate`'s, and
     a stored result that matches is reused. The options from `labels` on are `open_dataset`'s.

@@ -74,7 +74,7 @@ def evaluate(
         typer.Option(
             metavar="A,B",
             help=f"From tpl, locality, ppl, fd, kd, {_SUPERVISED} (default: all that apply), "
-            f"and fid, kid, is, {_ON_REQUEST}, or your own as package.module:spec.",
+            f"and fid, kid, is, feature_gap, {_ON_REQUEST}, or your own as package.module:spec.",
         ),
     ] = None,
     batch_size: BatchSizeOption = None,

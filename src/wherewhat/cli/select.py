@@ -72,10 +72,14 @@ def rank(
         list[str],
         typer.Argument(metavar="MODEL...", help="Run folders, model files, or a folder of runs."),
     ],
-    data: Annotated[str | None, typer.Option(help="Real pictures, to check image quality.")] = None,
+    data: Annotated[str | None, typer.Option(help="Real pictures, to judge the models on.")] = None,
     by: Annotated[
-        str, typer.Option(help="udr, a metric or score of evaluate, or package.module:spec.")
-    ] = "tpl",
+        str,
+        typer.Option(
+            help="merit, udr, a metric or score of evaluate, or package.module:spec. "
+            "auto is merit if --data are photographs, and otherwise tpl."
+        ),
+    ] = "auto",
     min_active: Annotated[
         int | None, typer.Option(help="Active codes that a model needs. Default: by the best.")
     ] = None,
@@ -149,7 +153,7 @@ def _print_ranking(ranking: "list[Ranked]", by: str) -> None:
 
 def _print_sweep(table: "SweepTable", out: Path) -> None:
     if done := table.ranking:
-        _print_ranking(done[:_MOST_ROWS], "tpl")
+        _print_ranking(done[:_MOST_ROWS], table.by)
         print()
     for run in table.failed:
         print(f"Failed: {run['name']}. {run['reason']}")

@@ -7,6 +7,7 @@ from wherewhat.metrics.base import Metric
 from wherewhat.metrics.beta_vae import BETA_VAE
 from wherewhat.metrics.dci import DCI, DCI_FAST
 from wherewhat.metrics.factor_vae import FACTOR_VAE
+from wherewhat.metrics.feature_gap import FEATURE_GAP
 from wherewhat.metrics.frechet import FD, FID
 from wherewhat.metrics.inception_score import IS
 from wherewhat.metrics.infomec import INFOC, INFOE, INFOM
@@ -24,11 +25,11 @@ from wherewhat.plugins import environment_for, listed_in
 BUILT_IN = {
     metric.name: metric
     for metric in (
-        *(TPL, LOCALITY, PPL, FD, KD, FID, KID, IS),
+        *(TPL, LOCALITY, PPL, FD, KD, FID, KID, IS, FEATURE_GAP),
         *(MIG, FACTOR_VAE, BETA_VAE, DCI, DCI_FAST, SAP, MODULARITY, TAD, INFOM, INFOC, INFOE),
     )
 }
-ON_REQUEST = (FID, KID, IS, TAD, INFOM, INFOC, INFOE)
+ON_REQUEST = (FID, KID, IS, FEATURE_GAP, TAD, INFOM, INFOC, INFOE)
 VARIABLE = "WHEREWHAT_METRICS"
 
 Names = str | Iterable[str] | None
@@ -42,7 +43,7 @@ def register_metric(spec: Metric | str) -> str:
     `spec` is a `wherewhat.metrics.Metric`, or "package.module:spec". From then on `evaluate`,
     `score` and `report` run it wherever it applies.
     """
-    own = OwnMetric(spec, taken=[*BUILT_IN, "udr", "active_codes"])
+    own = OwnMetric(spec, taken=[*BUILT_IN, "auto", "merit", "udr", "active_codes"])
     _registered[own.metric.name] = own
     return own.metric.name
 

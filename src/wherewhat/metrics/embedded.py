@@ -68,10 +68,16 @@ def generated_features(job: Job, embedding: Embedding) -> np.ndarray:
     return job.once(f"generated {embedding.name}", compute)
 
 
+def real_rows(job: Job) -> np.ndarray:
+    """A subset of the data that the seed does not change."""
+    order = np.random.default_rng(0).permutation(len(_pictures(job)))
+    return np.sort(order[: job.sizes.quality_images])
+
+
 def real_features(job: Job, embedding: Embedding) -> np.ndarray:
-    """N×F for a subset of the data that the seed does not change. Cached on disk."""
-    pictures = _pictures(job)
-    count = min(len(pictures), job.sizes.quality_images)
+    """N×F for the `real_rows`. Cached on disk."""
+    pictures, rows = _pictures(job), real_rows(job)
+    count = len(rows)
     key: tuple[object, ...] = (_CACHE_VERSION, pictures.fingerprint, count, embedding.weights)
     key += (embedding.library,) * bool(embedding.library)
     digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
@@ -82,7 +88,6 @@ def real_features(job: Job, embedding: Embedding) -> np.ndarray:
             return load_file(path)["features"]
         except (OSError, SafetensorError, KeyError):
             pass
-        rows = np.sort(np.random.default_rng(0).permutation(len(pictures))[:count])
         features = _embed(
             "real pictures",
             lambda part: pictures.images(rows[part]),
@@ -114,8 +119,7 @@ def generated_settings(job: Job, embedding: Embedding) -> dict[str, Any]:
 
 
 def comparison_settings(job: Job, embedding: Embedding) -> dict[str, Any]:
-    real = min(len(_pictures(job)), job.sizes.quality_images)
-    return generated_settings(job, embedding) | {"real": real}
+    return generated_settings(job, embedding) | {"real": len(real_rows(job))}
 
 
 def _pictures(job: Job) -> Pictures:

@@ -6,6 +6,7 @@ from typing import Any
 
 from wherewhat.data import Dataset
 from wherewhat.data.options import DataOptions
+from wherewhat.data.texture import looks_photographic
 from wherewhat.errors import DataError, ModelError
 from wherewhat.evaluation.choice import applicable, model_lacks
 from wherewhat.evaluation.results import Evaluation, MetricResult, stored_evaluations
@@ -14,23 +15,33 @@ from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.features import load_distance, load_embedding
 from wherewhat.metrics.base import Metric, any_needs
 from wherewhat.metrics.embedded import comparison_settings
+from wherewhat.metrics.feature_gap import gap_settings
 from wherewhat.metrics.tpl import job_settings
 from wherewhat.model.pictures import data_for
 from wherewhat.protocols import CodeModel
 
 
 class Conditions:
-    """The first model admitted fixes them, and every other must meet them."""
+    """The first model admitted fixes them, and every other must meet them.
+
+    The metrics `on_photographs` are measured too if the data are such, for the models they suit.
+    """
 
     def __init__(
-        self, scoring: ScoreSettings, metrics: Sequence[Metric], data: Any, options: DataOptions
+        self,
+        scoring: ScoreSettings,
+        metrics: Sequence[Metric],
+        data: Any,
+        options: DataOptions,
+        on_photographs: Sequence[Metric] = (),
     ) -> None:
         self._scoring, self._data, self._options = scoring, data, options
+        self._required, self._on_photographs = metrics, on_photographs
         self._metrics = {metric.name: metric for metric in metrics}
         self._first: tuple[str, CodeModel] | None = None
         self._opened: dict[Any, Dataset] = {}
         self.settings: dict[str, dict[str, Any]] = {}
-        """For tpl and fd: what a stored result must have been measured under."""
+        """For tpl, fd and feature_gap: what a stored result must have been measured under."""
 
     @property
     def pictures(self) -> Dataset:
@@ -38,7 +49,7 @@ class Conditions:
 
     def admit(self, name: str, model: CodeModel) -> None:
         try:
-            applicable(self._metrics.values(), model_lacks(model), insist=True)
+            applicable(self._required, model_lacks(model), insist=True)
         except ModelError as error:
             raise ModelError(f"{name}: {error}") from None
         if self._first is None:
@@ -65,10 +76,11 @@ class Conditions:
         run_folder = getattr(model, "run_folder", None)
         for stored in stored_evaluations(run_folder) if run_folder else []:
             found |= self._reusable(stored, model)
-        if missing := [metric for name, metric in self._metrics.items() if name not in found]:
+        wanted, _ = applicable(self._metrics.values(), model_lacks(model), insist=False)
+        if missing := [metric for metric in wanted if metric.name not in found]:
             pictures = None if self._data is None else self._open(model)
             found |= evaluate_model(model, pictures, missing, self._scoring).metrics
-        return {name: found[name] for name in self._metrics}
+        return {metric.name: found[metric.name] for metric in wanted}
 
     def _open(self, model: CodeModel) -> Dataset:
         traits = ("preprocessing", "resolution", "channels", "fit")
@@ -82,12 +94,17 @@ class Conditions:
     def _settle(self, model: CodeModel) -> None:
         job = self._scoring.job()
         job.model, job.pictures = model, None if self._data is None else self._open(model)
+        if self._on_photographs and job.pictures is not None and looks_photographic(self.pictures):
+            self._metrics |= {metric.name: metric for metric in self._on_photographs}
         if "tpl" in self._metrics:
             job.distance = load_distance(self._scoring.distance)
             self.settings["tpl"] = job_settings(job)
         if "fd" in self._metrics:
-            quality = comparison_settings(job, load_embedding(self._scoring.embedding))
-            self.settings["fd"] = quality | {"data": self.pictures.fingerprint}
+            job.embedding = load_embedding(self._scoring.embedding)
+            data = {"data": self.pictures.fingerprint}
+            self.settings["fd"] = comparison_settings(job, job.embedding) | data
+            if "feature_gap" in self._metrics:
+                self.settings["feature_gap"] = gap_settings(job) | data
 
     def _reusable(self, stored: Evaluation, model: Any) -> dict[str, MetricResult]:
         weights = (stored.model or {}).get("fingerprint")

@@ -26,7 +26,7 @@ _COLLAPSED = "collapsed: its codes change next to nothing"
 @dataclass(frozen=True)
 class Candidate:
     score: float
-    """Lower is better."""
+    """Lower is better. Infinite for a model that it does not apply to."""
     active_codes: int
     fd: float | None = None
     tpl: float = 0.0
@@ -37,7 +37,7 @@ class Candidate:
     def from_scores(
         cls, scores: Mapping[str, float], by: str = "tpl", higher_is_better: bool = False
     ) -> "Candidate":
-        score = -scores[by] if higher_is_better else scores[by]
+        score = (-scores[by] if higher_is_better else scores[by]) if by in scores else math.inf
         count, error = int(scores.get("active_codes", 1)), scores.get(f"{by}_standard_error", 0.0)
         return cls(score, count, scores.get("fd"), scores.get("tpl", 0.0), error)
 
@@ -60,16 +60,24 @@ def check_guards(min_active: int | None, max_fd_ratio: float | None) -> None:
         raise SettingsError(f"max_fd_ratio must be 1 or more, or inf, not {max_fd_ratio!r}.")
 
 
+def reference_of(candidates: Sequence[Candidate], min_active: int | None) -> int | None:
+    """The position of the model that sets the bars, unless none has enough active codes."""
+    eligible = [
+        (c.fd or 0, -c.tpl, c.active_codes, position)
+        for position, c in enumerate(candidates)
+        if c.active_codes >= (min_active or 1)
+    ]
+    return min(eligible)[-1] if eligible else None
+
+
 def guarded_order(
     candidates: Sequence[Candidate],
     min_active: int | None = None,
     max_fd_ratio: float | None = None,
 ) -> Verdict:
     """Those that pass by score, then the blurry by fd, then the rest by their active codes."""
-    eligible = [c for c in candidates if c.active_codes >= (min_active or 1)]
-    reference = min(
-        eligible, key=lambda c: (c.fd or 0, -c.tpl, c.active_codes), default=Candidate(0, 1)
-    )
+    found = reference_of(candidates, min_active)
+    reference = Candidate(0, 1) if found is None else candidates[found]
     least = fewest_active(reference.active_codes) if min_active is None else min_active
     max_fd = max_faint_fd = math.inf
     if reference.fd is not None and max_fd_ratio is None:
@@ -88,6 +96,8 @@ def guarded_order(
         bar = max_faint_fd if model.tpl < _FAINT * reference.tpl else max_fd
         if model.fd is not None and model.fd > bar:
             return (1, model.fd), f"poor pictures: fd {model.fd:.4g}, over {bar:.4g}"
+        if model.score == math.inf:
+            return (0, model.score, model.tpl), "not scored: it needs an encoder and two codes"
         return (0, model.score), None
 
     places = [judge(candidate) for candidate in candidates]
@@ -110,18 +120,19 @@ def _doubts(passed: Sequence[Candidate]) -> list[str]:
     if len(passed) < 2:
         return []
     (first, *others), doubts = passed, []
+    by_tpl = first.score == first.tpl
     if close := [
         c for c in others if c.score - first.score <= 2 * math.hypot(c.error, first.error)
     ]:
         doubts.append(
             f"The score cannot tell the first {len(close) + 1} models apart: "
             + (
-                "they lie within two standard errors. Raise --draws."
+                f"they lie within two standard errors. Raise --{'draws' if by_tpl else 'samples'}."
                 if first.error
                 else "they tie."
             )
         )
-    if first.score != first.tpl:  # The other doubts are TPL's alone.
+    if not by_tpl:
         return doubts
     if 5 * first.active_codes < 4 * others[0].active_codes:
         doubts.append(
@@ -132,6 +143,6 @@ def _doubts(passed: Sequence[Candidate]) -> list[str]:
     if first.fd and first.fd > _FD_RATIO_IN_DOUBT * best_fd:
         doubts.append(
             f"TPL cannot tell whether the first model is simpler or draws less detail: its fd is "
-            f"{first.fd:.4g}, and another's {best_fd:.4g}. Compare with --by fd."
+            f"{first.fd:.4g}, and another's {best_fd:.4g}. Compare with --by merit."
         )
     return doubts

@@ -12,15 +12,19 @@ from wherewhat.errors import ModelError, SettingsError, unknown_name
 from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.metrics import catalogue, udr
 from wherewhat.metrics.base import Metric, any_needs
+from wherewhat.metrics.feature_gap import FEATURE_GAP
 from wherewhat.model.loading import as_model
 from wherewhat.progress import progress_bar
 from wherewhat.selection.conditions import Conditions
+from wherewhat.selection.criteria import AUTO, MERIT, order_without_labels, with_merit
 from wherewhat.selection.entries import named_models
 from wherewhat.selection.guards import Candidate, check_guards, guarded_order
 
 logger = logging.getLogger(__name__)
 
-_SHOWN = ("tpl", "active_codes", "fd")
+_SHOWN = ("tpl", "active_codes", "fd", "feature_gap")
+# The criteria that are no metric's score, and what each needs beside TPL and fd.
+_COMPOSED: dict[str, list[Metric]] = {AUTO: [], MERIT: [FEATURE_GAP], "udr": []}
 _ROWS_IN_A_NOTEBOOK = 10
 
 
@@ -81,12 +85,13 @@ def rank_models(
     device: str,
 ) -> Ranking:
     by = catalogue.register_metric(by) if ":" in str(by) else str(by)
-    criterion = [] if by == "udr" else [_metric_of(by)]
+    criterion = _COMPOSED[by] if by in _COMPOSED else [_metric_of(by)]
     check_guards(min_active, max_fd_ratio)
     # No model can win by doing less where real pictures or labels judge it.
-    judged = any_needs(criterion, "pictures", "labels")
+    judged = by not in _COMPOSED and any_needs(criterion, "pictures", "labels")
     if data is None:
-        needy = {"UDR": by == "udr", by: judged, "--max-fd-ratio": max_fd_ratio is not None}
+        needy = {"UDR": by == "udr", by: judged or by == MERIT}
+        needy |= {"--max-fd-ratio": max_fd_ratio is not None}
         needy |= {f"--{name.replace('_', '-')}": True for name in Options.of(options).given()}
         if which := next(filter(needy.get, needy), None):
             raise SettingsError(f"{which} needs real pictures. Give them with --data.")
@@ -95,7 +100,8 @@ def rank_models(
         guards = {"tpl": bool(min_active), "fd": max_fd_ratio is not None}
         min_active, max_fd_ratio = min_active or 0, max_fd_ratio or math.inf
     metrics = [catalogue.BUILT_IN[name] for name in guards if guards[name]] + criterion
-    conditions, named = Conditions(scoring, metrics, data, options), named_models(models)
+    conditions = Conditions(scoring, metrics, data, options, [FEATURE_GAP] * (by == AUTO))
+    named = named_models(models)
     if by == "udr" and len(named) < 2:
         raise SettingsError("UDR compares models with each other, so it needs at least two.")
     # Models are read once to be checked and once to be measured, so that few are in memory.
@@ -106,9 +112,13 @@ def rank_models(
         conditions.admit(name, model)
 
     by, scores = _measure(named, conditions, by, int(scoring.seed), device)
-    higher_is_better = by in ("udr", "active_codes") or criterion[0].higher_is_better
-    candidates = [Candidate.from_scores(found, by, higher_is_better) for found in scores]
-    verdict, names = guarded_order(candidates, min_active, max_fd_ratio), list(named)
+    if by in (AUTO, MERIT):
+        by, verdict = order_without_labels(scores, by, min_active, max_fd_ratio)
+    else:
+        higher_is_better = by in ("udr", "active_codes") or criterion[0].higher_is_better
+        candidates = [Candidate.from_scores(found, by, higher_is_better) for found in scores]
+        verdict = guarded_order(candidates, min_active, max_fd_ratio)
+    names = list(named)
     if all(verdict.reasons):
         logger.warning("No model passed the guards, so none is the best.")
     ranking = [
@@ -130,7 +140,7 @@ def _metric_of(score: str) -> Metric:
     known["active_codes"] = known["tpl"]
     if fitting := [name for name in known if f"{score}_".startswith(f"{name}_")]:
         return known[max(fitting, key=len)]
-    raise unknown_name("criterion", score, [*known, "udr"])
+    raise unknown_name("criterion", score, [*known, *_COMPOSED])
 
 
 def _score_named(by: str, scores: Mapping[str, float]) -> str:
@@ -157,8 +167,9 @@ def _measure(
                     codes.append(udr.active_codes(model, conditions.pictures, active, seed))
             except ModelError as error:
                 raise ModelError(f"{name}: {error}") from error
-            scores.append({k: v for found in results.values() for k, v in found.scores.items()})
-            by = by if by == "udr" else _score_named(by, scores[-1])
+            found = {k: v for result in results.values() for k, v in result.scores.items()}
+            scores.append(with_merit(found))
+            by = by if by in _COMPOSED else _score_named(by, scores[-1])
             bar.advance()
     if by == "udr":
         scores = [own | {"udr": float(v)} for own, v in zip(scores, udr.udr(codes), strict=True)]

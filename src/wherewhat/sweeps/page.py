@@ -34,6 +34,7 @@ def render_sweep(table: Mapping[str, Any], title: str) -> str:
     return load_template("sweep.html", filters).render(
         title=title,
         table=table,
+        by=table.get("by", "tpl"),
         done=done,
         passed=passed,
         failed=[run for run in table["runs"] if run["status"] == "failed"],

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from wherewhat.data import Dataset, builtin
+from wherewhat.data.texture import looks_photographic
 from wherewhat.errors import SettingsError
 from wherewhat.evaluation.choice import choose
 from wherewhat.metrics import catalogue
@@ -17,6 +18,7 @@ from wherewhat.registry import method_environment
 from wherewhat.sweeps.file import SweepFile
 from wherewhat.sweeps.plan import Run, beside
 from wherewhat.sweeps.record import OtherRunError, Task
+from wherewhat.sweeps.table import stored_metrics
 from wherewhat.training.start import open_pictures
 
 DEFAULT_METRICS = ("tpl", "fd", "mig", "factor_vae", "beta_vae", "dci_fast")
@@ -36,7 +38,7 @@ def prepare_tasks(
             "A sweep's workers cannot share pictures from memory. "
             "Write them to a folder with wherewhat.data_import, and give that."
         )
-    metrics = _metrics(sweep, pictures)
+    metrics = _metrics(sweep, pictures, out)
     labels = None
     if any_needs(metrics, "labels"):
         labels = hashlib.sha256(np.ascontiguousarray(pictures.factors).data).hexdigest()[:16]
@@ -76,13 +78,21 @@ def unfinished(tasks: Sequence[Task], force: bool) -> list[Task]:
     return left
 
 
-def _metrics(sweep: SweepFile, pictures: Dataset) -> list[Metric]:
+def _metrics(sweep: SweepFile, pictures: Dataset, out: Path) -> list[Metric]:
     """TPL, and those named; or else those of the default set that the data allows."""
     named, job = sweep.evaluate.metrics, sweep.evaluate.job()
-    asked = catalogue.requested(["tpl", *(named or DEFAULT_METRICS)])
+    asked = catalogue.requested(["tpl", *(named or _defaults(pictures, out))])
     # In the catalogue's order, so that reordering the file's list measures nothing again.
     wanted = [m for m in (catalogue.BUILT_IN | catalogue.own_metrics()).values() if m in asked]
     job.pictures = pictures
     chosen, _ = choose(job, wanted, insist=named is not None, trained=False)
     sweep.evaluate.load_networks(job, chosen, torch.device("cpu"))
     return chosen
+
+
+def _defaults(pictures: Dataset, out: Path) -> Sequence[str]:
+    """With feature_gap on photographs, unless that would unfinish a sweep that has done without."""
+    stored = stored_metrics(out)
+    if (stored is None or "feature_gap" in stored) and looks_photographic(pictures):
+        return (*DEFAULT_METRICS, "feature_gap")
+    return DEFAULT_METRICS

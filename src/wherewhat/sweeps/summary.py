@@ -23,6 +23,8 @@ SUPERVISED = {
     "tad": "TAD",
 }
 TITLES = {
+    "merit": "merit",
+    "feature_gap": "feature gap",
     "tpl": "TPL",
     "active_codes": "active codes",
     "ppl": "PPL",

@@ -10,7 +10,7 @@ from typing import Any
 from wherewhat import display
 from wherewhat.errors import SettingsError
 from wherewhat.files import refuse_overwrite, write_atomic
-from wherewhat.selection.guards import Candidate, guarded_order
+from wherewhat.selection.criteria import AUTO, order_without_labels, with_merit
 from wherewhat.selection.ranking import Ranked, ranking_view
 from wherewhat.selection.tables import csv_text
 from wherewhat.sweeps.file import SweepFile
@@ -34,6 +34,8 @@ class SweepTable:
     correlations: list[dict[str, Any]]
     doubts: list[str] = field(default_factory=list)
     """Why the scores cannot tell that the first run is the best, as sentences."""
+    by: str = "tpl"
+    """What orders the runs: merit if feature_gap and fd are measured, or else tpl."""
 
     @property
     def best(self) -> str | None:
@@ -55,7 +57,7 @@ class SweepTable:
         return f"<SweepTable: {self._progress}, best {self.best!r}>"
 
     def _repr_html_(self) -> str:
-        ranking = self.ranking and ranking_view(self.ranking, "tpl")
+        ranking = self.ranking and ranking_view(self.ranking, self.by)
         failed = [(run["name"], run["reason"]) for run in self.failed]
         failures = failed and display.table(("failed", "reason"), failed, most=5)
         return display.block(self._progress, ranking or None, *self.doubts, failures or None)
@@ -72,8 +74,8 @@ class SweepTable:
 def gather(sweep: SweepFile, runs: Sequence[Run], tasks: Sequence[Task]) -> SweepTable:
     rows = [_row(run, task) for run, task in zip(runs, tasks, strict=True)]
     done = [row for row in rows if row["status"] == "done"]
-    candidates = [Candidate.from_scores(row["scores"]) for row in done]
-    verdict = guarded_order(candidates, sweep.rank.min_active, sweep.rank.max_fd_ratio)
+    scores, guards = [row["scores"] for row in done], sweep.rank
+    by, verdict = order_without_labels(scores, AUTO, guards.min_active, guards.max_fd_ratio)
     ranked = [
         done[index] | {"rank": place, "reason": verdict.reasons[index]}
         for place, index in enumerate(verdict.order, 1)
@@ -87,6 +89,7 @@ def gather(sweep: SweepFile, runs: Sequence[Run], tasks: Sequence[Task]) -> Swee
         runs=ranked + [row for row in rows if row["status"] != "done"],
         correlations=comparisons(ranked),
         doubts=verdict.doubts,
+        by=by,
     )
 
 
@@ -107,7 +110,8 @@ def _row(run: Run, task: Task) -> dict[str, Any]:
     }
     with suppress(OtherRunError):
         if result := (record := task.progress()).result:
-            found = {"kimg": record.kimg, "scores": result.scores, "seconds": result.seconds}
+            scores = with_merit(result.scores)
+            found = {"kimg": record.kimg, "scores": scores, "seconds": result.seconds}
             return row | found | {"status": "done"}
     with suppress(FileNotFoundError):
         reason = task.error_file.read_text(encoding="utf-8", errors="replace").strip()
@@ -129,6 +133,13 @@ def refuse_foreign_files(out: Path, force: bool) -> None:
         raise SettingsError(f"A newer wherewhat wrote {out / JSON_NAME}. Upgrade wherewhat.")
     for path in [] if version else present:
         refuse_overwrite(path, force)
+
+
+def stored_metrics(out: Path) -> list[str] | None:
+    """The metrics in the folder's table, if it has one."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return list(json.loads((out / JSON_NAME).read_bytes())["evaluate"]["metrics"])
+    return None
 
 
 def write_table(table: SweepTable, out: Path) -> None:
