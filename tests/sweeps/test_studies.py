@@ -13,7 +13,8 @@ from scipy.stats import spearmanr
 from sklearn.tree import DecisionTreeClassifier
 from sweeps.toys import write_sweep
 
-from wherewhat.sweeps.summary import comparisons, over_seeds
+from wherewhat.sweeps.figures import scatter_svg
+from wherewhat.sweeps.summary import among, comparisons, over_seeds
 
 ROOT = Path(__file__).parents[2]
 
@@ -29,6 +30,19 @@ def test_each_group_holds_the_models_with_more_active_codes():
     found = comparisons(runs)
     assert [one["models"] for one in found] == [6, 5, 4, 5]
     assert [one["spearman"] for one in found] == pytest.approx([3 / 7, 0, -1, 0], abs=1e-9)
+
+
+def test_the_report_judges_the_criterion_that_orders_the_runs():
+    # Merit follows MIG, and TPL does not. The last run has no encoder, and so no merit.
+    runs = [row(n, 5, n / 10) for n in range(1, 6)]
+    for run in runs[:-1]:
+        run["scores"]["merit"] = -1 / run["scores"]["mig"]
+    runs[0]["scores"]["tpl"] = 9
+    assert comparisons(runs)[0]["spearman"] == pytest.approx(0)
+    by_merit = comparisons(runs, "merit")[0]
+    assert (by_merit["models"], by_merit["spearman"]) == (4, pytest.approx(1))
+    assert among(runs, by_merit["among"], "mig", "merit") == runs[3::-1]
+    assert "rank by merit, highest first" in scatter_svg(runs, "merit", by_merit)
 
 
 def test_means_over_seeds_follow_the_settings_values():

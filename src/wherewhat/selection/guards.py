@@ -124,10 +124,12 @@ def _doubts(passed: Sequence[Candidate]) -> list[str]:
     if close := [
         c for c in others if c.score - first.score <= 2 * math.hypot(c.error, first.error)
     ]:
+        setting = "draws" if by_tpl else "samples"
         doubts.append(
             f"The score cannot tell the first {len(close) + 1} models apart: "
             + (
-                f"they lie within two standard errors. Raise --{'draws' if by_tpl else 'samples'}."
+                f"they lie within two standard errors. Raise --{setting}, or evaluate.{setting} "
+                "in a sweep's file."
                 if first.error
                 else "they tie."
             )
@@ -143,6 +145,6 @@ def _doubts(passed: Sequence[Candidate]) -> list[str]:
     if first.fd and first.fd > _FD_RATIO_IN_DOUBT * best_fd:
         doubts.append(
             f"TPL cannot tell whether the first model is simpler or draws less detail: its fd is "
-            f"{first.fd:.4g}, and another's {best_fd:.4g}. Compare with --by merit."
+            f"{first.fd:.4g}, and another's {best_fd:.4g}. Compare with rank --by merit."
         )
     return doubts

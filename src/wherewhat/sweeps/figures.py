@@ -1,4 +1,4 @@
-"""The paper's plots: a supervised score against the models' rank by TPL."""
+"""The paper's plots: a supervised score against the models' rank by TPL, or by merit."""
 
 import io
 import itertools
@@ -32,10 +32,10 @@ def correlation_text(comparison: Row) -> str:
     return f"ρ = {Correlation(comparison['spearman'], comparison['low'], comparison['high'])}"
 
 
-def scatter_svg(runs: Sequence[Row], comparison: Row) -> str:
+def scatter_svg(runs: Sequence[Row], by: str, comparison: Row) -> str:
     with style.context(["default", STYLE, {"savefig.dpi": 200}]):
         figure = Figure((2.6, 2.0))
-        _draw(figure.add_axes((0.16, 0.21, 0.8, 0.76)), runs, comparison)
+        _draw(figure.add_axes((0.16, 0.21, 0.8, 0.76)), runs, comparison, by)
         return inline_svg(figure)
 
 
@@ -46,7 +46,7 @@ def scatter_file(runs: Sequence[Row], comparisons: Sequence[Row]) -> bytes:
         figure = Figure((2.9 * len(GROUPS), 2.4 * rows + 0.4), layout="constrained")
         for index, comparison in enumerate(comparisons):
             axes = figure.add_subplot(rows, len(GROUPS), index + 1)
-            _draw(axes, runs, comparison)
+            _draw(axes, runs, comparison, "tpl")
             axes.set_title(f"{comparison['among']}\n{correlation_text(comparison)}", fontsize=9)
             axes.set_ylabel(SUPERVISED[comparison["score"]] * (index % len(GROUPS) == 0))
         marks = variant_marks(runs)
@@ -57,9 +57,9 @@ def scatter_file(runs: Sequence[Row], comparisons: Sequence[Row]) -> bytes:
     return buffer.getvalue()
 
 
-def _draw(axes: Axes, runs: Sequence[Row], comparison: Row) -> None:
+def _draw(axes: Axes, runs: Sequence[Row], comparison: Row, by: str) -> None:
     score = comparison["score"]
-    members = among(runs, comparison["among"], score)
+    members = among(runs, comparison["among"], score, by)
     crowded = len(members) > _MOST_VECTOR_POINTS
     for variant, (colour, shape, _) in variant_marks(runs).items():
         places = [place for place, run in enumerate(members, 1) if run["variant"] == variant]
@@ -78,7 +78,7 @@ def _draw(axes: Axes, runs: Sequence[Row], comparison: Row) -> None:
     margin = max(0.06 * (max(values) - min(values)), 0.01)
     axes.set_ylim(min(values) - margin, max(values) + margin)
     axes.set_xlim(-0.02 * len(members), 1.02 * len(members) + 1)
-    axes.set_xlabel("rank by TPL, lowest first")
+    axes.set_xlabel("rank by TPL, lowest first" if by == "tpl" else "rank by merit, highest first")
     axes.grid(axis="y", linewidth=0.5)
     axes.set_axisbelow(True)
     axes.locator_params(axis="x", nbins=4, integer=True)

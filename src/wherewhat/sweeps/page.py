@@ -24,17 +24,19 @@ def render_sweep(table: Mapping[str, Any], title: str) -> str:
     """`table` is the content of results.json."""
     done = [run for run in table["runs"] if run["status"] == "done"]
     passed = [run for run in done if run["reason"] is None]
+    by = table.get("by", "tpl")
     filters: Filters = {
         "number": score_text,
         "correlation": figures.correlation_text,
-        "scatter_svg": partial(figures.scatter_svg, done),
+        "scatter_svg": partial(figures.scatter_svg, done, by),
         "report_link": _report_link,
     }
     groups = summary.over_seeds(done)
     return load_template("sweep.html", filters).render(
         title=title,
         table=table,
-        by=table.get("by", "tpl"),
+        by=by,
+        comparisons=table["correlations" if by == "tpl" else "merit_correlations"],
         done=done,
         passed=passed,
         failed=[run for run in table["runs"] if run["status"] == "failed"],

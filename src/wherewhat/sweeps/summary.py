@@ -1,4 +1,4 @@
-"""What a sweep's runs show together: how TPL follows the supervised scores, and means over seeds.
+"""What a sweep's runs show together: how they agree with the labels, and means over seeds.
 
 A run is a row of the sweep's table, as in results.json.
 """
@@ -56,19 +56,19 @@ def measured(runs: Sequence[Row], titles: Mapping[str, str] | None = None) -> di
     return {name: titles[name] for name in titles if any(name in run["scores"] for run in runs)}
 
 
-def among(runs: Sequence[Row], group: str, score: str) -> list[Row]:
-    """The group's runs that have this score, from the lowest TPL up."""
-    members = [run for run in runs if score in run["scores"] and GROUPS[group](run)]
-    return sorted(members, key=lambda run: run["scores"]["tpl"])
+def among(runs: Sequence[Row], group: str, score: str, by: str = "tpl") -> list[Row]:
+    """The group's runs that have both scores, from the lowest TPL or the highest merit on."""
+    members = [run for run in runs if {score, by} <= run["scores"].keys() and GROUPS[group](run)]
+    return sorted(members, key=lambda run: run["scores"][by], reverse=by != "tpl")
 
 
-def comparisons(runs: Sequence[Row]) -> list[dict[str, Any]]:
-    """TPL's Spearman correlation with each supervised score, in each group of finished runs."""
+def comparisons(runs: Sequence[Row], by: str = "tpl") -> list[dict[str, Any]]:
+    """Spearman's ρ between `by` and each supervised score, in each group of finished runs."""
     found = []
     for score in measured(runs, SUPERVISED):
         for group in GROUPS:
-            scores = [run["scores"] for run in among(runs, group, score)]
-            rho = rank_correlation([s["tpl"] for s in scores], [s[score] for s in scores])
+            scores = [run["scores"] for run in among(runs, group, score, by)]
+            rho = rank_correlation([s[by] for s in scores], [s[score] for s in scores])
             values = asdict(rho) if rho else dict.fromkeys(("spearman", "low", "high"))
             found.append({"score": score, "among": group, "models": len(scores), **values})
     return found

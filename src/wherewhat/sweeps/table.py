@@ -10,7 +10,7 @@ from typing import Any
 from wherewhat import display
 from wherewhat.errors import SettingsError
 from wherewhat.files import refuse_overwrite, write_atomic
-from wherewhat.selection.criteria import AUTO, order_without_labels, with_merit
+from wherewhat.selection.criteria import AUTO, MERIT, order_without_labels, with_merit
 from wherewhat.selection.ranking import Ranked, ranking_view
 from wherewhat.selection.tables import csv_text
 from wherewhat.sweeps.file import SweepFile
@@ -32,10 +32,13 @@ class SweepTable:
     runs: list[dict[str, Any]]
     """Finished runs best first, then the others in the file's order."""
     correlations: list[dict[str, Any]]
+    """Of TPL with each supervised score."""
     doubts: list[str] = field(default_factory=list)
     """Why the scores cannot tell that the first run is the best, as sentences."""
     by: str = "tpl"
     """What orders the runs: merit if feature_gap and fd are measured, or else tpl."""
+    merit_correlations: list[dict[str, Any]] = field(default_factory=list)
+    """As `correlations`, if merit orders the runs."""
 
     @property
     def best(self) -> str | None:
@@ -90,6 +93,7 @@ def gather(sweep: SweepFile, runs: Sequence[Run], tasks: Sequence[Task]) -> Swee
         correlations=comparisons(ranked),
         doubts=verdict.doubts,
         by=by,
+        merit_correlations=comparisons(ranked, by) if by == MERIT else [],
     )
 
 
