@@ -24,7 +24,7 @@ def render_sweep(table: Mapping[str, Any], title: str) -> str:
     """`table` is the content of results.json."""
     done = [run for run in table["runs"] if run["status"] == "done"]
     passed = [run for run in done if run["reason"] is None]
-    by = table.get("by", "tpl")
+    by = table["by"]
     filters: Filters = {
         "number": score_text,
         "correlation": figures.correlation_text,

@@ -56,7 +56,7 @@ def measured(runs: Sequence[Row], titles: Mapping[str, str] | None = None) -> di
     return {name: titles[name] for name in titles if any(name in run["scores"] for run in runs)}
 
 
-def among(runs: Sequence[Row], group: str, score: str, by: str = "tpl") -> list[Row]:
+def among(runs: Sequence[Row], group: str, score: str, by: str) -> list[Row]:
     """The group's runs that have both scores, from the lowest TPL or the highest merit on."""
     members = [run for run in runs if {score, by} <= run["scores"].keys() and GROUPS[group](run)]
     return sorted(members, key=lambda run: run["scores"][by], reverse=by != "tpl")
