@@ -80,7 +80,7 @@ def scored(scratch: Path, rows: int) -> tuple:
 
 def measure(name: str, arguments: tuple, options: dict, cache: Path) -> tuple[float, float]:
     """Seconds, less those of importing Python modules, and megabytes."""
-    import wherewhat.data.choice.choosing
+    import wherewhat.data.filtering
 
     os.environ["WHEREWHAT_CACHE"] = str(cache)
     function = getattr(wherewhat, name)

@@ -42,7 +42,7 @@ def write_import(
     same pictures, its pixels are shared, so that other labels cost no decoding. With `most`, only
     so many pictures are read.
     """
-    from wherewhat.data.choice.choosing import choose  # pyarrow is slow to import
+    from wherewhat.data.filtering import choose  # pyarrow is slow to import
 
     own = reader.labels
     choice = choose(

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from wherewhat.data.choice.choosing import choose
-from wherewhat.data.choice.join import NoMatchError, join
-from wherewhat.data.choice.key_columns import Kind, column_text, has_column, key_columns
+from wherewhat.data.filtering import choose
+from wherewhat.data.labelling.columns import Kind, column_text, has_column, key_columns
+from wherewhat.data.labelling.join import NoMatchError, join
 from wherewhat.data.labels import Labels
 from wherewhat.data.notices import report_matching
 from wherewhat.data.options import Options

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from wherewhat.data.choice.columns import table_labels
+from wherewhat.data.labelling.columns import table_labels
 from wherewhat.data.labels import Labels
 from wherewhat.data.readers.base import Reader, some
 from wherewhat.data.readers.listing import Entry, file_entry

@@ -1,20 +1,24 @@
-"""From a source's names and the DATA options to the pictures that are taken, with their labels."""
+"""Which pictures of a source are taken: --include, --exclude and --where."""
 
-from collections.abc import Sequence
+import operator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from wherewhat.data.choice.conditions import tests
-from wherewhat.data.choice.labelling import Labelling
-from wherewhat.data.choice.patterns import glob_test
-from wherewhat.data.labels import Labels, find_label
+from wherewhat.data.labelling.paths import glob_test
+from wherewhat.data.labelling.sources import Labelling
+from wherewhat.data.labels import Labels, as_numbers, find_label
 from wherewhat.data.options import Options
 from wherewhat.data.readers.base import some
 from wherewhat.data.readers.listing import Listing
 from wherewhat.data.store import Matching
 from wherewhat.data.tables import Table
-from wherewhat.errors import DataError
+from wherewhat.errors import DataError, SettingsError
+
+_CONDITION = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.+)", re.DOTALL)
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 @dataclass
@@ -51,7 +55,7 @@ def choose(
     taken = labelling.names
 
     kept = np.ones(len(rows), bool)
-    for condition, meets in tests(options.where, labels):
+    for condition, meets in _conditions(options.where, labels):
         reason = f"not --where {condition}"
         if (failing := np.flatnonzero(kept & ~meets)).size:
             findings.left_out[reason] = [taken[at] if taken else f"row {at}" for at in failing]
@@ -103,3 +107,48 @@ def _by_globs(
             "A glob is matched against the path inside DATA; put it in quotes."
         )
     return np.flatnonzero(reasons == "")
+
+
+def _conditions(
+    conditions: Sequence[str], labels: Labels | None
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each condition, and the rows that meet it. Several = on one label are alternatives."""
+    grouped: dict[tuple[int, str], tuple[list[str], np.ndarray]] = {}
+    for condition in conditions:
+        if not (parts := _CONDITION.fullmatch(condition)):
+            raise SettingsError(
+                f"--where takes COLUMN=VALUE, as in kind=Boot or age>=30, not {condition!r}."
+            )
+        name, sign, value = (part.strip() for part in parts.groups())
+        column = find_label(labels, name)
+        assert labels is not None
+        fitting = _fitting_classes(labels.values[column], sign, value, condition)
+        group = (column, "=" if sign in ("=", "==") else condition)
+        texts, before = grouped.get(group, ([], np.zeros_like(fitting)))
+        grouped[group] = ([*texts, condition], before | fitting)
+    for (column, _), (texts, fitting) in grouped.items():
+        assert labels is not None
+        yield " or ".join(texts), np.append(fitting, False)[labels.classes[:, column]]
+
+
+def _fitting_classes(values: list[str], sign: str, value: str, condition: str) -> np.ndarray:
+    numbers = as_numbers(values)
+    if sign in _ORDERS:
+        if numbers is None or (bound := as_numbers([value])) is None:
+            raise SettingsError(f"--where {condition} compares text by size. Use = or !=.")
+        return _ORDERS[sign](numbers, bound)
+
+    def equal(text: str) -> np.ndarray:
+        if numbers is not None and (number := as_numbers([text])) is not None:
+            return numbers == number
+        text = text.strip().strip("'\"").casefold()
+        return np.array([known.casefold() == text for known in values], bool)
+
+    wanted = [value] if equal(value).any() else value.split(",")
+    for text in wanted:
+        if not equal(text).any():
+            raise DataError(
+                f"--where {condition}: no picture has the value {text!r}. "
+                f"That label's values are {some(values, 12) or 'all missing'}."
+            )
+    return np.any([equal(text) for text in wanted], axis=0) ^ (sign == "!=")

@@ -5,11 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from wherewhat.data.choice.columns import table_labels
-from wherewhat.data.choice.join import NoMatchError, Pairing, join
-from wherewhat.data.choice.key_columns import Kind, column_text, has_column, key_columns
-from wherewhat.data.choice.keys import KeyIndex
-from wherewhat.data.choice.patterns import path_fields
+from wherewhat.data.labelling.columns import (
+    Kind,
+    column_text,
+    has_column,
+    key_columns,
+    table_labels,
+)
+from wherewhat.data.labelling.join import KeyIndex, NoMatchError, Pairing, join
+from wherewhat.data.labelling.paths import path_fields
 from wherewhat.data.labels import Labels, side_by_side, stacked
 from wherewhat.data.options import Options
 from wherewhat.data.readers.base import some

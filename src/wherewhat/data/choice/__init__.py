@@ -1,1 +1,0 @@
-"""Which pictures of a source are taken, and which labels each one gets."""

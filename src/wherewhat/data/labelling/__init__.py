@@ -1,0 +1,1 @@
+"""Giving pictures their labels, from their paths and from tables."""
