@@ -109,7 +109,6 @@ def test_dinov2_matches_the_published_model():
     ("module", "load", "extra"),
     [
         ("lpips", lambda: load_distance("lpips-vgg"), "paper-metrics"),
-        ("transformers", lambda: load_embedding("dinov2"), "dinov2"),
         (
             "torch_fidelity.feature_extractor_inceptionv3",
             lambda: load_inception(torch.device("cpu")),

@@ -1,10 +1,12 @@
-"""DINOv2 (ViT-S/14) as an embedding."""
+"""DINOv2 (ViT-S/14, Oquab et al. 2023), frozen and in plain torch."""
+
+from collections.abc import Mapping
 
 import torch
 from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
-from wherewhat.errors import import_extra
 from wherewhat.features.base import Embedding, imagenet_normalized, resized
 from wherewhat.features.weights import HubModel, WeightFile
 
@@ -16,22 +18,102 @@ WEIGHTS = WeightFile(
 )
 
 SIDE = 224
+PATCH, WIDTH = 14, 384
+_DEPTH, _HEADS, _TRAINED_GRID, _EPSILON = 12, 6, 37, 1e-6
+
+
+class Block(nn.Module):
+    """The norms' gains and the layer scales are folded into the linear layers."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.qkv, self.projection = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
+        self.fc1, self.fc2 = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
+
+    def forward(self, x: Tensor) -> Tensor:
+        heads = self.qkv(_normalized(x)).unflatten(2, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
+        attended = functional.scaled_dot_product_attention(*heads.unbind())
+        x = x + self.projection(attended.transpose(1, 2).flatten(2))
+        return x + self.fc2(functional.gelu(self.fc1(_normalized(x))))
+
+
+class VisionTransformer(nn.Module):
+    """For pictures of one size: `grid` is their rows and columns of 14 px patches."""
+
+    def __init__(self, grid: tuple[int, int]) -> None:
+        super().__init__()
+        self.grid = grid
+        self.patches = nn.Conv2d(3, WIDTH, PATCH, PATCH)
+        self.class_token = nn.Parameter(torch.zeros(1, 1, WIDTH))
+        self.positions = nn.Parameter(torch.zeros(grid[0] * grid[1], WIDTH))
+        self.blocks = nn.Sequential(*(Block() for _ in range(_DEPTH)))
+        self.norm = nn.LayerNorm(WIDTH, _EPSILON)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Images in [0, 1] to N×tokens×384: the class token, then the patches row by row."""
+        patches = self.patches(imagenet_normalized(images)).flatten(2).mT + self.positions
+        tokens = torch.cat([self.class_token.expand(patches.shape[0], -1, -1), patches], dim=1)
+        return self.norm(self.blocks(tokens))
+
+
+def pretrained(grid: tuple[int, int]) -> tuple[VisionTransformer, str]:
+    """The published network, and the start of its weights' hash."""
+    path, digest = WEIGHTS.fetch()
+    with torch.device("meta"):
+        network = VisionTransformer(grid)
+    network.load_state_dict(_converted(load_file(path), grid), assign=True)
+    return network.eval().requires_grad_(False), digest
 
 
 def embedding(device: torch.device) -> Embedding:
     """The class token's 384 values, for the whole picture at 224 px (no crop)."""
-    transformers = import_extra("transformers", "dinov2", "The dinov2 embedding")
-    path, digest = WEIGHTS.fetch()
-    config = transformers.Dinov2Config(
-        hidden_size=384, num_attention_heads=6, patch_size=14, image_size=518
-    )
-    network = transformers.Dinov2Model.from_pretrained(
-        None, config=config, state_dict=load_file(path)
-    )
-    network.to(device).eval().requires_grad_(False)
+    network, digest = pretrained((SIDE // PATCH, SIDE // PATCH))
+    network.to(device)
 
     def class_token(images: Tensor) -> Tensor:
-        return network(pixel_values=imagenet_normalized(resized(images, SIDE))).pooler_output
+        return network(resized(images, SIDE))[:, 0]
 
-    version = transformers.__version__
-    return Embedding("dinov2", device, class_token, digest, lambda _: SIDE, library=version)
+    return Embedding("dinov2", device, class_token, digest, lambda _: SIDE)
+
+
+def _normalized(tokens: Tensor) -> Tensor:
+    return functional.layer_norm(tokens, (WIDTH,), eps=_EPSILON)
+
+
+def _converted(published: Mapping[str, Tensor], grid: tuple[int, int]) -> dict[str, Tensor]:
+    """The state of a `VisionTransformer`, from the names that `transformers` uses."""
+
+    def layer(name: str) -> tuple[Tensor, Tensor]:
+        return published[f"{name}.weight"], published[f"{name}.bias"]
+
+    def after_norm(norm: str, *names: str) -> tuple[Tensor, Tensor]:
+        gain, shift = layer(norm)
+        weight, bias = map(torch.cat, zip(*map(layer, names), strict=True))
+        return weight * gain, bias + weight @ shift
+
+    def scaled(name: str, scale: str) -> tuple[Tensor, Tensor]:
+        (weight, bias), gain = layer(name), published[f"{scale}.lambda1"]
+        return weight * gain[:, None], bias * gain
+
+    layers = {
+        "patches": layer("embeddings.patch_embeddings.projection"),
+        "norm": layer("layernorm"),
+    }
+    for index in range(_DEPTH):
+        old, new = f"encoder.layer.{index}", f"blocks.{index}"
+        qkv = (f"{old}.attention.attention.{part}" for part in ("query", "key", "value"))
+        layers |= {
+            f"{new}.qkv": after_norm(f"{old}.norm1", *qkv),
+            f"{new}.projection": scaled(f"{old}.attention.output.dense", f"{old}.layer_scale1"),
+            f"{new}.fc1": after_norm(f"{old}.norm2", f"{old}.mlp.fc1"),
+            f"{new}.fc2": scaled(f"{old}.mlp.fc2", f"{old}.layer_scale2"),
+        }
+    positions = published["embeddings.position_embeddings"]
+    square = positions[:, 1:].mT.unflatten(2, (_TRAINED_GRID, _TRAINED_GRID))
+    state = {
+        "class_token": published["embeddings.cls_token"] + positions[:, :1],
+        "positions": functional.interpolate(square, grid, mode="bicubic")[0].flatten(1).T,
+    }
+    for name, (weight, bias) in layers.items():
+        state |= {f"{name}.weight": weight, f"{name}.bias": bias}
+    return state
