@@ -23,3 +23,8 @@ def outputs(model, images):
 
 def weights(model):
     return {f"weights.{k}": v.contiguous() for k, v in model.networks.state_dict().items()}
+
+
+def names_and_controls(model):
+    controls = {name: it.model_dump(mode="json") for name, it in model.controls.items()}
+    return {"names": dict(model.code_names), "controls": controls}

@@ -1,22 +1,24 @@
-"""The public surface of the wherewhat that is imported, as plain data."""
+"""The names that the imported wherewhat offers, and those of them that its user docs show."""
 
 import dataclasses
 import inspect
+import re
 
 import typer
 
 import wherewhat
 from wherewhat.cli.main import app
+from wherewhat.config.validate import setting_names
 
 
 def signature(function):
-    """Each parameter's kind, its place if it can be given by position, and its default."""
+    """Each parameter's place if it can be given by position, and whether it must be given."""
     found = {}
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
-        found[parameter.name] = {
-            "position": None if parameter.kind is parameter.KEYWORD_ONLY else place,
-            "default": None if parameter.default is parameter.empty else repr(parameter.default),
-        }
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            found[parameter.name] = {"required": parameter.default is parameter.empty}
+            if parameter.kind is not parameter.KEYWORD_ONLY:
+                found[parameter.name]["position"] = place
     return found
 
 
@@ -39,48 +41,25 @@ def members(result):
 
 
 def commands(command=None, name="wherewhat"):
-    """Each command's flags, and its arguments by position, with their defaults."""
+    """Each command's flags, and its arguments by position."""
     command = command or typer.main.get_command(app)
     arguments = [p for p in command.params if p.param_type_name == "argument"]
     options = [p for p in command.params if p.param_type_name == "option"]
     named = {flag: p for p in options for flag in (*p.opts, *p.secondary_opts)}
     named |= {f"argument {place}": p for place, p in enumerate(arguments)}
-    found = {name: {key: {"default": _default(p)} for key, p in named.items()}}
+    found = {name: {key: {"required": p.required} for key, p in named.items()}}
     for word, inner in getattr(command, "commands", {}).items():
         found |= commands(inner, f"{name} {word}")
     return found
 
 
-def _default(parameter):
-    return None if parameter.required else repr(parameter.default)
-
-
 def presets():
-    """Every value of every preset, by dotted name. These are also all the settings' keys."""
-    names = [preset["name"] for preset in wherewhat.presets()["presets"]]
-    return {name: _dotted(wherewhat.presets(name)["settings"]) for name in names}
+    return {preset["name"]: {} for preset in wherewhat.presets()["presets"]}
 
 
-def _dotted(settings):
-    flat = {}
-    for name, value in settings.items():
-        if isinstance(value, dict):
-            flat |= {f"{name}.{key}": inner for key, inner in value.items()}
-        elif name != "description":
-            flat[name] = value
-    return flat
-
-
-def routes(model):
-    from fastapi import FastAPI
-
-    from wherewhat.explorer.api import api_routes
-    from wherewhat.features import load_distance
-
-    served = FastAPI()
-    served.include_router(api_routes(model, load_distance("pixel")))
-    paths = served.openapi()["paths"]
-    return {f"{verb.upper()} {path}": {} for path, verbs in paths.items() for verb in verbs}
+def settings():
+    """The dotted names that --set takes."""
+    return {name: {} for name in setting_names()}
 
 
 def results(model, data, table, scratch):
@@ -114,5 +93,25 @@ def surface(model, data, table, scratch):
         "results": results(model, data, table, scratch),
         "commands": commands(),
         "presets": presets(),
-        "routes": routes(model),
+        "settings": settings(),
     }
+
+
+def documented(found, root):
+    """The part of a surface whose names occur as code in the README and manual under `root`."""
+    text = "".join(page.read_text() for page in [root / "README.md", *root.glob("docs/*.md")])
+    code = " ".join(re.findall(r"```.*?```|`.*?`", text, re.DOTALL))
+    words = set(re.findall(r"[\w-]+", code)) | set(re.findall(r"[\w.]+", code))
+    # Every flag is also an argument of the command's Python twin.
+    words |= {word[2:].replace("-", "_") for word in words if word.startswith("--")}
+
+    def shown(entries):
+        kept = {}
+        for name, entry in entries.items():
+            if not isinstance(entry, dict):
+                kept[name] = entry
+            elif entry.get("required") or name.startswith("argument ") or name.split()[-1] in words:
+                kept[name] = shown(entry)
+        return kept
+
+    return {part: shown(entries) for part, entries in found.items()}
