@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +102,26 @@ def test_titles_stay_text():
     assert r"<td>=a|b *c* _d_ &lt;i&gt; 5% &amp; β_x\y</td>" in page
     assert r"5\% \& $\beta$\_x\textbackslash{}y & 2 & 1.50 $\pm$ 0.71 \\" in table.latex()
     assert table.csv().splitlines()[1].startswith(f"'{title},2,1.5,0.707")
+
+
+def test_a_header_is_no_formula():
+    table = Table(["=cmd"], [("a", 1, {"=cmd": [-1.0]})], [])
+    header, row = csv.reader(table.csv().splitlines())
+    assert (header[2:4], row[2]) == (["'=cmd", "'=cmd_deviation"], "-1.0")
+
+
+def test_latex_takes_any_letter(tmp_path):
+    title = "σ=1 猫 é ő ą «к» 😀 Α ≤ [x]"
+    text = Table(["Ω"], [(title, 1, {"Ω": [1.0]})], [title]).latex()
+    assert r"$\sigma$=1 \unicodeletter{猫}{732B} é" in text
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}\listoftables "
+    (tmp_path / "t.tex").write_text(start + text + r"\end{document}", "utf-8")
+    for _ in range(2):  # the second run reads the caption back, for the list of tables
+        command = ["pdflatex", "-halt-on-error", "-draftmode", "t.tex"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+        assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.parametrize(

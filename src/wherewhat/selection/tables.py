@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import statistics
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +13,17 @@ from wherewhat.evaluation.code_files import as_text_cell
 
 FORMATS = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
 
-_GREEK = {"β": "beta", "γ": "gamma", "λ": "lambda", "α": "alpha", "±": "pm", "×": "times"}
+_GREEK = (
+    "αalpha βbeta γgamma δdelta εvarepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu νnu ξxi "
+    "πpi ρrho ςvarsigma σsigma τtau υupsilon φvarphi χchi ψpsi ωomega ΓGamma ΔDelta ΘTheta "
+    "ΛLambda ΞXi ΠPi ΣSigma ΥUpsilon ΦPhi ΨPsi ΩOmega"
+)
+_MATH = f"{_GREEK} ±pm ×times ≤leq ≥geq ≠neq ≈approx ∞infty"
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-    **{sign: f"$\\{name}$" for sign, name in _GREEK.items()},
+    **{word[0]: f"$\\{word[1:]}$" for word in _MATH.split()},
+    **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),
+    "−": "$-$",
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -27,6 +35,13 @@ _LATEX = {
     "[": "{[}",
     "*": "{*}",
 }
+# LaTeX knows these, but its default font encoding lacks them.
+_NEED_T1 = "ÐðÞþĐđŊŋĄąĘęĮįŲųǪǫ˛«»‹›„‚"
+# pdfLaTeX stops at a letter that no loaded package defines. This prints its number instead.
+_LETTER_MACRO = (
+    r"\providecommand{\unicodeletter}[2]{\ifdefined\Umathchar#1\else"
+    r"\ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi\fi}"
+)
 
 
 @dataclass(frozen=True)
@@ -74,6 +89,8 @@ class Table:
             r"\end{tabular}",
             r"\end{table}",
         ]
+        if any(r"\unicodeletter" in line for line in lines):
+            lines.insert(0, _LETTER_MACRO)
         return "\n".join([*lines, ""])
 
 
@@ -93,7 +110,7 @@ def mean_text(values: Sequence[float]) -> str:
 def csv_text(columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(columns))
-    writer.writeheader()
+    writer.writerow({title: as_text_cell(title) for title in writer.fieldnames})
     for row in rows:
         writer.writerow({k: as_text_cell(v) if isinstance(v, str) else v for k, v in row.items()})
     # Without the mark, spreadsheets read anything beyond ASCII in a local code page.
@@ -106,4 +123,16 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(sign, sign) for sign in " ".join(text.split()))
+    return "".join(map(_latex_letter, unicodedata.normalize("NFC", " ".join(text.split()))))
+
+
+def _latex_letter(letter: str) -> str:
+    if letter in _LATEX:
+        return _LATEX[letter]
+    if letter in _NEED_T1:
+        return rf"{{\ifdefined\Umathchar\else\fontencoding{{T1}}\selectfont\fi {letter}}}"
+    if not letter.isprintable():
+        return f"{{[}}U+{ord(letter):04X}]"
+    if ord(letter) < 256:
+        return letter
+    return rf"\unicodeletter{{{letter}}}{{{ord(letter):04X}}}"
