@@ -1,5 +1,6 @@
 """Data in the forms that Hugging Face publishes."""
 
+import hashlib
 import io
 import json
 
@@ -46,6 +47,64 @@ def test_parquet_shards_give_the_training_split(tmp_path, caplog, paths):
     assert_whole(open_dataset(tmp_path, where="label=ant"), [1, 4])
     assert_whole(open_dataset(tmp_path, include="test-*"), [8, 9])
     assert_whole(open_dataset(test), [8, 9])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("training.parquet", "testing.parquet"),
+        ("Train/0.parquet", "Validation/0.parquet"),
+        ("training_data/trainset.parquet", "training_data/testset.parquet"),
+    ],
+)
+def test_other_names_for_the_splits(tmp_path, names):
+    shard(tmp_path / names[0], range(4), paths=True)
+    shard(tmp_path / names[1], [8, 9], paths=True)
+    assert_whole(open_dataset(tmp_path), range(4))
+    assert_whole(open_dataset(tmp_path, include="[19].png"), [1])
+
+
+def test_splits_without_one_for_training_are_not_merged(tmp_path):
+    shard(tmp_path / "test.parquet", [1])
+    shard(tmp_path / "validation.parquet", [2])
+    with pytest.raises(DataError, match="several splits"):
+        open_dataset(tmp_path)
+    assert_whole(open_dataset(tmp_path, include="val*"), [2])
+
+
+@pytest.mark.parametrize("ending", [".parquet", "-9f3a.parquet"])
+def test_missing_shards_are_named(tmp_path, caplog, ending):
+    one = shard(tmp_path / f"train-00001-of-00003{ending}", range(3))
+    for options in ({}, {"include": "train*"}):
+        with pytest.raises(DataError, match=r"00000-of-00003\.parquet, train-00002-of-00003"):
+            open_dataset(tmp_path, **options)
+    assert_whole(open_dataset(one), range(3))
+    assert "one shard of a set" in caplog.text
+    shard(tmp_path / f"train-00002-of-00003{ending}", [3])
+    assert_whole(open_dataset(tmp_path, include="train-00001*"), range(3))
+    shard(tmp_path / f"train-00003-of-00003{ending}", [4])  # so they count from 1
+    assert_whole(open_dataset(tmp_path), range(5))
+
+
+DIGESTS = [hashlib.md5(bytes([n])).digest() for n in range(6)]
+
+
+@pytest.mark.parametrize(
+    ("title", "column"),
+    [
+        ("mask", pa.array([[[n % 2] * 16] * 16 for n in range(6)])),
+        ("mask", pa.array([encoded(255)] * 6)),
+        ("id", pa.array(DIGESTS, pa.binary(16))),
+        ("id", pa.array(DIGESTS, pa.binary(16)).cast(pa.uuid())),
+        ("md5", pa.array(DIGESTS)),
+        ("md5", pa.array(DIGESTS).dictionary_encode()),
+    ],
+)
+def test_other_columns_are_neither_the_pictures_nor_labels(tmp_path, title, column):
+    pictures, labels = list(map(encoded, range(6))), [NAMES[n % 3] for n in range(6)]
+    write_table(pa.table({title: column, "jpg": pictures, "label": labels}), tmp_path / "a.parquet")
+    assert_whole(data := open_dataset(tmp_path / "a.parquet"), range(6))
+    assert data.factor_names == ["label"]
 
 
 def test_parquet_without_pictures_or_cut_short(tmp_path):

@@ -12,17 +12,23 @@ import numpy as np
 import pyarrow as pa
 
 from wherewhat.data.labelling.columns import table_labels
+from wherewhat.data.labelling.paths import glob_test
 from wherewhat.data.labels import Labels
+from wherewhat.data.options import Options
 from wherewhat.data.readers.base import Reader, some
-from wherewhat.data.readers.listing import Entry, file_entry
+from wherewhat.data.readers.listing import Entry, file_entry, is_picture_entry
 from wherewhat.data.readers.pictures import SAMPLED, EncodedReader
 from wherewhat.data.settings import Request
-from wherewhat.data.tables.arrow import features, is_picture_field, plain_parts, read_arrow
+from wherewhat.data.tables.arrow import features, holds_bytes, plain_parts, read_arrow
 from wherewhat.errors import DataError
 
 _ROWS_AT_ONCE = 64
 _USUAL_TITLES = ("image", "img")
-_SPLIT = re.compile(r"(?<![a-z])train(?![a-z])")
+_NOT_THE_PICTURE = re.compile("mask|seg|label|annot|depth|thumb|condition", re.IGNORECASE)
+_SPLIT = re.compile(
+    r"(?<![a-z])(train|test|val|dev|eval)(?:ing|val|id|idation|uation)?(?:set|data)?(?![a-z])"
+)
+_SHARD = re.compile(r"(.*[-_.])(\d+)([-_]of[-_])(\d+)(?:\D.*)?")
 
 Parts = Iterator[pa.RecordBatch | pa.Table]
 
@@ -32,8 +38,11 @@ def read_parquet(source: Path, files: Sequence[Path], request: Request) -> Reade
     from pyarrow.parquet import ParquetFile, read_metadata, read_schema
 
     shards = {file: file.relative_to(source).as_posix() for file in files}
-    training = [file for file, shard in shards.items() if _SPLIT.search(shard)]
-    taken = files if request.options.include else training or files
+    if source in shards:
+        taken, missing = [source], _missing_shards([source.name])
+    else:
+        chosen = _chosen_shards(source, list(shards.values()), request.options)
+        taken, missing = [file for file in files if shards[file] in chosen], []
     schema = read_schema(taken[0])
     if odd := [file for file in taken if read_schema(file).names != schema.names]:
         raise DataError(f"{odd[0]} has other columns than {taken[0]}. Give one set's folder.")
@@ -54,13 +63,59 @@ def read_parquet(source: Path, files: Sequence[Path], request: Request) -> Reade
         reader.findings.warnings.append(
             f"Read the training split, and left out {some(others)}. --include chooses others."
         )
+    if missing:
+        reader.findings.warnings.append(
+            f"{source.name} is one shard of a set, without {some(missing)}. "
+            "Give the folder to read them all."
+        )
     return reader
+
+
+def _chosen_shards(folder: Path, shards: list[str], options: Options) -> list[str]:
+    """The files to read. It is an error if one that is wanted is not there."""
+
+    def fits(shard: str, globs: Sequence[str]) -> bool:
+        return any(glob_test(glob)(shard) for glob in globs)
+
+    if any(fits(shard, options.include) for shard in shards):
+        chosen = shards  # the globs are applied to the rows, whose names begin with their shard's
+        missing = [shard for shard in _missing_shards(shards) if fits(shard, options.include)]
+    else:
+        splits = {shard: found[-1] for shard in shards if (found := _SPLIT.findall(shard.lower()))}
+        chosen = [shard for shard in splits if splits[shard] == "train"]
+        if not chosen and len(set(splits.values())) > 1:
+            raise DataError(
+                f"{folder} holds several splits, and none for training: {some(shards)}. "
+                'Choose with --include, as in --include "test*".'
+            )
+        chosen = chosen or shards
+        missing = _missing_shards(chosen)
+    if missing := [shard for shard in missing if not fits(shard, options.exclude)]:
+        raise DataError(
+            f"{folder} lacks {len(missing):,} shard(s): {some(missing, 6)}. Download them, or "
+            "name the files that are there with --include."
+        )
+    return chosen
+
+
+def _missing_shards(shards: Sequence[str]) -> list[str]:
+    """Those that names such as train-00000-of-00003.parquet announce, and that are not given."""
+    sets: dict[tuple[str, str, str], list[str]] = {}
+    for match in filter(None, map(_SHARD.fullmatch, shards)):
+        sets.setdefault((match[1], match[3], match[4]), []).append(match[2])
+    missing = []
+    for (start, of, total), numbers in sets.items():
+        present, digits = set(map(int, numbers)), len(numbers[0])
+        first = 1 if int(total) in present else 0  # some tools count from 1
+        absent = (n for n in range(first, first + min(int(total), 10**5)) if n not in present)
+        missing += [f"{start}{n:0{digits}}{of}{total}.parquet" for n in absent]
+    return missing
 
 
 def read_hugging_face(dataset: Any, request: Request) -> Reader | None:
     """A `datasets.Dataset`, from its stored bytes. None if only its items hold the pictures."""
     schema = dataset.features.arrow_schema
-    if dataset.format["type"] == "custom" or not any(map(is_picture_field, schema)):
+    if dataset.format["type"] == "custom" or not any(map(holds_bytes, schema)):
         return None
     tables = dataset.with_format("arrow")
 
@@ -81,13 +136,17 @@ class _ColumnReader(EncodedReader):
         pictures: Callable[[str], Parts],
         request: Request,
     ) -> None:
-        titles = [field.name for field in schema if is_picture_field(field)]
+        titles = [field.name for field in schema if holds_bytes(field)]
+        if len(titles) > 1:  # the others may be ids, hashes or sounds
+            titles = [title for title in titles if _shows_pictures(pictures(title))] or titles
         if not titles:
             raise DataError(
                 f"{name} has no column of pictures (it has {some(schema.names, 6)}). "
                 "If it holds labels, give the pictures as DATA, and this with --labels."
             )
-        title = next((title for title in titles if title in _USUAL_TITLES), titles[0])
+        title = min(
+            titles, key=lambda t: (t.lower() not in _USUAL_TITLES, bool(_NOT_THE_PICTURE.search(t)))
+        )
         table = read_arrow(plain, schema, name)
         super().__init__(name, kind, len(table), request)
         self._parts = partial(pictures, title)
@@ -110,6 +169,11 @@ class _ColumnReader(EncodedReader):
 
     def sampled_rows(self) -> np.ndarray:
         return self.rows[:SAMPLED]  # others would take a pass over the whole file
+
+
+def _shows_pictures(parts: Parts) -> bool:
+    cells = (cell.as_py() for part in islice(parts, 1) for cell in part.column(0))
+    return any(is_picture_entry(_entry(cell, "")) for cell in cells)
 
 
 def _entry(cell: Any, name: str) -> Entry:

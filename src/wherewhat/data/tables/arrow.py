@@ -13,11 +13,11 @@ from wherewhat.errors import DataError
 _LONGEST_LIST = 256
 
 
-def is_picture_field(field: pa.Field) -> bool:
-    """Hugging Face stores a picture as {bytes, path}; others store the bytes alone."""
+def holds_bytes(field: pa.Field) -> bool:
+    """Whether it could hold files: as Hugging Face's {bytes, path}, or as bytes alone."""
     if pa.types.is_struct(field.type):
         return field.type.get_field_index("bytes") >= 0
-    return pa.types.is_binary(field.type) or pa.types.is_large_binary(field.type)
+    return _is_binary(field.type)
 
 
 def features(schema: pa.Schema) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def features(schema: pa.Schema) -> dict[str, Any]:
 
 def plain_parts(parquet: Any) -> Iterator[pa.RecordBatch]:
     """A ParquetFile's rows, with only the path of each picture."""
-    wanted = [f"{f.name}.path" if is_picture_field(f) else f.name for f in parquet.schema_arrow]
+    wanted = [f"{f.name}.path" if holds_bytes(f) else f.name for f in parquet.schema_arrow]
     return parquet.iter_batches(BLOCK_ROWS, columns=wanted)
 
 
@@ -53,11 +53,17 @@ def read_arrow(parts: Iterable[pa.RecordBatch | pa.Table], schema: pa.Schema, na
 def _plain_columns(title: str, column: pa.Array, feature: Any) -> Iterator[tuple[str, pa.Array]]:
     import pyarrow.compute as pc
 
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
     kind, feature = column.type, feature if isinstance(feature, dict) else {}
+    if _is_binary(kind) or isinstance(kind, pa.BaseExtensionType):  # ids, hashes and tensors
+        return
     if pa.types.is_struct(kind):
         for field, inner in zip(kind, column.flatten(), strict=True):
             yield from _plain_columns(f"{title}.{field.name}", inner, feature.get(field.name))
     elif pa.types.is_list(kind) or pa.types.is_large_list(kind) or hasattr(kind, "list_size"):
+        if pa.types.is_nested(kind.value_type):  # a mask, or boxes
+            return
         lengths = pc.list_value_length(column).unique().to_pylist()
         if len(lengths) == 1 and (lengths[0] or 0) <= _LONGEST_LIST:
             for k in range(lengths[0] or 0):
@@ -65,5 +71,10 @@ def _plain_columns(title: str, column: pa.Array, feature: Any) -> Iterator[tuple
     elif feature.get("_type") == "ClassLabel" and (names := feature.get("names")):
         known = pc.and_(pc.greater_equal(column, 0), pc.less(column, len(names)))
         yield title, pa.array(map(str, names)).take(pc.if_else(known, column, None))
-    elif not (pa.types.is_nested(kind) or is_picture_field(pa.field(title, kind))):
+    elif not pa.types.is_nested(kind):
         yield title, pc.utf8_trim_whitespace(column.cast(pa.string()))
+
+
+def _is_binary(kind: pa.DataType) -> bool:
+    variable = (pa.binary(), pa.large_binary(), pa.binary_view())
+    return kind in variable or pa.types.is_fixed_size_binary(kind)
