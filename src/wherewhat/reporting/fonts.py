@@ -10,7 +10,7 @@ from pathlib import Path
 
 logger = logging.getLogger(__name__)
 
-# These come with the install, so that a figure looks the same on every machine.
+# These come first, so that a figure looks the same on every machine. The second is an extra.
 _LATIN = ("matplotlib", "mpl-data/fonts/ttf/DejaVuSans.ttf")
 _JAPANESE = ("matplotlib_fontja", "fonts/ipaexg.ttf")
 
@@ -42,7 +42,11 @@ def _font_for(letter: str) -> Path:
                 font = FT2Font(str(file))
                 if font.scalable and font.get_char_index(ord(letter)):
                     return file
-        logger.warning("No installed font has %r, so the figure shows a box for it.", letter)
+        logger.warning(
+            "No installed font has %r, so the figure shows a box for it. Install a font that has "
+            "it; for Japanese, pip install 'wherewhat[japanese]'.",
+            letter,
+        )
     return _packaged(*_LATIN)
 
 
@@ -50,7 +54,8 @@ def _candidates() -> Iterator[Path]:
     from matplotlib.font_manager import findSystemFonts
 
     yield _packaged(*_LATIN)
-    yield _packaged(*_JAPANESE)
+    with suppress(ModuleNotFoundError):
+        yield _packaged(*_JAPANESE)
     plain_first = sorted(findSystemFonts(), key=lambda file: ("Regular" not in file, file))
     yield from map(Path, plain_first)
 
