@@ -39,7 +39,8 @@ def zipped(path, members):
             archive.writestr(name, content)
 
 
-def workbook(path):
+def workbook(path, hidden="hidden"):
+    """Its first and longest sheet is a hidden draft."""
     space = 'xmlns="http://schemas.openxmlformats.org/{}"'.format
     relations = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 
@@ -50,6 +51,7 @@ def workbook(path):
 
     lines = [["My shoes"], [], list(ROWS[0]), *(row.values() for row in ROWS)]
     rows = "".join(f"<row>{''.join(map(cell, line))}</row>" for line in lines)
+    draft = "".join(f"<row>{cell(f'{n:03}.jpg')}{cell(0)}</row>" for n in range(50))
     link = f'<Relationships {space("package/2006/relationships")}><Relationship Id="a" '
     zipped(
         path,
@@ -58,9 +60,12 @@ def workbook(path):
             "_rels/.rels": f'{link}Type="{relations}/officeDocument" Target="xl/workbook.xml"/>'
             "</Relationships>",
             "xl/workbook.xml": f'<workbook xmlns:r="{relations}"><sheets>'
+            f'<sheet name="d" sheetId="2" state="{hidden}" r:id="b"/>'
             '<sheet name="s" sheetId="1" r:id="a"/></sheets></workbook>',
             "xl/_rels/workbook.xml.rels": f'{link}Type="{relations}/worksheet" '
-            'Target="worksheets/s.xml"/></Relationships>',
+            f'Target="worksheets/s.xml"/><Relationship Id="b" Type="{relations}/worksheet" '
+            'Target="worksheets/d.xml"/></Relationships>',
+            "xl/worksheets/d.xml": f"<worksheet><sheetData>{draft}</sheetData></worksheet>",
             "xl/worksheets/s.xml": f"<worksheet><sheetData>{rows}</sheetData></worksheet>",
         },
     )
@@ -76,6 +81,7 @@ WRITERS = {
     "t.json": lambda path: path.write_text(json.dumps(ROWS, indent=1)),
     "t.parquet": lambda path: write_table(pa.Table.from_pylist(ROWS), path),
     "t.xlsx": workbook,
+    "t.xlsm": lambda path: workbook(path, "veryHidden"),
 }
 
 

@@ -173,3 +173,55 @@ def test_tables_of_numbers(text, header, numbers):
     np.testing.assert_array_equal(
         np.transpose([table.numbers(k) for k in range(table.width)]), numbers
     )
+
+
+@pytest.mark.parametrize("rows", [2, 12, 600])
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp932", ["猫", "犬"]),
+        ("cp932", ["ブーツ", "サンダル"]),
+        ("cp932", ["正常", "異常"]),
+        ("gb18030", ["猫", "狗"]),
+        ("cp949", ["고양이", "개"]),
+        ("cp1252", ["niño", "niña"]),
+        ("cp1252", ["Müller", "Köln"]),
+    ],
+)
+def test_a_few_words_in_a_local_code_page(encoding, words, rows):
+    expected = [[f"img_{n}.png", words[n % 2]] for n in range(rows)]
+    text = "file,kind\n" + "\n".join(map(",".join, expected))
+    assert cells(parse_table(text.encode(encoding), "t.csv")) == expected
+
+
+def test_a_first_accent_that_crosses_a_power_of_two():
+    start = "file,kind\n" + f"a.png,{'x' * 93}\n" * 2621
+    text = start + "b.png," + "caf".rjust(2**18 - 1 - len(start) - 6) + "é\n"
+    assert text.encode()[2**18 - 1 : 2**18 + 1] == "é".encode()
+    assert cells(parse_table(text.encode(), "t.csv"))[-1] == ["b.png", "café"]
+
+
+def test_bytes_that_do_not_decode_are_refused_not_replaced():
+    with pytest.raises(DataError, match=r"t\.csv is not a text file .* UTF-8"):
+        parse_table(b"\xef\xbb\xbffile,kind\na.png,caf\xe9\n", "t.csv")
+
+
+@pytest.mark.parametrize(("sign", "encoding"), [("£", "cp1252"), ("€", "cp1252"), ("₹", "utf-8")])
+def test_prices_are_numbers(sign, encoding):
+    table = parse_table(f"file,price\na.png,{sign}5\nb.png,{sign}7.5\n".encode(encoding), "t.csv")
+    assert table.numbers(1).tolist() == [5, 7.5]
+
+
+def test_rows_with_an_unquoted_comma_are_named_and_the_others_used(tmp_path, caplog):
+    rows = [f"{n},{['boot', 'sandal'][n % 2]},Plain{', red' * (n in (2, 70))}" for n in range(600)]
+    data = labelled(tmp_path, "\n".join(["id,kind,title", *rows]), [f"{n}.png" for n in range(4)])
+    assert data.factor_values[0] == ["boot", "sandal"]
+    assert data.factors[:, 0].tolist() == [0, 1, -1, 1]
+    assert "Line 4 of" in caplog.text and "line(s) 72." in caplog.text
+
+
+def test_a_left_out_row_never_shifts_labels_that_go_by_order(tmp_path):
+    np.save(tmp_path / "a.npy", np.full((5, 8, 8), 200, np.uint8))
+    (tmp_path / "t.csv").write_text("kind,size\na,1\nb,2\nc,d,3\na,4\nb,5\na,6\n")
+    with pytest.raises(DataError, match=r"Line 4 of .* has 3 fields"):
+        open_dataset(tmp_path / "a.npy", labels=tmp_path / "t.csv")

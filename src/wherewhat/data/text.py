@@ -4,28 +4,28 @@ import io
 from collections.abc import Sequence
 from typing import IO
 
+from wherewhat.errors import DataError
+
 # Left to choose among all code pages, a detector misreads a short file with one accent.
 _USUAL = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "latin-1", "cp932", "gb18030", "cp949"),
+    *("cp1252", "cp932", "gb18030", "cp949"),
 )
-_BLOCK_BYTES = 2**18
 
 
-def decode_text(content: bytes, encodings: Sequence[str] = _USUAL) -> str:
-    return content.decode(_encoding(content, encodings), errors="replace")
+def decode_text(content: bytes, encodings: Sequence[str] = _USUAL, name: str = "The file") -> str:
+    return content.decode(_encoding(content, encodings, name))
 
 
-def text_stream(file: IO[bytes]) -> IO[str]:
-    """A file of any length as lines. The first block that is not plain ASCII tells the encoding."""
-    blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
-    telling = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    file.seek(0)
-    return io.TextIOWrapper(file, _encoding(telling, _USUAL) if telling else "ascii", "replace")
+def text_lines(content: bytes, name: str) -> IO[str]:
+    """The same a line at a time, since a large table takes several times the memory as text."""
+    return io.TextIOWrapper(io.BytesIO(content), _encoding(content, _USUAL, name))
 
 
-def _encoding(content: bytes, encodings: Sequence[str]) -> str:
-    import chardet
+def _encoding(content: bytes, encodings: Sequence[str], name: str) -> str:
+    import bytesense
 
-    found = chardet.detect(content, include_encodings=encodings, max_bytes=len(content) + 1)
-    return found["encoding"] or "utf-8"
+    found = bytesense.from_bytes(content, cp_isolation=list(encodings), use_hints=False)
+    if found.encoding is None:
+        raise DataError(f"{name} is not a text file in a known encoding. Save it as UTF-8.")
+    return found.encoding

@@ -112,6 +112,8 @@ def _read(file: PathLike, kind: str) -> np.ndarray | Table:
         array = _read_array(path, kind)
         return array.reshape(len(array), -1)
     table = read_table(path)
+    if table.ragged and kind == "codes":
+        raise DataError(table.ragged)
     if any(is_number(cell) and "." in cell for cell in table.header or ()):
         raise DataError(
             f"The row {', '.join(table.header or ())[:80]!r} of {path} mixes numbers and text. "

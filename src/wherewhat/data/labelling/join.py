@@ -99,6 +99,8 @@ def join(
 
 
 def _in_order(table: Table, count: int, subject: str) -> Pairing:
+    if table.ragged:  # every row after a gap would go to the wrong picture
+        raise DataError(table.ragged)
     if len(table) != count:
         raise DataError(
             f"There are {count:,} {subject} and {len(table):,} rows in {table.name}, and no key "

@@ -144,6 +144,8 @@ class Labelling:
         findings, column = self._findings, pairing.column
         self._has_row[pictures[pairing.rows >= 0]] = True
         self._has_row[pictures[list(pairing.disputed)]] = True
+        if table.ragged:
+            findings.cautions.append(f"Some rows are left out. {table.ragged}")
         by = "their order" if column is None else column_text(table, column)
         matched = int((pairing.rows >= 0).sum())
         findings.joins.append(

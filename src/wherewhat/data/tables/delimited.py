@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from wherewhat.data.tables.header import Row, split_header
+from wherewhat.data.tables.header import Row
 from wherewhat.data.tables.table import SAMPLE_ROWS, Table
 from wherewhat.errors import DataError
 
@@ -21,8 +21,8 @@ def read_delimited(text: Iterable[str], name: str) -> Table:
         delimiter, head[0] = declared[1], "\n"
     else:
         delimiter = _find_delimiter(head)
-    header, rows = split_header(_rows(chain(head, lines), delimiter, name), name, delimiter == " ")
-    return replace(Table.of_rows(name, header, rows, "line"), delimiter=delimiter)
+    rows = _rows(chain(head, lines), delimiter, name)
+    return replace(Table.of_lines(name, rows, "line", delimiter == " "), delimiter=delimiter)
 
 
 def _cleaned(line: str, name: str) -> str:

@@ -10,14 +10,14 @@ from typing import IO, Any, cast
 
 import pyarrow as pa
 
-from wherewhat.data.limits import check_table_size
+from wherewhat.data.limits import MAX_TABLE_BYTES, check_table_size
 from wherewhat.data.sniff import is_clutter
 from wherewhat.data.tables.arrow import plain_parts, read_arrow
 from wherewhat.data.tables.delimited import read_delimited
-from wherewhat.data.tables.header import Row, split_header
+from wherewhat.data.tables.header import Row
 from wherewhat.data.tables.records import read_json
 from wherewhat.data.tables.table import Table
-from wherewhat.data.text import text_stream
+from wherewhat.data.text import text_lines
 from wherewhat.errors import DataError
 from wherewhat.files import PathLike
 
@@ -61,7 +61,9 @@ def _parse(file: IO[bytes], name: str, size: int) -> Table:
         size = int.from_bytes(file.read(), "little")
         file.seek(0)
         return parse_table(cast(IO[bytes], gzip.open(file)), name.removesuffix(".gz"), size)
-    text = text_stream(file)
+    content = file.read(MAX_TABLE_BYTES + 1)
+    check_table_size(name, len(content))  # gzip notes sizes only up to 4 GB
+    text = text_lines(content, name)
     head = list(islice(text, 3))
     opening = "".join("".join(head)[:200].split()).lstrip("\ufeff")
     is_json = opening.startswith(('{"', "[{", "[[")) or name.lower().endswith((".json", ".jsonl"))
@@ -102,19 +104,27 @@ def _read_parquet(file: IO[bytes], name: str) -> Table:
 
 
 def _read_workbook(file: IO[bytes], name: str) -> Table:
-    """The longest sheet: any others tend to be notes."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    """The longest visible sheet: any others tend to be notes."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     file.seek(0)
     try:
         book = CalamineWorkbook.from_filelike(file)
-        sheet = max(map(book.get_sheet_by_name, book.sheet_names), key=lambda s: s.height)
+        visible = [
+            book.get_sheet_by_name(sheet.name)
+            for sheet in book.sheets_metadata
+            if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
+        ]
     except CalamineError as error:
         raise DataError(f"{name} cannot be read ({error}). Save the sheet as CSV.") from error
-    name += f" (sheet {sheet.name})" * (len(book.sheet_names) > 1)
+    if not visible:
+        raise DataError(f"{name} has no visible sheet of cells. Unhide the one with the labels.")
+    sheet = max(visible, key=lambda sheet: sheet.height)
+    if len(book.sheet_names) > 1:
+        name += f" (sheet {sheet.name})"
     values = sheet.to_python(skip_empty_area=False)
     rows = (Row(list(map(_as_text, row)), line) for line, row in enumerate(values, 1))
-    return Table.of_rows(name, *split_header(rows, name), "row")
+    return Table.of_lines(name, rows, "row")
 
 
 def _as_text(cell: Any) -> str:

@@ -7,7 +7,6 @@ from itertools import chain
 
 from wherewhat.data.sniff import PICTURE_NAME
 from wherewhat.data.tables.numbers import is_missing, is_number
-from wherewhat.errors import DataError
 
 NAME_TITLE = re.compile("file|name|path|image|img|picture|photo", re.IGNORECASE)
 
@@ -61,20 +60,15 @@ class _Shape:
         ]
 
 
-def split_header(
-    lines: Iterable[Row], name: str, aligned: bool = False
-) -> tuple[list[str] | None, Iterator[Row]]:
-    """The header, if there is one, and the rows of data. An empty line is an empty list.
-
-    Cells that are `aligned` by spaces cannot be empty, so a row must then have them all.
-    """
+def split_header(lines: Iterable[Row]) -> tuple[list[str] | None, int, Iterator[Row]]:
+    """The header, if there is one, the number of columns, and the rows of data."""
     filled, head, lines = 0, [], iter(lines)
     for row in lines:
         head.append(row)
         if (filled := filled + bool(row)) == _SAMPLE_ROWS:
             break
     if not filled:
-        return None, iter(())
+        return None, 0, iter(())
     shape = _Shape([row for row in head if row])
     first, *rest = (row for row in head[_start(head, shape) :] if row)
     if shape.is_data(first) and not _counts_columns(first, shape.body):
@@ -91,10 +85,10 @@ def split_header(
                 continue
             notes.append(row)
             if len(row) > 1 or not shape.is_note(row):
-                yield from (_checked(held, width, aligned, name) for held in notes)
+                yield from notes
                 notes.clear()
 
-    return header, rows()
+    return header, width, rows()
 
 
 def _titles(first: Row, rows: list[Row], shape: _Shape) -> list[str] | None:
@@ -114,15 +108,6 @@ def _titles(first: Row, rows: list[Row], shape: _Shape) -> list[str] | None:
     ):
         return ["", *titles]
     return titles
-
-
-def _checked(row: Row, width: int, aligned: bool, name: str) -> Row:
-    if len(row) > width or (aligned and row.fields < width):
-        raise DataError(
-            f"Line {row.line} of {name} has {len(row)} fields, but the table has {width} columns. "
-            "Put quotes around a value that holds the separator, and give each column a title."
-        )
-    return row
 
 
 def _start(lines: list[Row], shape: _Shape) -> int:

@@ -7,7 +7,10 @@ from unicodedata import normalize
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "-", "–", "—", "?"})
 _SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")  # such as #DIV/0!
 _PLAIN = str.maketrans("−–’", "--'")
-_WITH_UNIT = re.compile(r"([$€£¥])\s?[-\d.,]+|[-+−\d.,]+(\s[^\W\d]{1,4}|\s?[$€£¥°]|[cmk][mg]|px)")
+_CURRENCY = r"(?:\$|[^\x00-\x7f\w\s−–≤≥])"
+_WITH_UNIT = re.compile(
+    rf"({_CURRENCY})\s?[-\d.,]+|[-+−\d.,]+(\s[^\W\d]{{1,4}}|\s?{_CURRENCY}|[cmk][mg]|px)"
+)
 _ACCOUNTING_MINUS = re.compile(r"\(([\d., ']+)\)|([\d., ']+)-")
 
 

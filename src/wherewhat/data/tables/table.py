@@ -1,6 +1,6 @@
 """A table of text cells, held by column, and what its columns hold."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from wherewhat.data.labels import Labels, rank_columns
-from wherewhat.data.tables.header import Row
+from wherewhat.data.readers.base import some
+from wherewhat.data.tables.header import Row, split_header
 from wherewhat.data.tables.numbers import (
     decimal_mark,
     is_missing,
@@ -38,6 +39,40 @@ class Table:
     lines: np.ndarray
     unit: str = "line"
     delimiter: str = ","
+    ragged: str | None = None
+    """If rows were left out for their number of fields, a message that names them."""
+
+    @classmethod
+    def of_lines(cls, name: str, lines: Iterable[Row], unit: str, aligned: bool = False) -> Self:
+        """The table among the lines of a file, less the rows that have too many fields.
+
+        Cells that are `aligned` by spaces cannot be empty, so a row must then have them all.
+        """
+        header, width, rows = split_header(lines)
+        ragged: list[tuple[int, int]] = []  # each one's line, and its number of fields
+
+        def problem() -> str:
+            (line, fields), *others = ragged
+            named = f" The same goes for {unit}(s) {some([str(n) for n, _ in others], 10)}."
+            return (
+                f"{unit.capitalize()} {line} of {name} has {fields} fields, but the table has "
+                f"{width} columns.{named if others else ''} Put quotes around a value that holds "
+                "the separator, and give each column a title."
+            )
+
+        def fitting() -> Iterator[Row]:
+            count = 0
+            for row in rows:
+                count += 1
+                if len(row) > width or (aligned and row.fields < width):
+                    ragged.append((row.line, len(row)))
+                else:
+                    yield row
+            if ragged and 2 * len(ragged) >= count:  # no slip, but a wrong header or separator
+                raise DataError(problem())
+
+        table = cls.of_rows(name, header, fitting(), unit)
+        return replace(table, ragged=problem()) if ragged else table
 
     @classmethod
     def of_rows(cls, name: str, header: list[str] | None, rows: Iterable[Row], unit: str) -> Self:
