@@ -35,6 +35,10 @@ class CodeModel(Protocol):
     def can_encode(self) -> bool: ...
 
     @property
+    def photographic(self) -> bool:
+        """Whether it is made for photographs, with its codes in order of importance."""
+
+    @property
     def has_mask(self) -> Tensor:
         """d booleans: whether each code acts through a learned mask."""
 

@@ -96,7 +96,7 @@ def test_a_model_for_photographs_shows_its_stored_places(tmp_path):
     model = toys.with_masks(
         columns(), torch.eye(40).flip(1)[:, None].expand(-1, 8, -1), [True] * 40
     )
-    model.header = SimpleNamespace(architecture=SimpleNamespace(photographic=True))
+    model.photographic = True
     page = page_of(model, tmp_path)
     assert sum(tag == "article" for tag, _ in page.elements) == 24
     assert grey(page, "Where code 20 changes the picture").mean(axis=0).argmax() == 19

@@ -78,7 +78,6 @@ def train(
         devices=devices,
         resume=resume,
         force=force,
-        chooses=method is None and not set,
     )
 
 

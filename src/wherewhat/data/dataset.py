@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from wherewhat import display
+from wherewhat.data import texture
+from wherewhat.data.fitting import fit_block
 from wherewhat.data.labels import Labels, find_label
 from wherewhat.data.store import Store
 
@@ -53,6 +55,18 @@ class Dataset:
     @property
     def channels(self) -> int:
         return self.preprocessing.channels
+
+    @cached_property
+    def photographic(self) -> bool:
+        """Whether these are photographs and not drawings, as judged at import, from the source."""
+        if self.manifest.photographic is not None:
+            return self.manifest.photographic
+        stored = self._store.pixels
+        sample = stored[:: -(-len(stored) // texture.SAMPLE_COUNT)]
+        side = min(self.manifest.own_resolution, *self.preprocessing.size)
+        return texture.looks_photographic(
+            fit_block(sample, texture.sample_preprocessing(side, self.channels))
+        )
 
     @property
     def factor_names(self) -> list[str] | None:

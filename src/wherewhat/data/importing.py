@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wherewhat.data import store
+from wherewhat.data import store, texture
 from wherewhat.data.decoding import NEARLY_BLACK
 from wherewhat.data.fitting import own_resolution, recipe_boxes, with_channels
 from wherewhat.data.limits import check_free_space
@@ -139,7 +139,25 @@ def _decoded(reader: Reader, request: Request, folder: Path) -> tuple[store.Mani
         skipped=findings.skipped,
         warnings=findings.warnings,
     )
-    return manifest, np.concatenate(kept)
+    rows = np.concatenate(kept)
+    manifest.photographic = reader.photographic
+    if manifest.photographic is None:
+        manifest.photographic = _holds_photographs(reader, np.unique(rows), own_channels)
+    return manifest, rows
+
+
+def _holds_photographs(reader: Reader, readable: np.ndarray, channels: int) -> bool:
+    """Reads a few pictures again, so that the size and the fit that were asked for do not count."""
+    reader.rows, reader.findings = _a_few(readable, texture.SAMPLE_COUNT, reader), Findings()
+    side = own_resolution(reader.sample()[0], "crop", "none")
+    if side < texture.SMALLEST_PHOTOGRAPH:
+        return False
+    sample = []
+    for batch in reader.batches(texture.sample_preprocessing(side, channels)):
+        sample.append(with_channels(batch.pixels[np.isin(batch.rows, reader.rows)], channels))
+        if batch.rows[-1] >= reader.rows[-1]:
+            break
+    return texture.looks_photographic(np.concatenate(sample))
 
 
 def _write_classes(classes: np.ndarray, places: np.ndarray, path: Path) -> None:

@@ -69,6 +69,8 @@ class Manifest(Matching):
     available: int = 0
     """The pictures that were chosen, of which `peek` reads a few."""
     rows_hash: str = ""
+    photographic: bool | None = None
+    """Whether the source holds photographs. Imports by version 0.1 do not say."""
 
 
 def is_imported(folder: Path) -> bool:

@@ -1,39 +1,45 @@
-"""Telling photographs from drawings: nothing in a photographed subject is quite flat."""
+"""Telling photographs from drawings: nothing in a photographed subject is exactly flat."""
 
 import numpy as np
 
-from wherewhat.data.dataset import Dataset
-from wherewhat.sizes import height_width
+from wherewhat.data.settings import Preprocessing
 
-LOOKED_AT = 48
+SAMPLE_COUNT = 48
 # Below this size, the smoothed edges of a drawing are most of it, and pass for texture.
 SMALLEST_PHOTOGRAPH = 32
-# In levels of 255: what differs from the backdrop, and the bends of a flat place and of an edge.
-_SUBJECT_CONTRAST, _FLAT, _EDGE = 8, 1, 32
-# At 64 px, up to 3% of a photographed subject is flat, and from 15% of a cartoon or a rendering.
-_MOST_FLAT = 0.08
+_SAMPLE_SIDE = 64
+# In levels of 255: what differs from the backdrop, and the second difference at an edge.
+_SUBJECT_CONTRAST, _EDGE = 8, 32
+# Up to 4% of a photographed subject is flat (the most in blood cells, made grey), and from 11% of a
+# cartoon or a rendering.
+_MOST_FLAT = 0.06
 # Line drawings and noise are not flat either, but nearly all edge.
 _MOST_EDGES = 0.85
 
 
-def looks_photographic(pictures: Dataset) -> bool:
-    """Surest at 64 px. At 32 px the smoothed edges of a small drawing may pass for shading."""
-    flat, edges = flat_and_edges(pictures)
-    side = min(pictures.manifest.own_resolution, *height_width(pictures.resolution))
-    return side >= SMALLEST_PHOTOGRAPH and flat < _MOST_FLAT and edges < _MOST_EDGES
+def sample_preprocessing(own_side: int, own_channels: int) -> Preprocessing:
+    """How pictures are read to be judged: one way for a source, whatever a model takes."""
+    return Preprocessing(resolution=min(own_side, _SAMPLE_SIDE), channels=own_channels)
 
 
-def flat_and_edges(pictures: Dataset) -> tuple[float, float]:
-    """The shares of a typical picture's subject, by the second differences of its pixels."""
+def looks_photographic(sample: np.ndarray) -> bool:
+    """For N×H×W×C uint8 pictures, prepared by `sample_preprocessing`."""
+    if min(sample.shape[1:3]) < SMALLEST_PHOTOGRAPH:
+        return False
+    flat, edges = flat_and_edges(sample)
+    return flat < _MOST_FLAT and edges < _MOST_EDGES
+
+
+def flat_and_edges(sample: np.ndarray) -> tuple[float, float]:
+    """The shares of a typical picture's subject whose second differences are zero, and large."""
     shares = []
-    for picture in pictures.pixels(
-        np.arange(0, len(pictures), -(-len(pictures) // LOOKED_AT))
-    ).astype(np.int16):
-        rows = picture.reshape(-1, picture.shape[2])
-        colours, counts = np.unique(rows, return_counts=True, axis=0)
-        subject = np.abs(picture - colours[counts.argmax()]).max(2)[1:-1, 1:-1] > _SUBJECT_CONTRAST
+    for picture in sample.astype(np.int32):
+        packed = picture @ 256 ** np.arange(picture.shape[2])
+        _, first, counts = np.unique(packed, return_index=True, return_counts=True)
+        backdrop = picture.reshape(-1, picture.shape[2])[first[counts.argmax()]]
+        subject = np.abs(picture - backdrop).max(2)[1:-1, 1:-1] > _SUBJECT_CONTRAST
         down, across = np.diff(picture, 2, axis=0)[:, 1:-1], np.diff(picture, 2, axis=1)[1:-1]
         bends = np.maximum(np.abs(down), np.abs(across)).max(2)[subject]
-        shares.append(((bends <= _FLAT).mean(), (bends > _EDGE).mean()) if len(bends) else (1, 0))
+        shares.append(((bends == 0).mean(), (bends > _EDGE).mean()) if len(bends) else (1, 0))
     flat, edges = np.median(shares, axis=0)
     return float(flat), float(edges)

@@ -22,7 +22,6 @@ from wherewhat.editing.transfer import (
     value_text,
 )
 from wherewhat.errors import SettingsError
-from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
 
 MOST_VARIANTS = 256
@@ -94,7 +93,7 @@ def plan_edit(
     if isinstance(where := parse_box(box), tuple) and not all(t.is_file for t in targets):
         raise SettingsError("A box goes with picture files and Pillow images. Leave it out here.")
     _check_takes(model, sources, takes, combined=not grid)
-    keep_detail = keep_detail or is_photographic(model)
+    keep_detail = keep_detail or model.photographic
     # A drawing does not show where in the photograph it was taken from, so it is not looked for.
     where = where or (None if keep_detail else WHOLE)
     return EditPlan(targets, sources, takes, variants, grid, keep_detail, where)

@@ -19,7 +19,7 @@ from wherewhat.editing.teaching import FEWEST_EXAMPLES, control_among, control_b
 from wherewhat.errors import DataError, unknown_name
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.model.controls import Control
-from wherewhat.model.pictures import data_for, is_photographic
+from wherewhat.model.pictures import data_for
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 
@@ -128,7 +128,7 @@ def _codes_of(model: CodeModel, source: Any, **options: Unpack[DataOptions]) -> 
         return _located_codes(model, read_inputs(model, source))
     data = data_for(model, source, **options)
     folder = Path(source).expanduser() if _is_path(source) else None
-    if is_photographic(model) and folder and data.names and len(data) <= _MOST_SEARCHED:
+    if model.photographic and folder and data.names and len(data) <= _MOST_SEARCHED:
         files = [folder / name for name in dict.fromkeys(data.names)]
         if all(file.is_file() for file in files):
             return _located_codes(model, read_inputs(model, files))
@@ -139,7 +139,7 @@ def _located_codes(model: CodeModel, inputs: list[InputImage]) -> np.ndarray:
     editor, codes = PhotoEditor(model), [torch.empty(0, model.latent_dim)]
     with progress_bar("reading", len(inputs)) as bar:
         for given in inputs:
-            frame = editor.frame(given, None if is_photographic(model) else WHOLE)
+            frame = editor.frame(given, None if model.photographic else WHOLE)
             codes.append(encoded(model, frame.seen[None]))
             bar.advance()
     return torch.cat(codes).numpy()

@@ -55,6 +55,7 @@ class Model:
         masked = generator.has_mask if self.rotation is None else [False] * self.rotation.shape[1]
         self.has_mask, self.latent_dim = torch.tensor(masked), len(masked)
         self.prior: Prior = header.architecture.prior
+        self.photographic: bool = header.architecture.photographic
         self.resolution = header.architecture.resolution
         self.channels: int = header.architecture.channels
         self._image_shape = (self.channels, *height_width(self.resolution))

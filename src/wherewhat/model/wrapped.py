@@ -78,6 +78,7 @@ class WrappedModel:
 
     name: str | None = None
     fit: Fit = "crop"
+    photographic = False
 
     def __init__(
         self,

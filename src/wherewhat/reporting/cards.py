@@ -9,7 +9,6 @@ from torch import Tensor
 from wherewhat.metrics.batches import batch_for, generated_side
 from wherewhat.metrics.locality import CodeLocality
 from wherewhat.metrics.many_codes import has_many_codes, shown_order
-from wherewhat.model.pictures import is_photographic
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import inline, tiles
@@ -49,7 +48,7 @@ class Card:
 def code_cards(model: CodeModel, findings: Findings, backdrop: np.ndarray) -> list[Card]:
     """In the order shown. Of many codes, all but the featured ones are compact."""
     effort, lengths, many = findings.effort, findings.tpl.per_code, has_many_codes(model)
-    photographic = is_photographic(model)
+    photographic = model.photographic
     order = list(range(model.latent_dim)) if photographic else shown_order(model, lengths)
     full = featured_codes(model, findings.live, lengths) if many else order
     masks = _mean_masks(model, effort.mask_draws, findings.seed)
@@ -104,7 +103,7 @@ def _starts(model: CodeModel, findings: Findings, examples: Examples | None) -> 
 @torch.no_grad()
 def _mean_masks(model: CodeModel, draws: int, seed: int) -> dict[int, np.ndarray]:
     masked = model.has_mask.nonzero().flatten().tolist()
-    if not masked or is_photographic(model):
+    if not masked or model.photographic:
         return {}
     batches = tiles.random_codes(model, draws, seed).split(
         batch_for(generated_side(model), model.device)

@@ -6,7 +6,6 @@ import torch
 
 from wherewhat.metrics.batches import generated_side
 from wherewhat.metrics.many_codes import LEADING, has_many_codes
-from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
 
 # For one picture of every code. Above this, even the sizes for large pictures take a CPU minutes.
@@ -117,7 +116,7 @@ GLANCE = Effort(
 
 def effort_for(model: CodeModel) -> Effort:
     side = generated_side(model)
-    if has_many_codes(model) or is_photographic(model):
+    if has_many_codes(model) or model.photographic:
         return _for_many_codes(model, side)
     if side <= 64:
         return Effort()
@@ -131,7 +130,7 @@ def _for_many_codes(model: CodeModel, side: int) -> Effort:
     if side > 64 and _is_too_heavy(model, LEADING):
         return GLANCE
     effort = _MANY if side <= 64 else _MANY_MEDIUM if side <= 128 else _MANY_LARGE
-    if is_photographic(model):
+    if model.photographic:
         # Its codes differ so much in strength that a coarse curve shows only that.
         effort = replace(effort, rotation_pairs=0)
     share = 100 / model.latent_dim

@@ -5,29 +5,12 @@ from pathlib import Path
 
 from wherewhat.config.toml import read_toml
 from wherewhat.config.validate import validate
-from wherewhat.data import builtin
-from wherewhat.data.dataset import Dataset
-from wherewhat.data.opening import peek
-from wherewhat.data.texture import LOOKED_AT, looks_photographic
 from wherewhat.errors import SettingsError
 from wherewhat.metrics.batches import generated_resolution
 from wherewhat.protocols import CodeModel, Pictures
 from wherewhat.reporting.diagnosis import Run
 from wherewhat.reporting.history import read_history
-from wherewhat.sizes import height_width, size_text
-
-_SIDE_FOR_TEXTURE = 64
-
-
-def are_photographs(pictures: Dataset) -> bool:
-    """Judged at 64 px: at 32, drawings pass for photographs."""
-    side = min(pictures.manifest.own_resolution, _SIDE_FOR_TEXTURE)
-    if min(height_width(pictures.resolution)) >= side:
-        return looks_photographic(pictures)
-    if pictures.source is None or pictures.source.startswith(builtin.PREFIX):
-        return False
-    how = pictures.preprocessing.model_dump(exclude={"resolution"}) | pictures.read_options
-    return looks_photographic(peek(pictures.source, LOOKED_AT, side, **how))
+from wherewhat.sizes import size_text
 
 
 def run_of(model: CodeModel, picture_count: int | None) -> Run:

@@ -4,7 +4,6 @@ import numpy as np
 
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.tad import LEAST_AUROC
-from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel, Pictures
 from wherewhat.reporting import figures, inline, tiles
 from wherewhat.reporting.cards import code_cards
@@ -17,7 +16,7 @@ _RECONSTRUCTIONS = 16
 
 def render_page(model: CodeModel, data: Pictures | None, findings: Findings) -> str:
     count, seed, many = findings.effort.samples, findings.seed, has_many_codes(model)
-    smooth = many or is_photographic(model)
+    smooth = many or model.photographic
 
     def uris(some: np.ndarray) -> list[str]:
         return [inline.still_uri(tile, lossy=smooth) for tile in some]

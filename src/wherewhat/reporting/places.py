@@ -4,7 +4,6 @@ import numpy as np
 import torch
 
 from wherewhat.metrics.many_codes import LEADING
-from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
 
 _MOST_NAMED = 24
@@ -15,7 +14,7 @@ _MOST_OVERLAP = 0.7
 
 def stored_places(model: CodeModel) -> np.ndarray | None:
     """d×H×W: the change that training measured for each code, smoother than a few draws give."""
-    if not is_photographic(model):
+    if not model.photographic:
         return None
     with torch.no_grad():
         places = model.masks(torch.zeros(1, model.latent_dim))[0].numpy()

@@ -27,14 +27,13 @@ from wherewhat.metrics.sizes import protocol_sizes
 from wherewhat.metrics.symptoms import measure_symptoms
 from wherewhat.metrics.tad import TAD, job_tad
 from wherewhat.metrics.tpl import job_length
-from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting.commands import home_of
 from wherewhat.reporting.diagnosis import diagnose
 from wherewhat.reporting.effort import GLANCE, effort_for
 from wherewhat.reporting.examples import Examples
 from wherewhat.reporting.findings import Findings, LabelScores
-from wherewhat.reporting.origin import are_photographs, facts_of, run_of
+from wherewhat.reporting.origin import facts_of, run_of
 from wherewhat.reporting.page import render_page
 from wherewhat.reporting.verdict import Verdict, verdict_on
 from wherewhat.version import __version__
@@ -109,7 +108,7 @@ def _findings(
     live &= symptoms.peak_change >= VISIBLE_CHANGE  # as the diagnosis counts them
     # The masks of a model for photographs are measured from its changes, and confine nothing.
     local = Locality((), 0)
-    if not is_photographic(model):
+    if not model.photographic:
         chosen = live if has_many_codes(model) else length.active
         local = locality(model, chosen, draws=effort.map_draws, seed=seed)
 
@@ -123,7 +122,7 @@ def _findings(
             unseen = held_out.fidelity(model, effort.redrawn_rows, is_held_out=True)
 
     run, home = run_of(model, len(split[0]) if split else None), home_of(model)
-    has_photographs = bool(pictures and run.advice("photographs") and are_photographs(pictures))
+    has_photographs = bool(pictures and run.advice("photographs") and pictures.photographic)
     diagnosis = diagnose(symptoms, live, run, seen.explained if seen else None, has_photographs)
     return Findings(
         title=home.name if home else "Your model",

@@ -20,7 +20,6 @@ from wherewhat.metrics import rotation
 from wherewhat.metrics.base import distance_settings
 from wherewhat.metrics.many_codes import MOST_SHOWN_ALIKE, has_many_codes
 from wherewhat.metrics.tpl import traversal_length
-from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import figures, sheets, tiles
 
@@ -112,7 +111,7 @@ def checked_pair(model: CodeModel, pair: str | Sequence[int | str]) -> rotation.
 
 
 def _active_pairs(model: CodeModel, distance: Distance, seed: int) -> list[rotation.Pair]:
-    many = has_many_codes(model) and is_photographic(model)
+    many = has_many_codes(model) and model.photographic
     points, draws = (13, 2) if many else (50, 10)
     length = traversal_length(model, distance, points=points, draws=draws, seed=seed)
     pairs = rotation.strongest_pairs(length.per_code, length.active)

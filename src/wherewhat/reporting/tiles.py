@@ -9,7 +9,6 @@ from torch.nn import functional
 
 from wherewhat.metrics.batches import batch_for, generated_side, random_codes
 from wherewhat.metrics.many_codes import has_many_codes, leading_codes
-from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
 
 # All of a uniform prior and 95% of a normal one: beyond that, pictures stop being typical.
@@ -49,7 +48,7 @@ def generate_tiles(
 def typical_codes(model: CodeModel, count: int, seed: int) -> Tensor:
     """Random codes pulled towards the middle, where pictures have room to change both ways."""
     codes = 0.6 * random_codes(model, count, seed)
-    if is_photographic(model):
+    if model.photographic:
         # Where no photograph's codes lie, its decoder draws false texture. The encoder leads back.
         for _ in range(2):
             codes = model.encode(model.generate(codes)).cpu()
@@ -101,4 +100,4 @@ def code_label(model: CodeModel, code: int) -> str:
 
 def default_codes(model: CodeModel) -> list[int]:
     """Every code, or the first dozen where the first are known to matter most."""
-    return leading_codes(model) if is_photographic(model) else list(range(model.latent_dim))
+    return leading_codes(model) if model.photographic else list(range(model.latent_dim))

@@ -6,7 +6,6 @@ from typing import Any
 
 from wherewhat.data import Dataset
 from wherewhat.data.options import DataOptions
-from wherewhat.data.texture import looks_photographic
 from wherewhat.errors import DataError, ModelError
 from wherewhat.evaluation.choice import applicable, model_lacks
 from wherewhat.evaluation.results import Evaluation, MetricResult, stored_evaluations
@@ -94,7 +93,7 @@ class Conditions:
     def _settle(self, model: CodeModel) -> None:
         job = self._scoring.job()
         job.model, job.pictures = model, None if self._data is None else self._open(model)
-        if self._on_photographs and job.pictures is not None and looks_photographic(self.pictures):
+        if self._on_photographs and job.pictures is not None and self.pictures.photographic:
             self._metrics |= {metric.name: metric for metric in self._on_photographs}
         if "tpl" in self._metrics:
             job.distance = load_distance(self._scoring.distance)

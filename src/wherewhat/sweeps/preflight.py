@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from wherewhat.data import Dataset, builtin
-from wherewhat.data.texture import looks_photographic
 from wherewhat.errors import SettingsError
 from wherewhat.evaluation.choice import choose
 from wherewhat.metrics import catalogue
@@ -93,6 +92,6 @@ def _metrics(sweep: SweepFile, pictures: Dataset, out: Path) -> list[Metric]:
 def _defaults(pictures: Dataset, out: Path) -> Sequence[str]:
     """With feature_gap on photographs, unless that would unfinish a sweep that has done without."""
     stored = stored_metrics(out)
-    if (stored is None or "feature_gap" in stored) and looks_photographic(pictures):
+    if (stored is None or "feature_gap" in stored) and pictures.photographic:
         return (*DEFAULT_METRICS, "feature_gap")
     return DEFAULT_METRICS

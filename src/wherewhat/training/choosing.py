@@ -3,12 +3,15 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from wherewhat.config.schema import DataSettings
 from wherewhat.config.toml import DEFAULT_PRESET, Preset, default_preset, load_config
 from wherewhat.data import builtin
 from wherewhat.data.opening import peek
-from wherewhat.data.texture import LOOKED_AT, SMALLEST_PHOTOGRAPH, looks_photographic
+from wherewhat.data.texture import SAMPLE_COUNT, SMALLEST_PHOTOGRAPH
+from wherewhat.errors import SettingsError
 from wherewhat.sizes import height_width, parse_resolution
 from wherewhat.training.folder import RunFolder
 
@@ -26,10 +29,13 @@ def suited(
     changes: Mapping[str, Any],
     *,
     resume: bool,
-    chooses: bool,
+    chooses: bool = False,
 ) -> tuple[Preset | None, Mapping[str, Any]]:
-    """The preset and the changes to start from. Unless it `chooses`, it only points to a preset."""
-    chooses = chooses and preset is None
+    """The preset and the changes to start from.
+
+    If the user named a preset or a method, only warn where it does not suit the pictures.
+    """
+    auto_select = preset is None and changes.get("method") is None
     named = str(default_preset(changes.get("method")) if preset is None else preset)
     if changes.get("training.init_from") or named not in (FOR_PHOTOGRAPHS, *_FOR_DRAWINGS):
         return preset, changes
@@ -38,24 +44,18 @@ def suited(
             changes = {"data.resolution": load_config(folder.config).data.resolution, **changes}
         return preset, changes
     if isinstance(source, str) and source.startswith(builtin.PREFIX):
-        if chooses:
+        if auto_select:
             preset = _chosen(changes, False, "the built-in pictures are drawings")
         return preset, changes
-    # Settings that are wrong for any pictures are refused before one is read.
-    fixed = {k: v for k, v in changes.items() if not (chooses and k == "data.resolution")}
-    data = load_config(named, fixed).data
+    data = _data_settings(named, changes, auto_select)
     how = data.model_dump(exclude={"resolution", "mirror", "holdout"})
-    some = peek(source, LOOKED_AT, _SIDE, **how)
-    if (own := some.manifest.own_resolution) < _SIDE:
-        some = peek(source, LOOKED_AT, max(own, _SHORTEST_SIDE), **how)
-    photographs = looks_photographic(some)
-    if chooses:
-        small = f"the pictures are under {SMALLEST_PHOTOGRAPH} px"
-        drawn = "the pictures lack the fine shading of photographs"
-        preset = named = _chosen(
-            changes, photographs, small if own < SMALLEST_PHOTOGRAPH else drawn
-        )
-    elif named in _FOR_DRAWINGS and photographs:
+    sample = peek(source, SAMPLE_COUNT, _SHORTEST_SIDE, **how)
+    if auto_select:
+        why_not = "the pictures lack the fine shading of photographs"
+        if sample.manifest.own_resolution < SMALLEST_PHOTOGRAPH:
+            why_not = f"the pictures are under {SMALLEST_PHOTOGRAPH} px"
+        preset = named = _chosen(changes, sample.photographic, why_not)
+    elif named in _FOR_DRAWINGS and sample.photographic:
         logger.warning(
             "These look like photographs, and the preset %s is made for drawn shapes. "
             "--preset %s suits them better.",
@@ -63,8 +63,21 @@ def suited(
             FOR_PHOTOGRAPHS,
         )
     if named == FOR_PHOTOGRAPHS and data.recipe == "none":
-        changes = {"data.resolution": usual_size(some.manifest.sizes), **changes}
+        changes = {"data.resolution": usual_size(sample.manifest.sizes), **changes}
     return preset, changes
+
+
+def _data_settings(preset: str, changes: Mapping[str, Any], auto_select: bool) -> DataSettings:
+    """Refuses settings that are wrong for any pictures, before one is read."""
+    if not auto_select:
+        return load_config(preset, changes).data
+    changes = {name: value for name, value in changes.items() if name != "data.resolution"}
+    try:
+        return load_config(preset, changes).data
+    except SettingsError as error:
+        with suppress(SettingsError):
+            return load_config(FOR_PHOTOGRAPHS, changes).data
+        raise error from None
 
 
 def usual_size(sizes: Mapping[str, int]) -> int | str:

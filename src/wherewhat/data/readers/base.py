@@ -47,6 +47,7 @@ class Reader(ABC):
         self.rows = np.arange(count)  # those that are wanted; a reader may pass over the others
         self.findings = Findings()
         self.recipe_applied = False  # true of pictures that were imported before
+        self.photographic: bool | None = None  # known of those too
 
     @abstractmethod
     def sample(self) -> tuple[list[Size], int]:

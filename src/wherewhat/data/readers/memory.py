@@ -65,7 +65,7 @@ def read_dataset(dataset: Dataset) -> Reader:
     stream = Stream(shape, np.dtype(np.uint8), blocks)
     reader = stored_pixels(dataset.source or _NAME, dataset.manifest.kind, stream)
     reader.names, reader.recipe_applied = dataset.names, True
-    reader.labels = dataset.labels
+    reader.labels, reader.photographic = dataset.labels, dataset.photographic
     return reader
 
 

@@ -13,7 +13,6 @@ import torch
 from wherewhat.data.dataset import Dataset
 from wherewhat.metrics.change_map import change_maps
 from wherewhat.metrics.many_codes import has_many_codes
-from wherewhat.model.pictures import is_photographic
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import inline, tiles
@@ -110,7 +109,7 @@ def _order_and_maps(
         return list(range(shown)), {}
     if (maps := stored_places(model)) is None:
         maps = change_maps(model, draws=_MAP_DRAWS if has_many_codes(model) else 16, seed=seed)
-    is_ordered = has_many_codes(model) or is_photographic(model)
+    is_ordered = has_many_codes(model) or model.photographic
     order = np.arange(shown) if is_ordered else np.argsort(-maps.mean((1, 2)))
     backdrop = tiles.as_tiles(pictures.images(sample[:_BATCH]), _MAP_SIDE).mean(0) / 255
     uris = [inline.heat_uri(one, backdrop, True, _MAP_SIDE) for one in maps]

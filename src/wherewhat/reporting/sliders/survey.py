@@ -14,7 +14,6 @@ from wherewhat.features import Distance
 from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.tpl import traversal_length
-from wherewhat.model.pictures import is_photographic
 from wherewhat.model.trained import MODEL_FILE_NAME
 from wherewhat.priors import UNIFORM_LIMIT
 from wherewhat.protocols import CodeModel
@@ -39,7 +38,7 @@ def describe(model: CodeModel, distance: Distance) -> dict[str, Any]:
     height, width, _ = tiles.generate_tiles(model, torch.zeros(model.latent_dim)).shape
     method = getattr(model, "provenance", {}).get("method")
     count = f"{model.latent_dim} code{'s' if model.latent_dim > 1 else ''}"
-    photographic = is_photographic(model)
+    photographic = model.photographic
     return {
         "title": _title(model),
         "facts": [str(fact) for fact in (method, count, f"{width}×{height} px") if fact],
@@ -118,7 +117,7 @@ def _codes(model: CodeModel, distance: Distance) -> list[dict[str, Any]]:
             # The page measures a few codes itself, on the picture that it shows.
             "place": _place(maps[code]) if many else None,
         }
-        for code in (range(model.latent_dim) if is_photographic(model) else ranked)
+        for code in (range(model.latent_dim) if model.photographic else ranked)
     ]
 
 
