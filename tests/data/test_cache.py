@@ -145,7 +145,7 @@ def test_force_replaces_only_an_import(folder, tmp_path):
     with pytest.raises(DataError):
         data_import(np.zeros((0, 8, 8)), out, force=True)
     assert open_dataset(out).resolution == 16
-    assert data_import(out, out, resolution=4, force=True).resolution == 4
+    assert data_import(folder, out, resolution=4, force=True).resolution == 4
     with pytest.raises(SettingsError, match="other than an import"):
         data_import(out, folder, force=True)
     assert len(list(folder.iterdir())) == 5

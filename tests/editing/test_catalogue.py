@@ -7,6 +7,7 @@ from PIL import Image
 import wherewhat
 from tests.editing import toys
 from wherewhat.editing import job
+from wherewhat.editing.projection import Projector
 from wherewhat.errors import DataError, SettingsError
 
 NAMES = ["a/one.jpg", "a/深い/one.JPEG", "two.png"]
@@ -78,10 +79,10 @@ def test_originals_are_never_replaced(folder):
 def test_an_interrupted_edit_goes_on_where_it_stopped(folder, tmp_path, monkeypatch):
     out, write = tmp_path / "out", job.write_atomic
 
-    def interrupt(path, content):
+    def interrupt(path, content, **options):
         if path.name == "two.png":
             raise KeyboardInterrupt
-        write(path, content)
+        write(path, content, **options)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(job, "write_atomic", interrupt)
@@ -90,12 +91,29 @@ def test_an_interrupted_edit_goes_on_where_it_stopped(folder, tmp_path, monkeypa
         edit(folder, out)
     with pytest.raises(SettingsError, match="mix two edits"):
         edit(folder, out, shift={"red": 2}, resume=True)
+    with pytest.raises(SettingsError, match="mix two edits"):
+        edit(folder, out, steps=3, resume=True)
     assert edit(folder, out, resume=True).paths == [out / "two.png"]
     assert edit(folder, out, resume=True).paths == []
     edit(folder, whole := tmp_path / "whole")
     assert all((out / name).read_bytes() == (whole / name).read_bytes() for name in files(whole))
     Image.open(folder / "two.png").rotate(90).save(folder / "two.png")
     assert edit(folder, out, resume=True).paths == [out / "two.png"]
+
+
+def test_the_steps_that_were_typed_are_run(cli, folder, tmp_path, monkeypatch):
+    toys.untrained_photos().save(model := tmp_path / "m.safetensors")
+    searches = []
+
+    def search(self, images, steps):
+        searches.append(steps)
+        return images.new_zeros(len(images), 8)
+
+    monkeypatch.setattr(Projector, "__call__", search)
+    command = ("edit", model, folder / "two.png", "--shift", "5=1", "--box", "whole", "--force")
+    for typed in ((), ("--steps", 100), ("--steps", 7)):
+        assert cli(*command, "--distance", "pixel", "--out", tmp_path / "o", *typed).status == 0
+    assert searches == [100, 7]
 
 
 def test_the_command(cli, folder, tmp_path):

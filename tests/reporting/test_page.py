@@ -154,6 +154,7 @@ def test_only_the_runs_own_report_is_replaced_without_force(tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     assert cli("report", "tests.reporting.toys:bars", "--distance", "pixel").status == 2
     assert {path.read_text() for path in tmp_path.iterdir()} == {"mine"}
+    (tmp_path / "report.html").write_text("<!DOCTYPE html><p>Made by wherewhat 0.1.0.</p>")
     assert "Active codes" in Page(wherewhat.report(model, distance="pixel")).text
 
 

@@ -37,6 +37,15 @@ def test_a_run_is_what_train_evaluate_and_rank_give(tmp_path):
     assert stamps(tmp_path / "out") == before
 
 
+def test_a_table_that_the_user_has_changed_is_not_written_anew(tmp_path):
+    file, table = write_sweep(tmp_path, seeds=[1]), tmp_path / "out/results.csv"
+    wherewhat.sweep(file, tmp_path / "out")
+    table.write_bytes(annotated := table.read_bytes() + b"my notes")
+    with pytest.raises(SettingsError, match=r"results\.csv exists"):
+        wherewhat.sweep(file, tmp_path / "out")
+    assert table.read_bytes() == annotated
+
+
 def test_photographs_go_by_merit_unless_the_sweep_was_finished_without(tmp_path):
     resnet_or_skip()
     np.save(tmp_path / "weave.npy", (weave_pictures(20) * 255).byte().permute(0, 2, 3, 1).numpy())

@@ -46,7 +46,7 @@ def align(
     require_rotatable(model, MOST_CODES if codes is None and rotation is None else MOST_LATENTS)
     if codes is not None:
         require_count("codes", codes, 1, min(model.latent_dim, MOST_CODES))
-    path = None if out is None else _checked_path(model, out, force)
+    path = None if out is None else _checked_path(model, out, force, rotation)
     aligned: Any
     if rotation is not None:
         aligned = rotated(model, saved_rotation(model, rotation)[:, :codes], {})
@@ -65,11 +65,12 @@ def align(
     return aligned
 
 
-def _checked_path(model: CodeModel, out: PathLike, force: bool) -> Path:
+def _checked_path(model: CodeModel, out: PathLike, force: bool, rotation: PathLike | None) -> Path:
+    inputs = [] if rotation is None else [Path(rotation).expanduser()]
     if isinstance(model, Model):
-        return output_path(model, out, "aligned.safetensors", (".safetensors",), force)
+        return output_path(model, out, "aligned.safetensors", (".safetensors",), force, inputs)
     if Path(out).suffix.lower() != ".npy":
         raise SettingsError(
             f"Of a wrapped model only the rotation can be saved. Give a .npy file, not {out}."
         )
-    return output_path(model, out, "rotation.npy", (".npy",), force)
+    return output_path(model, out, "rotation.npy", (".npy",), force, inputs)

@@ -4,6 +4,7 @@ from typing import Any, Unpack
 
 from wherewhat.api.outputs import output_path
 from wherewhat.data import DataOptions, takes_data_options
+from wherewhat.data.sources import source_files
 from wherewhat.errors import DataError, ModelError
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.batches import require_seed
@@ -38,7 +39,8 @@ def browse(
             "Browsing needs an encoder, and this model has none. "
             "Train one with --preset photos, or wrap yours with encode=… as well."
         )
-    path = output_path(model, out, "browse.html", (".html", ".htm"), force)
+    inputs = source_files(data, options.get("labels"))
+    path = output_path(model, out, "browse.html", (".html", ".htm"), force, inputs)
     if (pictures := given_or_training_data(model, data, **options)) is None:
         raise DataError("There are no pictures to browse. Name them: wherewhat browse MODEL DATA.")
     found = survey(model, pictures, path, seed)

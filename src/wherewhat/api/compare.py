@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from wherewhat.data.options import DataOptions, takes_data_options
+from wherewhat.data.sources import source_files
 from wherewhat.errors import SettingsError
 from wherewhat.evaluation.settings import ScoreSettings
-from wherewhat.files import PathLike, refuse_overwrite, write_atomic
+from wherewhat.files import PathLike, check_outputs, write_atomic
 from wherewhat.metrics.batches import require_count
 from wherewhat.selection.comparison import Comparison, compare_models
 from wherewhat.selection.tables import FORMATS
@@ -52,7 +53,7 @@ def compare(
             raise SettingsError(
                 f"--out takes a file that ends in {', '.join(FORMATS)}: not {path}."
             )
-        refuse_overwrite(path, force)
+    check_outputs(paths, source_files(models, data, options.get("labels")), force=force)
     result = compare_models(models, data, options, metrics, scorings, device)
     for path in paths:
         text = getattr(result.table(), FORMATS[path.suffix.lower()])()

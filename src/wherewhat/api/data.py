@@ -12,9 +12,9 @@ from wherewhat.data.exporting import import_to
 from wherewhat.data.labels import Labels
 from wherewhat.data.opening import open_request
 from wherewhat.data.settings import Request, ValueRange
-from wherewhat.data.sources import Source
+from wherewhat.data.sources import Source, source_files
 from wherewhat.errors import SettingsError
-from wherewhat.files import PathLike, atomic_path, refuse_overwrite
+from wherewhat.files import PathLike, atomic_path, check_outputs
 from wherewhat.sizes import ResolutionLike
 
 _LARGEST_FOR_A_LOOK = 64
@@ -45,7 +45,7 @@ def data_info(
     if sheet is not None:
         if Path(sheet).suffix.lower() not in _SHEET_SUFFIXES:
             raise SettingsError(f"The contact sheet {sheet} must end in .png, .jpg or .webp.")
-        refuse_overwrite(sheet, force)
+        check_outputs([sheet], source_files(data, options.get("labels")), force=force)
     dataset = open_request(data, Request.among(locals(), largest=_LARGEST_FOR_A_LOOK))
     if sheet is not None:
         with atomic_path(sheet) as partial:

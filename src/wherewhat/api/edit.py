@@ -6,10 +6,11 @@ from typing import Any
 
 from wherewhat.editing.destinations import destinations
 from wherewhat.editing.edit import plan_edit
+from wherewhat.editing.inputs import listed
 from wherewhat.editing.job import Job
 from wherewhat.editing.names import Selection
 from wherewhat.editing.photo import PhotoEditor
-from wherewhat.editing.projection import PULL, STEPS
+from wherewhat.editing.projection import PULL
 from wherewhat.editing.result import Edit
 from wherewhat.editing.transfer import Values
 from wherewhat.files import PathLike
@@ -32,7 +33,7 @@ def edit(
     keep_detail: bool = False,
     keep_paths: bool = False,
     out: PathLike | None = "edited",
-    steps: int = STEPS,
+    steps: int | None = None,
     pull: float = PULL,
     distance: str | None = None,
     device: str = "auto",
@@ -50,10 +51,12 @@ def edit(
     keep_detail: change the photograph itself, at its own size. A `photos` model always does.
     keep_paths: give the results the originals' subfolders, names and formats.
     out: a folder, a picture file for a single result or a grid, or None to write nothing.
+    steps: of the search for codes; by default 100, or 0 for a `photos` model.
     strict: stop at an unreadable picture, instead of skipping it.
     resume: edit only the pictures that the same edit into `out` has not finished.
     """
     model, path = as_generator(model, device), None if out is None else Path(out).expanduser()
+    images, from_ = listed(images), listed(from_)
     editor = PhotoEditor(model, distance, steps, pull)
     plan = plan_edit(
         model,
@@ -68,5 +71,5 @@ def edit(
         out=path,
     )
     places = destinations(path, plan, keep_paths, sheet=keep_paths or is_photographic(model))
-    job = Job(editor, plan, places, strict)
-    return finished(job, job.run(path, force, resume))
+    job = Job(editor, plan, places, strict, path, force)
+    return finished(job, job.run([model, *images, *from_], resume))

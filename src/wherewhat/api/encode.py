@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from wherewhat.data.options import DataOptions, takes_data_options
+from wherewhat.data.sources import source_files
 from wherewhat.errors import DataError, ModelError
 from wherewhat.evaluation.code_files import check_targets, write_codes, write_factors
 from wherewhat.files import PathLike
@@ -34,7 +35,7 @@ def encode(
     have names. The options from `labels` on are those of `open_dataset`.
     """
     targets = [Path(target) for target in (out, factors_out) if target is not None]
-    check_targets(targets, force)
+    check_targets(targets, source_files(model, data, options.get("labels")), force)
     require_batch_size(batch_size)
     model = as_model(model, device)
     if not model.can_encode:

@@ -3,7 +3,8 @@
 from typing import Any
 
 from wherewhat.api.outputs import output_path
-from wherewhat.editing.inputs import read_inputs
+from wherewhat.data.sources import source_files
+from wherewhat.editing.inputs import listed, read_inputs
 from wherewhat.editing.projection import PULL, STEPS, CodeFinder, Projection, project_inputs
 from wherewhat.files import PathLike
 from wherewhat.model.loading import as_generator
@@ -31,7 +32,9 @@ def project(
     distance: the perceptual distance; by default resnet18, or pixel without its weights.
     """
     model = as_generator(model, device)
-    path = None if out is None else output_path(model, out, "codes.npy", (".npy", ".png"), force)
+    images, path = listed(images), None
+    if out is not None:
+        path = output_path(model, out, "codes.npy", (".npy", ".png"), force, source_files(images))
     inputs = read_inputs(model, images)
     result = project_inputs(model, inputs, CodeFinder(model, steps, pull, distance))
     if path:

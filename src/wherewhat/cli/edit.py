@@ -180,7 +180,10 @@ def edit(
         bool, typer.Option("--keep-paths", help="Keep subfolders, names and formats.")
     ] = False,
     out: Annotated[Path, typer.Option(help="A folder, or a picture file.")] = Path("edited"),
-    steps: StepsOption = 100,
+    steps: Annotated[
+        int | None,
+        typer.Option(help="Of the search for codes. Default: 100, or 0 for a photos model."),
+    ] = None,
     pull: PullOption = 0.01,
     distance: PreferredDistanceOption = None,
     device: DeviceOption = "auto",

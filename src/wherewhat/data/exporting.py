@@ -1,5 +1,6 @@
 """Importing into a folder of the user's choice instead of the cache."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -10,17 +11,19 @@ from wherewhat.data.limits import naming_full_disk
 from wherewhat.data.notices import report_findings
 from wherewhat.data.opening import import_into
 from wherewhat.data.settings import Request
-from wherewhat.data.sources import Source, locate
+from wherewhat.data.sources import IMPORT_FILES, Source, locate, source_files
 from wherewhat.errors import SettingsError
-from wherewhat.files import PARTIAL_SUFFIX, PathLike, refuse_overwrite
+from wherewhat.files import PARTIAL_SUFFIX, PathLike, check_outputs, short_hash
 
 
 def import_to(source: Source, out: PathLike, request: Request, force: bool) -> Dataset:
     """`out` appears only once it is complete. `force` replaces an import, and nothing else."""
     source, target = locate(source), Path(out).expanduser().resolve()
-    workshop = target.with_name(f".{target.name}{PARTIAL_SUFFIX}")
+    workshop = target.with_name(f".{short_hash(os.fsencode(target.name))}{PARTIAL_SUFFIX}")
     with locked(str(target)):
         _check_target(target, force)
+        replaced = [target / name for name in IMPORT_FILES]
+        check_outputs(replaced, source_files(source, request.options.labels), force=force)
         shutil.rmtree(workshop, ignore_errors=True)  # left by an import that was killed
         try:
             with naming_full_disk(target), scratch_folder(workshop) as partial:
@@ -37,7 +40,7 @@ def import_to(source: Source, out: PathLike, request: Request, force: bool) -> D
 def _check_target(target: Path, force: bool) -> None:
     if not target.exists():
         return
-    ours = {store.MANIFEST, store.PIXELS, store.FACTORS, store.NAMES, store.VALUES, ".DS_Store"}
+    ours = {*IMPORT_FILES, ".DS_Store"}
     content = {entry.name for entry in target.iterdir()} if target.is_dir() else None
     if content is None or (content and not (store.is_imported(target) and content <= ours)):
         raise SettingsError(
@@ -45,4 +48,4 @@ def _check_target(target: Path, force: bool) -> None:
             "not replace. Choose a new or empty folder."
         )
     if content:
-        refuse_overwrite(target, force)
+        check_outputs([target], force=force)

@@ -4,17 +4,17 @@ import errno
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
-from wherewhat.data import builtin
+from wherewhat.data import builtin, store
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.decoding import OutOfMemoryError
 from wherewhat.data.readers.base import Reader
-from wherewhat.data.readers.detect import open_reader
+from wherewhat.data.readers.detect import files_read, open_reader
 from wherewhat.data.readers.memory import read_dataset, read_memory
 from wherewhat.data.settings import Request
 from wherewhat.data.store import Store, is_imported
@@ -33,6 +33,8 @@ _DAMAGE = (
     zipfile.BadZipFile,
 )
 
+IMPORT_FILES = (store.MANIFEST, store.PIXELS, store.FACTORS, store.NAMES, store.VALUES)
+
 # A path, "builtin:NAME", a Dataset, an array or tensor, or a torch Dataset or list of pictures.
 Source = Any
 
@@ -48,6 +50,31 @@ def locate(source: Source) -> Source:
             f"or one of {', '.join(builtin.PREFIX + name for name in builtin.NAMES)}."
         )
     return Dataset(Store(path), str(path)) if is_imported(path) else path
+
+
+def source_files(*sources: Any) -> Iterator[Path]:
+    """The files behind whatever a command reads, which its results must not replace.
+
+    A source is a path, a Dataset, a model, an open file, a Pillow image, or a list or mapping of
+    these. Anything else has no file.
+    """
+    for source in sources:
+        if isinstance(source, Mapping):
+            yield from source_files(*source.values())
+        elif isinstance(source, list | tuple | set):
+            yield from source_files(*source)
+        elif isinstance(source, Dataset):
+            yield from source_files(source.source, source.read_options.get("labels"))
+        elif isinstance(source, str | os.PathLike):
+            path = Path(source).expanduser()
+            if is_imported(path):
+                yield from (path / name for name in IMPORT_FILES)
+            elif str(source) and path.exists():
+                yield from files_read(path)
+        else:
+            for attribute in ("path", "filename", "name"):
+                if isinstance(file := getattr(source, attribute, None), str | os.PathLike):
+                    yield Path(file)
 
 
 @contextmanager

@@ -55,9 +55,7 @@ def destinations(out: Path | None, plan: EditPlan, keep_paths: bool, sheet: bool
     else:
         stems = _distinct([f"{_cut(t.stem, _LONGEST_STEM_BYTES)}-edited" for t in plan.targets])
         files = [[out / f"{stem}{t and '-'}{t}.png" for t in titles] for stem in stems]
-    found = Destinations(files, None, _sheet(out, files) if sheet else None, keep_paths)
-    _spare_originals(found, [*plan.targets, *plan.sources])
-    return found
+    return Destinations(files, None, _sheet(out, files) if sheet else None, keep_paths)
 
 
 def _own_paths(targets: Sequence[InputImage]) -> list[Path]:
@@ -86,12 +84,6 @@ def _sheet(out: Path, files: list[list[Path]]) -> Path | None:
     while name in taken:
         name = f"_{name}"
     return out / name
-
-
-def _spare_originals(found: Destinations, inputs: Sequence[InputImage]) -> None:
-    originals = {given.source.resolve() for given in inputs if isinstance(given.source, Path)}
-    if lost := next((path for path in found.everything if path.resolve() in originals), None):
-        raise SettingsError(f"A result would replace the original {lost}. Give another --out.")
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

@@ -1,28 +1,32 @@
 """Carrying an edit out on many pictures, a few at a time."""
 
 import logging
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from wherewhat.data.fitting import Box
+from wherewhat.data.sources import source_files
 from wherewhat.editing.destinations import Destinations
 from wherewhat.editing.edit import EditPlan
 from wherewhat.editing.fit import warn_of_poor_fits
 from wherewhat.editing.frames import WHOLE, box_text
 from wherewhat.editing.inputs import InputImage
-from wherewhat.editing.journal import Journal
+from wherewhat.editing.journal import Journal, ledger_of
 from wherewhat.editing.originals import Original
 from wherewhat.editing.passes import drawings
 from wherewhat.editing.photo import Photo, PhotoEditor
 from wherewhat.editing.samples import Samples
 from wherewhat.editing.saving import SUFFIXES, file_bytes
-from wherewhat.errors import DataError, SettingsError
-from wherewhat.files import write_atomic
+from wherewhat.errors import DataError
+from wherewhat.files import Ledger, check_outputs, remove_abandoned, write_atomic
 from wherewhat.metrics.batches import batch_for
 from wherewhat.progress import progress_bar
 
@@ -56,18 +60,28 @@ class Job:
     plan: EditPlan
     places: Destinations
     strict: bool
+    out: Path | None
+    force: bool
     written: list[Written] = field(default_factory=list)
     """Those of the edit that is continued are among them."""
     skipped: dict[str, str] = field(default_factory=dict)
     sources: list[Photo] = field(default_factory=list)
 
-    def run(self, out: Path | None, force: bool, resume: bool) -> Iterator[Edited]:
-        """Each picture, once its files are written."""
+    def __post_init__(self) -> None:
+        self._ledger: Ledger | None = ledger_of(self.out) if self.out else None
+        self._is_resumed = False
+
+    def run(self, inputs: Iterable[Any], resume: bool) -> Iterator[Edited]:
+        """Each picture, once its files are written. `inputs` are as the user gave them."""
+        out = self.out
         box = None if self.plan.keep_detail else WHOLE
         self.sources = self._opened(self.plan.sources, box)
         has_journal = out is not None and len(self.plan.targets) > 1 and not self.plan.grid
         journal = Journal(out, self._request(), resume) if out and has_journal else None
-        waiting = self._waiting(journal, force, resume)
+        waiting = self._waiting(journal)
+        self._check(inputs, journal)
+        for folder in {path.parent for path in self.places.everything}:
+            remove_abandoned(folder)
         size = min(batch_for(self.editor.to.resolution, self.editor.model.device), _MOST_AT_ONCE)
         fits = [(photo.given.label, photo.fit) for photo in self.sources]
         with progress_bar("editing", len(self.plan.targets), len(self.written)) as bar:
@@ -86,27 +100,52 @@ class Job:
         probe = torch.linspace(-1, 1, model.latent_dim)
         results = plan.results(model, probe, [photo.codes for photo in self.sources])
         how = (getattr(model, "fingerprint", ""), plan.keep_detail, plan.box, plan.titles)
-        return str([how, self.places.keeps_formats, results.round(decimals=2).tolist()])
+        return str(
+            [how, self.editor.search, self.places.keeps_formats, results.round(decimals=2).tolist()]
+        )
 
-    def _waiting(
-        self, journal: Journal | None, force: bool, resume: bool
-    ) -> list[tuple[InputImage, list[Path]]]:
-        waiting, ours = [], set()
+    def write(self, path: Path, content: bytes) -> None:
+        """Checked again, since a file may have been put there during a long edit."""
+        assert self._ledger is not None
+        check_outputs([path], force=self.force, is_own=self._may_replace)
+        self._ledger.record(path, content)
+        write_atomic(path, content, tidy=False)
+
+    def _waiting(self, journal: Journal | None) -> list[tuple[InputImage, list[Path]]]:
+        waiting = []
         for given, paths in zip(self.plan.targets, self.places.files, strict=True):
-            if journal and journal.wrote(paths):
-                ours |= {*paths, self.places.sheet}
             if journal and (entry := journal.finished(given, paths)):
                 self.written.append(Written(given, paths, entry.fit, entry.box))
             else:
                 waiting.append((given, paths))
-        for path in self.places.everything:
-            if not force and path not in ours and path.exists():
-                goes_on = journal and journal.can_continue and not resume
-                cure = "Pass --resume to continue that edit" if goes_on else "Choose another name"
-                raise SettingsError(f"{path} exists. {cure}, or pass --force to replace it.")
         if self.written:
             logger.info("%d pictures are done, and %d are left.", len(self.written), len(waiting))
         return waiting
+
+    def _check(self, inputs: Iterable[Any], journal: Journal | None) -> None:
+        self._is_resumed = journal is not None and journal.is_resumed
+        done = {path for written in self.written for path in written.paths}
+        paths = [path for path in self.places.everything if path not in done]
+        cure = "Choose another name"
+        if journal and journal.can_continue and not self._is_resumed:
+            cure = "Pass --resume to continue that edit"
+        originals = self._originals(inputs)
+        check_outputs(paths, originals, force=self.force, is_own=self._may_replace, cure=cure)
+
+    def _originals(self, inputs: Iterable[Any]) -> Iterator[Path]:
+        """All that is read, and whatever else the input folders hold but earlier results."""
+        assert self._ledger is not None
+        for given in (*self.plan.targets, *self.plan.sources):
+            if isinstance(given.source, Path):
+                yield given.source
+        for source in inputs:
+            if not isinstance(source, str | os.PathLike):
+                yield from source_files(source)
+            elif Path(source).expanduser().is_dir():
+                yield from filterfalse(self._ledger.wrote, source_files(source))
+
+    def _may_replace(self, path: Path) -> bool:
+        return self._is_resumed and self._ledger is not None and self._ledger.wrote(path)
 
     def _opened(self, inputs: Sequence[InputImage], box: str | None) -> list[Photo]:
         frames = [self.editor.frame(given, box) for given in inputs]
@@ -134,9 +173,9 @@ class Job:
             return None
         self._announce(photo)
         if journal:
-            journal.add(photo.given, paths, list(map(len, contents)), photo.fit, photo.box)
+            journal.add(photo.given, paths, contents, photo.fit, photo.box)
         for path, content in zip(paths, contents, strict=True):
-            write_atomic(path, content)
+            self.write(path, content)
         self.written.append(Written(photo.given, paths, photo.fit, photo.box))
         return Edited(photo, codes, images, paths)
 

@@ -1,10 +1,9 @@
-"""Which pictures of a long edit are done, so that it can be continued.
+"""What `edit` wrote into a folder, and which pictures of a long edit are done.
 
-The journal lies in the cache, so that a catalogue's folder holds only its pictures. Its first line
-stands for what was asked. Each other line is written before its picture's files are.
+Both records lie in the cache, so that a catalogue's folder holds only its pictures. The journal's
+first line stands for what was asked. Each other line is written before its picture's files are.
 """
 
-import hashlib
 import json
 import logging
 import os
@@ -16,7 +15,7 @@ from pathlib import Path
 from wherewhat.data.fitting import Box
 from wherewhat.editing.inputs import InputImage
 from wherewhat.errors import SettingsError
-from wherewhat.files import cache_dir, write_atomic
+from wherewhat.files import Ledger, cache_dir, short_hash, write_atomic
 
 logger = logging.getLogger(__name__)
 
@@ -26,16 +25,22 @@ class Entry:
     file: str
     """The first of the picture's results."""
     original: str
-    sizes: list[int]
+    hashes: list[str]
+    """Of each result's content."""
     fit: float
     box: Box
+
+
+def ledger_of(out: Path) -> Ledger:
+    """Of every edit into `out`, whatever was asked."""
+    return Ledger(out, _record_file(out, ".written"))
 
 
 class Journal:
     def __init__(self, out: Path, request: str, resume: bool) -> None:
         """`request` is any text that differs between edits with different results."""
-        self._path = cache_dir() / "edits" / f"{_digest(os.fsencode(out.resolve()))}.jsonl"
-        self._request = _digest(request.encode(errors="replace"))
+        self._path = _record_file(out, ".journal")
+        self._request = short_hash(request.encode(errors="replace"))
         self._entries: dict[str, Entry] = {}
         first, *lines = self._path.read_text().split("\n") if self._path.exists() else [""]
         self.can_continue, self._started = first == self._request, False
@@ -51,32 +56,42 @@ class Journal:
         if resume and not self._entries:
             logger.warning("There is no edit into %s to continue, so this starts one.", out)
 
-    def wrote(self, paths: Sequence[Path]) -> bool:
-        return bool(paths) and str(paths[0].resolve()) in self._entries
+    @property
+    def is_resumed(self) -> bool:
+        return bool(self._entries)
 
     def finished(self, given: InputImage, paths: Sequence[Path]) -> Entry | None:
-        """Its entry, if the files are whole and the original is as it was."""
-        entry = self._entries[str(paths[0].resolve())] if self.wrote(paths) else None
-        sizes = [path.stat().st_size for path in paths if path.exists()]
-        return entry if entry and (entry.original, entry.sizes) == (_state(given), sizes) else None
+        """Its entry, if the original and all its results are as they were."""
+        entry = self._entries.get(str(paths[0].resolve()))
+        if entry is None or entry.original != _state(given):
+            return None
+        hashes = [short_hash(path.read_bytes()) for path in paths if path.is_file()]
+        return entry if entry.hashes == hashes else None
 
     def add(
-        self, given: InputImage, paths: Sequence[Path], sizes: list[int], fit: float, box: Box
+        self,
+        given: InputImage,
+        paths: Sequence[Path],
+        contents: Sequence[bytes],
+        fit: float,
+        box: Box,
     ) -> None:
         if not (self._started or self._entries):
             write_atomic(self._path, self._request)
         self._started = True
-        entry = Entry(str(paths[0].resolve()), _state(given), sizes, fit, box)
+        hashes = [short_hash(content) for content in contents]
+        entry = Entry(str(paths[0].resolve()), _state(given), hashes, fit, box)
         with self._path.open("a") as file:
             file.write("\n" + json.dumps(asdict(entry)))
 
 
+def _record_file(out: Path, suffix: str) -> Path:
+    return cache_dir() / "edits" / f"{short_hash(os.fsencode(out.resolve()))}{suffix}"
+
+
 def _state(given: InputImage) -> str:
-    if not isinstance(source := given.source, Path):
-        return _digest(source if isinstance(source, bytes) else source.numpy(force=True).tobytes())
-    status = source.stat()
-    return f"{source.resolve()} {status.st_size} {status.st_mtime_ns}"
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+    source = given.source
+    if isinstance(source, Path):
+        status = source.stat()
+        return f"{source.resolve()} {status.st_size} {status.st_mtime_ns}"
+    return short_hash(source if isinstance(source, bytes) else source.numpy(force=True).tobytes())

@@ -46,12 +46,18 @@ _TRIAL_STEP = 3.0
 
 class PhotoEditor:
     def __init__(
-        self, model: CodeModel, distance: str | None = None, steps: int = STEPS, pull: float = PULL
+        self,
+        model: CodeModel,
+        distance: str | None = None,
+        steps: int | None = None,
+        pull: float = PULL,
     ) -> None:
         self.model, self.to = model, preprocessing_of(model)
-        # An autoencoder is trained to find the codes, and the photograph supplies what they lack.
-        own_steps = 0 if is_photographic(model) and steps == STEPS else steps
-        self._find = CodeFinder(model, own_steps, pull, distance)
+        if steps is None:
+            # An autoencoder is trained to find the codes, and the photograph supplies the rest.
+            steps = 0 if is_photographic(model) else STEPS
+        self._find = CodeFinder(model, steps, pull, distance)
+        self.search = {"steps": steps, "pull": pull, "distance": distance}
         self._fitter = Fitter(model)
 
     def open(self, picture: Any, box: str | Sequence[float] | None = None) -> "Photo":

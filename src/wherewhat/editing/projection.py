@@ -144,29 +144,28 @@ class Projector:
     def _descend(
         self, start: Tensor, mismatch: Mismatch, steps: int, rate: float
     ) -> tuple[Tensor, Tensor]:
-        """Each row's best codes along the way, and their loss. Adam keeps the rows apart.
+        """Each row's best codes along the way, and their loss.
 
-        It is written out, since importing torch's optimizers takes longer than a short search.
+        Adam works on each number alone and the losses are summed, so no row affects another.
         """
         codes = start.clone().requires_grad_()
-        mean, square = torch.zeros_like(start), torch.zeros_like(start)
+        optimizer = torch.optim.Adam([codes], lr=rate, betas=(0.8, 0.99))
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
         best, lowest = start, start.new_full((len(start),), math.inf)
         for step in range(steps + 1):
             if self._model.prior == "uniform":
                 codes.detach().clamp_(-UNIFORM_LIMIT, UNIFORM_LIMIT)
             with torch.enable_grad():
                 losses = mismatch(self._model.generate(codes)) + self._pull * codes.square().mean(1)
-                if step < steps:
-                    # Not backward(), which would leave gradients in a wrapped model's weights.
-                    (gradient,) = torch.autograd.grad(losses.sum(), codes)
+                total = losses.sum()
             better = losses.detach() < lowest
             best = torch.where(better[:, None], codes.detach(), best)
             lowest = torch.where(better, losses.detach(), lowest)
             if step < steps:
-                mean.lerp_(gradient, 0.2 / (1 - 0.8 ** (step + 1)))
-                square.lerp_(gradient.square(), 0.01 / (1 - 0.99 ** (step + 1)))
-                size = rate * (1 + math.cos(math.pi * step / steps)) / 2
-                codes.detach().sub_(size * mean / (square.sqrt() + 1e-8))
+                optimizer.zero_grad()
+                total.backward(inputs=[codes])  # A wrapped model's weights get no gradient.
+                optimizer.step()
+                schedule.step()
         return best, lowest
 
     def _random_codes(self) -> Tensor:

@@ -10,7 +10,7 @@ import numpy as np
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.labels import as_numbers
 from wherewhat.errors import SettingsError
-from wherewhat.files import atomic_path, refuse_overwrite, write_array
+from wherewhat.files import atomic_path, check_outputs, write_array
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)
@@ -33,11 +33,11 @@ def code_titles(model: CodeModel) -> list[str | None]:
     return titles
 
 
-def check_targets(targets: Sequence[Path], force: bool) -> None:
+def check_targets(targets: Sequence[Path], inputs: Iterable[Path], force: bool) -> None:
     for target in targets:
         if target.suffix.lower() not in (".npy", ".csv"):
             raise SettingsError(f"Cannot write {target}. Give a name that ends in .npy or .csv.")
-        refuse_overwrite(target, force)
+    check_outputs(targets, inputs, force=force)
     if len({target.resolve() for target in targets}) < len(targets):
         raise SettingsError("--out and --factors-out name the same file. Give two names.")
 

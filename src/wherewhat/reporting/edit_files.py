@@ -1,5 +1,6 @@
 """Sheets of projected and edited pictures."""
 
+import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from wherewhat.editing.job import Edited, Job, Written
 from wherewhat.editing.projection import Projection
 from wherewhat.editing.result import Edit, gathered
 from wherewhat.editing.saving import SUFFIXES
-from wherewhat.files import atomic_path, write_array
+from wherewhat.files import write_array, write_atomic
 from wherewhat.reporting import sheets, tiles
 
 _CORNER_GREY = 100
@@ -30,17 +31,18 @@ def write_projection(path: Path, inputs: Sequence[InputImage], result: Projectio
         write_array(path, result.codes.numpy(force=True))
         return
     rows = np.stack([tiles.as_tiles(result.originals), tiles.as_tiles(result.images)], axis=1)
-    _save(path, _sheet(list(rows), [given.stem for given in inputs], ["original", "projected"]))
+    sheet = _sheet(list(rows), [given.stem for given in inputs], ["original", "projected"])
+    write_atomic(path, _encoded(sheet, path))
 
 
 def finished(job: Job, results: Iterable[Edited]) -> Edit:
     """Go through the job's results, and write its grid or its sheet."""
     if job.places.grid:
         results = list(results)
-        _save(job.places.grid, _grid(job, results))
+        job.write(job.places.grid, _encoded(_grid(job, results), job.places.grid))
     edit = gathered(job, results)
     if job.places.sheet:
-        _save(job.places.sheet, _before_and_after(job))
+        job.write(job.places.sheet, _encoded(_before_and_after(job), job.places.sheet))
     return edit
 
 
@@ -103,6 +105,7 @@ def _sheet(rows: list[np.ndarray], labels: list[str], columns: list[str]) -> Ima
     return sheets.sheet(rows, scale, row_labels=labels, column_labels=columns)
 
 
-def _save(path: Path, picture: Image.Image) -> None:
-    with atomic_path(path) as partial:
-        picture.save(partial, SUFFIXES[path.suffix.lower()], quality=95)
+def _encoded(picture: Image.Image, path: Path) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, SUFFIXES[path.suffix.lower()], quality=95)
+    return buffer.getvalue()

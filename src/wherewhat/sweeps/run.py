@@ -7,12 +7,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from wherewhat.data import Dataset
+from wherewhat.data.sources import source_files
 from wherewhat.devices import choose_device
 from wherewhat.errors import SettingsError
-from wherewhat.files import write_atomic
+from wherewhat.files import Ledger, write_atomic
 from wherewhat.metrics.batches import require_count
 from wherewhat.progress import progress_bar
 from wherewhat.sweeps import cluster, local
@@ -25,6 +24,7 @@ from wherewhat.sweeps.table import (
     SweepTable,
     gather,
     refuse_foreign_files,
+    table_lock,
     write_table,
 )
 
@@ -55,7 +55,8 @@ def run_sweep(
     # The workers open the pictures again, by their source and the run's settings.
     options = {**(data.read_options if isinstance(data, Dataset) else {}), **options}
     runs = plan_runs(settings, path, {f"data.{name}": value for name, value in options.items()})
-    refuse_foreign_files(folder, force)
+    tables = {table for run in runs for table in run.config.data.labels or ()}
+    refuse_foreign_files(folder, source_files(path, data, tables), force)
     tasks = prepare_tasks(settings, path, runs, data, folder, force)
     left = {task.folder for task in unfinished(tasks, force)}
     mine = [task for task in tasks[share] if task.folder in left]
@@ -65,7 +66,7 @@ def run_sweep(
 
     def publish(report: bool) -> SweepTable:
         # Gathered under the lock, so that the last shard to write has seen all the others' runs.
-        with FileLock(folder / ".table.lock"):
+        with table_lock(folder):
             table = gather(settings, runs, tasks)
             write_table(table, folder)
             if report:
@@ -119,4 +120,4 @@ def _write_report(table: SweepTable, folder: Path) -> None:
     from wherewhat.sweeps.page import render_sweep  # matplotlib is slow to import
 
     page = render_sweep(table.to_dict(), folder.name)
-    write_atomic(folder / REPORT_NAME, page.encode(errors="replace"))
+    Ledger(folder).write(folder / REPORT_NAME, page.encode(errors="replace"))

@@ -1,15 +1,17 @@
 """The one table of a sweep, gathered from its runs' folders, and its files."""
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from filelock import BaseFileLock, FileLock
+
 from wherewhat import display
 from wherewhat.errors import SettingsError
-from wherewhat.files import refuse_overwrite, write_atomic
+from wherewhat.files import Ledger, check_outputs
 from wherewhat.selection.criteria import AUTO, MERIT, order_without_labels, with_merit
 from wherewhat.selection.ranking import Ranked, ranking_view
 from wherewhat.selection.tables import csv_text
@@ -123,8 +125,8 @@ def _row(run: Run, task: Task) -> dict[str, Any]:
     return row
 
 
-def refuse_foreign_files(out: Path, force: bool) -> None:
-    """A sweep writes its own table anew, but replaces no one else's file of the same name."""
+def refuse_foreign_files(out: Path, inputs: Iterable[Path], force: bool) -> None:
+    """A sweep writes its own table anew, but not one that someone else wrote or changed."""
     if out.exists() and not out.is_dir():
         raise SettingsError(f"{out} is a file. --out takes a folder for the sweep.")
     # Listed before the JSON file is read: another shard may be writing them, and that one first.
@@ -135,8 +137,18 @@ def refuse_foreign_files(out: Path, force: bool) -> None:
         version = int(content["format_version"]) if content["wherewhat"] == "sweep" else None
     if version and version > FORMAT_VERSION:
         raise SettingsError(f"A newer wherewhat wrote {out / JSON_NAME}. Upgrade wherewhat.")
-    for path in [] if version else present:
-        refuse_overwrite(path, force)
+
+    def is_own(path: Path) -> bool:
+        ledger = Ledger(out)  # Sweeps from the first releases have none.
+        return ledger.wrote(path) if ledger.lists(path) else bool(version)
+
+    # Under the lock, no other shard replaces a file between the reading of its hash and of it.
+    with table_lock(out) if present and version else nullcontext():
+        check_outputs(present, inputs, force=force, is_own=is_own, cure="Move it away")
+
+
+def table_lock(out: Path) -> BaseFileLock:
+    return FileLock(out / ".table.lock")
 
 
 def stored_metrics(out: Path) -> list[str] | None:
@@ -147,7 +159,9 @@ def stored_metrics(out: Path) -> list[str] | None:
 
 
 def write_table(table: SweepTable, out: Path) -> None:
-    write_atomic(out / JSON_NAME, json.dumps(table.to_dict(), indent=2, allow_nan=False) + "\n")
+    ledger = Ledger(out)
+    whole = json.dumps(table.to_dict(), indent=2, allow_nan=False) + "\n"
+    ledger.write(out / JSON_NAME, whole.encode())
     rows = [
         {key: run[key] for key in ("rank", "name", "status", "reason", "variant", "method", "seed")}
         | {name: _setting_cell(value) for name, value in run["settings"].items()}
@@ -161,7 +175,7 @@ def write_table(table: SweepTable, out: Path) -> None:
     ]
     columns = dict.fromkeys(key for row in rows + results for key in row)
     text = csv_text(columns, (row | result for row, result in zip(rows, results, strict=True)))
-    write_atomic(out / CSV_NAME, text.encode(errors="replace"))
+    ledger.write(out / CSV_NAME, text.encode(errors="replace"))
 
 
 def _setting_cell(value: Any) -> Any:

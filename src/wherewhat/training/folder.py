@@ -11,7 +11,7 @@ import filelock
 from torch import Tensor
 
 from wherewhat.errors import SettingsError, TrainingError
-from wherewhat.files import PARTIAL_SUFFIX, PathLike
+from wherewhat.files import PARTIAL_SUFFIX, Ledger, PathLike
 from wherewhat.model.file import DamagedFileError, FileFormat
 from wherewhat.model.trained import MODEL_FILE_NAME, MODEL_FORMAT
 
@@ -130,6 +130,16 @@ class RunFolder:
                 f"or go on in a new folder with --init-from {self.model}."
             )
         return None
+
+
+def is_own_report(path: Path) -> bool:
+    """Whether a run's report is as it was written, and so may be written anew."""
+    ledger = Ledger(path.parent)
+    if ledger.lists(path):
+        return ledger.wrote(path)
+    # Runs from the first releases have no ledger, and a copy may lack it.
+    page = path.read_bytes() if path.is_file() else b""
+    return page.startswith(b"<!DOCTYPE html>") and b"Made by wherewhat" in page
 
 
 def _is_run_config(path: Path) -> bool:

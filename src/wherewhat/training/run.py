@@ -1,10 +1,12 @@
 """A run's life: settle its settings, open its pictures, take its folder, train, and report."""
 
 import logging
+import os
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,11 @@ from torch import Tensor
 from wherewhat.config.schema import Config
 from wherewhat.config.toml import Preset, change_config, to_toml
 from wherewhat.data.dataset import Dataset
+from wherewhat.data.sources import source_files
 from wherewhat.devices import choose_device
 from wherewhat.errors import SettingsError
 from wherewhat.evaluation.holdout import split_holdout
-from wherewhat.files import PathLike, write_atomic
+from wherewhat.files import Ledger, PathLike, check_outputs, write_atomic
 from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.model.header import Header
 from wherewhat.model.trained import Model, read_model
@@ -25,7 +28,7 @@ from wherewhat.sizes import size_text
 from wherewhat.training import start
 from wherewhat.training.choosing import suited
 from wherewhat.training.distributed import World, join_world, launched_size
-from wherewhat.training.folder import Checkpoint, RunFolder
+from wherewhat.training.folder import Checkpoint, RunFolder, is_own_report
 from wherewhat.training.launch import launch
 from wherewhat.training.loop import Loop
 from wherewhat.training.machine import tuned_for_training
@@ -59,6 +62,7 @@ def train_run(
         config = world.on_main(lambda: settle_config(folder, preset, changes, resume))
         batch_slices(config, world.rank, world.size * devices)
         world.on_main(lambda: start.check_folder(folder, config, resume, force))
+        world.on_main(lambda: _check_outputs(folder, data, preset, config, resume, force))
         if world.is_main and (idle := idle_settings(config, preset, changes)):
             logger.warning("The method %s does not use %s.", config.method, ", ".join(idle))
         if world.is_main and resume and not folder.checkpoint_files():
@@ -72,6 +76,19 @@ def train_run(
     flags = ["--device", str(chosen)] + ["--resume"] * resume + ["--force"] * force
     _train_in_processes(data, folder, config, devices, flags)
     return read_model(folder.model, chosen)
+
+
+def _check_outputs(
+    folder: RunFolder, data: Any, preset: Preset | None, config: Config, resume: bool, force: bool
+) -> None:
+    """`check_folder` has let the run's files go. Inputs and a changed report must still stay."""
+    # A run that is resumed brings its own settings and model up to date.
+    origins = [] if resume else [preset, config.training.init_from]
+    files = [origin for origin in origins if isinstance(origin, str | os.PathLike)]
+    replaced = [path for path in folder.run_files() if not resume or path != folder.report]
+    check_outputs(replaced, chain(source_files(data, config.data.labels), files), force=True)
+    if config.output.report:
+        check_outputs([folder.report], force=force, is_own=is_own_report, cure="Move it away")
 
 
 def _train_here(
@@ -154,6 +171,7 @@ def _finish(
         from wherewhat.reporting.report import write_report  # matplotlib would delay the first step
 
         write_report(model, pictures, folder.report)
+        Ledger(folder.path).record(folder.report, folder.report.read_bytes())
     return model.header, {name: t.cpu() for name, t in model.networks.state_dict().items()}
 
 

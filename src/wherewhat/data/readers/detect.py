@@ -79,6 +79,20 @@ def signatures(path: Path) -> tuple[str, str]:
     return f"{stamp(entries)} {importlib.util.find_spec('pillow_heif') is not None}", stamp(labels)
 
 
+def files_read(path: Path) -> list[Path]:
+    """The files that opening `path` may read: pictures, data files, and the labels with them."""
+    if path.is_dir():
+        listing = list_folder(path)
+        tables = [entry for entry in listing.others if is_label_file(entry.base_name)]
+        files = [path / entry.name for entry in (*listing.pictures, *tables)]
+        data_files = list(_data_files(path, listing))
+    else:
+        beside = path.parent.glob("*") if path.suffix.lower() == ".zip" else ()
+        files, data_files = [file for file in beside if is_label_file(file.name)], [path]
+    partners = filter(None, (labels_file(file) for file in data_files if "idx3" in file.name))
+    return [*data_files, *partners, *files]
+
+
 def stamp(entries: Iterable[Entry]) -> str:
     state = hashlib.sha256()
     for entry in entries:
