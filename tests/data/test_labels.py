@@ -46,6 +46,7 @@ SAVED_AS = {
     "title as wide as the table": "Pictures,by me,in spring\n\n" + CLEAN,
     "empty rows and columns": "".join(f",{line},,\n,,,,\n" for line in CLEAN.splitlines()),
     "units and a note": CLEAN.replace("size\n", "size\n,,(cm)\n") + "Exported today\n",
+    "a currency as the unit": CLEAN.replace("size\n", "size\n,,$\n"),
     "units in cells": CLEAN.replace("10", "10 cm").replace(".5", ".5 cm").replace("-1", "-1 cm"),
     "repeated header": CLEAN.replace("a.png", "file,colour,size\na.png"),
     "other letter case": CLEAN.replace("sub/007.png,red", "SUB/007.PNG,Red "),
@@ -65,7 +66,7 @@ def test_every_way_of_saving_gives_the_same_labels(tmp_path, caplog, form):
     classes = dict(zip(data.factor_names, data.factors.T.tolist(), strict=True))
     assert classes == {"colour": [1, 0, 0], "size": [1, 0, 2]}
     assert data.factor_values[data.factor_names.index("size")] == ["-1", "2.5", "10"]
-    assert "Paired 3 of 3" in caplog.text and "WARNING" not in caplog.text
+    assert "Paired 3 of 3 pictures with the 3 rows" in caplog.text and "WARNING" not in caplog.text
 
 
 def test_without_a_header(tmp_path):

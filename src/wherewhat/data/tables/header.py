@@ -12,7 +12,7 @@ NAME_TITLE = re.compile("file|name|path|image|img|picture|photo", re.IGNORECASE)
 
 _SAMPLE_ROWS = 400
 _MOST_TITLE_ROWS = 30
-_UNIT = re.compile(r"[(\[].*[)\]]|[^\W\d]{1,3}|%|°")
+_UNIT = re.compile(r"[(\[].*[)\]]|\D{1,3}")
 
 
 class Row(list[str]):

@@ -19,7 +19,9 @@ class NoTableError(DataError):
 def read_json(text: Iterable[str], name: str) -> Table:
     lines: Iterator[tuple[int, str]]
     lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
-    first, second = next(lines, (1, "")), next(lines, None)
+    first, second = next(lines, None), next(lines, None)
+    if first is None:
+        raise DataError(f"{name} is empty. Give it one record for each picture.")
     lines = chain([first], filter(None, [second]), lines)
     if second and first[1].strip().endswith("}") and first[1].lstrip().startswith("{"):
         return _table(name, ((n, _parsed(line, name, [n])) for n, line in lines), "line")
@@ -35,7 +37,7 @@ def _parsed(text: str, name: str, lines: Any) -> Any:
         line = lines[min(getattr(error, "lineno", 1), len(lines)) - 1]
         raise DataError(
             f"Line {line} of {name} is not valid JSON ({getattr(error, 'msg', 'too deep')}). "
-            "Look for a missing or a spare comma there, or just before."
+            "Look there, or just before, for a missing or a spare comma, or a comment."
         ) from None
 
 
