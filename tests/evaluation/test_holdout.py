@@ -6,6 +6,7 @@ from sweeps.toys import TINY
 
 import wherewhat
 from wherewhat.evaluation.holdout import training_split
+from wherewhat.selection.scored_rows import comparable_rows
 
 SETTINGS = TINY | {"output.report": False, "evaluation.distance": "pixel"}
 
@@ -47,3 +48,44 @@ def test_a_run_remembers_its_part_of_a_data_set(source, tmp_path, caplog):
     assert (seen.tolist(), set(unseen)) == (rows, set(range(100)) - set(rows))
     assert not wherewhat.evaluate(run, distance="pixel", points=3, draws=1, samples=10).data
     assert "41 pictures of a larger set" in caplog.text
+
+
+def held_out_mig(run, source):
+    """The score of the rows in the run's holdout.txt, computed apart from `rank` and `compare`."""
+    held = wherewhat.open_dataset(source).subset(np.loadtxt(run / "holdout.txt", dtype=int))
+    codes = wherewhat.load(run).encode(held.images(range(len(held))))
+    return wherewhat.score_codes(codes, held.factors, "mig").scores["mig"]
+
+
+def test_rank_and_compare_score_each_run_on_its_holdout(source, tmp_path):
+    runs = [tmp_path / "a", tmp_path / "b"]
+    for seed, run in enumerate(runs):
+        wherewhat.train(source, run, set=SETTINGS, holdout=0.3, seed=seed)
+    expected = pytest.approx({str(run): held_out_mig(run, source) for run in runs})
+    for data in (source, None):
+        ranked = wherewhat.rank(runs, data, by="mig")
+        assert {one.model: one.scores["mig"] for one in ranked.ranking} == expected
+        assert ranked.settings["held_out"] == 30
+    table = wherewhat.compare(runs, source, metrics="mig")
+    assert {row.name: row.mean["mig"] for row in table.rows} == expected
+    assert "each run's own 30 held-out pictures" in table.protocol[0]
+    assert "Trained on" not in " ".join(table.protocol)
+
+
+def test_options_choose_among_the_pictures_held_out(source, tmp_path):
+    wherewhat.train(source, run := tmp_path / "run", set=SETTINGS, holdout=0.5)
+    data = wherewhat.open_dataset(source)
+    wanted = (data.factors[np.loadtxt(run / "holdout.txt", dtype=int), 0] > 0).sum()
+    table = wherewhat.compare([run], source, metrics="mig", where=f"{data.factor_names[0]}>0")
+    assert f"Scored on {wanted} held-out pictures" in table.protocol[0]
+
+
+def test_all_models_are_scored_on_as_many_pictures():
+    small, large, other = np.arange(5), np.arange(8), np.arange(20, 30)
+    assert comparable_rows({"a": None}) == {}
+    nested = comparable_rows({"a": large, "b": small, "wrapped": None})
+    assert [rows.tolist() for rows in nested.values()] == [small.tolist()] * 3
+    apart = comparable_rows({"a": other, "b": small, "wrapped": None})
+    assert apart["b"].tolist() == small.tolist()
+    assert len(apart["a"]) == 5 and set(apart["a"]) < set(other)
+    assert apart["wrapped"].tolist() == apart["a"].tolist()

@@ -131,6 +131,12 @@ def test_the_papers_settings_by_name(caplog):
     assert "chosen for lpips-vgg" in caplog.text
 
 
+def test_points_and_draws_that_are_given_win_over_the_protocol():
+    patterns = directions(1.0, side=2)
+    result = wherewhat.tpl(linear(patterns), "pixel", 50, 10, protocol="paper-celeba")
+    np.testing.assert_allclose(result.per_code, exact(patterns, points=50), rtol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -142,7 +148,6 @@ def test_the_papers_settings_by_name(caplog):
         ({"seed": -1}, "seed must be"),
         ({"batch_size": 0}, "batch_size must be"),
         ({"protocol": "papr"}, "Did you mean 'paper'"),
-        ({"protocol": "paper", "draws": 3}, "either"),
     ],
 )
 def test_wrong_settings_are_refused(settings, message):

@@ -9,9 +9,10 @@ from metrics.toys import (
     resnet_or_skip,
     weave_pictures,
 )
+from sweeps.toys import TINY
 
 import wherewhat
-from wherewhat.errors import ModelError
+from wherewhat.errors import ModelError, SettingsError
 from wherewhat.selection.criteria import order_without_labels, with_merit
 
 CHEAP = {"distance": "pixel", "points": 9, "draws": 2}
@@ -102,3 +103,19 @@ def test_tpl_orders_drawings_and_models_without_an_encoder():
     assert wherewhat.rank([blind], weave_pictures(10), **options).by == "tpl"
     with pytest.raises(ModelError, match="needs an encoder"):
         wherewhat.rank([blind], weave_pictures(10), by="merit", **options)
+
+
+def test_runs_on_photographs_are_judged_on_their_own_data_or_refused(tmp_path):
+    resnet_or_skip()
+    settings = TINY | {"output.report": False, "evaluation.distance": "pixel"}
+    pixels = (weave_pictures(24) * 255).byte().numpy()
+    for name, rows in {"a": slice(None), "b": slice(1, None)}.items():
+        np.save(source := tmp_path / f"{name}.npy", pixels[rows])
+        wherewhat.train(source, tmp_path / name, set=settings)
+    run, options = tmp_path / "a", CHEAP | {"samples": 10, "threshold": 0.0}
+    found = wherewhat.rank([run], **options)
+    assert found.by == "merit"
+    assert found.ranking == wherewhat.rank([run], tmp_path / "a.npy", **options).ranking
+    with pytest.raises(SettingsError, match="b was trained on other pictures"):
+        wherewhat.rank([run, tmp_path / "b"], **options)
+    assert wherewhat.rank([run], by="tpl", **options).by == "tpl"

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any, Unpack
 
 from wherewhat.data.options import DataOptions, Options, takes_data_options
-from wherewhat.errors import SettingsError
 from wherewhat.evaluation.choice import choose
 from wherewhat.evaluation.holdout import scored_part
 from wherewhat.evaluation.results import Evaluation
@@ -61,8 +60,8 @@ def evaluate(
 def tpl(
     model: Any,
     distance: str = "resnet18",
-    points: int = 50,
-    draws: int = 10,
+    points: int | None = None,
+    draws: int | None = None,
     *,
     protocol: str | None = None,
     threshold: float | None = None,
@@ -73,14 +72,16 @@ def tpl(
     """Traversal Perceptual Length: `.total`, and each code's `.per_code`, `.spread` and `.active`.
 
     Lower is better among models with as many active codes and like image quality. `threshold`
-    replaces the relative rule for active codes. `protocol` names points, draws and threshold.
+    replaces the relative rule for active codes. `protocol` names points, draws and threshold, and
+    each of them that is given wins. The default, "quick", has 50 points and 10 draws.
     """
-    if protocol is not None and (points, draws) != (50, 10):
-        raise SettingsError("A protocol sets points and draws. Give either it, or them.")
-    counts: dict[str, Any] = {"points": points, "draws": draws}
-    chosen = counts if protocol is None else {"protocol": protocol}
     settings = ScoreSettings.model_construct(
-        distance=distance, threshold=threshold, seed=seed, **chosen
+        distance=distance,
+        protocol=protocol or "quick",
+        points=points,
+        draws=draws,
+        threshold=threshold,
+        seed=seed,
     )
     job = settings.job(batch_size)
     job.model = as_model(model, device)

@@ -29,7 +29,8 @@ def rank(
     """Order models, their paths, or a folder of runs, best first.
 
     `by` is "merit", "udr", or any metric or score of `evaluate`; labels are read only if it needs
-    them. "auto" is merit if `data` are photographs, and otherwise "tpl".
+    them. "auto" is merit on photographs, and otherwise "tpl". Without `data`, models of photographs
+    are judged on the data that they were trained on. A run with a holdout is scored on that.
 
     Unless real pictures or labels give the score, models with too few active codes go to the end,
     and with `data` so do those whose pictures are clearly worse than the best. `min_active` and

@@ -72,12 +72,15 @@ def rank(
         list[str],
         typer.Argument(metavar="MODEL...", help="Run folders, model files, or a folder of runs."),
     ],
-    data: Annotated[str | None, typer.Option(help="Real pictures, to judge the models on.")] = None,
+    data: Annotated[
+        str | None,
+        typer.Option(help="Real pictures to judge on. Default: the training data, where needed."),
+    ] = None,
     by: Annotated[
         str,
         typer.Option(
             help="merit, udr, a metric or score of evaluate, or package.module:spec. "
-            "auto is merit if --data are photographs, and otherwise tpl."
+            "auto is merit on photographs, and otherwise tpl."
         ),
     ] = "auto",
     min_active: Annotated[

@@ -38,13 +38,23 @@ def training_split(model: CodeModel, pictures: Dataset) -> tuple[np.ndarray, np.
     return given[kept], np.setdiff1d(everything, given[kept])
 
 
+def held_out_rows(model: CodeModel, pictures: Dataset) -> np.ndarray | None:
+    """The rows that the model's training left out, if they are enough to score it on."""
+    split = training_split(model, pictures)
+    if split is None or not is_enough_to_score(len(split[1])):
+        return None
+    return split[1]
+
+
+def is_enough_to_score(held_out: int) -> bool:
+    if 0 < held_out < _FEWEST_TO_SCORE:
+        logger.warning("Scoring on all pictures: the %d held out are too few.", held_out)
+    return held_out >= _FEWEST_TO_SCORE
+
+
 def scored_part(model: CodeModel, pictures: Dataset) -> Dataset:
     """The pictures that the model's training held out, or else all."""
-    split = training_split(model, pictures)
-    if split is None or not len(held_out := split[1]):
+    if (rows := held_out_rows(model, pictures)) is None:
         return pictures
-    if len(held_out) < _FEWEST_TO_SCORE:
-        logger.warning("Scoring on all pictures: the %d held out are too few.", len(held_out))
-        return pictures
-    logger.info("Scoring on the %d pictures that were held out from training.", len(held_out))
-    return pictures.subset(held_out)
+    logger.info("Scoring on the %d pictures that were held out from training.", len(rows))
+    return pictures.subset(rows)

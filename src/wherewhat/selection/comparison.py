@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from wherewhat import display
 from wherewhat.data import Dataset
 from wherewhat.data.options import DataOptions, Options
@@ -21,6 +23,7 @@ from wherewhat.model.loading import as_model
 from wherewhat.model.pictures import data_for
 from wherewhat.progress import progress_bar
 from wherewhat.selection.entries import grouped_models
+from wherewhat.selection.scored_rows import comparable_rows, unseen_rows
 from wherewhat.selection.tables import Table
 
 logger = logging.getLogger(__name__)
@@ -73,7 +76,7 @@ def compare_models(
     device: str,
 ) -> Comparison:
     wanted = catalogue.requested(DEFAULT_METRICS if metrics is None else metrics)
-    groups, pictures, notes = _admitted(models, data, options)
+    groups, pictures, held_out, notes = _admitted(models, data, options)
     rows, results = [], []
     with progress_bar("Comparing", sum(map(len, groups.values()))) as bar:
         for title, members in groups.items():
@@ -83,6 +86,8 @@ def compare_models(
                 # One list serves every model, so each gets the part that applies to it.
                 usable, _ = applicable(wanted, model_lacks(model), insist=False)
                 real = data_for(model, data, **options)
+                if held_out:
+                    real = real.subset(held_out[name])
                 try:
                     own += [
                         evaluate_model(model, real, usable, scoring, insist=metrics is not None)
@@ -96,17 +101,20 @@ def compare_models(
     if not results:
         raise ModelError(f"None of the metrics applies: {', '.join(m.name for m in wanted)}.")
     settings = {m.name: found for m in wanted if (found := _settings_of(m, results))}
-    protocol = _protocol(pictures, scorings, settings, results[0].versions) + notes
+    protocol = _protocol(pictures, held_out, scorings, settings, results[0].versions) + notes
     return Comparison(rows, protocol, settings)
 
 
 def _admitted(
     models: Any, data: Any, options: DataOptions
-) -> tuple[dict[str, dict[str, Any]], Dataset, list[str]]:
-    """The rows, the pictures and any warnings. Every model is opened before one is measured."""
+) -> tuple[dict[str, dict[str, Any]], Dataset, dict[str, np.ndarray], list[str]]:
+    """The table's rows, the pictures, those of them that each model is scored on, and warnings.
+
+    Every model is opened before one is measured.
+    """
     groups: dict[str, dict[str, Any]] = {}
     first: tuple[str, Dataset] | None = None
-    trained_on = []
+    trained_on, unseen = [], {}
     for title, members in grouped_models(models).items():
         for name, given in members.items():
             model = as_model(given, "cpu")
@@ -120,11 +128,14 @@ def _admitted(
             row = (title == name and getattr(model, "name", None)) or title
             # A wrapped model is built once; a file is read again, so that few are in memory.
             groups.setdefault(row, {})[name] = given if getattr(model, "path", None) else model
-            if training_split(model, pictures):
+            unseen[name] = unseen_rows(model, pictures, data, options)
+            if unseen[name] is None and training_split(model, pictures):
                 trained_on.append(row)
     assert first
-    notes = [f"Trained on these pictures: {', '.join(dict.fromkeys(trained_on))}."]
-    return groups, first[1], notes * bool(trained_on)
+    notes = []
+    if trained_on:
+        notes.append(f"Trained on these pictures: {', '.join(dict.fromkeys(trained_on))}.")
+    return groups, first[1], comparable_rows(unseen), notes
 
 
 def _row(title: str, models: list[str], results: Sequence[Evaluation]) -> Row:
@@ -145,6 +156,7 @@ def _settings_of(metric: Metric, results: Sequence[Evaluation]) -> list[dict[str
 
 def _protocol(
     pictures: Dataset,
+    held_out: dict[str, np.ndarray],
     scorings: Sequence[ScoreSettings],
     settings: dict[str, list[dict[str, Any]]],
     versions: dict[str, str],
@@ -153,14 +165,21 @@ def _protocol(
     part = "".join(f", {name} {' '.join(values)}" for name, values in chosen.items())
     source = (pictures.source or "the given data").replace("\\", "/").rpartition("/")[2]
     seeds = ", ".join(str(scoring.seed) for scoring in scorings)
+    count = f"{len(pictures):,}"
+    if held_out:
+        rows, *rest = held_out.values()
+        own = "" if all(np.array_equal(rows, other) for other in rest) else "each run's own "
+        count = f"{own}{len(rows):,} held-out"
     lines = [
-        f"Scored on {len(pictures):,} pictures of {source}{part}, by wherewhat "
+        f"Scored on {count} pictures of {source}{part}, by wherewhat "
         f"{versions['wherewhat']} with the protocol {scorings[0].protocol}.",
         "Cells hold the mean ± the sample standard deviation over a row's models and the "
         f"scoring seed{'s' * (len(scorings) > 1)} {seeds}.",
     ]
     for name, (first, *others) in settings.items():
         differing = [key for key in first if any(one.get(key) != first[key] for one in others)]
+        if held_out:  # Each run's holdout is a sample of the same data.
+            differing = [key for key in differing if key != "data"]
         shared = (
             f"{key.replace('_', ' ')} {value}"
             for key, value in first.items()

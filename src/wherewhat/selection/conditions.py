@@ -2,7 +2,10 @@
 
 import copy
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from wherewhat.data import Dataset
 from wherewhat.data.options import DataOptions
@@ -18,6 +21,7 @@ from wherewhat.metrics.feature_gap import gap_settings
 from wherewhat.metrics.tpl import job_settings
 from wherewhat.model.pictures import data_for
 from wherewhat.protocols import CodeModel
+from wherewhat.selection.scored_rows import comparable_rows, unseen_rows
 
 
 class Conditions:
@@ -39,12 +43,19 @@ class Conditions:
         self._metrics = {metric.name: metric for metric in metrics}
         self._first: tuple[str, CodeModel] | None = None
         self._opened: dict[Any, Dataset] = {}
+        self._unseen: dict[str, np.ndarray | None] = {}
+        self._job = scoring.job()
         self.settings: dict[str, dict[str, Any]] = {}
-        """For tpl, fd and feature_gap: what a stored result must have been measured under."""
+        """For tpl, fd and feature_gap: what the first model was measured under."""
 
     @property
     def pictures(self) -> Dataset:
         return next(iter(self._opened.values()))
+
+    @cached_property
+    def held_out(self) -> dict[str, np.ndarray]:
+        """Once all are admitted: the rows that each is scored on. Empty without any holdout."""
+        return comparable_rows(self._unseen)
 
     def admit(self, name: str, model: CodeModel) -> None:
         try:
@@ -54,6 +65,8 @@ class Conditions:
         if self._first is None:
             self._first = name, model
             self._settle(model)
+        if self._data is not None:
+            self._unseen[name] = unseen_rows(model, self._open(model), self._data, self._options)
         first, other = self._first
         if not any_needs(self._metrics.values(), "generator"):
             return
@@ -66,18 +79,22 @@ class Conditions:
         if self._data is not None and self._open(model).fingerprint != self.pictures.fingerprint:
             raise DataError(
                 f"{first} and {name} cut or fit the real pictures differently, so their image "
-                "quality does not compare. Rank each kind on its own, or leave out --data."
+                "quality does not compare. Rank each kind on its own."
             )
 
-    def results(self, model: CodeModel) -> dict[str, MetricResult]:
+    def results(self, name: str, model: CodeModel) -> dict[str, MetricResult]:
         """Each metric's, from the run's stored results or measured now."""
+        pictures = None if self._data is None else self._open(model)
+        if pictures is not None and self.held_out:
+            pictures = pictures.subset(self.held_out[name])
+        settings = self._settings_on(pictures)
+        self.settings = self.settings or settings
         found: dict[str, MetricResult] = {}
         run_folder = getattr(model, "run_folder", None)
         for stored in stored_evaluations(run_folder) if run_folder else []:
-            found |= self._reusable(stored, model)
+            found |= self._reusable(stored, model, pictures, settings)
         wanted, _ = applicable(self._metrics.values(), model_lacks(model), insist=False)
         if missing := [metric for metric in wanted if metric.name not in found]:
-            pictures = None if self._data is None else self._open(model)
             found |= evaluate_model(model, pictures, missing, self._scoring).metrics
         return {metric.name: found[metric.name] for metric in wanted}
 
@@ -91,28 +108,37 @@ class Conditions:
         return self._opened[key]
 
     def _settle(self, model: CodeModel) -> None:
-        job = self._scoring.job()
-        job.model, job.pictures = model, None if self._data is None else self._open(model)
-        if self._on_photographs and job.pictures is not None and self.pictures.photographic:
+        self._job.model = model
+        if self._on_photographs and self._data is not None and self._open(model).photographic:
             self._metrics |= {metric.name: metric for metric in self._on_photographs}
         if "tpl" in self._metrics:
-            job.distance = load_distance(self._scoring.distance)
-            self.settings["tpl"] = job_settings(job)
+            self._job.distance = load_distance(self._scoring.distance)
         if "fd" in self._metrics:
-            job.embedding = load_embedding(self._scoring.embedding)
-            data = {"data": self.pictures.fingerprint}
-            self.settings["fd"] = comparison_settings(job, job.embedding) | data
-            if "feature_gap" in self._metrics:
-                self.settings["feature_gap"] = gap_settings(job) | data
+            self._job.embedding = load_embedding(self._scoring.embedding)
 
-    def _reusable(self, stored: Evaluation, model: Any) -> dict[str, MetricResult]:
+    def _settings_on(self, pictures: Dataset | None) -> dict[str, dict[str, Any]]:
+        """What a stored result must have been measured under."""
+        job, settings = self._job, {}
+        job.pictures = pictures
+        if "tpl" in self._metrics:
+            settings["tpl"] = job_settings(job)
+        if "fd" in self._metrics and pictures is not None:
+            data = {"data": pictures.fingerprint}
+            settings["fd"] = comparison_settings(job, job.embedding) | data
+            if "feature_gap" in self._metrics:
+                settings["feature_gap"] = gap_settings(job) | data
+        return settings
+
+    def _reusable(
+        self, stored: Evaluation, model: Any, pictures: Dataset | None, settings: dict[str, Any]
+    ) -> dict[str, MetricResult]:
         weights = (stored.model or {}).get("fingerprint")
         if (weights, stored.seed) != (model.fingerprint, self._scoring.seed):
             return {}
-        wanted = dict(self.settings)
+        wanted = dict(settings)
         # Without a typical distance of the model's own, the data decides which codes are active.
         if self._scoring.distance not in model.typical_distance:
-            ours = None if self._data is None else self.pictures.fingerprint
+            ours = None if pictures is None else pictures.fingerprint
             if (stored.data or {}).get("fingerprint") != ours:
                 wanted.pop("tpl", None)
         return {n: found for n, found in stored.metrics.items() if found.settings == wanted.get(n)}

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from wherewhat import display
+from wherewhat.data import Dataset
 from wherewhat.data.options import DataOptions, Options
 from wherewhat.errors import ModelError, SettingsError, unknown_name
 from wherewhat.evaluation.settings import ScoreSettings
@@ -19,6 +20,7 @@ from wherewhat.selection.conditions import Conditions
 from wherewhat.selection.criteria import AUTO, MERIT, order_without_labels, with_merit
 from wherewhat.selection.entries import named_models
 from wherewhat.selection.guards import Candidate, check_guards, guarded_order
+from wherewhat.selection.scored_rows import learned_photographs, recorded_data, require_trained_on
 
 logger = logging.getLogger(__name__)
 
@@ -89,19 +91,18 @@ def rank_models(
     check_guards(min_active, max_fd_ratio)
     # No model can win by doing less where real pictures or labels judge it.
     judged = by not in _COMPOSED and any_needs(criterion, "pictures", "labels")
+    named = named_models(models)
     if data is None:
         needy = {"UDR": by == "udr", by: judged or by == MERIT}
         needy |= {"--max-fd-ratio": max_fd_ratio is not None}
         needy |= {f"--{name.replace('_', '-')}": True for name in Options.of(options).given()}
-        if which := next(filter(needy.get, needy), None):
-            raise SettingsError(f"{which} needs real pictures. Give them with --data.")
+        data = _own_data(named, next(filter(needy.get, needy), None), by)
     guards = {"tpl": True, "fd": data is not None}
     if judged:
         guards = {"tpl": bool(min_active), "fd": max_fd_ratio is not None}
         min_active, max_fd_ratio = min_active or 0, max_fd_ratio or math.inf
     metrics = [catalogue.BUILT_IN[name] for name in guards if guards[name]] + criterion
     conditions = Conditions(scoring, metrics, data, options, [FEATURE_GAP] * (by == AUTO))
-    named = named_models(models)
     if by == "udr" and len(named) < 2:
         raise SettingsError("UDR compares models with each other, so it needs at least two.")
     # Models are read once to be checked and once to be measured, so that few are in memory.
@@ -131,7 +132,24 @@ def rank_models(
     for doubt in doubts:
         logger.warning("%s", doubt)
     settings = {"seed": int(scoring.seed), **conditions.settings}
+    if conditions.held_out:
+        settings["held_out"] = min(map(len, conditions.held_out.values()))
     return Ranking(ranking, by, verdict.min_active, verdict.max_fd, settings, doubts)
+
+
+def _own_data(models: Mapping[str, Any], needed_for: str | None, by: str) -> Dataset | None:
+    """The training data, where a setting needs pictures or TPL alone would mislead."""
+    if needed_for is None and by == AUTO:
+        name = next((n for n, m in models.items() if learned_photographs(as_model(m, "cpu"))), None)
+        if name is not None:
+            needed_for = f"{name} learned from photographs, where TPL misleads, so ranking it"
+    if needed_for is None:
+        return None
+    if (data := recorded_data(models)) is None:
+        raise SettingsError(f"{needed_for} needs real pictures. Give them with --data.")
+    require_trained_on(data, models)
+    logger.info("Judging the models on their training data, %s.", data.source)
+    return data
 
 
 def _metric_of(score: str) -> Metric:
@@ -161,7 +179,7 @@ def _measure(
         for name, given in named.items():
             model = as_model(given, device)
             try:
-                results = conditions.results(model)
+                results = conditions.results(name, model)
                 if by == "udr":
                     active = results["tpl"].details["active"]
                     codes.append(udr.active_codes(model, conditions.pictures, active, seed))

@@ -1,0 +1,85 @@
+"""Which real pictures each of several models is scored on."""
+
+import logging
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from wherewhat.data import Dataset
+from wherewhat.data.options import ATTACHING, NARROWING, DataOptions, Options
+from wherewhat.errors import DataError, SettingsError
+from wherewhat.evaluation.holdout import held_out_rows, training_split
+from wherewhat.model.loading import as_model
+from wherewhat.model.pictures import data_for, training_data
+from wherewhat.model.trained import Model
+from wherewhat.protocols import CodeModel
+
+logger = logging.getLogger(__name__)
+
+
+def learned_photographs(model: CodeModel) -> bool:
+    if model.photographic:
+        return True
+    data = training_data(model)
+    return data is not None and data.photographic
+
+
+def recorded_data(models: Mapping[str, Any]) -> Dataset | None:
+    """The data that the models were trained on, if one of them still finds it."""
+    found = (training_data(as_model(given, "cpu")) for given in models.values())
+    return next((data for data in found if data is not None), None)
+
+
+def require_trained_on(data: Dataset, models: Mapping[str, Any]) -> None:
+    """One model's own pictures would favour it over a model that learned from others."""
+    for name, given in models.items():
+        model = as_model(given, "cpu")
+        if isinstance(model, Model) and training_split(model, data_for(model, data)) is None:
+            raise SettingsError(
+                f"{name} was trained on other pictures than the rest. "
+                "Name those to judge them all on with --data."
+            )
+
+
+def unseen_rows(
+    model: CodeModel, pictures: Dataset, data: Any, options: DataOptions
+) -> np.ndarray | None:
+    """The rows that training held out, among the `pictures` that `options` choose of `data`."""
+    asked = Options.of(options)
+    if training_split(model, pictures) or not (asked.given(NARROWING) and _has_holdout(model)):
+        return held_out_rows(model, pictures)
+    whole = data_for(model, data, **asked.given(ATTACHING))
+    if (rows := held_out_rows(model, whole)) is None:
+        return None
+    # Arrays have no names, so the pictures are recognised by their pixels.
+    held_out = {hash(whole.pixels(row).tobytes()) for row in rows}
+    chosen = [hash(pictures.pixels(row).tobytes()) in held_out for row in range(len(pictures))]
+    if not any(chosen):
+        raise DataError("The options leave none of the pictures that training held out.")
+    return np.flatnonzero(chosen)
+
+
+def _has_holdout(model: CodeModel) -> bool:
+    return isinstance(model, Model) and bool(model.provenance.get("holdout"))
+
+
+def comparable_rows(unseen: Mapping[str, np.ndarray | None]) -> dict[str, np.ndarray]:
+    """The rows to score each model on, from its `unseen_rows`. Empty if none has a holdout.
+
+    Scores depend on the number of pictures, so all get as many as the smallest holdout has, and
+    the same ones where every holdout contains them. A model without a holdout takes the first's.
+    """
+    holdouts = [rows for rows in unseen.values() if rows is not None]
+    if not holdouts:
+        return {}
+    count, common = min(map(len, holdouts)), reduce(np.intersect1d, holdouts)
+    logger.info("Scoring on %d pictures that were held out from training.", count)
+    if len(common) == count:
+        return dict.fromkeys(unseen, common)
+    chosen = {}
+    for name, rows in unseen.items():
+        shuffled = np.random.default_rng(0).permutation(holdouts[0] if rows is None else rows)
+        chosen[name] = np.sort(shuffled[:count])
+    return chosen
