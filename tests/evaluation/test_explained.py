@@ -65,12 +65,25 @@ def test_class_numbers_need_no_order():
     )
 
 
+@pytest.mark.parametrize(
+    ("common", "rare"), [(["cat", "dog", "owl"], ["emu", "yak"]), ([10, 20, 30], [-5, 99])]
+)
+def test_a_codes_ends_are_named_after_common_classes(common, rare):
+    classes = np.arange(300) % 3
+    code = np.r_[classes + HIDDEN[:300, 0] / 2, -9, -9, 9]
+    labels = np.array([*np.array(common)[classes], rare[0], rare[0], rare[1]])
+    (best,) = wherewhat.score_codes(np.c_[code, HIDDEN[:303, 1]], labels, "mig").labels
+    assert (best.code, best.low, best.high) == (0, str(common[0]), str(common[2]))
+
+
 def test_it_is_stored_and_shown_as_text(result, tmp_path):
     stored = store_evaluation(result, tmp_path)
     assert stored_evaluations(tmp_path) == [stored]
     assert len(repr(result)) < 200
     page = result._repr_html_()
-    assert "sandal to boot" in page and "by guessing" in page and len(page) < 6000
+    assert "sandal" in page and "by guessing" in page and len(page) < 6500
+    assert "low to high" not in page and "sandal to boot" not in page
+    assert "eta: the correlation ratio" in page and "runner-up: the code" in page
 
 
 @pytest.mark.parametrize(("rows", "warns"), [(20, True), (1500, False)])

@@ -78,7 +78,7 @@ def test_yes_or_no_labels_show_tad_and_their_best_codes(made):
     tad = wherewhat.evaluate(made.model, made.data, "tad").scores["tad"]
     assert 14 * 0.35 < tad < 14 * 0.5 and f"TAD {tad:.2f}" in made.page.text
     assert "Attributes found 14 of 14" in made.page.text and "MIG" not in made.page.text
-    assert all(f"Code {code} , from 0 to 1 next 0." in made.page.text for code in range(14, 28))
+    assert all(f"Code {code} , from 0 to 1 runner-up" in made.page.text for code in range(14, 28))
     assert sum(a.get("scope") == "row" for _, a in made.page.elements) == 12 + 14
 
 

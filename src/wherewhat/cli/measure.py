@@ -39,7 +39,9 @@ class ScoreOptions:
     distance: Annotated[
         str, typer.Option(help="For tpl and ppl: resnet18, pixel or lpips-vgg.")
     ] = "resnet18"
-    embedding: Annotated[str, typer.Option(help="For fd and kd: resnet18 or dinov2.")] = "resnet18"
+    embedding: Annotated[
+        str, typer.Option(help="For fd, kd and feature_gap: dinov2-fast, dinov2 or resnet18.")
+    ] = "resnet18"
     protocol: Annotated[
         str,
         typer.Option(help="Sample counts: quick, training, paper, paper-dsprites or paper-celeba."),
@@ -153,7 +155,7 @@ def _show(result: "Evaluation", as_json: bool) -> None:
 
 
 def _print_tables(result: "Evaluation") -> None:
-    from wherewhat.evaluation.tables import label_table, length_table, score_table
+    from wherewhat.evaluation.tables import label_legend, label_table, length_table, score_table
 
     print_table(*score_table(result))
     if "tpl" in result.metrics:
@@ -166,5 +168,4 @@ def _print_tables(result: "Evaluation") -> None:
         header, labels = label_table(result)
         print()
         print_table(header, labels)
-        if any(best.accuracy is not None for best in result.labels):
-            print("right: the accuracy of that code alone. guess: that of the commonest value.")
+        print("\n".join(label_legend(result)))

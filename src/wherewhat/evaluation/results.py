@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from wherewhat import display
-from wherewhat.evaluation.tables import label_table, score_table
+from wherewhat.evaluation.tables import label_legend, label_table, score_table
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.best_codes import BestCode
 
@@ -55,7 +55,9 @@ class Evaluation:
     def _repr_html_(self) -> str:
         labels = display.table(*label_table(self), most=12) if self.labels else None
         skipped = f"Skipped: {', '.join(self.skipped)}" if self.skipped else None
-        return display.block(display.table(*score_table(self), 30), labels, *self.notes, skipped)
+        legend = " ".join(label_legend(self)) if self.labels else None
+        scores = display.table(*score_table(self), 30)
+        return display.block(scores, labels, legend, *self.notes, skipped)
 
     @property
     def scores(self) -> dict[str, float]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from wherewhat.metrics.best_codes import MEASURES
+
 if TYPE_CHECKING:
     from wherewhat.evaluation.results import Evaluation
 
@@ -30,7 +32,8 @@ def label_table(result: "Evaluation") -> Table:
         (
             best.label,
             f"{best.code} {best.code_name or ''}".strip(),
-            f"{best.low} to {best.high}",
+            best.low,
+            best.high,
             f"{best.measure} {best.strength:.2f}",
             "" if best.runner_up is None else f"{best.runner_up}: {best.runner_up_strength:.2f}",
             "" if best.accuracy is None else f"{best.accuracy:.0%}",
@@ -42,8 +45,20 @@ def label_table(result: "Evaluation") -> Table:
             result.labels, key=lambda b: 1 - 2 * b.strength if b.measure == "AUROC" else -b.strength
         )
     ]
-    header = ("label", "code", "low to high", "strength", "runner-up", "right", "guess", "tad")
-    return _without_empty_columns(header, rows)
+    header = ("label", "code", "low end", "high end", "strength", "runner-up")
+    return _without_empty_columns((*header, "right", "guess", "tad"), rows)
+
+
+def label_legend(result: "Evaluation") -> list[str]:
+    """What the words in `label_table` mean."""
+    used = {best.measure for best in result.labels}
+    lines = ["low end, high end: the label's common values at the two ends of its best code."]
+    lines += [f"{name}: {meaning}." for name, meaning in MEASURES.items() if name in used]
+    if any(best.runner_up is not None for best in result.labels):
+        lines.append("runner-up: the code that follows the label second best, and its strength.")
+    if any(best.accuracy is not None for best in result.labels):
+        lines.append("right: the accuracy of that code alone. guess: that of the commonest value.")
+    return lines
 
 
 def length_table(tpl: Mapping[str, Any]) -> Table:

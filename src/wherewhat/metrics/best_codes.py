@@ -12,8 +12,17 @@ from wherewhat.metrics.labelled import LabelledCodes
 from wherewhat.metrics.rank_correlation import unit_ranks
 from wherewhat.metrics.tad import auroc_from_ranks
 
+MEASURES = {
+    "AUROC": "how often the code puts two pictures with different values in the right order, "
+    "from 0.5 (chance) to 1",
+    "Spearman": "the rank correlation of the code and the label, from 0 to 1",
+    "eta": "the correlation ratio, for classes that have no order: 0 if every class has the same "
+    "mean code, and 1 if the class alone decides the code",
+}
+
 _ACCURACY_ROWS = 15_000
 _UNORDERED_GAIN = 0.1  # in explained variance
+_FEWEST_TO_NAME_AN_END = 10
 
 
 @dataclass(frozen=True)
@@ -22,7 +31,7 @@ class BestCode:
     code: int
     code_name: str | None
     low: str
-    """The label's value at the code's low end."""
+    """The label's value at the code's low end, from among the common ones."""
     high: str
     measure: str
     """"AUROC" for two values, "Spearman" for ordered numbers, else "eta", the correlation ratio."""
@@ -78,15 +87,17 @@ def _strengths(
     ranks = ranks - ranks.mean(axis=1, keepdims=True)
     ranks /= np.linalg.norm(ranks, axis=1, keepdims=True).clip(min=1e-12)
     if factor.continuous:
-        return _spearman(ranks, classes, factor)
+        return _spearman(ranks, classes, factor, present)
     sums = np.stack([np.bincount(index, code) for code in ranks])
     means = sums / counts
-    ends = present[np.stack([means.argmin(1), means.argmax(1)], axis=1)]
+    common = _common_classes(counts)
+    extremes = np.stack([means[:, common].argmin(1), means[:, common].argmax(1)], axis=1)
+    ends = present[common[extremes]]
     # Less what so many classes explain of any code by chance.
     rows, kinds = len(classes), len(present)
     explained = 1 - (1 - (sums * means).sum(1)) * (rows - 1) / max(rows - kinds, 1)
     if factor.numbers is not None:
-        ordered = _spearman(ranks, classes, factor)
+        ordered = _spearman(ranks, classes, factor, present[common])
         # 0, 1, 2… may be amounts, or the numbers of classes that have no order.
         counted = factor.numbers.min() in (0, 1) and (np.diff(np.sort(factor.numbers)) == 1).all()
         if not counted or explained.max() < ordered[1].max() ** 2 + _UNORDERED_GAIN:
@@ -94,13 +105,20 @@ def _strengths(
     return "eta", np.sqrt(explained.clip(0, 1)), ends
 
 
+def _common_classes(counts: np.ndarray) -> np.ndarray:
+    """Those that may name a code's end. The mean of a rare class is extreme by chance alone."""
+    typical = np.average(counts, weights=counts)  # the size of a random picture's class
+    second_largest = np.sort(counts)[-2:][0]
+    return np.flatnonzero(counts >= min(max(_FEWEST_TO_NAME_AN_END, typical / 10), second_largest))
+
+
 def _spearman(
-    ranks: np.ndarray, classes: np.ndarray, factor: Factor
+    ranks: np.ndarray, classes: np.ndarray, factor: Factor, named: np.ndarray
 ) -> tuple[str, np.ndarray, np.ndarray]:
     assert factor.numbers is not None
     measured = factor.numbers[classes]
     rho = (ranks @ unit_ranks(measured)).clip(-1, 1)
-    rising = classes[[measured.argmin(), measured.argmax()]]
+    rising = named[[factor.numbers[named].argmin(), factor.numbers[named].argmax()]]
     return "Spearman", np.abs(rho), np.where(rho[:, None] < 0, rising[::-1], rising)
 
 
