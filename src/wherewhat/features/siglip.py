@@ -82,7 +82,7 @@ class Siglip:
         logs.set_verbosity_error()  # It warns of token ids that SigLIP does not use.
         try:
             return kind.from_pretrained(REPOSITORY, revision=REVISION)
-        except OSError as error:
+        except (OSError, ValueError) as error:  # The second is for a missing tokenizer.
             raise MissingDependencyError(
                 f"{REPOSITORY} could not be fetched from the Hugging Face Hub. Connect once, or "
                 f"set HF_HOME to a cache that holds it. ({str(error).splitlines()[0][:100]})"
