@@ -1,14 +1,14 @@
 import json
-import sys
 
 import numpy as np
 import pytest
 import torch
-from metrics.toys import blobs, draw_blobs, read_blobs, resnet_or_skip, write_blob_data
+from metrics.toys import blobs, dinov2_or_skip, draw_blobs, read_blobs, write_blob_data
 
 import wherewhat
 from wherewhat.errors import DataError, MissingDependencyError, ModelError, SettingsError
 from wherewhat.evaluation.results import stored_evaluations
+from wherewhat.features.weights import WeightFile
 
 SMALL = {"distance": "pixel", "draws": 2, "samples": 50}
 
@@ -25,7 +25,7 @@ def in_run_folder(folder):
 
 
 def test_every_metric_that_applies_runs_and_ignores_the_batch_size(data, tmp_path, monkeypatch):
-    resnet_or_skip()
+    dinov2_or_skip()
     result = wherewhat.evaluate(blobs(), data, **SMALL)
     assert list(result.metrics) == [
         *("tpl", "ppl", "fd", "kd", "mig", "factor_vae", "beta_vae"),
@@ -41,7 +41,7 @@ def test_every_metric_that_applies_runs_and_ignores_the_batch_size(data, tmp_pat
 
 
 def test_image_quality_tells_a_right_generator_from_a_wrong_one():
-    resnet_or_skip()
+    dinov2_or_skip()
     real = draw_blobs(torch.randn(100, 3, generator=torch.Generator().manual_seed(9)))
     stuck = wherewhat.wrap(lambda codes: draw_blobs(codes * 0.1), latent_dim=3)
     right, wrong = (
@@ -100,7 +100,8 @@ def test_what_is_missing_is_named(data):
 
 
 def test_a_missing_network_stops_before_any_work_and_is_not_replaced(data, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.setattr(WeightFile, "_local", lambda _: None)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(MissingDependencyError, match="dinov2"):
         wherewhat.evaluate(in_run_folder(tmp_path), data, "tpl,fd", embedding="dinov2", **SMALL)
     assert not stored_evaluations(tmp_path)

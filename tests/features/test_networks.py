@@ -105,6 +105,19 @@ def test_dinov2_matches_the_published_model():
     torch.testing.assert_close(embedding(images), expected, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize(("side", "seen_at"), [(32, 56), (64, 70), (128, 112)])
+def test_the_fast_embedding_is_the_published_model_at_a_smaller_size(side, seen_at):
+    embedding, images = or_skip(load_embedding, "dinov2-fast"), pictures(1, side=side)
+    import transformers
+
+    published = transformers.AutoModel.from_pretrained("facebook/dinov2-small")
+    resized = F.interpolate(images, seen_at, mode="bicubic", antialias=True).clamp(0, 1)
+    with torch.no_grad():
+        expected = published(pixel_values=normalized(resized)).pooler_output
+    torch.testing.assert_close(embedding(images), expected, atol=1e-3, rtol=1e-4)
+    assert embedding.side(side) == seen_at
+
+
 @pytest.mark.parametrize(
     ("module", "load", "extra"),
     [

@@ -8,7 +8,7 @@ import torch
 
 import wherewhat
 from wherewhat.errors import MissingDependencyError
-from wherewhat.features import load_distance
+from wherewhat.features import load_distance, load_embedding
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 
@@ -55,6 +55,13 @@ def write_blob_data(path):
 def resnet_or_skip():
     try:
         return load_distance("resnet18")
+    except MissingDependencyError as error:
+        pytest.skip(str(error))
+
+
+def dinov2_or_skip():
+    try:
+        return load_embedding("dinov2-fast")
     except MissingDependencyError as error:
         pytest.skip(str(error))
 

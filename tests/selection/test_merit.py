@@ -3,10 +3,10 @@ import pytest
 import torch
 from metrics.toys import (
     blobs,
+    dinov2_or_skip,
     draw_blobs,
     draw_weave,
     read_weave,
-    resnet_or_skip,
     weave_pictures,
 )
 from sweeps.toys import TINY
@@ -75,7 +75,7 @@ def test_a_model_that_is_set_aside_changes_neither_the_criterion_nor_the_order()
 
 
 def test_on_photographs_a_model_that_mixes_and_draws_less_does_not_win():
-    resnet_or_skip()
+    dinov2_or_skip()
     mixing = torch.linalg.qr(torch.tensor([[1.0, 1, 1], [1, -1, 0], [1, 1, -2]])).Q
     models = [
         wherewhat.wrap(
@@ -95,7 +95,7 @@ def test_on_photographs_a_model_that_mixes_and_draws_less_does_not_win():
 
 
 def test_tpl_orders_drawings_and_models_without_an_encoder():
-    resnet_or_skip()
+    dinov2_or_skip()
     drawings, options = draw_blobs(torch.eye(3).repeat(4, 1)), CHEAP | {"samples": 10}
     assert wherewhat.rank([blobs()], drawings, **options).by == "tpl"
     assert wherewhat.rank([blobs()], drawings, by="merit", **options).by == "merit"
@@ -106,7 +106,7 @@ def test_tpl_orders_drawings_and_models_without_an_encoder():
 
 
 def test_runs_on_photographs_are_judged_on_their_own_data_or_refused(tmp_path):
-    resnet_or_skip()
+    dinov2_or_skip()
     settings = TINY | {"output.report": False, "evaluation.distance": "pixel"}
     pixels = (weave_pictures(24) * 255).byte().numpy()
     for name, rows in {"a": slice(None), "b": slice(1, None)}.items():

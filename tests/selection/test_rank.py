@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from metrics.toys import draw_blobs, read_blobs, resnet_or_skip, write_blob_data
+from metrics.toys import dinov2_or_skip, draw_blobs, read_blobs, write_blob_data
 from torch.nn import functional
 
 import wherewhat
@@ -46,7 +46,7 @@ def runs(trained, tmp_path):
 
 
 def test_a_collapsed_model_and_a_blurred_one_do_not_win():
-    resnet_or_skip()
+    dinov2_or_skip()
     real = sharp_blobs(torch.randn(150, 3, generator=torch.Generator().manual_seed(3)))
     mixing = torch.linalg.qr(torch.tensor([[1.0, 1, 1], [1, -1, 0], [1, 1, -2]])).Q
     models = [
@@ -70,7 +70,7 @@ def test_a_collapsed_model_and_a_blurred_one_do_not_win():
 
 
 def test_udr_prefers_models_that_agree_and_no_label_is_touched(tmp_path, monkeypatch):
-    resnet_or_skip()
+    dinov2_or_skip()
     data = wherewhat.open_dataset(write_blob_data(tmp_path / "blobs.npz"))
     monkeypatch.setattr(Store, "factors", property(lambda _: pytest.fail("labels")), raising=False)
     mixing = torch.tensor([[1.0, 1, 1], [1, -1, 1], [1, 1, -1]])
@@ -132,7 +132,7 @@ def test_a_stored_result_is_reused_only_when_all_its_settings_match(runs):
     shutil.copy(runs[1] / "model.safetensors", runs[0])
     assert len(stored_after()) == 4
     assert len(stored_after()) == 4
-    resnet_or_skip()
+    dinov2_or_skip()
     assert stored_after(tiny.pixels(), samples=10)[4:] == [["fd"]]
     assert stored_after(tiny.pixels(), samples=10)[4:] == [["fd"]]
     assert stored_after(tiny.pixels(seed=1), samples=10)[4:] == [["fd"], ["fd"]]
@@ -146,7 +146,7 @@ def test_models_that_do_not_compare_are_refused_before_any_work(runs, tmp_path):
     }.items():
         with pytest.raises(ModelError, match=f"has {name} .* do not compare"):
             wherewhat.rank([runs[0], train(tmp_path / name, **changes)], **CHEAP)
-    resnet_or_skip()
+    dinov2_or_skip()
     wide = np.concatenate([tiny.pixels(), tiny.pixels(seed=1)], axis=2)
     with pytest.raises(DataError, match="fit the real pictures differently"):
         wherewhat.rank([runs[0], train(tmp_path / "pad", data__fit="pad")], wide, **CHEAP)

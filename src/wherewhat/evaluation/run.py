@@ -24,7 +24,7 @@ from wherewhat.version import __version__
 logger = logging.getLogger(__name__)
 
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
-_NETWORK_LIBRARIES = {"dinov2": "transformers", "lpips-vgg": "lpips", "inception": "torch-fidelity"}
+_NETWORK_LIBRARIES = {"lpips-vgg": "lpips", "inception": "torch-fidelity"}
 
 
 def evaluate_model(

@@ -59,7 +59,8 @@ class ScoreSettings(BaseModel):
         check_settings(points, draws, threshold)
         if (samples := self.samples) is not None:
             require_count("samples", samples, 10, 1_000_000)
-            sizes = replace(sizes, ppl_samples=int(samples), quality_images=int(samples))
+            count = int(samples)
+            sizes = replace(sizes, ppl_samples=count, quality_images=count, fast_images=count)
         threshold = None if threshold is None else float(threshold)
         return replace(sizes, tpl_points=int(points), tpl_draws=int(draws), tpl_threshold=threshold)
 

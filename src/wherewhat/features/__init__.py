@@ -5,13 +5,17 @@ import logging
 import torch
 
 from wherewhat.errors import MissingDependencyError, require_known
-from wherewhat.features import dinov2, lpips_vgg, pixel, resnet
+from wherewhat.features import embeddings, lpips_vgg, pixel, resnet
 from wherewhat.features.base import Distance, Embedding
 
 logger = logging.getLogger(__name__)
 
 DISTANCES = {"pixel": pixel.distance, "resnet18": resnet.distance, "lpips-vgg": lpips_vgg.distance}
-EMBEDDINGS = {"resnet18": resnet.embedding, "dinov2": dinov2.embedding}
+EMBEDDINGS = {
+    embeddings.FAST: embeddings.fast,
+    "dinov2": embeddings.published,
+    "resnet18": resnet.embedding,
+}
 
 
 def load_distance(name: str, device: str | torch.device = "cpu") -> Distance:

@@ -48,8 +48,6 @@ class Embedding:
     """The size, in pixels, at which the network sees a picture of a given size."""
     classifier: Tensor | None = None
     """classes×F, on the CPU: the matrix that turns features into logits, where there is one."""
-    library: str = ""
-    """The version of the package that computes it, if that is not torch alone."""
 
     def __call__(self, images: Tensor) -> Tensor:
         """N×C×H×W in [0, 1] → N×F, on the device of `images`."""

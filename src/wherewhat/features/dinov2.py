@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wherewhat.features.base import Embedding, imagenet_normalized, resized
+from wherewhat.features.base import imagenet_normalized
 from wherewhat.features.weights import HubModel, WeightFile
 
 WEIGHTS = WeightFile(
@@ -17,7 +17,6 @@ WEIGHTS = WeightFile(
     sha256_start="ae1e99fcefd534ed",
 )
 
-SIDE = 224
 PATCH, WIDTH = 14, 384
 _DEPTH, _HEADS, _TRAINED_GRID, _EPSILON = 12, 6, 37, 1e-6
 
@@ -63,17 +62,6 @@ def pretrained(grid: tuple[int, int]) -> tuple[VisionTransformer, str]:
         network = VisionTransformer(grid)
     network.load_state_dict(_converted(load_file(path), grid), assign=True)
     return network.eval().requires_grad_(False), digest
-
-
-def embedding(device: torch.device) -> Embedding:
-    """The class token's 384 values, for the whole picture at 224 px (no crop)."""
-    network, digest = pretrained((SIDE // PATCH, SIDE // PATCH))
-    network.to(device)
-
-    def class_token(images: Tensor) -> Tensor:
-        return network(resized(images, SIDE))[:, 0]
-
-    return Embedding("dinov2", device, class_token, digest, lambda _: SIDE)
 
 
 def _normalized(tokens: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from wherewhat.errors import DataError
 from wherewhat.features import Embedding
+from wherewhat.features.embeddings import FAST
 from wherewhat.files import atomic_path, cache_dir
 from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.batches import (
@@ -50,11 +51,17 @@ def comparing(
     return Metric(name, ("generator", "pictures", network), measure, higher_is_better=False)
 
 
+def image_count(job: Job, embedding: Embedding) -> int:
+    if embedding.name == FAST:
+        return min(job.sizes.quality_images, job.sizes.fast_images)
+    return job.sizes.quality_images
+
+
 def generated_features(job: Job, embedding: Embedding) -> np.ndarray:
     """N×F for pictures from the prior, each with its own noise and rounded to 8 bits."""
 
     def compute() -> np.ndarray:
-        model, count = job.model, job.sizes.quality_images
+        model, count = job.model, image_count(job, embedding)
         generator = torch.Generator().manual_seed(job.seed)
         codes = sample_prior(model.prior, count, model.latent_dim, generator).to(model.device)
         noise_seeds = torch.randint(2**31, (count,), generator=generator)
@@ -68,18 +75,17 @@ def generated_features(job: Job, embedding: Embedding) -> np.ndarray:
     return job.once(f"generated {embedding.name}", compute)
 
 
-def real_rows(job: Job) -> np.ndarray:
+def real_rows(job: Job, embedding: Embedding) -> np.ndarray:
     """A subset of the data that the seed does not change."""
     order = np.random.default_rng(0).permutation(len(_pictures(job)))
-    return np.sort(order[: job.sizes.quality_images])
+    return np.sort(order[: image_count(job, embedding)])
 
 
 def real_features(job: Job, embedding: Embedding) -> np.ndarray:
     """N×F for the `real_rows`. Cached on disk."""
-    pictures, rows = _pictures(job), real_rows(job)
+    pictures, rows = _pictures(job), real_rows(job, embedding)
     count = len(rows)
-    key: tuple[object, ...] = (_CACHE_VERSION, pictures.fingerprint, count, embedding.weights)
-    key += (embedding.library,) * bool(embedding.library)
+    key = (_CACHE_VERSION, pictures.fingerprint, count, embedding.weights)
     digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
     path = cache_dir() / "statistics" / f"{embedding.name}-{digest}.safetensors"
 
@@ -114,12 +120,12 @@ def generated_settings(job: Job, embedding: Embedding) -> dict[str, Any]:
         "embedding_side": embedding.side(side),
         "resolution": generated_resolution(job.model),
         "prior": job.model.prior,
-        "generated": job.sizes.quality_images,
+        "generated": image_count(job, embedding),
     }
 
 
 def comparison_settings(job: Job, embedding: Embedding) -> dict[str, Any]:
-    return generated_settings(job, embedding) | {"real": len(real_rows(job))}
+    return generated_settings(job, embedding) | {"real": len(real_rows(job, embedding))}
 
 
 def _pictures(job: Job) -> Pictures:

@@ -39,7 +39,7 @@ def _gap(correlations: np.ndarray) -> float:
 
 def _measure(job: Job) -> Measurement:
     assert job.pictures is not None
-    rows = real_rows(job)
+    rows = real_rows(job, job.embedding)
     codes = Encodings(job.model, job.pictures, job.batch_size)(rows)
     gap, error = feature_gap(codes, real_features(job, job.embedding))
     return Measurement({"feature_gap": gap, "feature_gap_standard_error": error}, gap_settings(job))
@@ -50,7 +50,7 @@ def gap_settings(job: Job) -> dict[str, object]:
     return {
         "embedding": embedding.name,
         "embedding_weights": embedding.weights,
-        "real": len(real_rows(job)),
+        "real": len(real_rows(job, embedding)),
     }
 
 

@@ -20,6 +20,8 @@ class Sizes:
     ppl_samples: int = 50_000
     quality_images: int = 50_000
     """Generated pictures, and at most as many real ones, for fd, kd, fid, kid and is."""
+    fast_images: int = 50_000
+    """A further limit on those, for the embedding dinov2-fast."""
     kernel_subsets: int = 100
     labelled_rows: int | None = None
     """The labelled pictures that the supervised scores draw from."""
@@ -36,6 +38,7 @@ _QUICK = Sizes(
     tpl_tolerance=TPL_TOLERANCE,
     ppl_samples=2_000,
     quality_images=5_000,
+    fast_images=2_000,
     kernel_subsets=10,
     labelled_rows=50_000,
     dci_rows=3_000,
