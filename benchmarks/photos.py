@@ -41,7 +41,7 @@ def measure(model, photo_set, data, split, work):
     errors = (in_batches(model.generate, codes) - images).square()
     first_codes(model, images, codes, model.path.with_name("first-codes.png"))
     scores = photo_set.scores(data, model, photo_set.files(data, split), images, codes)
-    if model.provenance["method"] == "ps-sc":
+    if model.provenance.method == "ps-sc":
         found = wherewhat.evaluate(model, metrics=["locality"]).metrics["locality"]
         ratios = [code["share"] / code["area"] for code in found.details["per_code"]]
         scores["change_in_mask_over_area"] = statistics.median(ratios)

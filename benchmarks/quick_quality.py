@@ -60,7 +60,7 @@ def main() -> None:
         cost = train([options.data, *flags], run / "log.jsonl")
         model = wherewhat.load(run)
         scores = wherewhat.evaluate(model, metrics=["mig", "factor_vae"]).scores
-        rows.append({"seed": int(seed), **scores, "kimg": model.provenance["kimg"], **cost})
+        rows.append({"seed": int(seed), **scores, "kimg": model.provenance.kimg, **cost})
         print(rows[-1], file=sys.stderr)
     median = {name: statistics.median(row[name] for row in rows) for name in ("mig", "factor_vae")}
     print(json.dumps({"runs": rows, "median": median}, indent=2))

@@ -17,10 +17,13 @@ SUPERVISED = ["mig", "factor_vae", "dci_fast"]
 
 def measure(run, data=None, more_metrics=()):
     model = wherewhat.load(run)
-    source = model.provenance["data"]
+    source = model.source.data
     if data is None:
         data = wherewhat.open_dataset(source, model.resolution)
-    row = {"run": run, **{name: model.provenance[name] for name in ("method", "seed", "kimg")}}
+    row = {
+        "run": run,
+        **{name: getattr(model.provenance, name) for name in ("method", "seed", "kimg")},
+    }
     unsupervised = ["fd", "locality"] if model.has_mask.any() else ["fd"]
     row |= wherewhat.evaluate(model, data, unsupervised, samples=FD_SAMPLES).scores
     if data.factors is not None and "cartoon" not in source and data.factors.shape[1] > 1:

@@ -4,13 +4,16 @@ Images are float32, N×C×H×W, in [0, 1]. Codes are float32, N×d.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from wherewhat.priors import Prior
+
+if TYPE_CHECKING:
+    from wherewhat.model.provenance import DataSource, Provenance
 
 Indices = Sequence[int] | np.ndarray | Tensor
 
@@ -45,6 +48,14 @@ class CodeModel(Protocol):
     @property
     def typical_distance(self) -> Mapping[str, float]:
         """Mean distance between two real pictures, by the distance's name, where known."""
+
+    @property
+    def provenance(self) -> "Provenance":
+        """How it was trained, as far as that is known."""
+
+    @property
+    def source(self) -> "DataSource | None":
+        """Where its training data lies on this machine, if that is known."""
 
     @property
     def code_names(self) -> Mapping[str, Sequence[int]]:

@@ -6,7 +6,6 @@ address and imported when asked for, so the packages below `methods` can look th
 
 import pkgutil
 import re
-from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -67,10 +66,10 @@ def method_named(name: Any) -> "Method":
     return known[name]
 
 
-def architecture_for(fields: Mapping[str, Any]) -> "type[Architecture] | None":
-    """The class that reads a model file's description, if a registered method has it."""
+def architecture_for(kind: Any) -> "type[Architecture] | None":
+    """The class that reads a model file's architecture, if a registered method has that kind."""
     classes = (method.architecture_type for method in methods().values())
-    return next((found for found in classes if found.describes(fields)), None)
+    return next((found for found in classes if found.model_fields["kind"].default == kind), None)
 
 
 def method_environment(name: str) -> dict[str, str]:

@@ -30,9 +30,7 @@ def test_later_commands_take_the_same_pictures_and_labels(tmp_path, cli, monkeyp
     monkeypatch.chdir(run)
     result = json.loads(cli("evaluate", run, "--metrics", "mig", "--json").stdout)
     assert result["data"]["count"] == 12 and [b["label"] for b in result["labels"]] == ["tall"]
-    assert (
-        wherewhat.train(tmp_path / "set", run, resume=True, kimg=0.024).provenance["kimg"] == 0.024
-    )
+    assert wherewhat.train(tmp_path / "set", run, resume=True, kimg=0.024).provenance.kimg == 0.024
 
     (tmp_path / "more.csv").write_text("id,red\n" + "".join(f"{n},{n < 9}\n" for n in range(36)))
     other = wherewhat.evaluate(run, metrics="mig", labels=tmp_path / "more.csv", factors="red")
@@ -66,4 +64,4 @@ def test_fine_tuning_forgets_how_the_first_pictures_were_chosen(tmp_path):
             save(tmp_path / folder / f"{n}.png", noise(16, 16, seed=n))
     wherewhat.train(tmp_path / "shoes", tmp_path / "run", set=SETTINGS, include="Boot", **TINY)
     tuned = wherewhat.train(tmp_path / "hats", tmp_path / "tuned", init_from=tmp_path / "run")
-    assert tuned.provenance["config"]["data"]["include"] is None
+    assert tuned.source.read_options == {}

@@ -9,8 +9,8 @@ import wherewhat
 from tests.editing import toys
 from wherewhat.editing.alignment import rotated
 from wherewhat.errors import ModelError
+from wherewhat.model.file import MODEL_FORMAT
 from wherewhat.model.loading import as_model
-from wherewhat.model.trained import MODEL_FORMAT
 
 
 def draw_bands(codes):

@@ -8,8 +8,7 @@ import torch
 
 import wherewhat
 from wherewhat.errors import ModelError, SettingsError
-from wherewhat.model.file import FileFormat
-from wherewhat.model.trained import MODEL_FORMAT
+from wherewhat.model.file import MODEL_FORMAT, FileFormat
 
 CODES = torch.randn(5, 6, generator=torch.Generator().manual_seed(0))
 
@@ -69,7 +68,7 @@ def test_the_file_stands_alone(model, tmp_path):
     assert torch.equal(copy.generate(CODES), model.generate(CODES))
     assert (copy.preprocessing, copy.run_folder) == (model.preprocessing, None)
     with safetensors.safe_open(path, "pt") as file:
-        assert file.metadata()["format_version"] == "1"
+        assert file.metadata()["format_version"] == "2"
         assert json.loads(file.metadata()["header"])["architecture"]["resolution"] == 16
     with pytest.raises(SettingsError, match="exists"):
         model.save(path)
@@ -95,7 +94,7 @@ def test_damaged_and_foreign_files_each_say_so(model, tmp_path, change, message)
 
 def test_other_unusable_models_each_say_so(model, tmp_path):
     weights, header = MODEL_FORMAT.read(model.path)
-    FileFormat("model", 2).write(tmp_path / "newer", weights, {"unknown": 1})
+    FileFormat("model", MODEL_FORMAT.version + 1).write(tmp_path / "newer", weights, {"unknown": 1})
     MODEL_FORMAT.write(tmp_path / "partial", dict(list(weights.items())[1:]), header)
     for path, message in {
         tmp_path / "newer": "newer wherewhat",

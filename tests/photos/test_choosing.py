@@ -137,4 +137,4 @@ def test_the_same_command_resumes_a_chosen_run(tmp_path, cli, crops, resnet, mon
     again = ("--preset", "photos", "--set", "output.report=false", "--resume")
     assert cli("train", folder, "--out", run, "--kimg", 0.064, *again).status == 0
     model = wherewhat.load(run)
-    assert (model.resolution, model.provenance["kimg"]) == ("48x32", 0.064)
+    assert (model.resolution, model.provenance.kimg) == ("48x32", 0.064)

@@ -20,12 +20,13 @@ from unittest import mock
 
 import numpy as np
 import torch
+from formats import formats
 from outputs import RESUMED_KIMG, names_and_controls, outputs, weights
 from safetensors.torch import save_file
 from surface import documented, surface
 
 import wherewhat
-from wherewhat.model.trained import MODEL_FORMAT
+from wherewhat.model.file import MODEL_FORMAT
 from wherewhat.training.trainer import Trainer
 
 COMMON = {
@@ -172,7 +173,7 @@ def freeze_runs(out, data, scratch):
     for run in sorted(out.glob("runs/*")):
         copy = shutil.copytree(run, scratch / run.name)
         longer = wherewhat.train(out / "data", copy, resume=True, kimg=RESUMED_KIMG, device="cpu")
-        if longer.provenance["method"] != "photos":
+        if longer.provenance.method != "photos":
             found = outputs(longer, data.images(range(4))) | weights(longer)
             save_file(found, out / "outputs" / f"{run.name}.resumed.safetensors")
 
@@ -247,6 +248,7 @@ def freeze(out, scratch):
     found = surface(wherewhat.load(scratch / "ps-sc"), data, table, scratch)
     shown = documented(found, Path(wherewhat.__file__).parents[2])
     (out / "surface.json").write_text(json.dumps(shown, indent=1) + "\n")
+    (out / "formats.json").write_text(json.dumps(formats(), indent=1) + "\n")
     scrub(out, scratch)
 
 

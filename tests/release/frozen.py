@@ -12,7 +12,7 @@ def unpacked(path, folder):
     """A copy of a frozen file or folder inside `folder`, as the release wrote it."""
     copy = folder / path.name
     if path.is_file():
-        return shutil.copy(path, copy)
+        return Path(shutil.copy(path, copy))
     shutil.copytree(path, copy)
     for packed in list(copy.rglob("*.xz")):
         packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))

@@ -110,7 +110,7 @@ def test_a_finished_sweep_is_still_finished(release, tmp_path):
 
 
 # Each of these has its upgrade step in the changelog.
-REMOVED = set()
+REMOVED = {"settings dials.price is gone", "settings dials.start_price is gone"}
 
 
 def losses(before, now, path=()):

@@ -127,7 +127,7 @@ def test_a_healthy_model_is_sent_to_the_explorer(real, tmp_path):
     model.run_folder = tmp_path / "it's mine"
     path = wherewhat.report(model, real, distance="pixel")
     page = Page(path)
-    assert shlex.split(page.command) == ["wherewhat", "explore", str(model.run_folder)]
+    assert shlex.split(page.command) == ["wherewhat", "explore", "it's mine"]
     assert page.text.index("The model is ready to try.") < page.text.index("This model draws")
     assert "real pictures keep 100%" in page.text and "diagnosis" not in page.ids
     assert "The model is ready to try." in path._repr_html_()
@@ -156,15 +156,18 @@ def follow(command, cli):
     return wherewhat.load(words[words.index("--out") + 1])
 
 
-def test_a_weak_run_gets_one_command_that_goes_on_with_it(run, cli):
+def test_a_weak_run_gets_one_command_that_goes_on_with_it(run, weak, cli, monkeypatch):
     outcome = cli("report", run, "--distance", "pixel")
     page = Page(run / "report.html")
-    assert "The model is not ready." in page.text and page.command in outcome.stderr
+    assert "The model is not ready." in page.text
+    whole = ["train", str(weak.parent / "my $pictures"), "--out", str(run)]
+    assert shlex.join(whole) in outcome.stderr
     assert page.text.count("wherewhat train") == 1 and "--set" not in page.text
     assert "wherewhat explore" in page.text and "wherewhat name" in page.text
     assert page.command.endswith("--resume --kimg 100")
-    trained = follow(page.command, cli)
-    assert trained.run_folder == run and trained.provenance["kimg"] == 0.064
+    monkeypatch.chdir(run.parent)
+    trained = follow(page.command.replace("FOLDER", str(weak.parent)), cli)
+    assert trained.run_folder == run and trained.provenance.kimg == 0.064
 
 
 @pytest.mark.parametrize(
@@ -182,7 +185,7 @@ def test_a_new_run_has_the_same_pictures_and_leaves_the_old_one(run, cli, flags,
     trained = follow(command, cli)
     config = load_config(trained.run_folder / "config.toml")
     assert (config.value(setting), config.data.fit, config.data.holdout) == (value, "pad", 0.1)
-    assert config.data.exclude == ["00*"] and trained.provenance["data"] == model.provenance["data"]
+    assert config.data.exclude == ["00*"] and trained.source.data == model.source.data
     assert wherewhat.load(run).fingerprint == model.fingerprint
 
 
@@ -190,9 +193,14 @@ def test_a_run_whose_minutes_are_not_over_is_told_to_resume(run):
     config = run / "config.toml"
     config.write_text(config.read_text().replace("\nkimg = 0.032", "\nminutes = 9.0"))
     model = wherewhat.load(run)
-    model.provenance["config"]["training"] |= {"kimg": None, "minutes": 9.0}
+    model.provenance.config["training"] |= {"kimg": None, "minutes": 9.0}
     assert Page(wherewhat.report(model, distance="pixel")).command.endswith(" --resume")
 
 
-def test_a_command_does_not_spell_out_the_home_folder():
-    assert commands.command("explore", Path.home() / "a b") == "wherewhat explore ~/'a b'"
+def test_a_command_on_a_page_has_no_local_path():
+    run = Path("/home/ada/runs/a b")
+    words = ("train", "/home/ada/it's", "--preset", run / "config.toml", "--labels", "/mnt/t.csv")
+    command = commands.command(*words, home=run)
+    assert shlex.split(command)[1:] == list(map(str, words))
+    shown = ["train", "FOLDER/it's", "--preset", "a b/config.toml", "--labels", "FOLDER/t.csv"]
+    assert shlex.split(command.for_page)[1:] == shown

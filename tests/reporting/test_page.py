@@ -14,6 +14,7 @@ import wherewhat
 from tests.reporting import toys
 from wherewhat.errors import MissingDependencyError
 from wherewhat.features import load_distance
+from wherewhat.model.provenance import DataSource, Provenance
 from wherewhat.reporting import effort
 from wherewhat.reporting.history import read_history
 
@@ -64,7 +65,8 @@ def full(tmp_path_factory):
     masks[0, :8], masks[1:] = 1, 1
     model = toys.with_masks(toys.bars(), masks, [True, False, False])
     model.code_names, model.run_folder = {MARKUP: [1]}, folder
-    model.provenance = {"method": "ps-sc", "data": "/home/me/<i>.npz", "kimg": 1.5, "seed": 0}
+    model.provenance = Provenance(method="ps-sc", data="<i>.npz", kimg=1.5, seed=0)
+    model.source = DataSource(data="/home/me/<i>.npz")
     lines = [{"step": n, "kimg": n / 2, f"loss/{MARKUP}": 1 / n} for n in (1, 2, 3)]
     (folder / "log.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     data = labelled_bars(folder / "data.npz")

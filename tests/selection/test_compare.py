@@ -80,7 +80,7 @@ def test_it_says_what_does_not_compare_and_who_saw_the_pictures(tmp_path):
     large = wherewhat.wrap(lambda c: c.sigmoid().view(-1, 1, 1, 1).expand(-1, 3, 20, 20), None, 1)
     said = wherewhat.compare([run, large], RELEASE / "data", metrics="tpl", **CHEAP).protocol
     assert "tpl does not compare across rows: they differ in resolution." in said
-    assert f"Trained on these pictures: {run}." in said
+    assert "Trained on these pictures: run." in said
 
 
 def test_data_options_choose_the_rows(tmp_path):

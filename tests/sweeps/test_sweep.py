@@ -213,7 +213,7 @@ def test_data_options_choose_a_sweep_s_pictures_and_labels(tmp_path, in_process)
     table = wherewhat.sweep(file, tmp_path / "out", include="a*")
     chosen = wherewhat.open_dataset(tmp_path / "own", 16, include="a*")
     assert len(chosen) == 40
-    assert wherewhat.load(table.best).provenance["data_fingerprint"] == chosen.fingerprint
+    assert wherewhat.load(table.best).provenance.data_fingerprint == chosen.fingerprint
     assert table.runs[0]["scores"]["mig"] >= 0
     assert repr(table).startswith("<SweepTable: 1 of 1 runs finished, 0 failed, best ")
     assert "beta-vae_seed=0" in table._repr_html_()

@@ -151,7 +151,7 @@ def test_patience_lasts_through_the_starts(tmp_path, monkeypatch):
     monkeypatch.setattr("wherewhat.evaluation.run.evaluate_model", lambda *_, **__: unchanging)
     watched = SETTINGS | {"evaluation.every_kimg": 0.016, "evaluation.patience": 2}
     model = wherewhat.train(tiny.pixels(), tmp_path, set=watched, kimg=1)
-    assert model.provenance["kimg"] == pytest.approx(2 * 0.04 + 2 * 0.016)
+    assert model.provenance.kimg == pytest.approx(2 * 0.04 + 2 * 0.016)
 
 
 def test_two_processes_score_the_starts_as_one_does(source, tmp_path):
@@ -159,7 +159,7 @@ def test_two_processes_score_the_starts_as_one_does(source, tmp_path):
     for devices in (1, 2):
         out = tmp_path / str(devices)
         wherewhat.train(source, out, set=SETTINGS, kimg=0.104, device="cpu", devices=devices)
-        scores.append(float(RunFolder(out).read_checkpoint().tensors["coach.starts.best_score"]))
+        scores.append(float(RunFolder(out).read_checkpoint().tensors["schedule.starts.best_score"]))
     assert scores[1] == pytest.approx(scores[0], abs=1e-3)
 
 

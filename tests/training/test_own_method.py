@@ -105,7 +105,9 @@ def test_each_method_keeps_to_its_own_settings(wide, run, caplog):
 def test_the_other_methods_refuse_pictures_that_are_not_square(wide, run, method):
     with pytest.raises(SettingsError, match=r"square pictures, not 32x24.*--preset photos"):
         wherewhat.train(wide, run, method=method, resolution="32x24")
-    assert load_config("quick", {"method": method, "data.resolution": "64x64"}).side == 64
+    assert (
+        load_config("quick", {"method": method, "data.resolution": "64x64"}).data.resolution == 64
+    )
 
 
 class Finishing(Linear):
@@ -223,13 +225,13 @@ def test_a_sweep_s_workers_find_the_method(wide, tmp_path, caplog):
         data.resolution = "32x24"
         training.kimg = 0.064
         linear.codes = 2
-        dials.price = 1
+        dials.kl_weight = 1
         '''
     )
     (row,) = wherewhat.sweep(tmp_path / "sweep.toml", tmp_path / "out", workers=1).runs
     assert (row["name"], row["status"]) == ("linear_seed=0", "done")
     assert wherewhat.load(row["model"]).generate(torch.zeros(1, 2)).shape == (1, 3, 24, 32)
-    assert "No method of this sweep uses dials.price." in caplog.messages
+    assert "No method of this sweep uses dials.kl_weight." in caplog.messages
 
 
 def test_several_processes_find_the_method(wide, run, tmp_path):

@@ -106,7 +106,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(train, run, monkeypatch, assert_a
         outcome = train(*EVERY_STEP)
     assert outcome.status == 2
     assert "No space left" in outcome.stderr
-    assert wherewhat.load(run).provenance["kimg"] == 0.016
+    assert wherewhat.load(run).provenance.kimg == 0.016
     train("--resume")
     assert_as_unbroken(0.032)
 

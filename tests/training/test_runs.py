@@ -135,13 +135,13 @@ def test_wrong_settings_are_refused_before_any_work(train, run, flags, message):
 
 @pytest.mark.parametrize(
     ("method", "preset", "idle"),
-    [(None, "quick", "loss.p_var"), ("infogan", "quick-gan", "loss.p_var, dials.price")],
+    [(None, "quick", "loss.p_var"), ("infogan", "quick-gan", "loss.p_var, dials.kl_weight")],
 )
 def test_the_method_picks_the_preset_and_idle_settings_are_named(run, caplog, method, preset, idle):
-    settings = {"loss.p_var": 2, "dials.price": 0.1, "loss.r1_gamma": 1, "output.report": False}
+    settings = {"loss.p_var": 2, "dials.kl_weight": 0.1, "loss.r1_gamma": 1, "output.report": False}
     settings["evaluation.distance"] = "pixel"
     model = wherewhat.train(tiny.pixels(), run, method=method, kimg=0.03, set=settings)
-    assert model.provenance["config"]["description"] == wherewhat.presets(preset)["description"]
+    assert model.provenance.config["description"] == wherewhat.presets(preset)["description"]
     assert f"The method {method or 'dials'} does not use {idle}." in caplog.messages
 
 
@@ -162,7 +162,7 @@ def test_training_stops_when_image_quality_no_longer_improves(train, run, monkey
     monkeypatch.setattr("wherewhat.evaluation.run.evaluate_model", Result)
     train("--kimg", 1, "--set", "evaluation.every_kimg=0.016", "--set", "evaluation.patience=2")
     assert [record["step"] for record in log_of(run) if "score/fd" in record] == [0, 2, 4, 6, 8, 10]
-    assert wherewhat.load(run / "best.safetensors").provenance["kimg"] == 0.048
+    assert wherewhat.load(run / "best.safetensors").provenance.kimg == 0.048
     assert tomllib.loads((run / "config.toml").read_text())["training"]["kimg"] == 0.08
 
 
@@ -210,15 +210,7 @@ def test_python_trains_from_a_settings_object_or_a_mapping(preset, tmp_path):
     }
     models = [wherewhat.train(tiny.pixels(), tmp_path / k, v, seed=3) for k, v in given.items()]
     assert len({model.fingerprint for model in models}) == 1
-    assert models[1].provenance["seed"] == 3
-
-
-@pytest.mark.parametrize("in_file", ["price", "kl_weight"])
-@pytest.mark.parametrize("typed", ["price", "kl_weight"])
-def test_the_kl_weight_has_two_names_and_the_last_given_wins(tmp_path, in_file, typed):
-    (file := tmp_path / "own.toml").write_text(f'base = "quick"\ndials.{in_file} = 0.2')
-    assert wherewhat.presets(file)["settings"]["dials"]["price"] == 0.2
-    assert wherewhat.presets(file, set={f"dials.{typed}": 0.3})["settings"]["dials"]["price"] == 0.3
+    assert models[1].provenance.seed == 3
 
 
 def test_no_public_name_is_also_a_module():

@@ -128,8 +128,8 @@ def _settings(assignments: list[str] | None) -> dict[str, Any]:
 def _print_run(model: "Model", as_json: bool) -> None:
     if not (run := model.run_folder):
         return  # Of several processes, only the one that wrote the files speaks.
-    report = run / "report.html" if model.provenance["config"]["output"]["report"] else None
-    kimg = model.provenance["kimg"]
+    report = run / "report.html" if model.provenance.config["output"]["report"] else None
+    kimg = model.provenance.kimg
     if as_json:
         print_json({"run": run, "model": model.path, "report": report, "kimg": kimg})
     else:

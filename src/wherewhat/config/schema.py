@@ -13,7 +13,6 @@ from wherewhat.sizes import Resolution, height_width
 if TYPE_CHECKING:
     from wherewhat.methods.base import Method
 
-FORMAT_VERSION = 1
 DEFAULT_METHOD = "ps-sc"
 
 _SMALLEST_SIDE = 8
@@ -110,7 +109,7 @@ class EvaluationSettings(Section):
 class Config(Section):
     """A method adds its own sections in a subclass."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     description: str = ""
     method: str = DEFAULT_METHOD
     seed: int = Field(default=0, ge=0, lt=2**63)

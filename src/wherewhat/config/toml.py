@@ -4,13 +4,15 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import tomli_w
+from pydantic import BeforeValidator, SerializeAsAny
 
 from wherewhat.config.schema import DEFAULT_METHOD, Config
 from wherewhat.config.validate import (
     keys_in,
+    odd_character,
     refuse_newer,
     setting_names,
     unknown_setting,
@@ -19,6 +21,7 @@ from wherewhat.config.validate import (
 from wherewhat.data.text import decode_text
 from wherewhat.errors import SettingsError, require_known, unknown_name
 from wherewhat.files import PathLike
+from wherewhat.migration import upgrade_settings
 from wherewhat.registry import method_named
 
 Preset = PathLike | Mapping[str, Any]
@@ -28,6 +31,8 @@ MAX_FILE_BYTES = 1_000_000
 WINDOWS_PATHS = r"Put a path with backslashes in single quotes, as in 'C:\photos'."
 
 _PRESETS = Path(__file__).with_name("presets")
+_CURLY_QUOTES = "[\u2018-\u201f]"
+_LONGEST_LINE = 100
 _LENGTHS = ("training.kimg", "training.minutes")
 _LISTS = (".widths", "evaluation.metrics")
 _TEXTS = ("description", "data.background", "data.value_range", "training.init_from")
@@ -43,8 +48,16 @@ def default_preset(method: str | None) -> Preset:
 
 def load_config(preset: Preset, changes: Mapping[str, Any] | None = None) -> Config:
     """A preset's name, a TOML file or the settings themselves, with `changes` by dotted name."""
-    settings = preset if isinstance(preset, Mapping) else read_preset(preset)
+    settings = _stored(preset) if isinstance(preset, Mapping) else read_preset(preset)
     return validate(_for_own_method(_apply(settings, changes or {})))
+
+
+def _loaded(settings: Any) -> Any:
+    return load_config(settings) if isinstance(settings, Mapping) else settings
+
+
+# A field of another model that holds any method's settings, whole.
+AnyConfig = Annotated[SerializeAsAny[Config], BeforeValidator(_loaded)]
 
 
 def change_config(config: Config, changes: Mapping[str, Any]) -> Config:
@@ -95,12 +108,24 @@ def read_toml(path: Path) -> dict[str, Any]:
     """Read a TOML file as editors save it, in any usual encoding."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SettingsError(f"{path} is over {MAX_FILE_BYTES:,} bytes: it is no settings file.")
-    text = decode_text(path.read_bytes())
+    text = decode_text(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
     try:
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        hint = f" {WINDOWS_PATHS}" * ("\\" in text)
-        raise SettingsError(f"{path} is not valid TOML: {error}.{hint}") from None
+        cause = _syntax_cause(text, str(error))
+        raise SettingsError(f"{path} is not valid TOML: {error}.{cause}") from None
+
+
+def _syntax_cause(text: str, error: str) -> str:
+    """The line that the parser stopped in, and what is likely to be wrong there."""
+    lines = text.split("\n")
+    place = re.search(r"line (\d+), column (\d+)", error)
+    line = lines[int(place[1]) - 1 if place else -1]
+    rest = line[int(place[2]) - 1 :] if place else ""
+    # The parser only reaches the end of a line if a string was not closed, as by a curly quote.
+    suspect = re.split("[ #]", rest)[0] if rest else "".join(re.findall(_CURLY_QUOTES, line))
+    shown = f" The line is {line.strip(' ')[:_LONGEST_LINE]!r}." if line else ""
+    return shown + (f" {WINDOWS_PATHS}" if "\\" in line else odd_character(suspect))
 
 
 def read_preset(preset: PathLike) -> dict[str, Any]:
@@ -111,8 +136,7 @@ def read_preset(preset: PathLike) -> dict[str, Any]:
         if path.suffix or len(path.parts) > 1:
             raise SettingsError(f"There is no settings file {path}.")
         raise unknown_name("preset", str(preset), preset_names())
-    settings = read_toml(path)
-    refuse_newer(settings)
+    settings = _stored(read_toml(path))
     base = settings.pop("base", None)
     if base is None:
         return settings
@@ -120,17 +144,22 @@ def read_preset(preset: PathLike) -> dict[str, Any]:
     return _apply(read_preset(base), settings)
 
 
+def _stored(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings that any release may have written, by today's dotted names."""
+    refuse_newer(settings)
+    return upgrade_settings(flatten(settings))
+
+
 def _apply(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     flat, changes = flatten(settings), flatten(changes)
     # An unregistered method's settings are unknown too; the method is the cause.
     method_named(changes.get("method") or flat.get("method") or DEFAULT_METHOD)
-    keys = setting_names()
+    keys = set(setting_names())
     if unknown := [name for name in flat | changes if name not in keys]:
         raise unknown_setting(unknown[0])
     if any(changes.get(name) is not None for name in _LENGTHS):
         flat |= dict.fromkeys(_LENGTHS)
-    merged = {keys[name]: value for name, value in (*flat.items(), *changes.items())}
-    return {key: _plain(value) for key, value in merged.items() if value is not None}
+    return {name: _plain(value) for name, value in (flat | changes).items() if value is not None}
 
 
 def _for_own_method(flat: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,34 +1,37 @@
 """Checking settings, and saying in one line what is wrong with them."""
 
-from collections.abc import Iterable, Mapping
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, SerializeAsAny, ValidationError
+from pydantic import BaseModel, ValidationError
 
-from wherewhat.config.schema import DEFAULT_METHOD, FORMAT_VERSION, Config
+from wherewhat.config.schema import DEFAULT_METHOD, Config
 from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.migration import RENAMED_SETTINGS, SETTINGS_FORMAT
 from wherewhat.registry import method_named, methods
 from wherewhat.sizes import height_width
 
 
 @cache
-def keys_in(schema: type[BaseModel]) -> dict[str, str]:
-    """By each dotted name of a schema's settings, the key that files store it under."""
-    keys: dict[str, str] = {}
+def keys_in(schema: type[BaseModel]) -> tuple[str, ...]:
+    """The dotted names of a schema's settings."""
+    keys: list[str] = []
     for name, field in schema.model_fields.items():
-        section, key = field.annotation, field.alias or name
+        section = field.annotation
         if isinstance(section, type) and issubclass(section, BaseModel):
-            keys |= {f"{name}.{inner}": f"{name}.{own}" for inner, own in keys_in(section).items()}
+            keys += [f"{name}.{inner}" for inner in keys_in(section)]
         else:
-            keys |= {name: key, key: key}
-    return keys
+            keys.append(name)
+    return tuple(keys)
 
 
-def setting_names() -> dict[str, str]:
-    """`keys_in` for every registered method."""
+def setting_names() -> list[str]:
+    """The settings of all registered methods."""
     schemas = (method.settings for method in methods().values())
-    return {name: key for schema in schemas for name, key in keys_in(schema).items()}
+    return list(dict.fromkeys(name for schema in schemas for name in keys_in(schema)))
 
 
 def unused_settings(config: Config, names: Iterable[str]) -> list[str]:
@@ -38,11 +41,22 @@ def unused_settings(config: Config, names: Iterable[str]) -> list[str]:
         ignored += ("evaluation.metrics", "evaluation.embedding")
     if not config.training.average_kimg:
         ignored += ("training.average_rampup",)
-    return [name for name in names if name not in own or own[name].startswith(ignored)]
+    return [name for name in names if name not in own or name.startswith(ignored)]
+
+
+def differing_settings(before: Config, now: Config) -> dict[str, tuple[Any, Any]]:
+    """Both values of each setting that differs, unless it makes a difference to neither run."""
+    old = {name: before.value(name) for name in keys_in(type(before))}
+    new = {name: now.value(name) for name in keys_in(type(now))}
+    names = [name for name in new if new[name] != old.get(name)]
+    idle = set(unused_settings(before, names)) & set(unused_settings(now, names))
+    return {name: (old.get(name), new[name]) for name in names if name not in idle}
 
 
 def unknown_setting(name: str) -> SettingsError:
     """Suggests the right section for a known key, and otherwise the nearest spelling."""
+    if name in RENAMED_SETTINGS:
+        return SettingsError(f"The setting {name} is now called {RENAMED_SETTINGS[name]}.")
     names = setting_names()
     key = name.rpartition(".")[2].lower()
     if same_key := [repr(known) for known in names if known.rpartition(".")[2] == key]:
@@ -50,12 +64,12 @@ def unknown_setting(name: str) -> SettingsError:
     return unknown_name("setting", name, names)
 
 
-def refuse_newer(settings: Mapping[str, Any]) -> None:
-    version = settings.get("format_version", FORMAT_VERSION)
-    if isinstance(version, int) and version > FORMAT_VERSION:
+def refuse_newer(settings: Mapping[str, Any], newest: int = SETTINGS_FORMAT) -> None:
+    version = settings.get("format_version", newest)
+    if isinstance(version, int) and version > newest:
         raise SettingsError(
             f"These settings have format {version}, from a newer wherewhat; "
-            f"this one reads up to {FORMAT_VERSION}. Upgrade wherewhat."
+            f"this one reads up to {newest}. Upgrade wherewhat."
         )
 
 
@@ -66,36 +80,55 @@ def validate(settings: Mapping[str, Any]) -> Config:
     try:
         config = method.settings.model_validate(settings)
     except ValidationError as error:
-        # A misspelt key also shows up as a missing one; the misspelling is the cause.
-        problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        raise _explain(problem) from None
+        raise _explain(error.errors(), keys_in(method.settings)) from None
     method.check_size(*height_width(config.data.resolution))
     method.check(config)
     return config
 
 
-def _validated(settings: Any) -> Any:
-    return validate(settings) if isinstance(settings, Mapping) else settings
-
-
-# A field of another model that holds any method's settings, whole.
-AnyConfig = Annotated[SerializeAsAny[Config], BeforeValidator(_validated)]
-
-
-def _explain(problem: Mapping[str, Any]) -> SettingsError:
-    name = ".".join(str(part) for part in problem["loc"][:2])
-    value = problem["input"]
-    match problem["type"]:
-        case "extra_forbidden":
-            inner = f".{next(iter(value))}" if isinstance(value, dict) and value else ""
-            return unknown_setting(name + inner)
-        case "missing":
-            return SettingsError(
-                f'The setting {name} is missing. Add it, or build on a preset with base = "quick".'
+def odd_character(text: str) -> str:
+    """A sentence on the first typographic space, quote or sign in the text, or "" for none."""
+    for character in text:
+        is_plain = character.isascii() and (character.isprintable() or character == "\t")
+        if not (is_plain or character.isalpha()):
+            name = unicodedata.name(character, "control character").lower()
+            return (
+                f" It holds the character U+{ord(character):04X} ({name}), as pasted text often "
+                "does. Type it again with plain spaces, quotes and signs."
             )
-        case "value_error":
+    return ""
+
+
+def _explain(problems: Sequence[Mapping[str, Any]], keys: Collection[str]) -> SettingsError:
+    # A misspelt key also shows up as a missing one; the misspelling is the cause.
+    first = min(problems, key=lambda problem: problem["type"] != "extra_forbidden")
+    name, value = _setting_at(first["loc"], keys), first["input"]
+    if first["type"] == "extra_forbidden":
+        inner = f".{next(iter(value))}" if isinstance(value, dict) and value else ""
+        return unknown_setting(name + inner)
+    if first["type"] == "missing":
+        return SettingsError(
+            f'The setting {name} is missing. Add it, or build on a preset with base = "quick".'
+        )
+    # A setting that takes several types has a problem for each of them.
+    own = [problem for problem in problems if _setting_at(problem["loc"], keys) == name]
+    for problem in own:
+        if problem["type"] == "value_error":
             return SettingsError(str(problem["ctx"]["error"]))
-        case "literal_error":
-            choices = problem["ctx"]["expected"].replace(" or ", ", ").replace("'", "")
-            return unknown_name(name, str(value), choices.lower().split(", "))
-    return SettingsError(f"{name} is {value!r}: {problem['msg'].replace('Input', 'it', 1)}.")
+    if all(problem["type"] == "literal_error" for problem in own):
+        choices = first["ctx"]["expected"].replace(" or ", ", ").replace("'", "")
+        return unknown_name(name, str(value), choices.lower().split(", "))
+    items = [problem for problem in own if isinstance(problem["loc"][-1], int)]
+    if items:
+        value, own = items[0]["input"], items[:1]
+    own.sort(key=lambda problem: problem["type"] == "literal_error")
+    wanted = dict.fromkeys(re.sub(r"^\w+ should ", "", problem["msg"]) for problem in own)
+    odd = odd_character(value) if isinstance(value, str) else ""
+    verb = "holds" if items else "is"
+    return SettingsError(f"{name} {verb} {value!r}: it should {', or '.join(wanted)}.{odd}")
+
+
+def _setting_at(location: Sequence[Any], keys: Collection[str]) -> str:
+    """Pydantic's location goes on past the setting, into a union's member or a list's item."""
+    names = [".".join(map(str, location[:end])) for end in range(1, len(location) + 1)]
+    return next((name for name in names if name in keys), ".".join(map(str, location[:2])))

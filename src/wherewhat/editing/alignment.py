@@ -91,11 +91,11 @@ def rotated(model: CodeModel, rotation: Tensor, record: dict[str, Any]) -> CodeM
     earlier = getattr(model, "rotation", None)
     whole = rotation if earlier is None else earlier @ rotation
     if isinstance(model, Model):
-        provenance = model.provenance | {"alignment": record}
+        provenance = model.provenance.model_copy(update={"alignment": record})
         changes = {"rotation": whole.tolist(), "provenance": provenance}
         changes |= {"code_names": {}, "code_ends": {}, "controls": {}}
         header = Header.model_validate(dict(model.header) | changes)
-        return Model(header, model.networks.state_dict(), model.device)
+        return Model(header, model.networks.state_dict(), model.device, source=model.source)
     matrix = rotation.to(model.device)
 
     def generate(codes: Tensor, noise_seeds: Indices | None = None) -> Tensor:

@@ -1,18 +1,14 @@
 """Changing a model's names and taught controls, in the model and in its file."""
 
-import hashlib
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from filelock import FileLock
-
 from wherewhat.editing.controls import controls_of
 from wherewhat.editing.names import Selection, checked_name, entries, named_codes, resolve_codes
 from wherewhat.errors import ModelError, SettingsError, unknown_name
-from wherewhat.files import cache_dir
 from wherewhat.model.controls import Control
+from wherewhat.model.names import model_lock
 from wherewhat.model.trained import Model, read_model
 from wherewhat.protocols import CodeModel
 
@@ -85,9 +81,7 @@ def store(model: CodeModel, change: Callable[[CodeModel], Names]) -> None:
     if not (isinstance(model, Model) and (path := model.path)):
         _assign(model, change(model))
         return
-    lock = cache_dir() / "locks" / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
-    lock.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(lock):
+    with model_lock(path):
         stored = read_model(path)
         if stored.fingerprint != model.fingerprint:
             raise ModelError(f"{path} has other weights than when it was loaded. Load it again.")

@@ -29,12 +29,12 @@ def split_holdout(count: int, share: float, seed: int) -> tuple[np.ndarray, np.n
 
 def training_split(model: CodeModel, pictures: Dataset) -> tuple[np.ndarray, np.ndarray] | None:
     """The rows that the model learned from and the others, if it was trained on this data."""
-    provenance = getattr(model, "provenance", {})
+    provenance = model.provenance
     everything = np.arange(len(pictures))
-    is_own = pictures.fingerprint == provenance.get("data_fingerprint")
+    is_own = pictures.fingerprint == provenance.data_fingerprint
     if (given := everything if is_own else part_rows(model, pictures)) is None:
         return None
-    kept, _ = split_holdout(len(given), provenance.get("holdout", 0), provenance.get("seed", 0))
+    kept, _ = split_holdout(len(given), provenance.holdout, provenance.seed or 0)
     return given[kept], np.setdiff1d(everything, given[kept])
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from wherewhat.errors import ModelError
 from wherewhat.files import PathLike, write_atomic
+from wherewhat.migration import Fields, Tensors, upgrade_model
 
 _OUR_KEY = "wherewhat"
 _MAX_HEADER_BYTES = 100_000_000
@@ -29,6 +30,8 @@ class FileFormat:
 
     kind: str
     version: int
+    upgrade: Callable[[Tensors, Fields, int], tuple[Tensors, Fields]] | None = None
+    """Brings the content of an older version up to date."""
 
     def write(
         self, path: PathLike, tensors: Mapping[str, Tensor], header: Mapping[str, Any]
@@ -63,7 +66,10 @@ class FileFormat:
             raise self.damaged(path, "it is cut short or overwritten") from error
         if digest(tensors, metadata.get("header", "")) != metadata.get("sha256"):
             raise self.damaged(path, "its checksum does not match")
-        return tensors, json.loads(metadata["header"])
+        header, version = json.loads(metadata["header"]), int(metadata["format_version"])
+        if self.upgrade and version < self.version:
+            return self.upgrade(tensors, header, version)
+        return tensors, header
 
     def wrote(self, path: Path) -> bool:
         """Whether the file is marked as one of this kind."""
@@ -96,6 +102,9 @@ class FileFormat:
                 f"{path} has format {version}, from a newer wherewhat; "
                 f"this one reads up to {self.version}. Upgrade wherewhat."
             )
+
+
+MODEL_FORMAT = FileFormat("model", 2, upgrade_model)
 
 
 def digest(tensors: Mapping[str, Tensor], text: str = "") -> str:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, SerializeAsAny, field_validator, mod
 
 from wherewhat.data import Preprocessing
 from wherewhat.model.controls import Control
+from wherewhat.model.provenance import Provenance
 from wherewhat.nets.architecture import Architecture
 from wherewhat.registry import architecture_for
 
@@ -30,14 +31,14 @@ class Header(BaseModel):
     With fewer columns than rows, the user sees that many codes.
     """
     typical_distance: dict[str, float] = {}
-    provenance: dict[str, Any] = {}
+    provenance: Provenance = Provenance()
 
     @field_validator("architecture", mode="before")
     @classmethod
     def _as_its_class(cls, fields: Any) -> Any:
         if not isinstance(fields, dict):
             return fields
-        if (found := architecture_for(fields)) is None:
+        if (found := architecture_for(fields.get("kind"))) is None:
             raise UnregisteredError(fields.get("kind"))
         return found.model_validate(fields)
 

@@ -15,6 +15,7 @@ from wherewhat.data.opening import open_as, open_dataset
 from wherewhat.data.options import ATTACHING, NARROWING, DataOptions, Options
 from wherewhat.data.settings import Fit, Preprocessing, parse_value_range
 from wherewhat.errors import DataError, ModelError, WherewhatError
+from wherewhat.model.provenance import DataPart
 from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
 from wherewhat.sizes import parse_resolution
@@ -25,7 +26,7 @@ logger = logging.getLogger(__name__)
 def preprocessing_of(model: CodeModel) -> Preprocessing:
     """How the model's pictures are read: as in training, or fitted to a wrapped model's size."""
     if own := getattr(model, "preprocessing", None):
-        given = getattr(model, "provenance", {}).get("read_options", {}).get("value_range")
+        given = model.provenance.read_options.get("value_range")
         return own.model_copy(update={"value_range": parse_value_range(given)}) if given else own
     with torch.no_grad():
         channels, height, width = model.generate(torch.zeros(1, model.latent_dim)).shape[1:]
@@ -79,13 +80,19 @@ def narrowed(data: Dataset, **options: Unpack[DataOptions]) -> Dataset:
 
 
 def _training_source(model: Model) -> Dataset | None:
-    if not (source := model.provenance.get("data")):
-        if part := model.provenance.get("data_part"):
+    if model.source is None:
+        if part := model.provenance.data_part:
             logger.warning(
-                "Training saw %d pictures of a larger set. Name that with --data.", part["count"]
+                "Training saw %d pictures of a larger set. Name that with --data.", part.count
+            )
+        elif name := model.provenance.data:
+            logger.warning(
+                "Outside its run folder, a model does not know where its training data %s is. "
+                "Name it with --data.",
+                name,
             )
         return None
-    how = model.provenance.get("read_options", {})
+    source, how = model.source.data, model.source.read_options
     gone = [file for file in how.get("labels", ()) if not Path(file).is_file()]
     if gone and "where" not in how:  # the labels chose nothing, so the pictures can do without
         logger.warning("The labels %s are no longer there. Name them with --labels.", gone[0])
@@ -97,27 +104,27 @@ def _training_source(model: Model) -> Dataset | None:
             "The training data %s cannot be opened. Name it with --data. (%s)", source, error
         )
         return None
-    if training_part(model, data).fingerprint != model.provenance.get("data_fingerprint"):
+    if training_part(model, data).fingerprint != model.provenance.data_fingerprint:
         logger.warning("%s has changed since training. To use it, name it with --data.", source)
         return None
     return data
 
 
-def describe_part(pictures: Dataset) -> dict[str, Any]:
+def describe_part(pictures: Dataset) -> DataPart | None:
     """For a model's provenance: which rows of which data set these are, if they are a subset."""
     if (rows := pictures._rows) is None:
-        return {}
+        return None
     gaps = np.diff(rows, prepend=0).astype("<i8").tobytes()  # These compress, and rows do not.
     packed = base64.b64encode(zlib.compress(gaps)).decode()
-    return {"data_part": {"of": pictures.manifest.fingerprint, "count": len(rows), "rows": packed}}
+    return DataPart(of=pictures.manifest.fingerprint, count=len(rows), rows=packed)
 
 
 def part_rows(model: CodeModel, data: Dataset) -> np.ndarray | None:
     """The rows that training was given, if that was a subset of this data."""
-    part = getattr(model, "provenance", {}).get("data_part")
-    if not part or part["of"] != data.fingerprint:
+    part = model.provenance.data_part
+    if not part or part.of != data.fingerprint:
         return None
-    return np.frombuffer(zlib.decompress(base64.b64decode(part["rows"])), "<i8").cumsum()
+    return np.frombuffer(zlib.decompress(base64.b64decode(part.rows)), "<i8").cumsum()
 
 
 def training_part(model: CodeModel, data: Dataset) -> Dataset:

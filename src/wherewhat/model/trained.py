@@ -13,21 +13,24 @@ from wherewhat.errors import ModelError
 from wherewhat.files import PathLike, refuse_overwrite
 from wherewhat.model.arguments import checked_codes, checked_images, checked_seeds, shape_text
 from wherewhat.model.controls import Control
-from wherewhat.model.file import FileFormat, digest
+from wherewhat.model.file import MODEL_FORMAT, digest
 from wherewhat.model.header import Header, UnregisteredError
+from wherewhat.model.names import back_up_names
 from wherewhat.model.passes import Drawing, Reading
+from wherewhat.model.provenance import DataSource, record_source, recorded_source
 from wherewhat.model.shapes import weights_fit
 from wherewhat.model.view import model_view
 from wherewhat.nets.architecture import GaussianEncoder, GeneratorNetwork
 from wherewhat.nets.build import place, seeded_weights
 from wherewhat.nets.gaussian import gaussian_kl
 from wherewhat.priors import Prior
+from wherewhat.privacy import BUILT_IN_PREFIX
 from wherewhat.protocols import Indices
 from wherewhat.registry import HOW_TO_REGISTER
 from wherewhat.sizes import height_width, pixel_count
 
-MODEL_FORMAT = FileFormat("model", 1)
 MODEL_FILE_NAME = "model.safetensors"
+CONFIG_FILE_NAME = "config.toml"
 
 _FIXED_NOISE_SEED = 0
 _PIXELS_PER_PASS = 2**18
@@ -42,8 +45,9 @@ class Model:
         weights: Mapping[str, Tensor],
         device: torch.device | str = "cpu",
         path: Path | None = None,
+        source: DataSource | None = None,
     ) -> None:
-        self.header, self.path = header, path
+        self.header, self.path, self.source = header, path, source
         self.device = torch.device(device)
         with seeded_weights(0):
             networks = header.architecture.build()
@@ -81,7 +85,7 @@ class Model:
         """The run that this model is the result of, if its file still lies there."""
         if self.path and self.path.name == MODEL_FILE_NAME:
             folder = self.path.parent
-            return folder if (folder / "config.toml").is_file() else None
+            return folder if (folder / CONFIG_FILE_NAME).is_file() else None
         return None
 
     @property
@@ -163,9 +167,23 @@ class Model:
         return masks
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write a file that stands alone. Only `force` replaces a file other than its own."""
-        refuse_overwrite(path, force or Path(path).resolve() == self.path)
-        MODEL_FORMAT.write(path, self.networks.state_dict(), self.header.model_dump(mode="json"))
+        """Write a file that stands alone and holds no local path.
+
+        path: the file. In a run folder, the folder records where the training data is.
+        force: replace a file other than the model's own. If that has names or taught controls
+            that this model lacks, it is kept beside it as named-at-N-kimg.safetensors.
+
+        >>> wherewhat.load("runs/demo").save("shared.safetensors")
+        """
+        file, header = Path(path), self.header.model_dump(mode="json")
+        is_own = file.resolve() == self.path
+        refuse_overwrite(file, force or is_own)
+        if not is_own and file.is_file():
+            back_up_names(file, header)
+        is_in_run = (file.parent / CONFIG_FILE_NAME).is_file()
+        if self.source and is_in_run and not recorded_source(file.parent, self.provenance):
+            record_source(file.parent, self.provenance, self.source)
+        MODEL_FORMAT.write(file, self.networks.state_dict(), header)
 
     def _passes(self, count: int) -> list[slice]:
         size = max(_PIXELS_PER_PASS // pixel_count(self.resolution), 1)
@@ -184,9 +202,10 @@ class Model:
 def read_model(path: Path, device: torch.device | str = "cpu") -> Model:
     weights, fields = MODEL_FORMAT.read(path)
     try:
+        source = DataSource.model_validate(fields.pop("source")) if "source" in fields else None
         header = Header.model_validate(fields)
     except UnregisteredError as error:
-        method = fields.get("provenance", {}).get("method", error.args[0])
+        method = fields.get("provenance", {}).get("method") or error.args[0]
         raise ModelError(
             f"{path} was trained with the method {method!r}, which is not registered. "
             f"{HOW_TO_REGISTER} If it is a built-in one, upgrade wherewhat."
@@ -195,4 +214,8 @@ def read_model(path: Path, device: torch.device | str = "cpu") -> Model:
         raise MODEL_FORMAT.damaged(path, "its description is not valid") from error
     if not weights_fit(header.architecture, weights):
         raise MODEL_FORMAT.damaged(path, "its weights do not fit its architecture")
-    return Model(header, weights, device, path.resolve())
+    file, provenance = path.resolve(), header.provenance
+    source = recorded_source(file.parent, provenance) or source
+    if source is None and provenance.data and provenance.data.startswith(BUILT_IN_PREFIX):
+        source = DataSource(data=provenance.data, read_options=provenance.read_options)
+    return Model(header, weights, device, file, source)

@@ -14,6 +14,7 @@ from wherewhat.devices import choose_device
 from wherewhat.errors import ModelError, SettingsError, WherewhatError, unknown_name
 from wherewhat.model.arguments import shape_text
 from wherewhat.model.controls import Control
+from wherewhat.model.provenance import DataSource, Provenance
 from wherewhat.model.view import model_view
 from wherewhat.model.wrapped_checks import (
     as_finite_tensor,
@@ -79,6 +80,8 @@ class WrappedModel:
     name: str | None = None
     fit: Fit = "crop"
     photographic = False
+    provenance = Provenance()
+    source: DataSource | None = None
 
     def __init__(
         self,

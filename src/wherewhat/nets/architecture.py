@@ -1,8 +1,8 @@
 """What a model file says of its networks, and what a model needs from them."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Protocol, runtime_checkable
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Protocol, runtime_checkable
 
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
@@ -36,11 +36,6 @@ class Architecture(BaseModel):
 
         @property
         def latent_dim(self) -> int: ...
-
-    @classmethod
-    def describes(cls, fields: Mapping[str, Any]) -> bool:
-        """Whether these fields, from a model file, are this architecture's."""
-        return fields.get("kind") == cls.model_fields["kind"].default
 
     @abstractmethod
     def build(self) -> nn.ModuleDict:

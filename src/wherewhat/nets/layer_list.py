@@ -1,7 +1,6 @@
 """An architecture whose generator is written as a list of layers."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -12,18 +11,10 @@ from wherewhat.nets.rows import FINISHING_KINDS, Row, parse_rows
 
 
 class LayerList(Architecture):
-    kind: Literal["gan"] = "gan"
     resolution: int = Field(ge=4, le=MAX_RESOLUTION)
     squash_codes: bool
-    dials: bool
     layers: list[str]
     recognizer: CriticShape | None
-
-    @classmethod
-    def describes(cls, fields: Mapping[str, Any]) -> bool:
-        """Both families' files have the kind "gan"."""
-        own = cls.model_fields["dials"].default
-        return super().describes(fields) and fields.get("dials", False) == own
 
     @property
     def rows(self) -> list[Row]:

@@ -9,27 +9,43 @@ from pathlib import Path
 from typing import Any
 
 from wherewhat.config.schema import Config, DataSettings
+from wherewhat.privacy import is_local, last_part
 from wherewhat.protocols import CodeModel
 from wherewhat.sizes import height_width
 
 UNKNOWN_DATA = "DATA"
+UNKNOWN_FOLDER = "FOLDER"
 _SMALLEST_PRESET_SIDE = 32
 _AS_FLAGS = ("fit", "layout", "value_range", "strict", "holdout")
 _AS_SETTINGS = ("background", "recipe")
 _WITH_COMMAS = ("value_range", "factors")
 
 
-def command(*words: str | Path) -> str:
-    if os.name == "nt":
-        return subprocess.list2cmdline(["wherewhat", *words])
-    return " ".join(["wherewhat", *map(_quoted, words)])
+class Command(str):
+    """A command for this machine's terminal."""
+
+    for_page: str
+    """The same without local paths, since a page is made to be passed on."""
 
 
-def _quoted(word: str | Path) -> str:
-    # A report is made to be passed on, so it does not spell out the user's home folder.
-    if Path(word).is_relative_to(Path.home()) and Path.home() != Path("/"):
-        return "~/" + shlex.quote(str(Path(word).relative_to(Path.home())))
-    return shlex.quote(str(word))
+def command(*words: str | Path, home: Path | None = None) -> Command:
+    """`home` is the run folder or the model file. On a page, paths count from the folder above."""
+    whole = Command(_joined(words))
+    whole.for_page = _joined([_public(word, home) for word in words])
+    return whole
+
+
+def _joined(words: Sequence[str | Path]) -> str:
+    line = ["wherewhat", *map(str, words)]
+    return subprocess.list2cmdline(line) if os.name == "nt" else shlex.join(line)
+
+
+def _public(word: str | Path, home: Path | None) -> str:
+    """The model's own places are Paths. Any other path is text, such as the data's or a table's."""
+    if isinstance(word, Path):
+        inner = word.relative_to(home.parent) if home else Path(word.name)
+        return f"./{inner}" if str(inner).startswith("-") else str(inner)
+    return f"{UNKNOWN_FOLDER}/{last_part(word)}" if is_local(word) else word
 
 
 def home_of(model: CodeModel) -> Path | None:
@@ -38,22 +54,26 @@ def home_of(model: CodeModel) -> Path | None:
     return Path(home).resolve() if home else None
 
 
-def explore_command(model: CodeModel) -> str:
-    home = home_of(model)
-    return command("explore", home) if home else "wherewhat.explore(model)"
+def explore_command(model: CodeModel) -> Command:
+    if home := home_of(model):
+        return command("explore", home, home=home)
+    call = Command("wherewhat.explore(model)")
+    call.for_page = str(call)
+    return call
 
 
 def training_source(model: CodeModel) -> str | None:
-    return getattr(model, "provenance", {}).get("data")
+    return model.source.data if model.source else None
 
 
-def train_command(model: CodeModel, config: Config, flags: Sequence[str]) -> str | None:
+def train_command(model: CodeModel, config: Config, flags: Sequence[str]) -> Command | None:
     """`train` with these flags, on the model's own pictures. None where that cannot be run."""
-    data, run = training_source(model) or UNKNOWN_DATA, getattr(model, "run_folder", None)
-    reading = _reading_flags(config.data, getattr(model, "provenance", {}).get("read_options", {}))
+    data, home = training_source(model) or UNKNOWN_DATA, home_of(model)
+    run = home if getattr(model, "run_folder", None) else None
+    reading = _reading_flags(config.data, (model.source or model.provenance).read_options)
 
-    def new_run(suffix: str, *words: str | Path) -> str:
-        return command("train", data, "--out", _new_folder(model, suffix), *words)
+    def new_run(suffix: str, *words: str | Path) -> Command:
+        return command("train", data, "--out", _new_folder(model, suffix), *words, home=home)
 
     if "--preset" in flags:
         is_large = max(height_width(config.data.resolution)) > _SMALLEST_PRESET_SIDE
@@ -62,7 +82,7 @@ def train_command(model: CodeModel, config: Config, flags: Sequence[str]) -> str
     if "--resume" not in flags:
         return new_run("new", "--preset", Path(run, "config.toml"), *flags) if run else None
     if run and any(Path(run).glob("checkpoints/*.safetensors")):
-        return command("train", data, "--out", run, *flags)
+        return command("train", data, "--out", run, *flags, home=home)
     # Without checkpoints only the weights can go on, and training would undo an alignment.
     if (file := getattr(model, "path", None)) and getattr(model, "rotation", None) is None:
         length = [flag for flag in flags if flag != "--resume"]

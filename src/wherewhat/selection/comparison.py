@@ -21,6 +21,7 @@ from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Metric
 from wherewhat.model.loading import as_model
 from wherewhat.model.pictures import data_for
+from wherewhat.privacy import distinct_ends, last_part
 from wherewhat.progress import progress_bar
 from wherewhat.selection.entries import grouped_models
 from wherewhat.selection.scored_rows import comparable_rows, unseen_rows
@@ -60,7 +61,9 @@ class Comparison:
     def table(self) -> Table:
         """Its `csv`, `markdown` and `latex` give the text of a file."""
         scores = list(dict.fromkeys(score for row in self.rows for score in row.values))
-        return Table(scores, [(r.name, len(r.models), r.values) for r in self.rows], self.protocol)
+        titles = distinct_ends(row.name for row in self.rows)  # A table is made to be passed on.
+        rows = [(titles[row.name], len(row.models), row.values) for row in self.rows]
+        return Table(scores, rows, self.protocol)
 
     def _repr_html_(self) -> str:
         header, *rows = self.table().cells()
@@ -134,7 +137,8 @@ def _admitted(
     assert first
     notes = []
     if trained_on:
-        notes.append(f"Trained on these pictures: {', '.join(dict.fromkeys(trained_on))}.")
+        titles = [title for row, title in distinct_ends(groups).items() if row in trained_on]
+        notes.append(f"Trained on these pictures: {', '.join(titles)}.")
     return groups, first[1], comparable_rows(unseen), notes
 
 
@@ -163,7 +167,7 @@ def _protocol(
 ) -> list[str]:
     chosen = Options.of(pictures.read_options).given(("where", "include", "exclude"))
     part = "".join(f", {name} {' '.join(values)}" for name, values in chosen.items())
-    source = (pictures.source or "the given data").replace("\\", "/").rpartition("/")[2]
+    source = last_part(pictures.source or "the given data")
     seeds = ", ".join(str(scoring.seed) for scoring in scorings)
     count = f"{len(pictures):,}"
     if held_out:

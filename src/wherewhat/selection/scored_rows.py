@@ -62,7 +62,7 @@ def unseen_rows(
 
 
 def _has_holdout(model: CodeModel) -> bool:
-    return isinstance(model, Model) and bool(model.provenance.get("holdout"))
+    return bool(model.provenance.holdout)
 
 
 def comparable_rows(unseen: Mapping[str, np.ndarray | None]) -> dict[str, np.ndarray]:

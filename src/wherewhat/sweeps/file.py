@@ -58,7 +58,7 @@ def read_sweep(path: Path) -> SweepFile:
         raise SettingsError(f"There is no sweep file {path}.")
     content = read_toml(path)
     try:
-        refuse_newer(content)
+        refuse_newer(content, newest=1)
         sweep = SweepFile.model_validate(content)
         if re.search(r"[\b\t\n\f\r]", f"{sweep.data}{sweep.preset}"):
             raise SettingsError(WINDOWS_PATHS)  # TOML reads the \n of "C:\new" as a line break.

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from wherewhat.model.loading import load
+from wherewhat.privacy import without_folders, without_paths
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import inline, tiles
 from wherewhat.reporting.templating import Filters, load_template
@@ -22,6 +23,7 @@ _LARGEST_TILE = 64
 
 def render_sweep(table: Mapping[str, Any], title: str) -> str:
     """`table` is the content of results.json."""
+    table = {**table, "runs": [_public(run) for run in table["runs"]]}
     done = [run for run in table["runs"] if run["status"] == "done"]
     passed = [run for run in done if run["reason"] is None]
     by = table["by"]
@@ -30,6 +32,8 @@ def render_sweep(table: Mapping[str, Any], title: str) -> str:
         "correlation": figures.correlation_text,
         "scatter_svg": partial(figures.scatter_svg, done, by),
         "report_link": _report_link,
+        "without_paths": without_paths,
+        "without_folders": without_folders,
     }
     groups = summary.over_seeds(done)
     return load_template("sweep.html", filters).render(
@@ -50,6 +54,16 @@ def render_sweep(table: Mapping[str, Any], title: str) -> str:
     )
 
 
+def _public(run: summary.Row) -> summary.Row:
+    """A grid may list paths, which a run's name then spells out."""
+    settings = without_paths(run["settings"])
+    if settings == run["settings"]:
+        return run
+    values = (f"{name}={summary.setting_text(value)}" for name, value in settings.items())
+    name = "_".join([run["variant"], *values, f"seed={run['seed']}"])
+    return {**run, "name": name, "settings": settings}
+
+
 def _traversals(model: CodeModel, run: summary.Row) -> list[tuple[int, list[str]]]:
     """As many codes as are active, by how far they move the shown picture, each with its strip."""
     start = tiles.typical_codes(model, 1, seed=0)
@@ -61,5 +75,6 @@ def _traversals(model: CodeModel, run: summary.Row) -> list[tuple[int, list[str]
 
 
 def _report_link(run: summary.Row) -> str | None:
-    exists = Path(run["model"], "report.html").is_file()
+    folder = Path(run["model"])
+    exists = folder.name == run["name"] and (folder / "report.html").is_file()
     return f"runs/{quote(run['name'])}/report.html" if exists else None

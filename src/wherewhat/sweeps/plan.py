@@ -14,6 +14,7 @@ from wherewhat.config.schema import Config
 from wherewhat.config.toml import flatten, preset_names
 from wherewhat.config.validate import unused_settings
 from wherewhat.errors import SettingsError, WherewhatError
+from wherewhat.migration import upgrade_settings
 from wherewhat.sweeps.file import SweepFile, Variant
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.settings import settle_config, typed_changes
@@ -113,7 +114,7 @@ def _run(sweep: SweepFile, home: Path, variant: Variant, values: dict[str, Any],
     if preset and preset not in preset_names() and (Path(preset).suffix or "/" in preset):
         preset = str(beside(home, preset))
     try:
-        changes = typed_changes(changes, {})
+        changes = typed_changes(upgrade_settings(changes), {})
         config = settle_config(RunFolder(home), preset, changes, resume=False)
         batch_slices(config, 0, 1)
     except WherewhatError as error:

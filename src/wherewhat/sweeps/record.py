@@ -1,13 +1,12 @@
 """What a run's folder remembers of the sweep: what was asked of it, and how far it got."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from wherewhat.config.schema import Config
-from wherewhat.config.toml import flatten
-from wherewhat.config.validate import AnyConfig
+from wherewhat.config.toml import AnyConfig
+from wherewhat.config.validate import differing_settings
 from wherewhat.errors import ModelError
 from wherewhat.files import write_atomic
 from wherewhat.model.loading import load
@@ -90,10 +89,9 @@ class Task(BaseModel):
             record = Record.model_validate_json(self.record_file.read_bytes())
         except (FileNotFoundError, ValueError):
             raise OtherRunError(f"has no {self.record_file.name} that can be read") from None
-        before, now = _deciding(record.config), _deciding(self.config)
-        if name := next((name for name in now if now[name] != before.get(name)), None):
-            was = before.get(name)
-            raise OtherRunError(f"was trained with {name} = {was!r}, not {now[name]!r}")
+        for name, (was, now) in differing_settings(record.config, self.config).items():
+            if not name.startswith(_MAY_CHANGE):
+                raise OtherRunError(f"was trained with {name} = {was!r}, not {now!r}")
         if record.data_fingerprint != self.data_fingerprint:
             raise OtherRunError("was trained on other pictures")
         if not (record.weights and run.model.is_file()):
@@ -114,8 +112,3 @@ class Task(BaseModel):
 
 class OtherRunError(Exception):
     """A run's folder holds something else. The message completes "The run …"."""
-
-
-def _deciding(config: Config) -> dict[str, Any]:
-    settings = flatten(config.model_dump())
-    return {name: value for name, value in settings.items() if not name.startswith(_MAY_CHANGE)}

@@ -29,7 +29,6 @@ def suited(
     changes: Mapping[str, Any],
     *,
     resume: bool,
-    chooses: bool = False,
 ) -> tuple[Preset | None, Mapping[str, Any]]:
     """The preset and the changes to start from.
 

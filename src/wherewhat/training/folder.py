@@ -12,12 +12,14 @@ from torch import Tensor
 
 from wherewhat.errors import SettingsError, TrainingError
 from wherewhat.files import PARTIAL_SUFFIX, Ledger, PathLike
-from wherewhat.model.file import DamagedFileError, FileFormat
-from wherewhat.model.trained import MODEL_FILE_NAME, MODEL_FORMAT
+from wherewhat.migration import upgrade_checkpoint
+from wherewhat.model.file import MODEL_FORMAT, DamagedFileError, FileFormat
+from wherewhat.model.names import back_up_names
+from wherewhat.model.trained import CONFIG_FILE_NAME, MODEL_FILE_NAME
 
 logger = logging.getLogger(__name__)
 
-CHECKPOINT_FORMAT = FileFormat("checkpoint", 1)
+CHECKPOINT_FORMAT = FileFormat("checkpoint", 2, upgrade_checkpoint)
 EVENTS_SUFFIX = ".wherewhat"
 
 _CHECKPOINTS_KEPT = 2
@@ -36,7 +38,7 @@ class Checkpoint:
 class RunFolder:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser()
-        self.config = self.path / "config.toml"
+        self.config = self.path / CONFIG_FILE_NAME
         self.model = self.path / MODEL_FILE_NAME
         self.best_model = self.path / "best.safetensors"
         self.log = self.path / "log.jsonl"
@@ -71,8 +73,10 @@ class RunFolder:
             )
 
     def clear(self) -> None:
-        """Remove what a run wrote. Other files stay, also in the run's subfolders."""
+        """Remove what a run wrote. Other files stay, and so does a copy of a model with names."""
         self.refuse_foreign_files()
+        for model in (self.model, self.best_model):
+            back_up_names(model)
         for path in self.run_files():
             path.unlink()
 

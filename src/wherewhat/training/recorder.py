@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 
 from torch import Tensor
 
@@ -12,8 +13,12 @@ from wherewhat.errors import MissingDependencyError, ModelError, TrainingError
 from wherewhat.features import load_distance
 from wherewhat.metrics.typical import typical_distance
 from wherewhat.model.header import Header
+from wherewhat.model.loading import load
+from wherewhat.model.names import model_lock, with_names_of
 from wherewhat.model.pictures import describe_part
+from wherewhat.model.provenance import DataSource, Provenance, record_source
 from wherewhat.model.trained import Model, read_model
+from wherewhat.privacy import public_config, public_data
 from wherewhat.reporting.pictures import write_progress_pictures
 from wherewhat.training.folder import Checkpoint, RunFolder
 from wherewhat.training.log import RunLog
@@ -77,7 +82,7 @@ class Recorder:
         history = [record["score/fd"] for record in scored]
         since_best = len(history) - 1 - history.index(min(history))
         if since_best == 0:
-            model.save(self._folder.best_model, force=True)
+            self._write_model(model, self._folder.best_model)
         trial_kimg = self._config.spec.trial_kimg(self._config)
         waited = min(since_best, sum(record["kimg"] > trial_kimg for record in scored))
         if stalled := bool(settings.patience and waited >= settings.patience):
@@ -91,7 +96,7 @@ class Recorder:
         )
         # A resume with no step left must not put the unfinished model in the final one's place.
         if trainer.steps != self._first_step or not self._folder.model.exists():
-            self._write_model(self._model())
+            self._write_model(self._model(), self._folder.model)
 
     def finish(self) -> None:
         """Write the final model. Training has ended, and its last checkpoint is saved."""
@@ -101,48 +106,65 @@ class Recorder:
                 f"The last step of {self._config.method} left {broken[0]} not finite. "
                 f"{self._folder.model} holds the model from before that step."
             )
-        self._write_model(self._model())
+        self._write_model(self._model(), self._folder.model)
 
-    def _write_model(self, model: Model) -> None:
-        with suppress(ModelError, FileNotFoundError):
-            self._keep_names(read_model(self._folder.model), model)
-        model.save(self._folder.model, force=True)
-
-    def _keep_names(self, old: Model, new: Model) -> None:
+    def _write_model(self, model: Model, path: Path) -> None:
         """What the user named or taught outlives the weights, unless the codes change meaning."""
-        if self._config.spec.keeps_codes or old.fingerprint == new.fingerprint:
-            new.code_names, new.controls = old.code_names, old.controls
-            new.code_ends = old.code_ends
-        elif names := [*old.code_names, *old.controls]:
-            copy = self._folder.path / f"named-at-{old.provenance['kimg']:g}-kimg.safetensors"
-            old.save(copy, force=True)
-            logger.warning(
-                "Training on gives the codes new meanings, so name or teach %s again. "
-                "The model that has them is kept as %s.",
-                ", ".join(names),
-                copy,
-            )
+        with model_lock(path):
+            for file in dict.fromkeys((self._folder.model, path)):
+                with suppress(ModelError, FileNotFoundError):
+                    self._take_names(read_model(file), model)
+            if self._config.training.init_from and not self._folder.model.exists():
+                self._take_names_of_start(self._config.training.init_from, model)
+            if model.source:
+                record_source(self._folder.path, model.provenance, model.source)
+            model.save(path, force=True)
+
+    def _take_names(self, old: Model, new: Model) -> bool:
+        """False if the new model's codes may mean something else."""
+        is_alike = old.header.architecture == new.header.architecture and old.rotation is None
+        if is_alike and (self._config.spec.keeps_codes or old.fingerprint == new.fingerprint):
+            new.header = with_names_of(new.header, old.header)
+            return True
+        return False
+
+    def _take_names_of_start(self, address: str, new: Model) -> None:
+        with suppress(ModelError):  # It may have been moved since the run began.
+            start = load(address)
+            names = [*start.code_names, *start.controls]
+            if names and not self._take_names(start, new):
+                logger.warning(
+                    "Training gives the codes new meanings, so name or teach %s again. "
+                    "%s keeps them.",
+                    ", ".join(names),
+                    address,
+                )
 
     def _model(self) -> Model:
         config, trainer, pictures = self._config, self._trainer, self._pictures
+        data, read_options = public_data(pictures.source, pictures.read_options)
         header = Header(
             architecture=config.spec.architecture(config),
             preprocessing=pictures.preprocessing,
             typical_distance=self._typical_distances,
-            provenance={
-                "wherewhat": __version__,
-                "method": config.method,
-                "seed": config.seed,
-                "kimg": trainer.kimg,
-                "data": pictures.source,
-                "data_fingerprint": pictures.fingerprint,
-                **describe_part(pictures),
-                "read_options": pictures.read_options,
-                "holdout": config.data.holdout,
-                "config": config.model_dump(mode="json"),
-            },
+            provenance=Provenance(
+                wherewhat=__version__,
+                method=config.method,
+                seed=config.seed,
+                kimg=trainer.kimg,
+                data=data,
+                data_fingerprint=pictures.fingerprint,
+                data_part=describe_part(pictures),
+                read_options=read_options,
+                holdout=config.data.holdout,
+                config=public_config(config.model_dump(mode="json")),
+            ),
         )
-        return Model(header, self._finished or trainer.model_weights(), trainer.world.device)
+        source = None
+        if pictures.source:
+            source = DataSource(data=pictures.source, read_options=pictures.read_options)
+        weights = self._finished or trainer.model_weights()
+        return Model(header, weights, trainer.world.device, source=source)
 
     @cached_property
     def _typical_distances(self) -> dict[str, float]:

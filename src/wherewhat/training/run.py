@@ -22,6 +22,7 @@ from wherewhat.evaluation.holdout import split_holdout
 from wherewhat.files import Ledger, PathLike, check_outputs, write_atomic
 from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.model.header import Header
+from wherewhat.model.provenance import recorded_source
 from wherewhat.model.trained import Model, read_model
 from wherewhat.registry import method_environment
 from wherewhat.sizes import size_text
@@ -49,7 +50,6 @@ def train_run(
     devices: int = 1,
     resume: bool,
     force: bool = False,
-    chooses: bool = False,
 ) -> Model:
     if devices < 1 or (devices > 1 and launched_size() > 1):
         raise SettingsError("--devices takes a count from 1, and is not for use under torchrun.")
@@ -57,7 +57,7 @@ def train_run(
     folder, chosen = RunFolder(out), choose_device(device)
     with join_world(chosen) as world:
         preset, changes = world.on_main(
-            partial(suited, data, folder, preset, changes, resume=resume, chooses=chooses)
+            partial(suited, data, folder, preset, changes, resume=resume)
         )
         config = world.on_main(lambda: settle_config(folder, preset, changes, resume))
         batch_slices(config, world.rank, world.size * devices)
@@ -132,7 +132,9 @@ def _train_here(
         Loop(trainer, checkpoint.seconds if checkpoint else 0.0, recorder).run()
         header, weights = world.on_main(lambda: _finish(folder, trainer, pictures))
     path = folder.model.resolve() if world.is_main else None
-    return Model(header, weights, world.device, path)
+    return Model(
+        header, weights, world.device, path, recorded_source(folder.path, header.provenance)
+    )
 
 
 def _open_everywhere(source: Any, config: Config, world: World) -> Dataset:

@@ -14,11 +14,13 @@ from wherewhat.config.toml import (
     preset_names,
     read_toml,
 )
-from wherewhat.config.validate import unused_settings, validate
+from wherewhat.config.validate import differing_settings, unused_settings
 from wherewhat.data.options import ATTACHING, NARROWING
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.features import DISTANCES, EMBEDDINGS
+from wherewhat.migration import upgrade_settings
 from wherewhat.model.loading import load
+from wherewhat.privacy import without_paths
 from wherewhat.registry import resolve_method
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.log import tensorboard_writer
@@ -85,6 +87,7 @@ def idle_settings(config: Config, preset: Preset | None, changes: Mapping[str, A
     if preset is not None and str(preset) not in preset_names():
         # A run's config.toml lists every setting. Only those that someone chose count.
         written = flatten(preset if isinstance(preset, Mapping) else read_toml(Path(preset)))
+        written = upgrade_settings(written)
         written.pop("base", None)
         usual = flatten(load_config(config.spec.preset, {"method": config.method}).model_dump())
         names += [
@@ -97,7 +100,12 @@ def idle_settings(config: Config, preset: Preset | None, changes: Mapping[str, A
 
 def _config_for_tuning(model: str) -> Config:
     """The model's own settings, less those that belonged to its pictures."""
-    own = validate(load(model).provenance["config"])
+    start = load(model)
+    paths = {}
+    if start.run_folder:  # A method's own settings may name files, which only the run spells out.
+        written = flatten(read_toml(RunFolder(start.run_folder).config))
+        paths = {name: value for name, value in written.items() if without_paths(value) != value}
+    own = load_config(start.provenance.config, paths)
     pictures = ("layout", "value_range", "strict", "recipe", "holdout", *ATTACHING, *NARROWING)
     return change_config(own, {f"data.{name}": None for name in pictures})
 
@@ -107,12 +115,11 @@ def _may_change(name: str, config: Config) -> bool:
 
 
 def _refuse_other_run(saved: Config, asked: Config, folder: Path) -> None:
-    before, now = flatten(saved.model_dump()), flatten(asked.model_dump())
-    for name, value in now.items():
-        if value != before.get(name) and not _may_change(name, asked):
+    for name, (before, now) in differing_settings(saved, asked).items():
+        if not _may_change(name, asked):
             raise SettingsError(
-                f"{folder} was trained with {name} = {before.get(name)!r}, which cannot become "
-                f"{value!r}. Give --resume alone to keep its settings, or choose another --out."
+                f"{folder} was trained with {name} = {before!r}, which cannot become "
+                f"{now!r}. Give --resume alone to keep its settings, or choose another --out."
             )
 
 

@@ -39,8 +39,7 @@ class Trainer:
             {"model": self.setup.model, "helpers": self.setup.helpers, "average": self.average}
         ).requires_grad_(False)
         if self.setup.schedule:
-            # Released checkpoints hold it under this name.
-            self._networks["coach"] = self.setup.schedule.memory.requires_grad_(False)
+            self._networks["schedule"] = self.setup.schedule.memory.requires_grad_(False)
         trained = (*self.setup.model.values(), *self.setup.helpers.values())
         self.compiler = Compiler(config.runtime, trained, world.device)
         self._bfloat16 = uses_bfloat16(config, world.device)

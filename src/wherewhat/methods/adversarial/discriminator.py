@@ -13,11 +13,10 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from wherewhat.methods.adversarial.augmentation import augment
-from wherewhat.methods.adversarial.settings import AdversarialTraining
+from wherewhat.methods.adversarial.settings import AdversarialConfig, AdversarialTraining
 from wherewhat.methods.adversarial.shapes import critic_of
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.phase import Batch, Phase, Terms
-from wherewhat.methods.shared_config import SharedConfig
 from wherewhat.nets.build import place
 from wherewhat.nets.critic import DEVIATION_GROUP, Critic
 
@@ -26,17 +25,17 @@ AUGMENTED = "augmented since they are few"
 Redraw = Callable[[Batch, Draws], Tensor]
 
 
-def deviation_group(config: SharedConfig) -> int:
+def deviation_group(config: AdversarialConfig) -> int:
     return min(config.batch, DEVIATION_GROUP)
 
 
-def build_discriminator(config: SharedConfig) -> Critic:
+def build_discriminator(config: AdversarialConfig) -> Critic:
     shape = critic_of(config, "discriminator")
     return Critic(shape, config.data.channels or 3, config.side, 1, deviation_group(config))
 
 
 class Adversary:
-    def __init__(self, config: SharedConfig, picture_count: int, device: torch.device) -> None:
+    def __init__(self, config: AdversarialConfig, picture_count: int, device: torch.device) -> None:
         self._config = config
         self._augmented = config.loss.augments(picture_count)
         self._discriminator = place(build_discriminator(config), device)

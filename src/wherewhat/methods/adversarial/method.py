@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import nn
@@ -10,13 +10,15 @@ from torch import nn
 from wherewhat.errors import SettingsError
 from wherewhat.methods.adversarial.discriminator import build_discriminator, deviation_group
 from wherewhat.methods.adversarial.pose import object_moves, small_sample
+from wherewhat.methods.adversarial.settings import AdversarialConfig
 from wherewhat.methods.adversarial.shapes import critic_of
 from wherewhat.methods.base import History, Method, Problem, Remedy
 from wherewhat.methods.pictures import TrainingPictures
-from wherewhat.methods.shared_config import MAY_CHANGE, SharedConfig
 from wherewhat.nets.critic import DEVIATION_GROUP
 from wherewhat.nets.layer_list import LayerList
 from wherewhat.nets.rows import parse_rows
+
+Settings = TypeVar("Settings", bound=AdversarialConfig)
 
 _CUDA_WIDTH = 4
 _WIDER_FROM_RESOLUTION = 128
@@ -25,23 +27,22 @@ _SURE_LOSS = 0.45
 _MANY_PASSES = 30
 
 
-class AdversarialMethod(Method[SharedConfig]):
-    settings = SharedConfig
-    may_change = MAY_CHANGE
+class AdversarialMethod(Method[Settings]):
+    may_change: tuple[str, ...] = ("loss.",)
     may_project = False
 
-    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
+    def ignored(self, config: Settings) -> tuple[str, ...]:
         listed = {row.kind for row in parse_rows(config.generator.layers)}
         used = {f"generator.{kind.lower()}": kind in listed for kind in ("Paint", "Turn", "Place")}
         used["generator.rectangles"] = bool(self.architecture(config).row("SC"))
         used["generator.spread_masks"] = used["generator.rectangles"]
         used["loss.r1_interval"] = config.loss.r1_gamma > 0
-        return ("vae.", *(name for name in used if not used[name]))
+        return tuple(name for name in used if not used[name])
 
     @abstractmethod
-    def architecture(self, config: SharedConfig) -> LayerList: ...
+    def architecture(self, config: Settings) -> LayerList: ...
 
-    def check(self, config: SharedConfig) -> None:
+    def check(self, config: Settings) -> None:
         if config.batch % deviation_group(config):
             raise SettingsError(
                 f"training.batch is {config.batch}; above {DEVIATION_GROUP} it must be a multiple "
@@ -56,7 +57,7 @@ class AdversarialMethod(Method[SharedConfig]):
             raise SettingsError("A projected discriminator needs two widths, such as [96, 64].")
 
     def automatic(
-        self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
+        self, config: Settings, pictures: TrainingPictures, device: torch.device
     ) -> dict[str, Any]:
         settled: dict[str, Any] = {}
         if config.generator.place == "auto":
@@ -66,15 +67,15 @@ class AdversarialMethod(Method[SharedConfig]):
             settled["width"] = _CUDA_WIDTH if device.type == "cuda" else 1 + large
         return settled
 
-    def networks(self, config: SharedConfig) -> Mapping[str, nn.Module]:
+    def networks(self, config: Settings) -> Mapping[str, nn.Module]:
         if config.discriminator.kind == "projected":  # Its heads are fitted to the pictures.
             return super().networks(config)
         return {**super().networks(config), "discriminator": build_discriminator(config)}
 
-    def group(self, config: SharedConfig) -> int:
+    def group(self, config: Settings) -> int:
         return deviation_group(config)
 
-    def problems(self, config: SharedConfig, history: History, count: int | None) -> list[Problem]:
+    def problems(self, config: Settings, history: History, count: int | None) -> list[Problem]:
         if not (count and "loss/discriminator" in history):
             return []
         kimg, losses = history["loss/discriminator"]

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 
 from wherewhat.methods.adversarial.augmentation import augment
 from wherewhat.methods.adversarial.discriminator import AUGMENTED, Redraw
+from wherewhat.methods.adversarial.settings import AdversarialConfig
 from wherewhat.methods.critics import ProjectedDiscriminator, overshoot
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.perception import STAGE_3, Features, Perception
 from wherewhat.methods.phase import Batch, Phase, Terms
-from wherewhat.methods.shared_config import SharedConfig
 from wherewhat.nets.build import place
 
 _OVERSHOOT_WEIGHT = 10
@@ -21,7 +21,11 @@ _OVERSHOOT_WEIGHT = 10
 
 class ProjectedAdversary:
     def __init__(
-        self, config: SharedConfig, picture_count: int, perception: Perception, examples: Features
+        self,
+        config: AdversarialConfig,
+        picture_count: int,
+        perception: Perception,
+        examples: Features,
     ) -> None:
         self._config, self._perception = config, perception
         self._augmented = config.loss.augments(picture_count)

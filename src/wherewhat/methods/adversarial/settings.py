@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from wherewhat.config.schema import (
+    Config,
     NotNegative,
     Positive,
     RuntimeSettings,
@@ -14,8 +15,10 @@ from wherewhat.config.schema import (
     TrainingSettings,
 )
 from wherewhat.nets.architecture import Widths
+from wherewhat.nets.critic import CriticShape
 from wherewhat.nets.rows import MAX_COUNT
 from wherewhat.priors import Prior
+from wherewhat.sizes import height_width
 
 
 class GeneratorSettings(Section):
@@ -38,14 +41,6 @@ class DiscriminatorSettings(BaseModel):
 
     kind: Literal["residual", "strided", "projected"] = "residual"
     widths: Widths
-
-
-class AutoencoderSettings(Section):
-    weight: NotNegative = 0.0
-    alone_kimg: NotNegative = 4.0
-    perceptual_weight: NotNegative = 0.2
-    feature_weight: NotNegative = 0.15
-    prior_weight: NotNegative = 0.03
 
 
 class LossSettings(Section):
@@ -87,3 +82,18 @@ class AdversarialTraining(TrainingSettings):
 
 class AdversarialRuntime(RuntimeSettings):
     reuse_fakes: bool = True
+
+
+class AdversarialConfig(Config):
+    width: Literal["auto"] | Annotated[int, Field(ge=1, le=16)] = 1
+    generator: GeneratorSettings
+    discriminator: DiscriminatorSettings
+    recognizer: CriticShape
+    loss: LossSettings = LossSettings()
+    training: AdversarialTraining
+    runtime: AdversarialRuntime = AdversarialRuntime()
+
+    @property
+    def side(self) -> int:
+        """These methods take only square pictures."""
+        return height_width(self.data.resolution)[0]

@@ -7,9 +7,8 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from wherewhat.errors import SettingsError
-from wherewhat.methods.adversarial.settings import GeneratorSettings
+from wherewhat.methods.adversarial.settings import AdversarialConfig, GeneratorSettings
 from wherewhat.methods.halving import SMALLEST_SIZES, check_adapts, halvings, stretched
-from wherewhat.methods.shared_config import SharedConfig
 from wherewhat.nets.critic import CriticShape
 from wherewhat.nets.layer_list import LayerList
 from wherewhat.nets.rows import CODE_KINDS, MAX_WIDTH, Row, parse_rows
@@ -20,7 +19,10 @@ _DEFAULT_RECTANGLES = 2
 
 
 def layer_list(
-    shape: type[Shape], config: SharedConfig, kept: Mapping[str, object], recognizer: bool = True
+    shape: type[Shape],
+    config: AdversarialConfig,
+    kept: Mapping[str, object],
+    recognizer: bool = True,
 ) -> Shape:
     """The architecture, less the kinds of row that are false in `kept`; "auto" counts as true."""
     rows = [
@@ -42,7 +44,7 @@ def layer_list(
         raise SettingsError(f"generator.layers: {error.errors()[0]['ctx']['error']}") from None
 
 
-def critic_of(config: SharedConfig, name: str) -> CriticShape:
+def critic_of(config: AdversarialConfig, name: str) -> CriticShape:
     """The "discriminator" or "recognizer". One that adapts repeats or drops its first width."""
     shape = CriticShape(**getattr(config, name).model_dump())
     resolution = config.side
@@ -56,12 +58,12 @@ def critic_of(config: SharedConfig, name: str) -> CriticShape:
     return CriticShape(kind=shape.kind, widths=widths)
 
 
-def _widened(width: int | None, config: SharedConfig) -> int:
+def _widened(width: int | None, config: AdversarialConfig) -> int:
     """An "auto" factor counts as 1 until the device has settled it."""
     return min((width or 0) * (1 if config.width == "auto" else config.width), MAX_WIDTH)
 
 
-def _rows_at_resolution(config: SharedConfig) -> list[Row]:
+def _rows_at_resolution(config: AdversarialConfig) -> list[Row]:
     lines, repeated = config.generator.layers, config.generator.repeat_line
     resolution = config.side
     fixed = [line for index, line in enumerate(lines) if index != repeated]

@@ -12,9 +12,9 @@ from wherewhat.methods.adversarial.shapes import layer_list
 from wherewhat.methods.base import History, Problem, Remedy, Symptom
 from wherewhat.methods.dials.objective import MOST_AUTOMATIC_STARTS, DialAutoencoder, start_count
 from wherewhat.methods.dials.pose import object_turns
+from wherewhat.methods.dials.settings import DialConfig
 from wherewhat.methods.phase import Phase, Setup
 from wherewhat.methods.pictures import TrainingPictures
-from wherewhat.methods.shared_config import SharedConfig
 from wherewhat.nets.build import place
 from wherewhat.nets.dials.architecture import DialArchitecture
 
@@ -29,7 +29,6 @@ _IGNORED = (
     "training.generator_rate_factor",
     "training.optimizer",
     "training.decay_kimg",
-    "autoencoder.",
     "loss.code_weight",
     "loss.p_var",
     "loss.choose_k",
@@ -47,8 +46,10 @@ _FOR_SHARPENING = (
 )
 
 
-class DialMethod(AdversarialMethod):
+class DialMethod(AdversarialMethod[DialConfig]):
     name = "dials"
+    settings = DialConfig
+    may_change = ("loss.", "dials.kl_weight", "dials.learning_rate", "dials.sharpening")
     architecture_type = DialArchitecture
     preset = "quick"
     rate_setting = "dials.learning_rate"
@@ -58,7 +59,7 @@ class DialMethod(AdversarialMethod):
         "start is chosen. In a long run a discriminator joins late, to sharpen the pictures."
     )
 
-    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
+    def ignored(self, config: DialConfig) -> tuple[str, ...]:
         ignored = super().ignored(config) + _IGNORED
         if not config.dials.sharpening:
             ignored += _FOR_SHARPENING
@@ -69,7 +70,7 @@ class DialMethod(AdversarialMethod):
         return ignored
 
     def automatic(
-        self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
+        self, config: DialConfig, pictures: TrainingPictures, device: torch.device
     ) -> dict[str, Any]:
         settled, generator = super().automatic(config, pictures, device), config.generator
         if generator.paint == "auto":
@@ -83,14 +84,12 @@ class DialMethod(AdversarialMethod):
             settled["dials.starts"] = min(max(fitting, 1), MOST_AUTOMATIC_STARTS)
         return settled
 
-    def architecture(self, config: SharedConfig) -> DialArchitecture:
+    def architecture(self, config: DialConfig) -> DialArchitecture:
         rows = config.generator
         kept = {"Paint": rows.paint, "Turn": rows.place and rows.turn, "Place": rows.place}
         return layer_list(DialArchitecture, config, kept)
 
-    def build(
-        self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
-    ) -> Setup:
+    def build(self, config: DialConfig, pictures: TrainingPictures, device: torch.device) -> Setup:
         architecture = self.architecture(config)
         model = place(architecture.build(), device)
         adversary = Adversary(config, len(pictures), device)
@@ -100,13 +99,13 @@ class DialMethod(AdversarialMethod):
             phases += adversary.phases(dials.redraw, first_step=dials.sharpening_step)
         return Setup(model, phases, adversary.helpers, dials, adversary.remark)
 
-    def trial_kimg(self, config: SharedConfig) -> float:
+    def trial_kimg(self, config: DialConfig) -> float:
         return start_count(config) * config.dials.start_kimg
 
-    def problems(self, config: SharedConfig, history: History, count: int | None) -> list[Problem]:
+    def problems(self, config: DialConfig, history: History, count: int | None) -> list[Problem]:
         return self._unfinished(config, history) + super().problems(config, history, count)
 
-    def _unfinished(self, config: SharedConfig, history: History) -> list[Problem]:
+    def _unfinished(self, config: DialConfig, history: History) -> list[Problem]:
         if not history:
             return []
         needed = self.trial_kimg(config)
@@ -125,7 +124,7 @@ class DialMethod(AdversarialMethod):
         remedy = Remedy("Train for longer.", ("--resume", "--kimg", f"{2 * needed:g}"))
         return [Problem("Training was too short", seen, remedy)]
 
-    def advice(self, symptom: Symptom, config: SharedConfig) -> Remedy | None:
+    def advice(self, symptom: Symptom, config: DialConfig) -> Remedy | None:
         if symptom == "photographs":
             return Remedy("The preset photos is made for such pictures.", ("--preset", "photos"))
         # The weight acts only after the starts, and late in a run it revives no code.
@@ -135,7 +134,7 @@ class DialMethod(AdversarialMethod):
         return super().advice(symptom, config)
 
 
-def _likely_kimg(config: SharedConfig, width: int, device: torch.device) -> float:
+def _likely_kimg(config: DialConfig, width: int, device: torch.device) -> float:
     if config.training.minutes is None:
         return config.training.kimg or 0
     # A GPU is trusted only to make up for the width: too many starts leave no time after them.

@@ -17,11 +17,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wherewhat.methods.adversarial.discriminator import Adversary
+from wherewhat.methods.dials.settings import DialConfig
 from wherewhat.methods.dials.starts import Starts
 from wherewhat.methods.draws import Draws, derive_seed
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.phase import Batch, Terms
-from wherewhat.methods.shared_config import SharedConfig
 from wherewhat.nets.architecture import Architecture
 from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.dials.angles import BINS, bin_centres, directions_of
@@ -63,7 +63,7 @@ class DialAutoencoder:
         architecture: Architecture,
         model: nn.ModuleDict,
         adversary: Adversary,
-        config: SharedConfig,
+        config: DialConfig,
     ) -> None:
         generator, reader = model["generator"], model["recognizer"]
         assert isinstance(generator, DialGenerator) and isinstance(reader, DialReader)
@@ -162,7 +162,7 @@ class DialAutoencoder:
         return math.ceil(round(kimg * 1000) / self._batch)
 
 
-def start_count(config: SharedConfig) -> int:
+def start_count(config: DialConfig) -> int:
     """A model that is being fine-tuned has found its dials already."""
     if config.training.init_from:
         return 0

@@ -7,12 +7,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.shared_config import SharedConfig
+from wherewhat.methods.gan.settings import GanConfig
 from wherewhat.nets.gan.networks import Generator
 
 
 class Fakes:
-    def __init__(self, model: nn.ModuleDict, config: SharedConfig) -> None:
+    def __init__(self, model: nn.ModuleDict, config: GanConfig) -> None:
         generator = model["generator"]
         assert isinstance(generator, Generator)
         self.generator = generator

@@ -16,13 +16,13 @@ from wherewhat.methods.draws import Draws
 from wherewhat.methods.gan.autoencoder import GROUP, autoencoder_loss
 from wherewhat.methods.gan.fakes import Fakes
 from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_term
+from wherewhat.methods.gan.settings import GanConfig
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.perception import Perception
 from wherewhat.methods.phase import Batch, Phase, Setup, Terms
 from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.methods.precision import uses_bfloat16
 from wherewhat.methods.rates import DecayingRates
-from wherewhat.methods.shared_config import SharedConfig
 from wherewhat.nets.build import place
 from wherewhat.nets.gan.networks import GanArchitecture
 from wherewhat.nets.layout import Layout
@@ -33,7 +33,8 @@ _RECOGNIZER_SETTINGS = ("recognizer.", "loss.code_weight", "loss.q_", "loss.reco
 _AUTOENCODER_DETAILS = tuple(f"autoencoder.{name}" for name in ("alone", "per", "feature", "prior"))
 
 
-class Gan(AdversarialMethod):
+class Gan(AdversarialMethod[GanConfig]):
+    settings = GanConfig
     architecture_type = GanArchitecture
     preset = "quick-gan"
     description = (
@@ -48,8 +49,8 @@ class Gan(AdversarialMethod):
     def code_term(self, fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
         """Generated images, and the terms that tie them to their codes."""
 
-    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
-        ignored = (*super().ignored(config), "dials.", "generator.paint", "generator.turn")
+    def ignored(self, config: GanConfig) -> tuple[str, ...]:
+        ignored = (*super().ignored(config), "generator.paint", "generator.turn")
         if not config.loss.change_weight:
             ignored += ("loss.change_half_life_kimg",)
         if not config.loss.reconstruction_weight:
@@ -61,7 +62,7 @@ class Gan(AdversarialMethod):
             ignored += ("training.beta",) * (config.training.optimizer == "muon")
         return ignored
 
-    def check(self, config: SharedConfig) -> None:
+    def check(self, config: GanConfig) -> None:
         if self._autoencodes(config) and config.batch % GROUP:
             raise SettingsError(
                 f"training.batch is {config.batch}; with autoencoder.weight it must be a multiple "
@@ -69,26 +70,24 @@ class Gan(AdversarialMethod):
             )
         super().check(config)
 
-    def group(self, config: SharedConfig) -> int:
+    def group(self, config: GanConfig) -> int:
         return GROUP if self._autoencodes(config) else super().group(config)
 
-    def bfloat16_on_cpu(self, config: SharedConfig) -> bool:
+    def bfloat16_on_cpu(self, config: GanConfig) -> bool:
         return config.discriminator.kind == "projected"
 
-    def trial_kimg(self, config: SharedConfig) -> float:
+    def trial_kimg(self, config: GanConfig) -> float:
         return config.autoencoder.alone_kimg * self._autoencodes(config)
 
-    def _autoencodes(self, config: SharedConfig) -> bool:
+    def _autoencodes(self, config: GanConfig) -> bool:
         return self.has_recognizer and config.autoencoder.weight > 0
 
-    def architecture(self, config: SharedConfig) -> GanArchitecture:
+    def architecture(self, config: GanConfig) -> GanArchitecture:
         kept = {"Place": config.generator.place, "Paint": False, "Turn": False}
         listed = layer_list(GanArchitecture, config, kept, self.has_recognizer)
         return listed.model_copy(update={"spread_masks": config.generator.spread_masks})
 
-    def build(
-        self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
-    ) -> Setup:
+    def build(self, config: GanConfig, pictures: TrainingPictures, device: torch.device) -> Setup:
         model = place(self.architecture(config).build(), device)
         fakes, helpers = Fakes(model, config), nn.ModuleDict()
         projected, autoencodes = config.discriminator.kind == "projected", self._autoencodes(config)
@@ -134,7 +133,7 @@ class Gan(AdversarialMethod):
             schedule = DecayingRates([each.optimizer for each in phases], config.batch, decay_kimg)
         return Setup(model, phases, helpers, schedule, adversary.remark)
 
-    def advice(self, symptom: Symptom, config: SharedConfig) -> Remedy | None:
+    def advice(self, symptom: Symptom, config: GanConfig) -> Remedy | None:
         if symptom == "hidden":
             noise = f"loss.q_noise={config.loss.q_noise + 0.1:g}"
             return Remedy("Noise on the encoder's input drowns such patterns.", ("--set", noise))
@@ -142,7 +141,7 @@ class Gan(AdversarialMethod):
 
 
 def _optimizer(
-    model: nn.Module, parameters: list[nn.Parameter], config: SharedConfig, device: torch.device
+    model: nn.Module, parameters: list[nn.Parameter], config: GanConfig, device: torch.device
 ) -> torch.optim.Optimizer:
     training = config.training
     if training.optimizer == "adam":
@@ -171,7 +170,7 @@ class InfoGan(Gan):
         images = fakes.generator(codes, noise)
         return images, {"codes": (fakes.recognize(images, draws) - codes).square().sum(1).mean()}
 
-    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
+    def ignored(self, config: GanConfig) -> tuple[str, ...]:
         return super().ignored(config) + _PS_SETTINGS
 
 
@@ -182,5 +181,5 @@ class PlainGan(Gan):
     def code_term(self, fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
         return fakes.generator(*fakes.draw_inputs(draws)), {}
 
-    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
+    def ignored(self, config: GanConfig) -> tuple[str, ...]:
         return super().ignored(config) + _PS_SETTINGS + _RECOGNIZER_SETTINGS + ("autoencoder.",)

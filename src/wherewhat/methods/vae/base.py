@@ -2,33 +2,19 @@
 
 from wherewhat.methods.base import Method, Remedy, Symptom
 from wherewhat.methods.halving import check_adapts, halvings, stretched
-from wherewhat.methods.shared_config import MAY_CHANGE, SharedConfig
+from wherewhat.methods.vae.settings import VaeConfig
 from wherewhat.nets.vae.networks import VaeArchitecture
+from wherewhat.sizes import height_width
 
-_IGNORED = (
-    "width",
-    "generator.",
-    "discriminator.",
-    "recognizer.",
-    "loss.",
-    "dials.",
-    "training.batch",
-    "training.learning_rate",
-    "training.beta",
-    "training.generator_rate_factor",
-    "training.optimizer",
-    "training.decay_kimg",
-    "autoencoder.",
-    "runtime.reuse_fakes",
-)
+_IGNORED = ("training.batch", "training.learning_rate")
 _OPTIONAL = ("vae.anneal_kimg", "vae.capacity_weight", "vae.discriminator_")
 
 
-class Vae(Method[SharedConfig]):
+class Vae(Method[VaeConfig]):
     architecture_type = VaeArchitecture
-    settings = SharedConfig
+    settings = VaeConfig
     preset = "quick"
-    may_change = MAY_CHANGE
+    may_change = ("vae.learning_rate",)
     batch_setting = "vae.batch"
     rate_setting = "vae.learning_rate"
     description = (
@@ -40,27 +26,27 @@ class Vae(Method[SharedConfig]):
     """β, γ, λ or C where `vae.strength` gives none: the third of the study's six values."""
     also_uses: tuple[str, ...] = ()
 
-    def strength(self, config: SharedConfig) -> float:
+    def strength(self, config: VaeConfig) -> float:
         return self.default_strength if config.vae.strength is None else config.vae.strength
 
-    def ignored(self, config: SharedConfig) -> tuple[str, ...]:
+    def ignored(self, config: VaeConfig) -> tuple[str, ...]:
         return _IGNORED + tuple(name for name in _OPTIONAL if name not in self.also_uses)
 
-    def architecture(self, config: SharedConfig) -> VaeArchitecture:
-        vae = config.vae
-        check_adapts(config.side, least_doublings=1)
+    def architecture(self, config: VaeConfig) -> VaeArchitecture:
+        vae, side = config.vae, height_width(config.data.resolution)[0]
+        check_adapts(side, least_doublings=1)
         return VaeArchitecture(
-            resolution=config.side,
+            resolution=side,
             channels=config.data.channels or 3,
             latent_dim=vae.latent_dim,
-            widths=stretched(vae.widths, halvings(config.side) - len(vae.widths)),
+            widths=stretched(vae.widths, halvings(side) - len(vae.widths)),
             hidden=vae.hidden,
         )
 
-    def group(self, config: SharedConfig) -> int:
+    def group(self, config: VaeConfig) -> int:
         return config.batch
 
-    def advice(self, symptom: Symptom, config: SharedConfig) -> Remedy | None:
+    def advice(self, symptom: Symptom, config: VaeConfig) -> Remedy | None:
         if symptom == "dead":
             weight = f"vae.pixel_weight={4 * config.vae.pixel_weight:g}"
             text = "A heavier reconstruction term redraws them better, though it may mix the codes."

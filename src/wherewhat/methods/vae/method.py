@@ -12,10 +12,10 @@ from torch.nn.functional import softplus
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.phase import Batch, Phase, Setup, Terms
 from wherewhat.methods.pictures import TrainingPictures
-from wherewhat.methods.shared_config import SharedConfig
 from wherewhat.methods.vae.base import Vae
 from wherewhat.methods.vae.objective import Posterior, autoencoder_phase
 from wherewhat.methods.vae.penalties import covariance_of, distance_from_identity, total_correlation
+from wherewhat.methods.vae.settings import VaeConfig
 from wherewhat.nets.build import place
 from wherewhat.nets.vae.networks import CodeDiscriminator
 
@@ -26,11 +26,9 @@ Loss = tuple[Tensor, Terms]
 
 class OnePhaseVae(Vae):
     @abstractmethod
-    def regulariser(self, config: SharedConfig, posterior: Posterior, batch: Batch) -> Loss: ...
+    def regulariser(self, config: VaeConfig, posterior: Posterior, batch: Batch) -> Loss: ...
 
-    def build(
-        self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
-    ) -> Setup:
+    def build(self, config: VaeConfig, pictures: TrainingPictures, device: torch.device) -> Setup:
         model = place(self.architecture(config).build(), device)
         return Setup(
             model, [autoencoder_phase(model, config.vae, partial(self.regulariser, config))]
@@ -43,10 +41,10 @@ class BetaVae(OnePhaseVae):
     name = "beta-vae"
     default_strength = 4.0
 
-    def group(self, config: SharedConfig) -> int:
+    def group(self, config: VaeConfig) -> int:
         return 1
 
-    def regulariser(self, config: SharedConfig, posterior: Posterior, batch: Batch) -> Loss:
+    def regulariser(self, config: VaeConfig, posterior: Posterior, batch: Batch) -> Loss:
         return self.strength(config) * posterior.kl, {}
 
 
@@ -57,15 +55,15 @@ class AnnealedVae(OnePhaseVae):
     default_strength = 25.0
     also_uses = ("vae.anneal_kimg", "vae.capacity_weight")
 
-    def derived(self, config: SharedConfig) -> dict[str, Any]:
+    def derived(self, config: VaeConfig) -> dict[str, Any]:
         return {"vae.anneal_kimg": _anneal_kimg(config)}
 
-    def regulariser(self, config: SharedConfig, posterior: Posterior, batch: Batch) -> Loss:
+    def regulariser(self, config: VaeConfig, posterior: Posterior, batch: Batch) -> Loss:
         capacity = self.strength(config) * min(batch.images_seen / (_anneal_kimg(config) * 1000), 1)
         return config.vae.capacity_weight * (posterior.kl - capacity).abs(), {}
 
 
-def _anneal_kimg(config: SharedConfig) -> float:
+def _anneal_kimg(config: VaeConfig) -> float:
     kimg = config.training.kimg
     return config.vae.anneal_kimg or (kimg / 3 if kimg else _ANNEAL_KIMG_OF_TIMED_RUNS)
 
@@ -76,7 +74,7 @@ class BetaTcVae(OnePhaseVae):
     name = "beta-tcvae"
     default_strength = 4.0
 
-    def regulariser(self, config: SharedConfig, posterior: Posterior, batch: Batch) -> Loss:
+    def regulariser(self, config: VaeConfig, posterior: Posterior, batch: Batch) -> Loss:
         correlation = total_correlation(posterior)
         loss = posterior.kl + (self.strength(config) - 1) * correlation
         return loss, {"total_correlation": correlation}
@@ -88,7 +86,7 @@ class DipVaeI(OnePhaseVae):
     name = "dip-vae-i"
     default_strength = 5.0
 
-    def regulariser(self, config: SharedConfig, posterior: Posterior, batch: Batch) -> Loss:
+    def regulariser(self, config: VaeConfig, posterior: Posterior, batch: Batch) -> Loss:
         penalty = distance_from_identity(covariance_of(posterior.mean), diagonal_weight=10)
         return posterior.kl + self.strength(config) * penalty, {"covariance": penalty}
 
@@ -99,7 +97,7 @@ class DipVaeII(OnePhaseVae):
     name = "dip-vae-ii"
     default_strength = 5.0
 
-    def regulariser(self, config: SharedConfig, posterior: Posterior, batch: Batch) -> Loss:
+    def regulariser(self, config: VaeConfig, posterior: Posterior, batch: Batch) -> Loss:
         covariance = covariance_of(posterior.mean) + posterior.log_variance.exp().mean(0).diag()
         penalty = distance_from_identity(covariance, diagonal_weight=1)
         return posterior.kl + self.strength(config) * penalty, {"covariance": penalty}
@@ -112,12 +110,10 @@ class FactorVae(Vae):
     default_strength = 30.0
     also_uses = ("vae.discriminator_",)
 
-    def networks(self, config: SharedConfig) -> Mapping[str, nn.Module]:
+    def networks(self, config: VaeConfig) -> Mapping[str, nn.Module]:
         return {**super().networks(config), "discriminator": _discriminator(config)}
 
-    def build(
-        self, config: SharedConfig, pictures: TrainingPictures, device: torch.device
-    ) -> Setup:
+    def build(self, config: VaeConfig, pictures: TrainingPictures, device: torch.device) -> Setup:
         discriminator = _discriminator(config).to(device)
         model = place(self.architecture(config).build(), device)
 
@@ -143,5 +139,5 @@ class FactorVae(Vae):
         return Setup(model, phases, nn.ModuleDict({"discriminator": discriminator}))
 
 
-def _discriminator(config: SharedConfig) -> CodeDiscriminator:
+def _discriminator(config: VaeConfig) -> CodeDiscriminator:
     return CodeDiscriminator(config.vae.latent_dim, config.vae.discriminator_width)

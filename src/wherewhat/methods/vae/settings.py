@@ -1,8 +1,8 @@
-"""The section [vae]."""
+"""The settings of the VAEs."""
 
 from pydantic import Field
 
-from wherewhat.config.schema import NotNegative, Positive, Section
+from wherewhat.config.schema import Config, NotNegative, Positive, Section
 from wherewhat.nets.architecture import Widths
 from wherewhat.nets.rows import MAX_WIDTH
 
@@ -19,3 +19,7 @@ class VaeSettings(Section):
     pixel_weight: Positive = 1.0
     discriminator_width: int = Field(default=1000, ge=1, le=MAX_WIDTH)
     discriminator_rate: Positive = 0.0001
+
+
+class VaeConfig(Config):
+    vae: VaeSettings = VaeSettings()

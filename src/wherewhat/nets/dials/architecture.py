@@ -14,7 +14,7 @@ from wherewhat.nets.rows import CODE_KINDS
 
 
 class DialArchitecture(LayerList):
-    dials: Literal[True] = True
+    kind: Literal["dials"] = "dials"
     recognizer: CriticShape
 
     @model_validator(mode="after")

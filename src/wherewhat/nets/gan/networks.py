@@ -15,7 +15,7 @@ from wherewhat.nets.layer_list import LayerList
 
 
 class GanArchitecture(LayerList):
-    dials: Literal[False] = False
+    kind: Literal["gan"] = "gan"
     spread_masks: bool = False
 
     @model_validator(mode="after")

@@ -36,7 +36,7 @@ _CELLS_ACROSS = 32
 def describe(model: CodeModel, distance: Distance) -> dict[str, Any]:
     """What is measured once. The names are left to `current_names`, since they change."""
     height, width, _ = tiles.generate_tiles(model, torch.zeros(model.latent_dim)).shape
-    method = getattr(model, "provenance", {}).get("method")
+    method = model.provenance.method
     count = f"{model.latent_dim} code{'s' if model.latent_dim > 1 else ''}"
     photographic = model.photographic
     return {
