@@ -14,6 +14,10 @@ class SettingsError(WherewhatError, ValueError):
     """A setting or argument is unknown, out of range, or at odds with another."""
 
 
+class OutputExistsError(SettingsError):
+    """A file is in the way, which --force would replace."""
+
+
 class DataError(WherewhatError, ValueError):
     """Pictures, labels or codes cannot be used as they are."""
 

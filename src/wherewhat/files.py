@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from wherewhat.errors import SettingsError
+from wherewhat.errors import OutputExistsError, SettingsError
 
 PathLike = str | os.PathLike[str]
 
@@ -51,7 +51,7 @@ def check_outputs(
     for path in present:
         require_writable(path)
         if not (force or (is_own and is_own(path))):
-            raise SettingsError(f"{path} exists. {cure}, or pass --force to replace it.")
+            raise OutputExistsError(f"{path} exists. {cure}, or pass --force to replace it.")
 
 
 def refuse_overwrite(path: PathLike, force: bool) -> None:

@@ -1,5 +1,7 @@
 """The report and the page of `browse` in Chromium: wide and narrow, by mouse and by keyboard."""
 
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -26,7 +28,7 @@ def browser():
 @pytest.fixture
 def visit(browser):
     faults = []
-    with browser.new_context() as context:
+    with browser.new_context(has_touch=True) as context:
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
@@ -69,7 +71,7 @@ def test_the_keyboard_walks_along_a_code_and_through_the_scatter(visit, collecti
     page.fill("#search", "ONERROR")
     assert page.locator("#strips h3").all_inner_texts() == [f"Code 0 {MARKUP}"]
     names = [entry["name"] for entry in collection.along_codes[0]["pictures"]]
-    for key in ("Tab", "Tab"):
+    for key in ("Tab", "Tab", "Tab"):
         page.keyboard.press(key)
     assert page.inner_text("#detail b") == names[0] and names[0].endswith(FILE)
     page.keyboard.press("ArrowRight")
@@ -93,7 +95,7 @@ def test_the_keyboard_walks_along_a_code_and_through_the_scatter(visit, collecti
 def test_a_phone_shows_every_picture_of_a_code_in_order(visit, collection):
     page = visit(collection.path, 375)
     row = page.locator("#strips article", has_text="Code 2")
-    row.get_by_role("button").click()
+    row.get_by_role("button", name="All in order").click()
     shown = row.locator("figure img").evaluate_all("(all) => all.map((image) => image.alt)")
     assert shown == [
         collection.pictures.names[i] for i in collection.codes[:, 2].argsort(kind="stable")
@@ -101,6 +103,58 @@ def test_a_phone_shows_every_picture_of_a_code_in_order(visit, collection):
     page.check("#as-pictures")
     page.click("#more-fits")
     assert page.locator("#fits figure").count() == 60 and cut_off(page) == []
+
+
+def test_marks_are_made_by_touch_and_keyboard_kept_and_taken_out(visit, collection):
+    page = visit(collection.path, 375)
+    names = [entry["name"] for entry in collection.along_codes[2]["pictures"]]
+    tiles = page.locator("#strips article", has_text="Code 2").locator("figure")
+    tiles.nth(0).tap()
+    tiles.nth(3).hover()  # on the way to the panel
+    page.tap("#detail-mark")
+    tiles.nth(1).press("Space")
+    page.reload()
+    expected = f"{names[0]}\n{names[1]}\n"
+    assert (
+        page.input_value("#marked-names") == expected and tiles.nth(0).locator("input").is_checked()
+    )
+    page.tap("#clear")
+    assert page.inner_text("#mark-count") == "0"
+    page.tap("text=Undo")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.tap("#copy")
+    page.wait_for_selector("text=Copied.")
+    assert page.evaluate("navigator.clipboard.readText()").splitlines() == names[:2]
+    assert saved(page, "#save").read_text("utf-8") == expected
+
+
+def saved(page, button):
+    with page.expect_download() as download:
+        page.click(button)
+    return download.value.path()
+
+
+def test_a_click_finds_similar_pictures_and_choices_survive_a_reload(visit, collection):
+    page = visit(collection.path, 1280)
+    row = collection.along_codes[2]["pictures"][5]["index"]
+    page.locator("#strips article", has_text="Code 2").locator("figure").nth(5).click()
+    page.click("#more-like")
+    page.select_option("#up", "Code 2")
+    page.select_option("#value", "<i>short")
+    page.click("#add-value")
+    page.reload()
+    nearest = np.linalg.norm(collection.codes - collection.codes[row], axis=1).argsort()[1:6]
+    shown = page.locator("#similar-pictures img").evaluate_all("(all) => all.map((i) => i.alt)")
+    assert shown[:5] == [collection.pictures.names[at] for at in nearest]
+    assert page.input_value("#up") == "Code 2"
+    assert page.locator("#legend li").all_inner_texts() == ["<i>short", "other"]
+
+    figure = ElementTree.parse(saved(page, "#scatter-svg"))
+    assert {"<i>short", "Code 2"} <= {text.text for text in figure.iterfind("{*}text")}
+    strong = [dot for dot in figure.iterfind("{*}circle") if dot.get("opacity") == "0.9"]
+    assert len(strong) == (collection.pictures.label("kind") == "<i>short").sum()
+    with Image.open(saved(page, "#scatter-png")) as image:
+        assert image.width == 2160 and image.getpixel((0, 0)) == (255, 255, 255, 255)
 
 
 def test_a_report_opens_with_its_verdict_and_cuts_nothing_off(visit, tmp_path):

@@ -19,6 +19,9 @@ from wherewhat.cli.common import (
     print_table,
     with_data_options,
 )
+from wherewhat.errors import OutputExistsError, printable
+
+_SIMILAR_PRINTED = 10
 
 ScaleOption = Annotated[
     int | None, typer.Option(help="Repeat each pixel this often. Default: up to 64 px a picture.")
@@ -63,18 +66,33 @@ def browse(
     out: Annotated[
         Path | None, typer.Option(help="An .html file. Default: browse.html in the run folder.")
     ] = None,
+    like: Annotated[
+        Path | None, typer.Option(metavar="IMAGE", help="Find the pictures most similar to this.")
+    ] = None,
+    page: Annotated[bool, typer.Option(help="Write the page.")] = True,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
     force: ForceOption = False,
     as_json: JsonOption = False,
     **options: Any,
 ) -> None:
-    """Write one page of your pictures: by code, the worst fits, and near-duplicates."""
-    found = wherewhat.browse(**forwarded(locals()))
+    """Write one page of your pictures: by code, similar ones, duplicates and unusable files."""
+    arguments = forwarded(locals())
+    try:
+        found = wherewhat.browse(**arguments)
+    except OutputExistsError:
+        if out is not None or not as_json:
+            raise
+        # Only the lists were asked for, so the page of an earlier run stays as it is.
+        found = wherewhat.browse(**arguments | {"page": False})
     if as_json:
         print_json(found.to_dict())
-    else:
-        print(f"{found.summary()}\n{found.path}")
+        return
+    print(found.summary())
+    for picture in found.similar[:_SIMILAR_PRINTED]:
+        print(f"{picture['distance']:8.3f}  {printable(picture['name'] or str(picture['index']))}")
+    if found.path:
+        print(found.path)
 
 
 def sample(

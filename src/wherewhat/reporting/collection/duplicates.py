@@ -17,10 +17,13 @@ MOST_DIFFERENCE = 0.03
 MOST_LOCAL_DIFFERENCE = 0.13
 # Of the pictures' own contrast, so that two dark or faint ones are not alike by that alone.
 MOST_RELATIVE_DIFFERENCE = 0.15
+# Saving again keeps the mean hue of an area, so a pale tint tells two products apart.
+MOST_TINT_DIFFERENCE = 0.011
 _ROUNDING = 1 / 255
 _MOST_SHIFT = 0.01
 
 _THUMBNAIL_SIDE = 32
+_TINT_WINDOW = 16
 _SKETCH_SIDE = 8
 _SKETCH_LENGTH = 16
 _SKETCHES_FOR_AXES = 2_000
@@ -95,7 +98,11 @@ def _same(pictures: Pictures, pairs: np.ndarray) -> np.ndarray:
     local = functional.avg_pool2d(difference, 2, ceil_mode=True).abs().amax((1, 2, 3))
     contrast = (first + second).div(2).var((2, 3), correction=0).mean(1).sqrt()
     allowed = (MOST_RELATIVE_DIFFERENCE * contrast).clamp(_ROUNDING, MOST_DIFFERENCE)
-    return ((overall <= allowed) & (local <= MOST_LOCAL_DIFFERENCE)).numpy()
+    window = [min(side, _TINT_WINDOW) for side in difference.shape[2:]]
+    chroma = difference - difference.mean(1, keepdim=True)
+    tint = functional.avg_pool2d(chroma, window, stride=2).abs().amax((1, 2, 3))
+    alike = (overall <= allowed) & (local <= MOST_LOCAL_DIFFERENCE) & (tint <= MOST_TINT_DIFFERENCE)
+    return alike.numpy()
 
 
 def _beyond_shift(first: Tensor, second: Tensor) -> Tensor:

@@ -1,20 +1,28 @@
-"""What `browse` finds: pictures along each code, the worst fits, and near-duplicates."""
+"""What `browse` finds: pictures along each control, similar ones, and those to weed out."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from wherewhat import display
 from wherewhat.data.dataset import Dataset
+from wherewhat.data.single import load_pictures
+from wherewhat.errors import DataError, ModelError
+from wherewhat.files import PathLike
+from wherewhat.metrics.batches import measuring
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import tiles
+from wherewhat.reporting.collection.copies import describe_copies
 from wherewhat.reporting.collection.duplicates import near_duplicates
 from wherewhat.reporting.collection.fits import encode_and_fit
+from wherewhat.reporting.collection.quality import unusable_pictures
 
 FORMAT_VERSION = 1
 WORST_FITS = 100
+MOST_SIMILAR = 48
 AT_EACH_END, BETWEEN_ENDS = 4, 8
 # The pictures between the ends come from one sample, so that the codes share their thumbnails.
 SAMPLE = 4_000
@@ -24,20 +32,38 @@ Entry = dict[str, Any]
 """A picture: its `index` in the data, its `name` (None in an array), and perhaps a figure."""
 
 
+@dataclass(frozen=True)
+class Query:
+    """A picture to search with: 1×C×H×W, and its `row` if it was named as one of the data."""
+
+    name: str
+    image: Tensor
+    row: int | None = None
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Collection:
-    path: Path
-    """The page."""
+    path: Path | None
+    """The page, if one was written."""
     pictures: Dataset
     codes: np.ndarray
     """N×d."""
     misfits: np.ndarray | None
     """N: the reconstruction error, where a typical picture has 1. None without a generator."""
     along_codes: list[Entry]
-    """For each `code`: its `name`, and `pictures` from the lowest `value` to the highest."""
+    """For each control: its `code` and `name`, and `pictures` from the lowest `value` up."""
     worst_fits: list[Entry]
     """Each with its `misfit`, the worst first."""
     duplicates: list[list[Entry]]
+    """Groups, in which each has `width`, `height`, `bytes`, `identical_to` and `keep`."""
+    blank: list[Entry]
+    placeholders: list[Entry]
+    blurred: list[Entry]
+    skipped: list[Entry]
+    """The files that could not be read, each with its `name` and the `reason`."""
+    like: Query | None
+    similar: list[Entry]
+    """The pictures nearest to `like`, each with its `distance`, the nearest first."""
 
     def __repr__(self) -> str:
         return f"<Collection of {self.summary()} Page: {self.path}>"
@@ -50,24 +76,36 @@ class Collection:
             )
 
         parts: list[object] = [self.summary()]
+        if self.similar:
+            parts += [display.heading("Most similar"), shown(self.similar)]
         if self.worst_fits:
             parts += [display.heading("Worst fits"), shown(self.worst_fits)]
         if self.duplicates:
             parts += [display.heading("Near-duplicates"), *map(shown, self.duplicates[:3])]
-        return display.block(*parts, str(self.path))
+        return display.block(*parts, str(self.path or ""))
 
     def summary(self) -> str:
         copies = sum(len(group) - 1 for group in self.duplicates)
-        return f"{len(self.codes):,} picture(s), of which {copies:,} repeat another."
+        text = f"{len(self.codes):,} picture(s), of which {copies:,} repeat another."
+        if unusable := len(self.blank) + len(self.placeholders) + len(self.blurred):
+            text += f" {unusable:,} look blank, blurred or like a placeholder."
+        if self.skipped:
+            text += f" {len(self.skipped):,} file(s) could not be read."
+        return text
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
-            "path": str(self.path),
+            "path": str(self.path) if self.path else None,
             "count": len(self.codes),
             "along_codes": self.along_codes,
             "worst_fits": self.worst_fits,
             "duplicates": self.duplicates,
+            "blank": self.blank,
+            "placeholders": self.placeholders,
+            "blurred": self.blurred,
+            "skipped": self.skipped,
+            "similar": self.similar,
         }
 
 
@@ -79,8 +117,24 @@ def sample_rows(count: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(count)[:SAMPLE]
 
 
-def survey(model: CodeModel, pictures: Dataset, path: Path, seed: int) -> Collection:
+def read_query(like: PathLike, pictures: Dataset) -> Query:
+    """A picture file, or else the picture of the data that has this name."""
+    file, names = Path(like).expanduser(), pictures.names or []
+    if file.is_file():
+        return Query(file.name, load_pictures([file], pictures.preprocessing))
+    if (name := file.as_posix()) in names:
+        return Query(file.name, pictures.images([row := names.index(name)]), row)
+    raise DataError(
+        f"There is no picture {str(like)!r}. Give --like a picture file, or a path inside the data."
+    )
+
+
+def survey(
+    model: CodeModel, pictures: Dataset, path: Path | None, seed: int, like: Query | None = None
+) -> Collection:
+    """Measure every picture. Each is encoded once."""
     codes, misfits = encode_and_fit(model, pictures)
+    controls = codes[:, : getattr(model, "control_count", model.latent_dim)]
     sample, names = sample_rows(len(pictures), seed), pictures.names
 
     def entry(row: int, **figures: float) -> Entry:
@@ -93,14 +147,46 @@ def survey(model: CodeModel, pictures: Dataset, path: Path, seed: int) -> Collec
             "name": tiles.code_title(model, code) or None,
             "pictures": [entry(row, value=values[row]) for row in _along(values, sample)],
         }
-        for code, values in enumerate(codes.T)
+        for code, values in enumerate(controls.T)
     ]
     worst_fits = []
     if misfits is not None:
         worst = np.argsort(-misfits, kind="stable")[:WORST_FITS]
         worst_fits = [entry(row, misfit=misfits[row]) for row in worst]
-    duplicates = [[entry(row) for row in group] for group in near_duplicates(pictures)]
-    return Collection(path, pictures, codes, misfits, along_codes, worst_fits, duplicates)
+    similar = []
+    if like is not None:
+        own = codes[like.row] if like.row is not None else _encode_one(model, like.image)
+        distances = np.linalg.norm(controls - own[: controls.shape[1]], axis=1)
+        nearest = np.argsort(distances, kind="stable")[:MOST_SIMILAR]
+        similar = [entry(row, distance=distances[row]) for row in nearest]
+    groups = near_duplicates(pictures)
+    unusable = unusable_pictures(pictures, groups)
+    return Collection(
+        path,
+        pictures,
+        codes,
+        misfits,
+        along_codes,
+        worst_fits,
+        duplicates=[
+            [entry(row) | copy for row, copy in zip(group, copies, strict=True)]
+            for group, copies in zip(groups, describe_copies(pictures, groups), strict=True)
+        ],
+        blank=list(map(entry, unusable["blank"])),
+        placeholders=list(map(entry, unusable["placeholders"])),
+        blurred=list(map(entry, unusable["blurred"])),
+        skipped=[{"name": n, "reason": why} for n, why in pictures.manifest.skipped.items()],
+        like=like,
+        similar=similar,
+    )
+
+
+def _encode_one(model: CodeModel, image: Tensor) -> np.ndarray:
+    with measuring():
+        codes = model.encode(image)[0].numpy(force=True)
+    if not np.isfinite(codes).all():
+        raise ModelError("The encoder gives no finite codes for the picture given with --like.")
+    return codes
 
 
 def _along(values: np.ndarray, sample: np.ndarray) -> np.ndarray:

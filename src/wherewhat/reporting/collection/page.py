@@ -3,6 +3,10 @@
 import base64
 import hashlib
 import json
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -11,12 +15,13 @@ import numpy as np
 import torch
 
 from wherewhat.data.dataset import Dataset
+from wherewhat.data.limits import format_bytes
 from wherewhat.metrics.change_map import change_maps
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import inline, tiles
-from wherewhat.reporting.collection.lists import AT_EACH_END, Collection, sample_rows
+from wherewhat.reporting.collection.lists import AT_EACH_END, Collection, Entry, sample_rows, title
 from wherewhat.reporting.places import stored_places
 from wherewhat.reporting.templating import load_template
 from wherewhat.sizes import height_width
@@ -26,34 +31,60 @@ MOST_BYTES = 18_000_000
 MOST_CODES = 256
 MOST_LABELS = 100
 _MOST_GROUPS, _MOST_IN_A_GROUP = 300, 8
+_MOST_UNUSABLE = 300
+_MOST_NAMED = 1_000  # in a list of names without pictures
+_FOR_A_RARE_VALUE, _FOR_RARE_VALUES = 3, 1_000
 _LONGEST_VALUE = 60
 _THUMBNAIL_SIDES = (128, 96, 64, 48, 32, 16)
 _TRIAL_THUMBNAILS = 50
 _BATCH = 50
 _MAP_DRAWS, _MAP_SIDE = 4, 48
 _LEVELS = 2**16 - 1
+# Joined in this order, into one module.
+_SCRIPTS = ("content", "marks", "figures", "galleries", "colours", "scatter", "main")
+_FOLDERS_IN_TEXT = re.compile(r"""(?<![^\s'"(=])(?:[A-Za-z]:\\|/)[^'"\n]*[/\\]""")
 
 
 def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
-    pictures, shown = found.pictures, min(model.latent_dim, MOST_CODES)
-    strips = [[entry["index"] for entry in code["pictures"]] for code in found.along_codes[:shown]]
-    worst = [entry["index"] for entry in found.worst_fits]
-    groups = [[entry["index"] for entry in group] for group in found.duplicates[:_MOST_GROUPS]]
+    pictures, shown = found.pictures, min(len(found.along_codes), MOST_CODES)
+    strips = [_rows(code["pictures"]) for code in found.along_codes[:shown]]
+    worst, similar = _rows(found.worst_fits), _rows(found.similar)
+    groups = found.duplicates[:_MOST_GROUPS]
+    unusable = {"blank": found.blank, "placeholders": found.placeholders, "blurred": found.blurred}
     sample = sample_rows(len(pictures), seed)
-    rows = np.unique(
-        np.concatenate([sample, *strips, worst, *(group[:_MOST_IN_A_GROUP] for group in groups)])
-    ).astype(int)
+    listed = [
+        *(_rows(_largest_first(group)[:_MOST_IN_A_GROUP]) for group in groups),
+        *(_rows(entries[:_MOST_UNUSABLE]) for entries in unusable.values()),
+        _with_rare_values(pictures, sample),
+    ]
+    rows = np.unique(np.concatenate([sample, *strips, worst, similar, *listed])).astype(int)
+    public = _without_local_folders([*(pictures.names or ()), *pictures.manifest.skipped])
 
     def places(some: Any) -> list[int]:
         return np.searchsorted(rows, some).tolist()
+
+    def listing(entries: list[Entry], notes: list[str], pictured: int) -> dict[str, Any]:
+        """The first entries by their place, the next by their name, and the count of the rest."""
+        named = slice(pictured, pictured + _MOST_NAMED)
+        return {
+            "pictured": list(zip(places(_rows(entries[:pictured])), notes, strict=False)),
+            "named": [
+                (public(title(entry)), note)
+                for entry, note in zip(entries[named], notes[named], strict=True)
+            ],
+            "unlisted": len(entries[named.stop :]),
+        }
 
     values = found.codes[rows, :shown]
     low, span = values.min(0), np.ptp(values, axis=0)
     levels = ((values - low) / np.where(span > 0, span, 1) * _LEVELS).round().astype("<u2")
     order, maps = _order_and_maps(model, pictures, sample, shown, seed)
     names = pictures.names
+    # An error from a library may quote the file's whole path.
+    reasons = [_FOLDERS_IN_TEXT.sub("", file["reason"]) for file in found.skipped]
     content = {
-        "names": [names[row] if names else f"picture {row}" for row in rows],
+        "id": pictures.fingerprint,
+        "names": [public(names[row]) if names else f"picture {row}" for row in rows],
         "sample": places(sample),
         "codes": [
             {
@@ -70,10 +101,33 @@ def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
         "labels": _labels(pictures, rows),
         "misfits": None if found.misfits is None else _rounded(found.misfits[rows]),
         "worst": list(zip(places(worst), _redrawn(model, found.codes[worst]), strict=True)),
-        "groups": [[len(group), places(group[:_MOST_IN_A_GROUP])] for group in groups],
+        "groups": [
+            listing(group, _copy_notes(group, public), _MOST_IN_A_GROUP)
+            for group in map(_largest_first, groups)
+        ],
+        "identical": [
+            public(title(copy))
+            for group in groups
+            for copy in _largest_first(group)[: _MOST_IN_A_GROUP + _MOST_NAMED]
+            if copy["identical_to"] is not None
+        ],
+        "unusable": {
+            kind: listing(entries, [""] * len(entries), _MOST_UNUSABLE)
+            for kind, entries in unusable.items()
+        },
+        "skipped": listing(found.skipped, reasons, 0),
+        "like": None,
     }
+    if found.like:
+        tile = tiles.as_tiles(found.like.image, _THUMBNAIL_SIDES[0])[0]
+        content["like"] = {
+            "name": found.like.name,
+            "thumbnail": inline.still_uri(tile, lossy=True),
+            "places": places(similar),
+        }
     content["thumbnails"] = _thumbnails(pictures, rows, MOST_BYTES - len(_as_script(content)))
-    script = (resources.files("wherewhat.reporting") / "templates/browse.js").read_text("utf-8")
+    static = resources.files("wherewhat.reporting.collection") / "static"
+    script = "\n".join((static / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     height, width = height_width(pictures.resolution)
     return load_template("browse.html", {}).render(
         title=Path(pictures.source).name if pictures.source else "Your pictures",
@@ -92,6 +146,60 @@ def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
     )
 
 
+def _rows(entries: list[Entry]) -> list[int]:
+    return [entry["index"] for entry in entries]
+
+
+def _without_local_folders(names: list[str]) -> Callable[[str], str]:
+    """Pictures given as a list of files are named by their whole paths, which are private."""
+    folders = {Path(name).parent for name in names if Path(name).is_absolute()}
+    shared = Path.home()
+    with suppress(ValueError):  # there are none, or they lie on several drives
+        shared = Path(os.path.commonpath(list(folders)))
+
+    def public(name: str) -> str:
+        if not Path(name).is_absolute():
+            return name
+        if Path.home().is_relative_to(shared):  # what is left could still name the user
+            return "/".join(Path(name).parts[-2:]).removeprefix(f"{Path.home().name}/")
+        return Path(name).relative_to(shared).as_posix()
+
+    return public
+
+
+def _with_rare_values(pictures: Dataset, sample: np.ndarray) -> list[int]:
+    """A few rows for each label value that the sample lacks, so that it can be chosen."""
+    if pictures.factors is None:
+        return []
+    rows: list[int] = []
+    columns = pictures.factors.T[:MOST_LABELS]
+    for classes in sorted(columns, key=np.max):  # labels with few values have the first claim
+        lacking = np.setdiff1d(classes, [-1, *classes[sample]])
+        each = min(_FOR_A_RARE_VALUE, (_FOR_RARE_VALUES - len(rows)) // max(len(lacking), 1))
+        for value in lacking if each else ():
+            rows += np.flatnonzero(classes == value)[:each].tolist()
+    return rows
+
+
+def _largest_first(group: list[Entry]) -> list[Entry]:
+    return sorted(group, key=lambda copy: not copy["keep"])
+
+
+def _copy_notes(group: list[Entry], public: Callable[[str], str]) -> list[str]:
+    titles = {copy["index"]: public(title(copy)) for copy in group}
+    notes = []
+    for copy in group:
+        facts = []
+        if copy["width"]:
+            facts.append(f"{copy['width']}×{copy['height']}")
+        if copy["bytes"]:
+            facts.append(format_bytes(copy["bytes"]))
+        if copy["identical_to"] is not None:
+            facts.append(f"identical to {titles[copy['identical_to']]}")
+        notes.append("\n".join(facts))
+    return notes
+
+
 def _as_script(content: dict[str, Any]) -> str:
     """JSON that no name can end or comment out."""
     return json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
@@ -105,10 +213,11 @@ def _order_and_maps(
     model: CodeModel, pictures: Dataset, sample: np.ndarray, shown: int, seed: int
 ) -> tuple[list[int], dict[int, str]]:
     """The codes that change most come first, unless the model has put them in order."""
-    if not model.can_generate or model.latent_dim > shown:
+    if not model.can_generate or model.latent_dim > MOST_CODES:
         return list(range(shown)), {}
     if (maps := stored_places(model)) is None:
         maps = change_maps(model, draws=_MAP_DRAWS if has_many_codes(model) else 16, seed=seed)
+    maps = maps[:shown]
     is_ordered = has_many_codes(model) or model.photographic
     order = np.arange(shown) if is_ordered else np.argsort(-maps.mean((1, 2)))
     backdrop = tiles.as_tiles(pictures.images(sample[:_BATCH]), _MAP_SIDE).mean(0) / 255
