@@ -228,8 +228,7 @@ def test_an_ambiguous_array_names_the_option_that_settles_it():
         open_dataset(noise(5, 3, 8, 3))
     assert open_dataset(noise(5, 1, 3, 3), layout="nchw").channels == 1
     normalised = np.linspace(-2, 3, 128).reshape(2, 8, 8)
-    with pytest.raises(DataError, match="--value-range=-2,3"):
-        open_dataset(normalised)
+    assert open_dataset(normalised).preprocessing.value_range == (-2, 3)
     data = open_dataset(normalised, value_range="-2,3")
     assert np.allclose(data.images([0, 1]).ravel(), np.linspace(0, 1, 128), atol=0.002)
     assert data.read_options == {"value_range": "-2,3"}

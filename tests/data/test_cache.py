@@ -133,7 +133,7 @@ def test_a_newer_or_damaged_import_says_so(folder, tmp_path):
     (out / "pixels.npy").unlink()
     with pytest.raises(DataError, match=r"pixels\.npy is missing or damaged"):
         open_dataset(out)
-    (out / "wherewhat-data.json").write_text('{"format_version": 2}')
+    (out / "wherewhat-data.json").write_text('{"format_version": 3}')
     with pytest.raises(DataError, match="newer wherewhat"):
         open_dataset(out)
 

@@ -156,7 +156,7 @@ def test_a_changed_table_is_noticed_and_costs_no_decoding(folder, tmp_path, monk
     table.write_text("person,age\np0,20\np1,30\n")
     options = {"labels": table, "labels_from_path": "{person}_*", "key": "person"}
     assert open_dataset(folder, **options).label("age").tolist() == [20, 30] * 3
-    monkeypatch.delattr("wherewhat.data.readers.pictures.decode")
+    monkeypatch.delattr("wherewhat.data.readers.pictures.decode_entry")
     table.write_text("person,age\np0,25\np1,300\n")
     assert open_dataset(folder, **options).label("age").tolist() == [25, 300] * 3
 

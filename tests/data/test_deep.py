@@ -23,11 +23,12 @@ def write(path, samples, **options):
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
-def test_12_bits_in_a_16_bit_file_warn_and_can_be_stretched(tmp_path, caplog, name):
+def test_12_bits_in_a_16_bit_file_get_their_range_unless_one_is_given(tmp_path, caplog, name):
     write(tmp_path / name, TWELVE_BITS)
     assert np.array_equal(everything(open_dataset(tmp_path, value_range="0,4080"))[0], COLOURS)
+    assert np.array_equal(everything(open_dataset(tmp_path))[0], np.rint(TWELVE_BITS / 4095 * 255))
     assert not caplog.text
-    assert np.array_equal(everything(open_dataset(tmp_path))[0], TWELVE_BITS >> 8)
+    assert everything(open_dataset(tmp_path, value_range="0,65535")).max() == 16
     assert f"nearly black: {name}" in caplog.text
 
 
@@ -72,19 +73,7 @@ def test_a_linear_profile_applies_even_if_it_is_named_srgb(tmp_path):
     assert abs(everything(open_dataset(tmp_path)).astype(int) - (182, 128, 96)).max() <= 1
 
 
-def test_a_stack_gives_its_first_page_and_says_so(tmp_path, caplog):
-    grey = COLOURS.transpose(2, 0, 1)
-    write(tmp_path / "stack.tif", grey / 255, photometric="minisblack")
-    assert np.array_equal(everything(open_dataset(tmp_path))[..., 0], grey[:1])
-    assert "Only the first frame is used of stack.tif" in caplog.text
-
-
-def test_what_cannot_be_read_is_explained(tmp_path):
-    with pytest.raises(DataError, match=r"run from -300 to 300.*--value-range"):
-        open_dataset(write(tmp_path / "a.tif", np.linspace(-300, 300, 48).reshape(4, 4, 3)))
-    stains = {"photometric": "minisblack", "planarconfig": "contig"}
-    with pytest.raises(DataError, match="neither grey nor RGB"):
-        open_dataset(write(tmp_path / "b.tif", np.zeros((4, 4, 5), np.float32), **stains))
+def test_a_tiff_that_is_cut_short_is_explained(tmp_path):
     cut = write(tmp_path / "c.tif", FLOATS)
     cut.write_bytes(cut.read_bytes()[:-100])
     with pytest.raises(DataError, match="damaged"):

@@ -13,7 +13,7 @@ import torch
 from data.samples import by_name, everything, linear_profile, noise, plain, save
 from PIL import Image, PngImagePlugin
 
-from wherewhat.data import Preprocessing, decoding, load_pictures, open_as, open_dataset
+from wherewhat.data import Preprocessing, load_pictures, open_as, open_dataset
 from wherewhat.errors import DataError
 
 
@@ -63,14 +63,16 @@ def test_a_16_bit_ramp_stays_a_ramp(tmp_path, caplog, name, dtype):
     assert not caplog.text
 
 
-def test_a_dark_16_bit_picture_warns_and_can_be_stretched(tmp_path, caplog):
-    ramp = np.arange(256).reshape(16, 16)
-    save(tmp_path / "scan.png", (ramp * 16).astype(np.uint16))
-    assert everything(open_dataset(tmp_path)).max() == 16
-    assert "nearly black: scan.png" in caplog.text
-    assert np.array_equal(
-        everything(open_dataset(tmp_path, value_range=(0, 4080)))[0, ..., 0], ramp
-    )
+def test_a_jpeg_without_its_end_marker_is_read_only_if_it_is_whole(tmp_path):
+    for kind, options in (("plain", {}), ("progressive", {"progressive": True})):
+        whole = save(tmp_path / kind / "whole.jpg", noise(64, 64, 3), **options).read_bytes()
+        endings = {"bare": whole[:-2], "half": whole[:-1], "padded": whole[:-2] + bytes(99)}
+        cut = {"cut": whole[:-40], "halved": whole[: len(whole) // 2]}
+        for name, content in (endings | cut).items():
+            (tmp_path / kind / f"{name}.jpg").write_bytes(content)
+        data = open_dataset(tmp_path / kind)
+        assert data.names == ["bare.jpg", "half.jpg", "padded.jpg", "whole.jpg"]
+        assert (everything(data) == np.asarray(Image.open(io.BytesIO(whole)))).all()
 
 
 def test_cmyk_progressive_and_profiles_give_srgb(tmp_path):
@@ -100,7 +102,7 @@ def test_heic_is_read_upright(tmp_path):
 
 def test_heic_without_the_extra_names_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    monkeypatch.setattr(decoding, "_formats", lambda: ["PNG"])
+    monkeypatch.setattr("wherewhat.imagefiles.pillow._formats", lambda: ["PNG"])
     (tmp_path / "IMG_1.HEIC").write_bytes(b"\0\0\0\x18ftypheic" + bytes(64))
     with pytest.raises(DataError, match="'heic' extra"):
         open_dataset(tmp_path)
@@ -310,7 +312,7 @@ def test_too_little_memory_is_not_blamed_on_the_file(tmp_path, monkeypatch, fail
         raise failure
 
     save(tmp_path / "a.jpg", plain("red"))
-    monkeypatch.setattr("wherewhat.data.decoding._load", fail)
-    monkeypatch.setattr("wherewhat.data.decoding._DECODER_BYTES", 2**50)
+    monkeypatch.setattr("wherewhat.imagefiles.pillow._load", fail)
+    monkeypatch.setattr("wherewhat.imagefiles.reading._DECODER_BYTES", 2**50)
     with pytest.raises(DataError, match=r"a\.jpg: too little memory"):
         open_dataset(tmp_path)

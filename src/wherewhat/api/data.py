@@ -11,7 +11,7 @@ from wherewhat.data.contact_sheet import contact_sheet
 from wherewhat.data.exporting import import_to
 from wherewhat.data.labels import Labels
 from wherewhat.data.opening import open_request
-from wherewhat.data.settings import Request, ValueRange
+from wherewhat.data.settings import ChannelChoice, Request, ValueRange
 from wherewhat.data.sources import Source, source_files
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, atomic_path, check_outputs
@@ -30,6 +30,7 @@ def data_info(
     channels: int | None = None,
     background: str = "white",
     recipe: str = "none",
+    use_channels: ChannelChoice | None = None,
     layout: str | None = None,
     value_range: ValueRange | None = None,
     strict: bool = False,
@@ -64,6 +65,7 @@ def data_import(
     channels: int | None = None,
     background: str = "white",
     recipe: str = "none",
+    use_channels: ChannelChoice | None = None,
     layout: str | None = None,
     value_range: ValueRange | None = None,
     strict: bool = False,
@@ -83,7 +85,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "source": dataset.source,
         "format": manifest.kind,
         "count": len(dataset),
-        **dataset.preprocessing.model_dump(),
+        **dataset.preprocessing.model_dump(mode="json"),
         "fingerprint": dataset.fingerprint,
         "sizes": manifest.sizes,
         "modes": manifest.modes,

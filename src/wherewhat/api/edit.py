@@ -32,6 +32,8 @@ def edit(
     grid: bool = False,
     keep_detail: bool = False,
     keep_paths: bool = False,
+    keep_location: bool = False,
+    use_channels: str | int | Sequence[int] | None = None,
     out: PathLike | None = "edited",
     steps: int | None = None,
     pull: float = PULL,
@@ -50,6 +52,8 @@ def edit(
     grid: one sheet, with a column for each source and variant.
     keep_detail: change the photograph itself, at its own size. A `photos` model always does.
     keep_paths: give the results the originals' subfolders, names and formats.
+    keep_location: keep GPS positions, place names and serial numbers in the results.
+    use_channels: which of a file's channels the model gets, from 0; by default as in training.
     out: a folder, a picture file for a single result or a grid, or None to write nothing.
     steps: of the search for codes; by default 100, or 0 for a `photos` model.
     strict: stop at an unreadable picture, instead of skipping it.
@@ -57,7 +61,7 @@ def edit(
     """
     model, path = as_generator(model, device), None if out is None else Path(out).expanduser()
     images, from_ = listed(images), listed(from_)
-    editor = PhotoEditor(model, distance, steps, pull)
+    editor = PhotoEditor(model, distance, steps, pull, use_channels)
     plan = plan_edit(
         model,
         images,
@@ -71,5 +75,5 @@ def edit(
         out=path,
     )
     places = destinations(path, plan, keep_paths, sheet=keep_paths or is_photographic(model))
-    job = Job(editor, plan, places, strict, path, force)
+    job = Job(editor, plan, places, strict, path, force, keep_location)
     return finished(job, job.run([model, *images, *from_], resume))

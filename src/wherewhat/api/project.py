@@ -4,7 +4,7 @@ from typing import Any
 
 from wherewhat.api.outputs import output_path
 from wherewhat.data.sources import source_files
-from wherewhat.editing.inputs import listed, read_inputs
+from wherewhat.editing.inputs import listed, read_inputs, unstacked
 from wherewhat.editing.projection import PULL, STEPS, CodeFinder, Projection, project_inputs
 from wherewhat.files import PathLike
 from wherewhat.model.loading import as_generator
@@ -35,7 +35,7 @@ def project(
     images, path = listed(images), None
     if out is not None:
         path = output_path(model, out, "codes.npy", (".npy", ".png"), force, source_files(images))
-    inputs = read_inputs(model, images)
+    inputs = unstacked(model, read_inputs(model, images))
     result = project_inputs(model, inputs, CodeFinder(model, steps, pull, distance))
     if path:
         write_projection(path, inputs, result)

@@ -23,6 +23,11 @@ _SHOWN = 6
 _SHOWN_FILES = 50
 _SHOWN_ON_PURPOSE = 3
 
+UseChannelsOption = Annotated[
+    str | None,
+    typer.Option(metavar="A,B,C", help="Which one to three of a file's channels, counted from 0."),
+]
+
 
 class FitOptions:
     fit: Annotated[str, typer.Option(help="For other shapes: crop, pad or stretch.")] = "crop"
@@ -38,12 +43,16 @@ class FitOptions:
 
 
 class ReadOptions:
+    use_channels: UseChannelsOption
     layout: Annotated[
         str | None, typer.Option(help="nhw, nhwc or nchw, where an array's shape leaves it open.")
     ]
     value_range: Annotated[
         str | None,
-        typer.Option(metavar="LOW,HIGH", help="Black and white in an array or a 16-bit picture."),
+        typer.Option(
+            metavar="LOW,HIGH",
+            help="Black and white in arrays, and 16-bit or float pictures. Default: from the set.",
+        ),
     ]
     strict: Annotated[
         bool, typer.Option("--strict", help="Stop at an unreadable file instead of skipping it.")
@@ -105,6 +114,8 @@ def _print_description(result: Mapping[str, Any]) -> None:
     colour = "grey" if result["channels"] == 1 else "RGB"
     _print(f"{result['source']}: {result['format']}")
     _print(f"Pictures: {result['count']:,}, read as {width}x{height} {colour}")
+    if value_range := result["value_range"]:
+        _print(f"Values: {value_range[0]:g} is black, and {value_range[1]:g} is white")
     for title in ("sizes", "modes"):
         counts = [f"{key} ({count:,})" for key, count in result[title].items()]
         _print(f"{title.capitalize()}: {_shorten(counts, 2 * _SHOWN)}")

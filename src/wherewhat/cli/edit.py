@@ -21,6 +21,7 @@ from wherewhat.cli.common import (
     print_table,
     with_data_options,
 )
+from wherewhat.cli.data import UseChannelsOption
 from wherewhat.errors import SettingsError
 
 logger = logging.getLogger(__name__)
@@ -179,6 +180,10 @@ def edit(
     keep_paths: Annotated[
         bool, typer.Option("--keep-paths", help="Keep subfolders, names and formats.")
     ] = False,
+    keep_location: Annotated[
+        bool, typer.Option("--keep-location", help="Keep GPS positions and serial numbers.")
+    ] = False,
+    use_channels: UseChannelsOption = None,
     out: Annotated[Path, typer.Option(help="A folder, or a picture file.")] = Path("edited"),
     steps: Annotated[
         int | None,

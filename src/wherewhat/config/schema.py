@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from wherewhat.data.settings import parse_channel_choice
 from wherewhat.errors import SettingsError
 from wherewhat.nets.architecture import MAX_RESOLUTION
 from wherewhat.registry import method_named
@@ -35,6 +36,7 @@ class DataSettings(Section):
     fit: Literal["crop", "pad", "stretch"] = "crop"
     background: str = "white"
     recipe: Literal["none", "celeba", "halves"] = "none"
+    use_channels: list[int] | None = None
     layout: str | None = None
     value_range: str | list[float] | None = None
     strict: bool = False
@@ -47,6 +49,11 @@ class DataSettings(Section):
     exclude: Texts = None
     mirror: bool = False
     holdout: Share = 0.0
+
+    @field_validator("use_channels", mode="before")
+    @classmethod
+    def _as_list(cls, choice: Any) -> list[int] | None:
+        return None if choice is None else list(parse_channel_choice(choice) or ())
 
     @field_validator("resolution")
     @classmethod

@@ -35,7 +35,13 @@ _CURLY_QUOTES = "[\u2018-\u201f]"
 _LONGEST_LINE = 100
 _LENGTHS = ("training.kimg", "training.minutes")
 _LISTS = (".widths", "evaluation.metrics")
-_TEXTS = ("description", "data.background", "data.value_range", "training.init_from")
+_TEXTS = (
+    "description",
+    "data.background",
+    "data.use_channels",
+    "data.value_range",
+    "training.init_from",
+)
 
 
 def preset_names() -> list[str]:

@@ -21,7 +21,7 @@ from wherewhat.files import PARTIAL_SUFFIX, cache_dir
 logger = logging.getLogger(__name__)
 
 # Raise this whenever the same source and settings would give other pixels or labels.
-_READERS_VERSION = 2
+_READERS_VERSION = 3
 
 Fill = Callable[[Path, list[Path]], None]
 
@@ -34,7 +34,7 @@ def cached(source: str, signatures: tuple[str, str], request: Request, fill: Fil
     home = cache_dir() / "data" / _digest(source)
     tables = stamp(file_entry(file, file) for file in request.options.labels)
     state = _digest(f"{FORMAT_VERSION} {_READERS_VERSION} {signatures[0]}")
-    reading = f"{state}-{_digest(f'{request.read_options} {request.model_range}')}"
+    reading = f"{state}-{_digest(str((request.read_options, request.first_release)))}"
     options = f"{reading}-{_digest(repr(request.options))}"
     whole = f"{options}-{_digest(f'{signatures[1]} {tables}')}"
     if found := _find(home, whole, request):
@@ -97,7 +97,14 @@ def _fitting(home: Path, start: str, request: Request) -> Iterator[Path]:
     for entry in sorted(home.glob(f"{start}-*")):
         with suppress(DataError):
             made = read_manifest(entry)
-            if made.preprocessing == request.resolve(made.own_resolution, made.own_channels):
+            used = made.preprocessing.value_range
+            wanted = request.resolve(made.own_resolution, made.own_channels, used)
+            # The import that a model was trained on found the very scale that the model asks for.
+            asked = request.model_range
+            if made.preprocessing == wanted and asked in (
+                made.model_range,
+                used or made.model_range,
+            ):
                 yield entry
 
 

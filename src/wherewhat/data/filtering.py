@@ -41,16 +41,18 @@ def choose(
     listing: Listing | None = None,
     table: Table | None = None,
     subject: str = "picture",
+    ordered: bool = False,
 ) -> Choice:
     """Apply the globs, attach the labels to what is left, and then apply --where and --factors.
 
     `own` labels come with the source. A `listing` has the label files that lie among the pictures.
-    `table` is given for rows of codes, and holds their factors.
+    `table` is given for rows of codes, and holds their factors. The pictures are `ordered` if a
+    table without a key may list them in their order, as with the pages of a stack.
     """
     findings = Matching()
     rows = _by_globs(source, names, count, options, findings, subject)
     taken = None if names is None else [names[row] for row in rows]
-    labelling = Labelling(source, taken, len(rows), options, findings)
+    labelling = Labelling(source, taken, len(rows), options, findings, ordered)
     labels = labelling.attach(own and own.take(rows), listing and listing.only(rows), table)
     taken = labelling.names
 

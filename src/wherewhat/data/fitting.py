@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from wherewhat.data.settings import Preprocessing, parse_colour
+from wherewhat.data.settings import Preprocessing
+from wherewhat.imagefiles.raster import backdrop
 
 Size = tuple[int, int]  # width, height
 Box = tuple[int, int, int, int]  # left, top, right, bottom
@@ -69,26 +70,8 @@ def with_channels(block: np.ndarray, channels: int) -> np.ndarray:
     return np.asarray(grey).reshape(*block.shape[:3], 1)
 
 
-def to_bytes(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Scale so that `low` is 0 and `high` is 255."""
-    if values.dtype == np.uint8 and (low, high) == (0, 255):
-        return values
-    if values.dtype in (np.uint8, np.bool_) and (low, high) == (0, 1):
-        return (values != 0).view(np.uint8) * np.uint8(255)
-    scaled = (values.astype(np.result_type(values.dtype, np.float32)) - low) * (255 / (high - low))
-    return np.rint(scaled.clip(0, 255)).astype(np.uint8)
-
-
 def as_picture(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
-
-
-def backdrop(mode: str, size: Size, colour: str) -> Image.Image:
-    """A plain picture to paste one of `mode` on. It is grey only if that and the colour are."""
-    rgb = parse_colour(colour)
-    if mode in ("L", "LA") and len(set(rgb)) == 1:
-        return Image.new("L", size, rgb[0])
-    return Image.new("RGB", size, rgb)
 
 
 def same_shape(first: Size, second: Size) -> bool:

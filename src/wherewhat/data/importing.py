@@ -7,18 +7,19 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from wherewhat.data import store, texture
-from wherewhat.data.decoding import NEARLY_BLACK
 from wherewhat.data.fitting import own_resolution, recipe_boxes, with_channels
 from wherewhat.data.limits import check_free_space
 from wherewhat.data.pixel_file import PixelFile
-from wherewhat.data.readers.base import Findings, Reader, nothing_readable
+from wherewhat.data.readers.base import Findings, Reader, nothing_readable, page_name
 from wherewhat.data.settings import Preprocessing, Request
 from wherewhat.files import atomic_path, write_array, write_atomic
+from wherewhat.imagefiles.intensity import NEARLY_BLACK
 from wherewhat.progress import progress_bar
 from wherewhat.sizes import height_width, pixel_count
 
@@ -46,9 +47,17 @@ def write_import(
 
     own = reader.labels
     choice = choose(
-        reader.name, reader.names, reader.count, request.options, own=own, listing=reader.listing
+        reader.name,
+        reader.names,
+        reader.count,
+        request.options,
+        own=own,
+        listing=reader.listing,
+        ordered=reader.kind == "stack",
     )
-    reader.rows = choice.rows if most is None else _a_few(choice.rows, most, reader)
+    reader.rows = choice.rows
+    if most is not None:
+        _want_a_few(reader, choice.rows, most)
     rows_hash = hashlib.sha256(reader.rows.tobytes()).hexdigest()[:32]
     manifest, rows = _shared(earlier or (), rows_hash, folder) or _decoded(reader, request, folder)
 
@@ -59,7 +68,8 @@ def write_import(
         _write_classes(labels.classes, places, folder / store.FACTORS)
         write_atomic(folder / store.VALUES, json.dumps(labels.values))
     if choice.names is not None:
-        write_atomic(folder / store.NAMES, json.dumps([choice.names[at] for at in places]))
+        names = _with_pages([choice.names[at] for at in places], rows, manifest.stacks)
+        write_atomic(folder / store.NAMES, json.dumps(names))
     if earlier is not None:
         write_array(folder / store.ROWS, rows)
     matching, skipped = choice.findings, manifest.skipped
@@ -72,10 +82,22 @@ def write_import(
     write_atomic(folder / store.MANIFEST, json.dumps(manifest.model_dump(), indent=1))
 
 
-def _a_few(rows: np.ndarray, most: int, reader: Reader) -> np.ndarray:
+def _want_a_few(reader: Reader, rows: np.ndarray, most: int) -> None:
     """Only files can be read out of turn; other sources are read as far as their last row."""
     pool = rows if reader.listing else rows[: _PEEKED_THROUGH * most]
-    return pool[np.unique(np.linspace(0, len(pool) - 1, most).round().astype(int))]
+    reader.rows = pool[np.unique(np.linspace(0, len(pool) - 1, most).round().astype(int))]
+    reader.most_pages = -(-most // len(reader.rows))
+
+
+def _with_pages(names: list[str], rows: np.ndarray, stacks: dict[int, int]) -> list[str]:
+    """The pictures of a stack follow one another: one for each page, or two of a split pair."""
+    if not stacks:
+        return names
+    paged = []
+    for (row, name), group in groupby(zip(rows.tolist(), names, strict=True)):
+        count, pages = len(list(group)), stacks.get(row)
+        paged += [page_name(name, pages and at * pages // count) for at in range(count)]
+    return paged
 
 
 def _shared(
@@ -130,7 +152,7 @@ def _decoded(reader: Reader, request: Request, folder: Path) -> tuple[store.Mani
         kind=reader.kind,
         count=written.count,
         fingerprint=fingerprint,
-        preprocessing=request.resolve(own_side, own_channels),
+        preprocessing=request.resolve(own_side, own_channels, reader.value_range),
         own_resolution=own_side,
         own_channels=own_channels,
         read_options=request.read_options,
@@ -138,6 +160,8 @@ def _decoded(reader: Reader, request: Request, folder: Path) -> tuple[store.Mani
         modes=dict(findings.modes.most_common()),
         skipped=findings.skipped,
         warnings=findings.warnings,
+        stacks=findings.stacks,
+        model_range=request.model_range,
     )
     rows = np.concatenate(kept)
     manifest.photographic = reader.photographic
@@ -148,7 +172,8 @@ def _decoded(reader: Reader, request: Request, folder: Path) -> tuple[store.Mani
 
 def _holds_photographs(reader: Reader, readable: np.ndarray, channels: int) -> bool:
     """Reads a few pictures again, so that the size and the fit that were asked for do not count."""
-    reader.rows, reader.findings = _a_few(readable, texture.SAMPLE_COUNT, reader), Findings()
+    _want_a_few(reader, readable, texture.SAMPLE_COUNT)
+    reader.findings = Findings()
     side = own_resolution(reader.sample()[0], "crop", "none")
     if side < texture.SMALLEST_PHOTOGRAPH:
         return False

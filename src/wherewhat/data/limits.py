@@ -9,7 +9,6 @@ from pathlib import Path
 from wherewhat.errors import DataError
 
 MAX_RESOLUTION = 4096
-MAX_PICTURE_PIXELS = 250_000_000  # the largest phone cameras give 200 million
 MAX_UNPACKED_BYTES = 10**12  # FFHQ at 1024 px unpacks to 220 GB
 MAX_PICTURES = 100_000_000
 MAX_FILE_BYTES = 2 * 10**9  # one picture file, or one record
@@ -25,14 +24,6 @@ def format_bytes(count: float) -> str:
             return f"{count:.3g} {unit}"
         count /= 1000
     return f"{count:,.1f} TB"
-
-
-def check_picture_size(width: int, height: int, subject: str) -> None:
-    if width * height > MAX_PICTURE_PIXELS:
-        raise DataError(
-            f"{subject} {width}×{height} pixels, past the limit of "
-            f"{MAX_PICTURE_PIXELS // 10**6} million. Scale down first."
-        )
 
 
 def check_unpacked_size(name: str, pictures: int, size: int) -> None:

@@ -1,6 +1,7 @@
 """Opening any source as a Dataset."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,9 +14,11 @@ from wherewhat.data.importing import write_import
 from wherewhat.data.notices import report_findings, report_matching
 from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.data.readers.detect import signatures
-from wherewhat.data.settings import Preprocessing, Request, ValueRange
+from wherewhat.data.settings import ChannelChoice, Preprocessing, Request, ValueRange
 from wherewhat.data.sources import Source, locate, reader_of
 from wherewhat.data.store import is_imported
+from wherewhat.errors import DataError, WherewhatError
+from wherewhat.imagefiles.raster import ChannelError
 from wherewhat.sizes import ResolutionLike, height_width, size_text
 
 logger = logging.getLogger(__name__)
@@ -32,6 +35,7 @@ def open_dataset(
     channels: int | None = None,
     background: str = "white",
     recipe: str = "none",
+    use_channels: ChannelChoice | None = None,
     layout: str | None = None,
     value_range: ValueRange | None = None,
     strict: bool = False,
@@ -45,8 +49,10 @@ def open_dataset(
     channels: 1 or 3; by default 1 only if every picture is grey.
     background: the colour behind transparency and padding.
     recipe: "celeba" takes the paper's face crop; "halves" splits side-by-side pairs.
+    use_channels: which one to three channels of a file or array to take, from 0, as in [0, 2, 3].
     layout: "nhw", "nhwc" or "nchw", where an array's shape leaves it open.
-    value_range: the values of black and white in an array or a 16-bit picture, such as (0, 4095).
+    value_range: the values of black and white in an array or a 16-bit or float picture, such as
+        (0, 4095). By default one range is found from the whole set.
     strict: stop at an unreadable file instead of skipping it.
     labels: a table of labels, or several: CSV, JSON lines, Parquet or a workbook.
     labels_from_path: a pattern such as "{kind}/{id}.jpg". {id} is matched with the table's key.
@@ -80,34 +86,90 @@ def open_as(
     layout: str | None = None,
     value_range: ValueRange | None = None,
     strict: bool = False,
+    fingerprint: str | None = None,
     **options: Unpack[DataOptions],
 ) -> Dataset:
-    """Open a source the way a model's training pictures were opened."""
-    settings = preprocessing.model_dump()
+    """Open a source the way a model's training pictures were opened.
+
+    `fingerprint` is as in `open_request`.
+    """
+    settings = _settings_of(preprocessing)
     if isinstance(source, Dataset):
-        if source.preprocessing.model_dump() != settings and _has_origin(source):
+        differs = _settings_of(source.preprocessing) != settings
+        if (differs or _is_on_other_scale(source, preprocessing)) and _has_origin(source):
             how = {"model_range": preprocessing.value_range, "options": source.read_options}
             source = open_request(
                 source.source, Request.among(source.read_options | settings | how)
             )
-        return open_request(source, Request.among(settings | locals()))
+        return _on_scale_of(open_request(source, Request.among(settings | locals())), preprocessing)
     # A range that is given wins, and is then no part of what the cache looks up.
     model_range = preprocessing.value_range if value_range is None else None
-    return open_request(source, Request.among(settings | locals(), model_range=model_range))
+    request = Request.among(settings | locals(), model_range=model_range)
+    return _on_scale_of(open_request(source, request, fingerprint), preprocessing)
 
 
-def open_request(source: Source, request: Request) -> Dataset:
+def _settings_of(preprocessing: Preprocessing) -> dict[str, Any]:
+    """Without the value range, which may have been found and not asked for."""
+    return preprocessing.model_dump(exclude={"value_range"})
+
+
+def _is_on_other_scale(dataset: Dataset, model: Preprocessing) -> bool:
+    own, wanted = dataset.preprocessing.value_range, model.value_range
+    # Fractions are scaled already, and a range that was given wins.
+    if own is None or wanted is None or own == (0, 1) or wanted[1] <= 1:
+        return False
+    return own != wanted and "value_range" not in dataset.read_options
+
+
+def _on_scale_of(dataset: Dataset, model: Preprocessing) -> Dataset:
+    """Refuse an import whose pixels mean other intensities than they do to the model."""
+    if _is_on_other_scale(dataset, model) and dataset.manifest.model_range is None:
+        own, wanted = (
+            ",".join(f"{end:.9g}" for end in each.value_range or ())
+            for each in (dataset.preprocessing, model)
+        )
+        raise DataError(
+            f"These pictures were read with the value range {own}, and the model's with {wanted}. "
+            f"Give the original files, or import them again with --value-range={wanted}"
+        )
+    return dataset
+
+
+def open_request(source: Source, request: Request, fingerprint: str | None = None) -> Dataset:
+    """`fingerprint` is that of the pictures that a run began with. The caller checks it."""
     source = locate(source)
     if isinstance(source, Dataset):
         return _reopen(source, request)
+    try:
+        dataset = _imported(source, request)
+    except ChannelError:
+        if (earlier := _as_first_read(source, request, fingerprint)) is None:
+            raise
+        dataset = earlier
+    if fingerprint not in (None, dataset.fingerprint):
+        dataset = _as_first_read(source, request, fingerprint) or dataset
+    return report_findings(dataset, request.strict)
 
+
+def _imported(source: Source, request: Request) -> Dataset:
     fill = partial(import_into, source, request)
     if isinstance(source, Path | str):
         state = signatures(source) if isinstance(source, Path) else (builtin.signature(source), "")
-        dataset = Dataset(cache.cached(str(source), state, request, fill), str(source))
-    else:
-        dataset = Dataset(cache.uncached(fill), None)
-    return report_findings(dataset, request.strict)
+        return Dataset(cache.cached(str(source), state, request, fill), str(source))
+    return Dataset(cache.uncached(fill), None)
+
+
+def _as_first_read(source: Source, request: Request, fingerprint: str | None) -> Dataset | None:
+    """The pictures as version 0.1 read them, if those are the ones that a run began with."""
+    with suppress(WherewhatError):
+        earlier = _imported(source, replace(request, first_release=True)) if fingerprint else None
+        if earlier and earlier.fingerprint == fingerprint:
+            logger.warning(
+                "This run began with version 0.1, so its pictures are read as they were then. "
+                "A new run would get every page and channel, on one intensity scale."
+            )
+            return earlier
+    return None
 
 
 def import_into(
@@ -129,10 +191,10 @@ def _inherit(dataset: Dataset, request: Request) -> Request:
     had, default = dataset.preprocessing, Request()
     kept = {
         key: value
-        for key, value in (had.model_dump() | dataset.manifest.read_options).items()
+        for key, value in (_settings_of(had) | dataset.manifest.read_options).items()
         if getattr(request, key) == getattr(default, key)
     }
-    return replace(request, **kept)
+    return replace(request, model_range=request.model_range or had.value_range, **kept)
 
 
 def _new_options(dataset: Dataset, request: Request) -> Options:
@@ -154,7 +216,7 @@ def _has_origin(dataset: Dataset) -> bool:
 def _reopen(dataset: Dataset, request: Request) -> Dataset:
     had, source = dataset.preprocessing, dataset.source
     request = _inherit(dataset, request)
-    wanted = request.resolve(had.resolution, had.channels)
+    wanted = request.resolve(had.resolution, had.channels, had.value_range)
     old, new = dataset.manifest.options, _new_options(dataset, request).given()
     if wanted == had and not new:
         return dataset
@@ -166,7 +228,12 @@ def _reopen(dataset: Dataset, request: Request) -> Dataset:
         return open_request(source, replace(request, options=Options.of(old | new)))
 
     # Only the stored pictures are left, so cutting the originals another way is not possible.
-    cut: dict[str, str] = {"recipe": had.recipe}
+    cut: dict[str, Any] = {"recipe": had.recipe, "use_channels": had.use_channels}
+    if wanted.use_channels != had.use_channels:
+        logger.warning(
+            "These pictures keep the channels that they were imported with. "
+            "Start from the original files for --use-channels to apply."
+        )
     reshaped = not same_shape(wanted.size, had.size)
     if not reshaped:
         cut |= {"fit": had.fit, "background": had.background}
@@ -185,8 +252,8 @@ def _reopen(dataset: Dataset, request: Request) -> Dataset:
             had.fit,
             had.recipe,
         )
-    request = replace(request, **cut)  # type: ignore[arg-type]
-    if request.resolve(had.resolution, had.channels) == had and not new:
+    request = replace(request, **cut)
+    if request.resolve(had.resolution, had.channels, had.value_range) == had and not new:
         return dataset
 
     fill = partial(import_into, dataset, request)

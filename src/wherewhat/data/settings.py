@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, get_args
 
 from PIL import ImageColor
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.data.options import Options
@@ -19,6 +19,7 @@ Recipe = Literal["none", "celeba", "halves"]
 LAYOUTS = ("nhw", "nhwc", "nchw")
 
 ValueRange = str | Sequence[float]
+ChannelChoice = str | int | Sequence[int]
 
 
 class Preprocessing(BaseModel):
@@ -31,8 +32,10 @@ class Preprocessing(BaseModel):
     fit: Fit = "crop"
     background: str = "white"
     recipe: Recipe = "none"
-    value_range: tuple[float, float] | None = Field(default=None, exclude=True)
-    """Black and white in a deep picture. A model file holds it among its provenance."""
+    use_channels: tuple[int, ...] | None = None
+    """Which of a file's channels become grey, or red, green and blue."""
+    value_range: tuple[float, float] | None = None
+    """Black and white in all but 8-bit pictures: as given, or as found from the whole set."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -45,6 +48,9 @@ class Preprocessing(BaseModel):
         _check_resolution(self.resolution)
         _check_channels(self.channels)
         parse_colour(self.background)
+        parse_channel_choice(self.use_channels)
+        if self.value_range is not None:
+            parse_value_range(self.value_range)
         return self
 
 
@@ -57,12 +63,14 @@ class Request:
     fit: str = "crop"
     background: str = "white"
     recipe: str = "none"
+    use_channels: ChannelChoice | None = None
     layout: str | None = None
     value_range: ValueRange | None = None
     strict: bool = False
     largest: int = MAX_RESOLUTION  # bounds the source's own size
     options: Options = field(default_factory=Options)
     model_range: tuple[float, float] | None = None  # the value range that a model was trained with
+    first_release: bool = False  # read as version 0.1 did, for a run that began with it
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any], **more: Any) -> Self:
@@ -72,9 +80,13 @@ class Request:
         return cls(**own | more)
 
     @property
-    def deep_range(self) -> ValueRange | None:
+    def deep_range(self) -> tuple[float, float] | None:
         """Black and white in a picture file with more than 8 bits a sample."""
-        return self.model_range if self.value_range is None else self.value_range
+        return self.model_range if self.value_range is None else parse_value_range(self.value_range)
+
+    @property
+    def chosen_channels(self) -> tuple[int, ...] | None:
+        return parse_channel_choice(self.use_channels)
 
     def __post_init__(self) -> None:
         if self.resolution is not None:
@@ -86,6 +98,7 @@ class Request:
         if self.layout is not None:
             require_known("layout", str(self.layout).lower(), LAYOUTS)
         parse_colour(self.background)
+        parse_channel_choice(self.use_channels)
         if self.value_range is not None:
             parse_value_range(self.value_range)
 
@@ -101,7 +114,13 @@ class Request:
             options["value_range"] = list(parse_value_range(self.value_range))
         return options
 
-    def resolve(self, own_resolution: int | str, own_channels: int) -> Preprocessing:
+    def resolve(
+        self,
+        own_resolution: int | str,
+        own_channels: int,
+        value_range: tuple[float, float] | None = None,
+    ) -> Preprocessing:
+        """With what was left to the source. `value_range` is the one that its reader used."""
         if isinstance(own_resolution, int):
             own_resolution = min(own_resolution, self.largest)
         return Preprocessing.model_validate(
@@ -111,6 +130,8 @@ class Request:
                 "fit": self.fit,
                 "background": self.background,
                 "recipe": self.recipe,
+                "use_channels": self.chosen_channels,
+                "value_range": value_range,
             }
         )
 
@@ -140,6 +161,21 @@ def parse_value_range(value_range: ValueRange) -> tuple[float, float]:
             "Give the values of black and white, such as 0,255."
         )
     return low, high
+
+
+def parse_channel_choice(choice: ChannelChoice | None) -> tuple[int, ...] | None:
+    """One to three different channels, from "0,2,3", a number or a list."""
+    if choice is None:
+        return None
+    items = choice if isinstance(choice, list | tuple | range) else str(choice).split(",")
+    texts = [str(item).strip() for item in items]
+    numbers = tuple(int(text) for text in texts if text.isdecimal() and len(text) < 9)
+    if not 1 <= len(texts) <= 3 or len(set(numbers)) < len(texts):
+        raise SettingsError(
+            f"--use-channels takes one to three different channels, numbered from 0, such as "
+            f"0,2,3, not {choice!r}."
+        )
+    return numbers
 
 
 def _check_resolution(resolution: ResolutionLike) -> None:

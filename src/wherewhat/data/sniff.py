@@ -1,4 +1,4 @@
-"""Telling what a file is from its first bytes. Pillow does so for pictures, in decoding.py."""
+"""Telling what a file is from its first bytes. For pictures, `imagefiles` does so."""
 
 import gzip
 import re

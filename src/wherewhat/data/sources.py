@@ -12,13 +12,13 @@ from typing import Any
 
 from wherewhat.data import builtin, store
 from wherewhat.data.dataset import Dataset
-from wherewhat.data.decoding import OutOfMemoryError
 from wherewhat.data.readers.base import Reader
 from wherewhat.data.readers.detect import files_read, open_reader
 from wherewhat.data.readers.memory import read_dataset, read_memory
 from wherewhat.data.settings import Request
 from wherewhat.data.store import Store, is_imported
 from wherewhat.errors import DataError, WherewhatError
+from wherewhat.imagefiles.reading import OutOfMemoryError
 
 # What NumPy, h5py, gzip and zipfile raise on a broken file.
 _DAMAGE = (

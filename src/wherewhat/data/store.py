@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from wherewhat.data.settings import Preprocessing
 from wherewhat.errors import DataError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "wherewhat-data.json"
 PIXELS = "pixels.npy"
 FACTORS = "factors.npy"
@@ -69,6 +69,10 @@ class Manifest(Matching):
     available: int = 0
     """The pictures that were chosen, of which `peek` reads a few."""
     rows_hash: str = ""
+    stacks: dict[int, int] = {}
+    """How many pages were read of the source's rows that are stacks."""
+    model_range: tuple[float, float] | None = None
+    """The intensity scale of the model that the pictures were read for."""
     photographic: bool | None = None
     """Whether the source holds photographs. Imports by version 0.1 do not say."""
 

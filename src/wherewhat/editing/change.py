@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from wherewhat.editing.backdrop import plain_backdrop
+from wherewhat.editing.backdrop import plain_backdrop, subject_share
 from wherewhat.editing.filters import blurred, smoothstep
 from wherewhat.editing.motion import follow, warped
 from wherewhat.editing.samples import luma
@@ -44,6 +44,7 @@ _LARGEST_GAIN = 1.5
 # Shares of the way to white.
 _KNEE, _CEILING = 0.3, 0.75
 _SAME_HUE, _OTHER_HUE, _MOST_PALING = 0.03, 0.14, 0.8
+_DYED_SHARE, _HUE_SHARE = 0.5, 0.2
 
 
 class Change:
@@ -63,6 +64,18 @@ class Change:
         # On a plain backdrop, sparing highlights would leave ghosts, and sharpening halos.
         self._is_scene = plain_backdrop(self._old) is None
         self._flow = follow(drawings if backdrop is None else drawings[:1]) * self._around
+
+    @property
+    def dyes_subject(self) -> bool:
+        """Whether it gives a subject on a plain backdrop another hue, such as a white shoe red."""
+        if self.backdrop is None or len(self._new) != 3:
+            return False
+        gap = self._new - self._old
+        hue, whole = (gap - gap.mean(0)).square().sum(), gap.square().sum()
+        # Of the subject, since a smile too changes the hue of the lips.
+        subject = subject_share(self._old, self.backdrop)
+        is_broad = (self._region * subject).sum() > _DYED_SHARE * subject.sum()
+        return bool(is_broad and hue > _HUE_SHARE * whole)
 
     def maps(self, convert: Callable[[Tensor], Tensor]) -> Tensor:
         """The flow, the paling, the gain less 1, and the offset. All are 0 where nothing changes.

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from wherewhat.editing.edit import EditPlan
 from wherewhat.editing.inputs import SHEET_NAME, InputImage
-from wherewhat.editing.saving import SUFFIXES
 from wherewhat.errors import SettingsError
+from wherewhat.imagefiles import SUFFIXES
 
 _LONGEST_STEM_BYTES = 180
 _LONGEST_TITLE_BYTES = 36
@@ -48,13 +48,22 @@ def destinations(out: Path | None, plan: EditPlan, keep_paths: bool, sheet: bool
             raise SettingsError(
                 f"{count} pictures do not fit in {out}. Give a folder, or add --grid."
             )
+        if SUFFIXES[out.suffix.lower()] != "TIFF" and plan.targets[0].is_stack():
+            raise SettingsError(
+                f"{plan.targets[0].label} is a stack, whose pages do not fit in {out}. "
+                "Give a .tif file, or a folder."
+            )
         return Destinations([[out]])
     titles = _distinct([_as_name(title) for title in plan.titles])
     if keep_paths:
         files = [[out / title / path for title in titles] for path in _own_paths(plan.targets)]
     else:
         stems = _distinct([f"{_cut(t.stem, _LONGEST_STEM_BYTES)}-edited" for t in plan.targets])
-        files = [[out / f"{stem}{t and '-'}{t}.png" for t in titles] for stem in stems]
+        suffixes = [".tif" if target.is_stack() else ".png" for target in plan.targets]
+        files = [
+            [out / f"{stem}{t and '-'}{t}{suffix}" for t in titles]
+            for stem, suffix in zip(stems, suffixes, strict=True)
+        ]
     return Destinations(files, None, _sheet(out, files) if sheet else None, keep_paths)
 
 

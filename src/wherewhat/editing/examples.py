@@ -12,7 +12,7 @@ from wherewhat.data import DataOptions, Dataset
 from wherewhat.data.labels import as_numbers, find_label, is_nominal
 from wherewhat.data.sniff import PICTURE_NAME
 from wherewhat.editing.frames import WHOLE
-from wherewhat.editing.inputs import InputImage, read_inputs
+from wherewhat.editing.inputs import InputImage, read_inputs, unstacked
 from wherewhat.editing.passes import encoded
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.editing.teaching import FEWEST_EXAMPLES, control_among, control_between, means_of
@@ -136,6 +136,7 @@ def _codes_of(model: CodeModel, source: Any, **options: Unpack[DataOptions]) -> 
 
 
 def _located_codes(model: CodeModel, inputs: list[InputImage]) -> np.ndarray:
+    inputs = unstacked(model, inputs)
     editor, codes = PhotoEditor(model), [torch.empty(0, model.latent_dim)]
     with progress_bar("reading", len(inputs)) as bar:
         for given in inputs:

@@ -5,9 +5,11 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import reduce
 from numbers import Integral
+from operator import and_
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,9 +19,13 @@ from PIL import Image
 from torch import Tensor
 
 from wherewhat.data import Dataset, Preprocessing, load_pictures, open_as
-from wherewhat.data.decoding import read_original
+from wherewhat.data.dataset import to_images
+from wherewhat.data.fitting import fit_picture, with_channels
+from wherewhat.data.readers.base import page_name
 from wherewhat.data.readers.listing import list_folder
 from wherewhat.errors import DataError, SettingsError
+from wherewhat.imagefiles import Original, Raster, open_image, read_original
+from wherewhat.imagefiles.reading import is_tiff, own_pixel_limit
 from wherewhat.metrics.batches import random_codes, require_seed
 from wherewhat.model.arguments import checked_images
 from wherewhat.model.pictures import preprocessing_of
@@ -30,7 +36,7 @@ logger = logging.getLogger(__name__)
 SHEET_NAME = "before-after.png"
 
 _SEED = re.compile(r"(seed:)?(?P<number>\d{1,30})")
-_RESULT_NAME = re.compile(rf"_*{SHEET_NAME}|.*-edited(-\d+)?(-.+=.*)?\.png", re.DOTALL)
+_RESULT_NAME = re.compile(rf"_*{SHEET_NAME}|.*-edited(-\d+)?(-.+=.*)?\.(png|tif)", re.DOTALL)
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
 
@@ -46,6 +52,10 @@ class InputImage:
     """The folder that was given, if the file was found in one."""
     codes: Tensor | None = None
     """Known for a seed, whose picture the model drew itself."""
+    page: Raster | None = None
+    """If this stands for one page of a stack."""
+    mode: int | None = None
+    """The file's permissions."""
 
     @property
     def is_file(self) -> bool:
@@ -53,13 +63,15 @@ class InputImage:
 
     @property
     def stem(self) -> str:
-        is_path = isinstance(self.source, Path)
+        is_path = isinstance(self.source, Path) and self.page is None
         return printable(Path(self.label).stem if is_path else re.sub(r"\W+", "-", self.label))
 
     def image(self, to: Preprocessing) -> Tensor:
         """C×H×W, read as a training picture was."""
         if isinstance(self.source, Tensor):
             return self.source
+        if self.page is not None:
+            return to_images(with_channels(fit_picture(self.picture(to), to)[-1:], to.channels))[0]
         file: Any = self.label
         if isinstance(self.source, bytes):
             file = io.BytesIO(self.source)
@@ -67,9 +79,37 @@ class InputImage:
         return load_pictures([file], to)[0]
 
     def picture(self, to: Preprocessing) -> Image.Image:
-        """All of it, upright and opaque, in 8 bits of sRGB."""
+        """All of it, or of a stack's first page: upright and opaque, in 8 bits of sRGB."""
+        return self.raster(to).shown(to.use_channels).in_srgb(to.background)
+
+    def raster(self, to: Preprocessing) -> Raster:
+        """The same at its own depth, on the model's intensity scale."""
+        if self.page is not None:
+            return self.page
+        with self.opened() as file, own_pixel_limit(), open_image(file) as image:
+            value_range = image.stack_range(to.value_range, to.use_channels)
+            raster = image.read().scaled(value_range, to.use_channels)
+            raster.shown_channels(to.use_channels)  # raises here, where the file gets named
+            return raster
+
+    def original(self, to: Preprocessing, keep_location: bool = False) -> Original:
+        """Read anew each time, since it may be large."""
         with self.opened() as file:
-            return read_original(file, to)
+            return read_original(file.read(), to.value_range, to.use_channels, keep_location)
+
+    def is_stack(self) -> bool:
+        if self.is_file:
+            with suppress(DataError), self.opened() as file:  # reported once it is decoded
+                if is_tiff(file.read(4)):
+                    with open_image(file) as image:
+                        return image.pages > 1
+        return False
+
+    def pages(self, original: Original) -> list["InputImage"]:
+        return [
+            replace(self, label=page_name(self.label, number), page=page)
+            for number, page in enumerate(original.pages)
+        ]
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
@@ -100,8 +140,24 @@ def read_inputs(model: CodeModel, images: Any, out: Path | None = None) -> list[
             inputs += _files(os.fspath(item), out)
         else:
             for number, source in enumerate(_in_memory(item, to), len(inputs)):
-                inputs.append(InputImage(_name_of(item) or f"picture {number}", source))
+                inputs.append(
+                    InputImage(_name_of(item) or f"picture {number}", source, mode=_mode(item))
+                )
     return inputs
+
+
+def unstacked(model: CodeModel, inputs: Iterable[InputImage]) -> list[InputImage]:
+    """With its pages in place of each stack."""
+    to, pictures = preprocessing_of(model), []
+    for given in inputs:
+        pictures += given.pages(given.original(to)) if given.is_stack() else [given]
+    return pictures
+
+
+def shared_mode(inputs: Iterable[InputImage]) -> int | None:
+    """The permissions for a file that shows all these: no more open than any of them."""
+    modes = [given.mode for given in inputs if given.mode is not None]
+    return reduce(and_, modes) if modes else None
 
 
 def listed(images: Any) -> list[Any]:
@@ -134,13 +190,16 @@ def _files(text: str, out: Path | None) -> list[InputImage]:
             f"There is no picture {text!r}. Give a file, a folder, or a seed such as seed:7."
         )
     if not path.is_dir():
-        return [InputImage(text, path)]
+        return [InputImage(text, path, mode=_mode(path))]
     names = [entry.name for entry in list_folder(path).pictures]
     if out and out.resolve().is_relative_to(path.resolve()):
         names = _without_results(names, out.resolve().relative_to(path.resolve()))
     if not names:
         raise DataError(f"The folder {text} holds no pictures.")
-    return [InputImage(str(Path(text, name)), path / name, path) for name in names]
+    return [
+        InputImage(str(Path(text, name)), path / name, path, mode=_mode(path / name))
+        for name in names
+    ]
 
 
 def _without_results(names: list[str], out: Path) -> list[str]:
@@ -152,6 +211,14 @@ def _without_results(names: list[str], out: Path) -> list[str]:
     if count := len(names) - len(kept):
         logger.info("Left out the pictures that lie where the results go: %d.", count)
     return kept
+
+
+def _mode(file: Any) -> int | None:
+    """Of a path or an open file."""
+    with suppress(OSError, AttributeError):
+        status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
+        return status.st_mode & 0o777
+    return None
 
 
 def _name_of(item: Any) -> str | None:

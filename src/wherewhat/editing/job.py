@@ -18,15 +18,14 @@ from wherewhat.editing.destinations import Destinations
 from wherewhat.editing.edit import EditPlan
 from wherewhat.editing.fit import warn_of_poor_fits
 from wherewhat.editing.frames import WHOLE, box_text
-from wherewhat.editing.inputs import InputImage
+from wherewhat.editing.inputs import InputImage, shared_mode
 from wherewhat.editing.journal import Journal, ledger_of
-from wherewhat.editing.originals import Original
 from wherewhat.editing.passes import drawings
 from wherewhat.editing.photo import Photo, PhotoEditor
-from wherewhat.editing.samples import Samples
-from wherewhat.editing.saving import SUFFIXES, file_bytes
+from wherewhat.editing.samples import as_raster
 from wherewhat.errors import DataError
 from wherewhat.files import Ledger, check_outputs, remove_abandoned, write_atomic
+from wherewhat.imagefiles import SUFFIXES, Metadata, Raster, file_bytes
 from wherewhat.metrics.batches import batch_for
 from wherewhat.progress import progress_bar
 
@@ -62,6 +61,7 @@ class Job:
     strict: bool
     out: Path | None
     force: bool
+    keep_location: bool
     written: list[Written] = field(default_factory=list)
     """Those of the edit that is continued are among them."""
     skipped: dict[str, str] = field(default_factory=dict)
@@ -70,6 +70,7 @@ class Job:
     def __post_init__(self) -> None:
         self._ledger: Ledger | None = ledger_of(self.out) if self.out else None
         self._is_resumed = False
+        self._without_location = 0
 
     def run(self, inputs: Iterable[Any], resume: bool) -> Iterator[Edited]:
         """Each picture, once its files are written. `inputs` are as the user gave them."""
@@ -93,6 +94,12 @@ class Job:
                     bar.advance()
         if len(self.skipped) == len(self.plan.targets):
             raise DataError(f"None of the {len(self.skipped):,} pictures could be edited.")
+        if self._without_location:
+            logger.warning(
+                "The GPS location and serial numbers of %d picture(s) were left out. "
+                "--keep-location keeps them.",
+                self._without_location,
+            )
         warn_of_poor_fits(list(dict(fits)), list(dict(fits).values()))
 
     def _request(self) -> str:
@@ -100,16 +107,16 @@ class Job:
         probe = torch.linspace(-1, 1, model.latent_dim)
         results = plan.results(model, probe, [photo.codes for photo in self.sources])
         how = (getattr(model, "fingerprint", ""), plan.keep_detail, plan.box, plan.titles)
-        return str(
-            [how, self.editor.search, self.places.keeps_formats, results.round(decimals=2).tolist()]
-        )
+        files = (self.places.keeps_formats, self.keep_location, self.editor.to.use_channels)
+        return str([how, self.editor.search, files, results.round(decimals=2).tolist()])
 
-    def write(self, path: Path, content: bytes) -> None:
-        """Checked again, since a file may have been put there during a long edit."""
+    def write(self, path: Path, content: bytes, shown: Iterable[InputImage]) -> None:
+        """The file is no more open to other users than the originals that it shows."""
         assert self._ledger is not None
+        # Checked again, since a file may have been put there during a long edit.
         check_outputs([path], force=self.force, is_own=self._may_replace)
         self._ledger.record(path, content)
-        write_atomic(path, content, tidy=False)
+        write_atomic(path, content, mode=shared_mode(shown), tidy=False)
 
     def _waiting(self, journal: Journal | None) -> list[tuple[InputImage, list[Path]]]:
         waiting = []
@@ -165,7 +172,7 @@ class Job:
             yield from zip(self.editor.photos(inputs, frames), files, strict=True)
 
     def _edited(self, photo: Photo, paths: list[Path], journal: Journal | None) -> Edited | None:
-        codes = self.plan.results(self.editor.model, photo.codes, [s.codes for s in self.sources])
+        codes = self._new_codes(photo)
         try:
             images, contents = self._results(photo, codes, paths)
         except DataError as error:
@@ -175,29 +182,49 @@ class Job:
         if journal:
             journal.add(photo.given, paths, contents, photo.fit, photo.box)
         for path, content in zip(paths, contents, strict=True):
-            self.write(path, content)
+            self.write(path, content, [photo.given])
         self.written.append(Written(photo.given, paths, photo.fit, photo.box))
         return Edited(photo, codes, images, paths)
+
+    def _new_codes(self, photo: Photo) -> Tensor:
+        return self.plan.results(self.editor.model, photo.codes, [s.codes for s in self.sources])
 
     def _results(
         self, photo: Photo, codes: Tensor, paths: list[Path]
     ) -> tuple[Tensor, list[bytes]]:
         """The pictures at the model's size, and the content of each file."""
-        keeps_detail = self.plan.keep_detail and photo.given.codes is None
-        needed = paths and (keeps_detail or self.places.keeps_formats)
-        original = photo.original() if needed else None
-        own = original.format if original and self.places.keeps_formats else None
-        kinds = [own or SUFFIXES[path.suffix.lower()] for path in paths]
-        if not keeps_detail:
+        given, to = photo.given, self.editor.to
+        keeps_detail = self.plan.keep_detail and given.codes is None
+        changes = [photo.change(row) for row in codes] if keeps_detail else []
+        if keeps_detail:
+            images = torch.stack([photo.as_seen(change) for change in changes])
+        else:
             images = drawings(self.editor.model, codes)
-            return images, list(map(_drawing_file, images, kinds))
-        changes = [photo.change(row) for row in codes]
-        images = torch.stack([photo.as_seen(change) for change in changes])
-        if original is None:
+        if not paths:
             return images, []
-        if original.has_more_frames:
-            logger.warning("%s has several frames. Only the first is edited.", photo.given.label)
-        return images, [photo.edited_file(original, *p) for p in zip(changes, kinds, strict=True)]
+        if not (given.is_file and (keeps_detail or self.places.keeps_formats or given.is_stack())):
+            pairs = zip(_in_bytes(images), paths, strict=True)
+            return images, [file_bytes([image], Metadata(), _kind(path)) for image, path in pairs]
+
+        original = given.original(to, self.keep_location)
+        if original.is_animated:
+            logger.warning("%s has several frames. Only the first is edited.", given.label)
+        by_page = []
+        for each, page in zip(photo.pages(original), original.pages, strict=True):
+            if keeps_detail:
+                own = changes if each is photo else map(each.change, self._new_codes(each))
+                by_page.append([each.edited(page, change) for change in own])
+            else:
+                by_page.append(_in_bytes(drawings(self.editor.model, self._new_codes(each))))
+        contents = []
+        for pages, path in zip(zip(*by_page, strict=True), paths, strict=True):
+            kind = original.metadata.format if self.places.keeps_formats else _kind(path)
+            if keeps_detail:
+                contents.append(original.copy_with(pages, kind, to.background))
+            else:
+                contents.append(file_bytes(pages, Metadata(), kind))
+        self._without_location += keeps_detail and original.metadata.dropped_private
+        return images, contents
 
     def _announce(self, photo: Photo) -> None:
         """Say which box was chosen, unless that is the whole picture or there are many."""
@@ -217,6 +244,9 @@ class Job:
         logger.warning("%s It is skipped.", error)
 
 
-def _drawing_file(image: Tensor, kind: str) -> bytes:
-    samples = Samples.of_image(image).at_depth(np.uint8)
-    return file_bytes(samples, Original(samples), kind)
+def _in_bytes(images: Tensor) -> list[Raster]:
+    return [as_raster(image).at_depth(np.uint8) for image in images]
+
+
+def _kind(path: Path) -> str:
+    return SUFFIXES[path.suffix.lower()]

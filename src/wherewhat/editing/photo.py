@@ -1,6 +1,7 @@
 """A photograph that is ready to be edited, again and again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from wherewhat.data.fitting import Box
+from wherewhat.data.settings import ChannelChoice, parse_channel_choice
 from wherewhat.editing.backdrop import cuts_subject, only_recolours, plain_backdrop, subject_share
 from wherewhat.editing.change import Change
 from wherewhat.editing.controls import controls_of
@@ -18,6 +20,7 @@ from wherewhat.editing.fit import POOR_FIT as POOR_FIT
 from wherewhat.editing.fit import Fitter, fit_warning
 from wherewhat.editing.frames import (
     WHOLE,
+    Edges,
     Frame,
     GivenBox,
     box_inside,
@@ -28,12 +31,11 @@ from wherewhat.editing.frames import (
 )
 from wherewhat.editing.inputs import InputImage, read_inputs
 from wherewhat.editing.locating import Locator
-from wherewhat.editing.originals import Original, read_whole
 from wherewhat.editing.painting import painted
 from wherewhat.editing.passes import drawings
 from wherewhat.editing.projection import PULL, STEPS, CodeFinder, pixel_error
-from wherewhat.editing.samples import Samples
-from wherewhat.editing.saving import file_bytes, suffix_of
+from wherewhat.editing.samples import Samples, as_raster, is_black_and_white
+from wherewhat.imagefiles import Metadata, Original, Raster, file_bytes, suffix_of
 from wherewhat.model.pictures import is_photographic, preprocessing_of
 from wherewhat.protocols import CodeModel
 
@@ -42,6 +44,8 @@ _GOOD_FIT = 0.62
 _LEAST_GAIN = 0.06
 _DRAWINGS = 7
 _TRIAL_STEP = 3.0
+_PAGES_AT_ONCE = 16
+_TINTED = 0.02
 
 
 class PhotoEditor:
@@ -51,8 +55,11 @@ class PhotoEditor:
         distance: str | None = None,
         steps: int | None = None,
         pull: float = PULL,
+        use_channels: ChannelChoice | None = None,
     ) -> None:
         self.model, self.to = model, preprocessing_of(model)
+        if chosen := parse_channel_choice(use_channels):
+            self.to = self.to.model_copy(update={"use_channels": chosen})
         if steps is None:
             # An autoencoder is trained to find the codes, and the photograph supplies the rest.
             steps = 0 if is_photographic(model) else STEPS
@@ -123,11 +130,11 @@ class Photo:
         fit: float,
         error: float,
     ) -> None:
-        self._model, self._to, self.given = editor.model, editor.to, given
+        self._editor, self._model, self._to, self.given = editor, editor.model, editor.to, given
         self.box, self.edges, self.seen, self.size = frame.box, frame.edges, frame.seen, frame.size
         self.codes, self.drawing, self.fit, self.error = codes, drawing, fit, error
         self.warning = fit_warning(given.label, fit)
-        self._previews: dict[tuple[int, Box], Samples] = {}
+        self._previews: dict[tuple[int, Box], Raster] = {}
 
     def change(self, codes: Tensor) -> Change:
         if torch.equal(codes := codes.to(self.codes), self.codes):
@@ -147,44 +154,70 @@ class Photo:
     def as_seen(self, change: Change) -> Tensor:
         """C×H×W: the edited subject, at the model's size."""
         whole = (0, 0, *self._to.size)
-        values = painted(Samples.of_image(self.seen), change, whole, whole).values
+        values = self._painted(as_raster(self.seen), change, whole, whole).values
         return torch.from_numpy(values).movedim(-1, 0)
 
     def preview(self, codes: Tensor, longest: int = 512, part: Box | None = None) -> Image.Image:
         """The edited photograph, or a part of it, in sRGB, with no side over `longest`."""
         part = part or (0, 0, *self.size)
-        if (samples := self._previews.get((longest, part))) is None:
-            samples = self._previews[longest, part] = self._reduced(longest, part)
+        if (small := self._previews.get((longest, part))) is None:
+            small = self._previews[longest, part] = self._reduced(longest, part)
         corner = np.tile(part[:2], 2)
-        scale = np.tile(samples.values.shape[1::-1] / np.subtract(part[2:], part[:2]), 2)
+        scale = np.tile(small.size / np.subtract(part[2:], part[:2]), 2)
         edges, box = (tuple((scale * (each - corner)).tolist()) for each in (self.edges, self.box))
-        return painted(samples, self.change(codes), edges, box).as_picture()
+        return self._painted(small, self.change(codes), edges, box).as_picture()
 
     def file(self, codes: Tensor) -> tuple[bytes, str]:
-        """The edited photograph in its own format, and that format's suffix."""
-        original = self.original()
-        content = self.edited_file(original, self.change(codes), original.format)
-        return content, suffix_of(original.format)
+        """The edited photograph in its own format, and that format's suffix.
 
-    def original(self) -> Original:
-        """Read anew each time, since it may be large."""
+        It has no location or serial number. Every page of a stack is shifted as the first is.
+        """
         if not self.given.is_file:
-            return Original(Samples.of_image(self.seen).at_depth(np.uint8))
-        with self.given.opened() as file:
-            return read_whole(file.read(), self._to)
+            image = as_raster(self.as_seen(self.change(codes))).at_depth(np.uint8)
+            return file_bytes([image], Metadata(), "PNG"), ".png"
+        original, shift = self.given.original(self._to), codes.to(self.codes) - self.codes
+        pages = [
+            photo.edited(page, photo.change(photo.codes + shift))
+            for photo, page in zip(self.pages(original), original.pages, strict=True)
+        ]
+        kind = original.metadata.format
+        return original.copy_with(pages, kind, self._to.background), suffix_of(kind)
 
-    def edited_file(self, original: Original, change: Change, kind: str) -> bytes:
-        """At the photograph's own size and depth."""
-        samples = painted(original.samples, change, self.edges, self.box)
-        if samples is original.samples and kind == original.format and self.given.is_file:
-            with self.given.opened() as file:  # Compressing a JPEG again would alter it.
-                return file.read()
-        return file_bytes(samples, original, kind)
+    def pages(self, original: Original) -> Iterator["Photo"]:
+        """This one, then the other pages of its stack, each framed like this one."""
+        yield self
+        others = self.given.pages(original)[1:]
+        for start in range(0, len(others), _PAGES_AT_ONCE):
+            some = others[start : start + _PAGES_AT_ONCE]
+            frames = [self._editor.frame(given, WHOLE) for given in some]
+            for at, frame in enumerate(frames):
+                if frame.size == self.size and frame.box != self.box:
+                    frames[at] = self._editor.frame(some[at], self.box)
+            yield from self._editor.photos(some, frames)
 
-    def _reduced(self, longest: int, part: Box) -> Samples:
+    def edited(self, page: Raster, change: Change) -> Raster:
+        """At the photograph's own size and depth. `page` itself if no pixel changes."""
+        shown = page.shown(self._to.use_channels)
+        result = self._painted(shown, change, self.edges, self.box)
+        return page if result is shown else page.with_shown(result.values, self._to.use_channels)
+
+    def _painted(self, shown: Raster, change: Change, edges: Edges, box: Edges) -> Raster:
+        stays_grey = self._is_black_and_white and not change.dyes_subject
+        samples = Samples.of(shown, self._to.background, stays_grey)
+        result = painted(samples, change, edges, box)
+        return shown if result is samples else replace(shown, values=result.values)
+
+    @cached_property
+    def _is_black_and_white(self) -> bool:
+        # A hint of colour in the small picture spares decoding the whole one.
+        if (self.seen - self.seen.mean(0)).abs().mean() > _TINTED or not self.given.is_file:
+            return False
+        raster = self.given.raster(self._to)
+        return raster.space == "grey" or is_black_and_white(raster)
+
+    def _reduced(self, longest: int, part: Box) -> Raster:
         is_file = self.given.is_file
-        whole = self.given.picture(self._to) if is_file else self.original().samples.as_picture()
+        whole = self.given.picture(self._to) if is_file else as_raster(self.seen).as_picture()
         picture = whole.crop(part)
         picture.thumbnail((longest, longest))
-        values = np.atleast_3d(np.asarray(picture))
-        return Samples(values, values.shape[2])
+        return Raster(np.atleast_3d(np.asarray(picture)), "grey" if picture.mode == "L" else "rgb")

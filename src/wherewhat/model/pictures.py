@@ -98,7 +98,7 @@ def _training_source(model: Model) -> Dataset | None:
         logger.warning("The labels %s are no longer there. Name them with --labels.", gone[0])
         how = {name: value for name, value in how.items() if name not in (*ATTACHING, "factors")}
     try:
-        data = open_as(source, model.preprocessing, **how)
+        data = open_as(source, model.preprocessing, fingerprint=source_fingerprint(model), **how)
     except (WherewhatError, OSError) as error:
         logger.warning(
             "The training data %s cannot be opened. Name it with --data. (%s)", source, error
@@ -108,6 +108,12 @@ def _training_source(model: Model) -> Dataset | None:
         logger.warning("%s has changed since training. To use it, name it with --data.", source)
         return None
     return data
+
+
+def source_fingerprint(model: CodeModel) -> str | None:
+    """Of the whole data set, also if training was given a part of it."""
+    part = model.provenance.data_part
+    return part.of if part else model.provenance.data_fingerprint
 
 
 def describe_part(pictures: Dataset) -> DataPart | None:

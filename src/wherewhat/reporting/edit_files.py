@@ -10,12 +10,12 @@ from PIL import Image
 
 from wherewhat.data import Preprocessing
 from wherewhat.data.fitting import Box
-from wherewhat.editing.inputs import InputImage, printable
+from wherewhat.editing.inputs import InputImage, printable, shared_mode
 from wherewhat.editing.job import Edited, Job, Written
 from wherewhat.editing.projection import Projection
 from wherewhat.editing.result import Edit, gathered
-from wherewhat.editing.saving import SUFFIXES
 from wherewhat.files import write_array, write_atomic
+from wherewhat.imagefiles import SUFFIXES
 from wherewhat.reporting import sheets, tiles
 
 _CORNER_GREY = 100
@@ -32,17 +32,18 @@ def write_projection(path: Path, inputs: Sequence[InputImage], result: Projectio
         return
     rows = np.stack([tiles.as_tiles(result.originals), tiles.as_tiles(result.images)], axis=1)
     sheet = _sheet(list(rows), [given.stem for given in inputs], ["original", "projected"])
-    write_atomic(path, _encoded(sheet, path))
+    write_atomic(path, _encoded(sheet, path), mode=shared_mode(inputs))
 
 
 def finished(job: Job, results: Iterable[Edited]) -> Edit:
     """Go through the job's results, and write its grid or its sheet."""
+    shown = [*job.plan.targets, *job.plan.sources]
     if job.places.grid:
         results = list(results)
-        job.write(job.places.grid, _encoded(_grid(job, results), job.places.grid))
+        job.write(job.places.grid, _encoded(_grid(job, results), job.places.grid), shown)
     edit = gathered(job, results)
     if job.places.sheet:
-        job.write(job.places.sheet, _encoded(_before_and_after(job), job.places.sheet))
+        job.write(job.places.sheet, _encoded(_before_and_after(job), job.places.sheet), shown)
     return edit
 
 
@@ -86,7 +87,9 @@ def _before_and_after(job: Job) -> Image.Image:
 def _compared(job: Job, written: Written) -> np.ndarray:
     to, whole_size = job.editor.to, job.plan.keep_detail
     files = [InputImage(str(path), path) for path in written.paths[:_MOST_VARIANTS_SHOWN]]
-    after = [_tile(file, to, written.box if whole_size else None) for file in files]
+    # A drawing holds the chosen channels already.
+    reading = to if whole_size else to.model_copy(update={"use_channels": None})
+    after = [_tile(file, reading, written.box if whole_size else None) for file in files]
     return np.stack([_tile(written.given, to, written.box), *after])
 
 

@@ -24,7 +24,7 @@ def carry_out(task: Task, device: str) -> None:
         record = _kept(task)
         if record.result:
             return
-        pictures = open_pictures(task.data, task.config)
+        pictures = open_pictures(task.data, task.config, task.data_fingerprint)
         if pictures.fingerprint != task.data_fingerprint:
             raise DataError(f"{task.data} no longer holds the pictures that the sweep began with.")
         if not record.weights:

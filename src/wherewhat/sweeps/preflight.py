@@ -18,7 +18,8 @@ from wherewhat.sweeps.file import SweepFile
 from wherewhat.sweeps.plan import Run, beside
 from wherewhat.sweeps.record import OtherRunError, Task
 from wherewhat.sweeps.table import stored_metrics
-from wherewhat.training.start import open_pictures
+from wherewhat.training.folder import RunFolder
+from wherewhat.training.start import first_fingerprint, open_pictures
 
 DEFAULT_METRICS = ("tpl", "fd", "mig", "factor_vae", "beta_vae", "dci_fast")
 
@@ -31,7 +32,8 @@ def prepare_tasks(
             raise SettingsError(f'{path} names no data. Add data = "…" at its top, or give --data.')
         is_builtin = sweep.data.startswith(builtin.PREFIX)
         data = sweep.data if is_builtin else beside(path.parent, sweep.data)
-    pictures = open_pictures(data, runs[0].config)
+    began_with = None if force else first_fingerprint(RunFolder(out / "runs" / runs[0].name))
+    pictures = open_pictures(data, runs[0].config, began_with)
     if pictures.source is None:
         raise SettingsError(
             "A sweep's workers cannot share pictures from memory. "

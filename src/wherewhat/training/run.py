@@ -94,7 +94,8 @@ def _check_outputs(
 def _train_here(
     source: Any, folder: RunFolder, config: Config, world: World, resume: bool, force: bool
 ) -> Model:
-    pictures = _open_everywhere(source, config, world)
+    began_with = start.first_fingerprint(folder) if resume else None
+    pictures = _open_everywhere(source, config, world, began_with)
     if resume:
         pictures = start.resumed_part(folder, pictures)
     # The settings say how the pictures were prepared, also when they came ready as a Dataset.
@@ -137,12 +138,12 @@ def _train_here(
     )
 
 
-def _open_everywhere(source: Any, config: Config, world: World) -> Dataset:
+def _open_everywhere(source: Any, config: Config, world: World, began_with: str | None) -> Dataset:
     """The main process imports; the others then find the cache filled, or fill their machine's."""
     if world.size == 1:
-        return start.open_pictures(source, config)
-    fingerprint = world.on_main(lambda: start.open_pictures(source, config).fingerprint)
-    pictures = start.open_pictures(source, config)
+        return start.open_pictures(source, config, began_with)
+    fingerprint = world.on_main(lambda: start.open_pictures(source, config, began_with).fingerprint)
+    pictures = start.open_pictures(source, config, began_with)
     if pictures.fingerprint != fingerprint:
         raise SettingsError(f"Process {world.rank} sees other pictures than process 0 does.")
     return pictures
@@ -180,7 +181,8 @@ def _finish(
 def _train_in_processes(
     source: Any, folder: RunFolder, config: Config, devices: int, flags: list[str]
 ) -> None:
-    pictures = start.open_pictures(source, config)
+    began_with = start.first_fingerprint(folder) if "--resume" in flags else None
+    pictures = start.open_pictures(source, config, began_with)
     if pictures.source is None:
         raise SettingsError(
             "Several processes cannot share pictures from memory. "

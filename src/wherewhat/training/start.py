@@ -11,10 +11,12 @@ import numpy as np
 from torch import Tensor
 
 from wherewhat.config.schema import Config
-from wherewhat.data import Dataset, open_dataset
+from wherewhat.data import Dataset
+from wherewhat.data.opening import open_request
+from wherewhat.data.settings import Request
 from wherewhat.errors import DataError, ModelError, SettingsError, TrainingError
 from wherewhat.model.loading import load
-from wherewhat.model.pictures import training_part
+from wherewhat.model.pictures import source_fingerprint, training_part
 from wherewhat.training.folder import Checkpoint, RunFolder
 
 logger = logging.getLogger(__name__)
@@ -23,15 +25,19 @@ _COMPARED = 200
 _MOST_REPEATS = 20
 
 
-def open_pictures(source: Any, config: Config) -> Dataset:
-    pictures = open_dataset(source, **config.data.model_dump(exclude={"mirror", "holdout"}))
+def open_pictures(source: Any, config: Config, began_with: str | None = None) -> Dataset:
+    """`began_with` is the fingerprint of the pictures, for a run that goes on."""
+    how = config.data.model_dump()
+    pictures = open_request(source, Request.among(how | {"options": how}), began_with)
     _warn_if_alike(pictures)
     return pictures
 
 
 def data_settings(pictures: Dataset) -> dict[str, Any]:
     """What opens these pictures again, also if they came ready as a Dataset."""
-    return pictures.preprocessing.model_dump() | pictures.manifest.options
+    # A value range that was found is found again, and would not suit another set.
+    prepared = pictures.preprocessing.model_dump(mode="json", exclude={"value_range"})
+    return prepared | pictures.manifest.options
 
 
 def _warn_if_alike(pictures: Dataset) -> None:
@@ -44,6 +50,13 @@ def _warn_if_alike(pictures: Dataset) -> None:
             len(rows),
             "all are the same" if different == 1 else f"only {different} differ",
         )
+
+
+def first_fingerprint(folder: RunFolder) -> str | None:
+    """Of the pictures that the folder's run began with, if it has saved anything."""
+    with suppress(ModelError):
+        return source_fingerprint(load(folder.path, "cpu"))
+    return None
 
 
 def resumed_part(folder: RunFolder, pictures: Dataset) -> Dataset:

@@ -30,9 +30,15 @@ class Labelling:
     """Labels for `count` pictures. What did not match goes into `findings`."""
 
     def __init__(
-        self, source: str, names: list[str] | None, count: int, options: Options, findings: Matching
+        self,
+        source: str,
+        names: list[str] | None,
+        count: int,
+        options: Options,
+        findings: Matching,
+        ordered: bool = False,
     ) -> None:
-        self.names = names
+        self.names, self._ordered = names, ordered
         self._source, self._count = source, count
         self._options, self._findings = options, findings
         self._asked = options.labels_named
@@ -126,7 +132,8 @@ class Labelling:
         if key and not has_column(table, key) and any(has_column(t, key) for t in tables):
             key = None  # it is another table's
         subject = "rows of codes" if of_codes else "pictures"
-        pairing = join(table, spellings, len(pictures), key=key, subject=subject, ordered=of_codes)
+        ordered = of_codes or self._ordered
+        pairing = join(table, spellings, len(pictures), key=key, subject=subject, ordered=ordered)
         if ways and (used := ways[pairing.spelling]) in others:
             self.names = used
         self._note(table, pairing, pictures, subject)

@@ -5,18 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wherewhat.data.fitting import Size, fit_block, to_bytes
-from wherewhat.data.limits import check_picture_size, check_unpacked_size
+from wherewhat.data.fitting import Size, fit_block
+from wherewhat.data.limits import check_unpacked_size
 from wherewhat.data.parallel import ordered_map
 from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader
 from wherewhat.data.settings import Preprocessing, Request, parse_colour, parse_value_range
 from wherewhat.errors import DataError
+from wherewhat.imagefiles import first_release
+from wherewhat.imagefiles.intensity import Extent, Range, extent_of, find_range, range_for, to_bytes
+from wherewhat.imagefiles.raster import ChannelError, check_picture_size, choose_channels
 from wherewhat.progress import progress_bar
 from wherewhat.sizes import pixel_count
 
 _MODES = {1: "grey", 3: "RGB", 4: "RGBA"}
+_MOST_CHANNELS = 512
 _OVERSHOOT = 0.05  # resampled floats stray a little past their range
-_DIM = 32  # of 255
+_RGBA_RANGES = ((0, 1), (-1, 1), (0, 255), (0, 65535))
 
 
 @dataclass(frozen=True)
@@ -36,14 +40,18 @@ class Stream:
 
 
 class ArrayReader(Reader):
-    def __init__(self, name: str, kind: str, stream: Stream, request: Request) -> None:
+    """`in_memory`, floats within [0, 1] are images as the interface defines them, however dark."""
+
+    def __init__(
+        self, name: str, kind: str, stream: Stream, request: Request, in_memory: bool = False
+    ) -> None:
         shape = stream.shape
         if stream.dtype.kind not in "biuf":
             raise DataError(
                 f"{name} holds values of type {stream.dtype}, not pixels. "
                 "Save the pictures as one array of numbers."
             )
-        self._layout = _layout(name, shape, request.layout)
+        self._layout = _layout(name, shape, request.layout and request.layout.lower())
         if 0 in shape:
             raise DataError(f"{name} holds no pictures: its shape is {shape}.")
         super().__init__(name, kind, shape[0])
@@ -54,31 +62,56 @@ class ArrayReader(Reader):
         check_picture_size(width, height, f"The pictures of {name} have")
         check_unpacked_size(name, self.count, self.count * self._row_bytes)
         self._stream = stream
-        self._given_range, self._model_range = request.value_range, request.model_range
+        self._request, self._in_memory = request, in_memory
+        given = request.value_range
+        self._range = None if given is None else parse_value_range(given)
+        self._is_rgba = self._channels == 4 and request.chosen_channels is None
+        self._shown = [0, 1, 2, 3] if self._is_rgba else self._choose_channels()
         self.findings.sizes[self._size] = self.count
-        self.findings.modes[f"{_MODES[self._channels]} {stream.dtype.name}"] = self.count
+        mode = _MODES.get(self._channels, f"{self._channels} channels")
+        self.findings.modes[f"{mode} {stream.dtype.name}"] = self.count
 
     def sample(self) -> tuple[list[Size], int]:
-        return [self._size], min(self._channels, 3)
+        return [self._size], 1 if len(self._shown) == 1 else 3
 
     def batches(self, to: Preprocessing) -> Iterator[Batch]:
-        given = self._given_range
-        low, high = self._detect_range() if given is None else parse_value_range(given)
+        low, high = self._range = self._range or self._find_range()
+        if self._stream.dtype not in (np.uint8, np.bool_) or self._range not in ((0, 1), (0, 255)):
+            self.value_range = self._range
+        missing = []
 
         def convert(piece: tuple[int, np.ndarray]) -> Batch:
-            start, block = piece
-            block = _contiguous(block.transpose(0, 2, 3, 1) if self._layout == "nchw" else block)
-            block = to_bytes(self._finite(block), low, high)
-            block = block.reshape(*block.shape[:3], self._channels)
-            if self._channels == 4:
+            start, block = piece[0], self._channels_last(piece[1])
+            if block.dtype.kind == "f":
+                missing.append(np.count_nonzero(np.isnan(block)))
+            block = to_bytes(block, low, high)
+            if self._is_rgba:
                 block = _composite(block, to.background)
+            elif len(self._shown) == 2:  # red and green
+                block = np.insert(block, 2, 0, axis=-1)
             pixels = fit_block(block, to)
             rows = np.arange(start, start + len(block)).repeat(len(pixels) // len(block))
             return Batch(pixels, rows)
 
-        return ordered_map(
+        yield from ordered_map(
             convert, self._pieces(max(self._row_bytes, 3 * pixel_count(to.resolution)))
         )
+        if sum(missing):
+            self.findings.warnings.append(
+                f"{sum(missing):,} value(s) of {self.name} are NaN, and are read as black."
+            )
+
+    def _choose_channels(self) -> list[int]:
+        try:
+            return choose_channels(self._channels, self._request.chosen_channels)
+        except ChannelError as error:
+            raise ChannelError(f"Cannot read {self.name}: {error}.") from None
+
+    def _channels_last(self, block: np.ndarray) -> np.ndarray:
+        """N×H×W×C, with the channels that are shown."""
+        block = _contiguous(block.transpose(0, 2, 3, 1) if self._layout == "nchw" else block)
+        block = block.reshape(*block.shape[:3], self._channels)
+        return block if self._shown == list(range(self._channels)) else block[..., self._shown]
 
     def _pieces(self, row_bytes: int) -> Iterator[tuple[int, np.ndarray]]:
         step, start = max(BATCH_BYTES // row_bytes, 1), 0
@@ -87,52 +120,40 @@ class ArrayReader(Reader):
                 yield start + offset, block[offset : offset + step]
             start += len(block)
 
-    def _finite(self, block: np.ndarray) -> np.ndarray:
-        if block.dtype.kind == "f" and not np.isfinite(block).all():
-            raise DataError(
-                f"{self.name} holds NaN or infinite pixels. Replace them, as np.nan_to_num does."
-            )
-        return block
-
-    def _detect_range(self) -> tuple[float, float]:
-        dtype = self._stream.dtype
+    def _find_range(self) -> Range:
+        """The model's, unless these pictures are scaled already; or else the array's own."""
+        dtype, model_range = self._stream.dtype, self._request.model_range
         if dtype.kind == "b":
             return 0, 1
-        least, most = np.inf, -np.inf
+        if dtype == np.uint8:
+            return self._range_of_bytes()
+        extent = Extent()
         with progress_bar("Finding the range of values", self.count) as bar:
             for _, block in self._pieces(self._row_bytes):
-                least = min(least, float(self._finite(block).min()))
-                most = max(most, float(block.max()))
-                if dtype == np.uint8 and most > 1 and not self._model_range:
-                    return 0, 255
+                extent |= extent_of(self._channels_last(block))
                 bar.advance(len(block))
-        usual = _usual_range(dtype, least, most)
-        if self._model_range:
-            # It is not for pictures that are scaled already, such as floats in [0, 1].
-            low, high = self._model_range
-            scaled = (
-                usual and usual[1] - usual[0] < high - low and dtype.str[1:] not in ("u2", "i2")
-            )
-            if not (scaled or (dtype == np.uint8 and most > 2 * high - low)):
-                return low, high
-        if usual:
-            return usual
-        raise DataError(
-            f"The values of {self.name} run from {least:g} to {most:g}, which is none of 0..1, "
-            f"-1..1 and 0..255. Say which are black and white: --value-range={least:g},{most:g}"
-        )
+        if extent.least > extent.most:
+            raise DataError(f"{self.name} holds only NaN or infinite pixels.")
+        if self._request.first_release:
+            return first_release.array_range(dtype, extent.least, extent.most)
+        own = find_range([extent])
+        is_unit = extent.least >= -_OVERSHOOT and extent.most <= 1 + _OVERSHOOT
+        if is_unit and (self._in_memory or dtype.kind != "f"):
+            return 0, 1
+        if model_range and not (own == (0, 1) and model_range[1] >= 255):
+            return range_for(np.array([extent.most]).astype(dtype), model_range)
+        if self._is_rgba and own not in _RGBA_RANGES:
+            self._choose_channels()  # raises: four channels of measurements have no alpha
+        return own
 
-
-def _usual_range(dtype: np.dtype, least: float, most: float) -> tuple[float, float] | None:
-    if least >= -_OVERSHOOT and most <= 1 + _OVERSHOOT:
-        return 0, 1
-    if least >= -1 - _OVERSHOOT and most <= 1 + _OVERSHOOT:
-        return -1, 1
-    if dtype == np.uint8 or (least >= 0 and _DIM <= most < 256):
-        return 0, 255
-    if dtype.kind == "u" and dtype.itemsize == 2 and most > 255:
-        return 0, 65535
-    return None
+    def _range_of_bytes(self) -> Range:
+        low, high = self._request.model_range or (0, 255)
+        enough = 2 * high - low if 1 < high < 255 else 1
+        most = 0
+        for _, block in self._pieces(self._row_bytes):
+            if (most := max(most, int(block.max()))) > enough:
+                return 0, 255
+        return (low, high) if enough > 1 else (0, 1)
 
 
 def _layout(name: str, shape: tuple[int, ...], given: str | None) -> str:
@@ -141,18 +162,22 @@ def _layout(name: str, shape: tuple[int, ...], given: str | None) -> str:
         fitting = ["nhw"]
     elif len(shape) == 4:
         fitting = [layout for layout, axis in (("nhwc", 3), ("nchw", 1)) if shape[axis] in _MODES]
+        if given in ("nhwc", "nchw") or not fitting:  # stains or spectral bands
+            counts = {"nhwc": shape[3], "nchw": shape[1]}
+            fewest = counts.get(given or "", min(counts.values()))
+            fitting = [k for k, n in counts.items() if n == fewest <= _MOST_CHANNELS] or fitting
     if not fitting:
         raise DataError(
             f"{name} has shape {shape}, which fits no --layout. Reshape it to N×H×W, N×H×W×C "
-            "or N×C×H×W, with 1, 3 or 4 channels."
+            "or N×C×H×W."
         )
     if given is not None:
-        if given.lower() not in fitting:
+        if given not in fitting:
             raise DataError(
                 f"{name} has shape {shape}, which is not {given}. "
                 f"Use --layout {' or '.join(fitting)}."
             )
-        return given.lower()
+        return given
     if len(fitting) > 1:
         raise DataError(
             f"{name} has shape {shape}: its channels could come first or last. "

@@ -32,6 +32,7 @@ class Findings:
     modes: Counter[str] = field(default_factory=Counter)
     skipped: dict[str, str] = field(default_factory=dict)  # path: reason
     warnings: list[str] = field(default_factory=list)
+    stacks: dict[int, int] = field(default_factory=dict)  # row: the pages that were read of it
 
 
 class Reader(ABC):
@@ -45,7 +46,10 @@ class Reader(ABC):
         self.names: Sequence[str] | None = None
         self.listing: Listing | None = None
         self.rows = np.arange(count)  # those that are wanted; a reader may pass over the others
+        self.most_pages: int | None = None  # that are wanted of each stack
         self.findings = Findings()
+        # Black and white in all but 8-bit pictures. If none was given, `batches` finds it.
+        self.value_range: tuple[float, float] | None = None
         self.recipe_applied = False  # true of pictures that were imported before
         self.photographic: bool | None = None  # known of those too
 
@@ -56,6 +60,11 @@ class Reader(ABC):
     @abstractmethod
     def batches(self, to: Preprocessing) -> Iterator[Batch]:
         """Every usable picture, in order. The importer sees to `to.channels` and `rows`."""
+
+
+def page_name(name: str, page: int | None) -> str:
+    """Such as "stack.tif#0" for a stack's first page."""
+    return name if page is None else f"{name}#{page}"
 
 
 def some(items: Sequence[str], shown: int = 3) -> str:

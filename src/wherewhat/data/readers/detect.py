@@ -20,7 +20,7 @@ from wherewhat.data.readers.listing import (
     list_zip,
 )
 from wherewhat.data.readers.numpy_files import read_npy, read_npz
-from wherewhat.data.readers.pictures import PictureReader
+from wherewhat.data.readers.pictures import PictureReader, read_picture_file
 from wherewhat.data.settings import Request
 from wherewhat.data.sniff import file_kind
 from wherewhat.errors import DataError
@@ -58,7 +58,7 @@ def open_reader(path: Path, request: Request, cleanup: ExitStack) -> Reader:
         return _read_shards(kind, path, [path], request)
     entry = file_entry(str(path), path.name)
     if kind is None and path.is_file() and is_picture_entry(entry):
-        return PictureReader(str(path), "picture", Listing([entry]), request)
+        return read_picture_file(str(path), entry, request)
     if is_label_file(path.name):
         raise DataError(f"{path} holds only labels. Give the folder that it lies in.")
     raise DataError(f"{path} {_REFUSALS[kind]}")

@@ -13,12 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from wherewhat.data.decoding import is_picture
 from wherewhat.data.limits import MAX_FILE_BYTES, check_unpacked_size, format_bytes
 from wherewhat.data.sniff import PICTURE_NAME, is_clutter
 from wherewhat.data.store import MANIFEST
 from wherewhat.data.text import decode_text
 from wherewhat.errors import DataError
+from wherewhat.imagefiles.reading import is_picture
 
 logger = logging.getLogger(__name__)
 

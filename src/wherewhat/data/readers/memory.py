@@ -9,15 +9,17 @@ import numpy as np
 from PIL import Image
 
 from wherewhat.data.dataset import Dataset
-from wherewhat.data.decoding import decode
 from wherewhat.data.fitting import Size
 from wherewhat.data.labels import Labels, rank_columns
 from wherewhat.data.readers.array import ArrayReader, Stream
 from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader
 from wherewhat.data.readers.listing import Listing, file_entry
+from wherewhat.data.readers.pages import decode_pages
 from wherewhat.data.readers.pictures import PictureReader
 from wherewhat.data.settings import Preprocessing, Request
 from wherewhat.errors import DataError
+from wherewhat.imagefiles.intensity import find_range
+from wherewhat.imagefiles.pillow import PillowFile
 from wherewhat.sizes import height_width, pixel_count
 
 _NAME = "the given data"
@@ -27,7 +29,9 @@ _LABEL_KEYS = ("factors", "label", "labels", "target", "y")
 
 def read_memory(source: Any, request: Request) -> Reader:
     if hasattr(source, "shape") and hasattr(source, "dtype"):
-        return ArrayReader("the array", "array", Stream.of(_as_array(source)), request)
+        return ArrayReader(
+            "the array", "array", Stream.of(_as_array(source)), request, in_memory=True
+        )
     if isinstance(source, Mapping) and hasattr(source, "column_names"):  # a DatasetDict
         if len(source) > 1:
             first = next(iter(source))
@@ -65,6 +69,7 @@ def read_dataset(dataset: Dataset) -> Reader:
     stream = Stream(shape, np.dtype(np.uint8), blocks)
     reader = stored_pixels(dataset.source or _NAME, dataset.manifest.kind, stream)
     reader.names, reader.recipe_applied = dataset.names, True
+    reader.value_range = dataset.preprocessing.value_range
     reader.labels, reader.photographic = dataset.labels, dataset.photographic
     return reader
 
@@ -83,13 +88,14 @@ class _ItemReader(Reader):
         self._request = request
         self._item_labels: list[Any] = []
         self._arrays = None
+        self.value_range = request.deep_range
         self._first = _split(items[0])[0]
         if not isinstance(self._first, Image.Image):
             first = _as_array(self._first)
             stream = Stream((self.count, *first.shape), first.dtype, self._array_blocks)
             if request.layout is None and first.ndim == 2:
                 request = replace(request, layout="nhw")
-            self._arrays = ArrayReader(self.name, self.kind, stream, request)
+            self._arrays = ArrayReader(self.name, self.kind, stream, request, in_memory=True)
             self.findings = self._arrays.findings
         if request.options.given():  # these need the labels first; otherwise one pass does both
             self.labels = _item_labels([_split(items[row])[1] for row in range(self.count)])
@@ -103,6 +109,8 @@ class _ItemReader(Reader):
     def batches(self, to: Preprocessing) -> Iterator[Batch]:
         yield from self._arrays.batches(to) if self._arrays else self._decoded(to)
         self.labels = _item_labels(self._item_labels)
+        if self._arrays:
+            self.value_range = self._arrays.value_range
 
     def _pictures(self) -> Iterator[Any]:
         self._item_labels = []
@@ -124,8 +132,14 @@ class _ItemReader(Reader):
             yield picture[None]
 
     def _decoded(self, to: Preprocessing) -> Iterator[Batch]:
+        chosen = self._request.chosen_channels
         for row, picture in enumerate(self._pictures()):
-            decoded = decode(picture.copy(), to, self._request.deep_range)
+            image = PillowFile(picture.copy())
+            if image.is_deep and self.value_range is None:
+                images = (PillowFile(_split(self._items[at])[0].copy()) for at in range(self.count))
+                self.value_range = find_range(e for each in images for e in each.extents(chosen))
+            how = {"value_range": self.value_range, "use_channels": chosen}
+            decoded = next(decode_pages(image, to.model_copy(update=how)))
             self.findings.sizes[decoded.size] += 1
             self.findings.modes[decoded.mode] += 1
             yield Batch(decoded.pixels, np.full(len(decoded.pixels), row))

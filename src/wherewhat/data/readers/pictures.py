@@ -1,32 +1,41 @@
 """Picture files: a folder tree, a zip, or a list."""
 
 from abc import abstractmethod
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import chain, islice
 
 import numpy as np
 
-from wherewhat.data.decoding import (
-    Decoded,
-    OutOfMemoryError,
-    decode,
-    is_grey,
-    open_picture,
-    own_pixel_limit,
-)
 from wherewhat.data.fitting import Size, with_channels
 from wherewhat.data.parallel import ordered_map
-from wherewhat.data.readers.base import Batch, Reader, nothing_readable, some, strict_stop
+from wherewhat.data.readers.base import (
+    BATCH_BYTES,
+    Batch,
+    Reader,
+    nothing_readable,
+    page_name,
+    some,
+    strict_stop,
+)
 from wherewhat.data.readers.listing import Entry, Listing
-from wherewhat.data.settings import Preprocessing, Request, ValueRange
+from wherewhat.data.readers.pages import Decoded, decode_entry, extents_of, open_entry, reason_for
+from wherewhat.data.settings import Preprocessing, Request
 from wherewhat.errors import DataError, WherewhatError
+from wherewhat.imagefiles.intensity import Extent, find_range
+from wherewhat.imagefiles.reading import own_pixel_limit
+from wherewhat.progress import progress_bar
 from wherewhat.sizes import pixel_count
 
 SAMPLED = 100
 # Small files go to a thread in groups, since handing one over costs as much as decoding it.
 _GROUP_FILES = 32
 _GROUP_BYTES = 2**20
+# The rest of a long stack is decoded as it is written, so that it need not fit in memory.
+_PAGES_AHEAD = 32
+
+Pages = Iterable[Decoded | str]
 
 
 class EncodedReader(Reader):
@@ -35,6 +44,7 @@ class EncodedReader(Reader):
     def __init__(self, name: str, kind: str, count: int, request: Request) -> None:
         super().__init__(name, kind, count)
         self._request = request
+        self.value_range = request.deep_range
 
     @abstractmethod
     def entries(self, rows: np.ndarray) -> Iterator[tuple[int, Entry]]:
@@ -45,49 +55,82 @@ class EncodedReader(Reader):
 
     @own_pixel_limit()
     def sample(self) -> tuple[list[Size], int]:
-        value_range = self._request.deep_range
         unreadable: dict[str, str] = {}
         for rows in (self.sampled_rows(), self.rows):
             headers = []
             for _, entry in self.entries(rows):
                 try:
-                    with entry.open() as file, open_picture(file, value_range) as picture:
-                        headers.append((picture.size, picture.mode != "P" and is_grey(picture)))
+                    with open_entry(entry) as image:
+                        headers.append((image.size, image.is_grey))
                 except (WherewhatError, OSError) as error:
-                    unreadable[entry.name] = _reason(entry, error)
+                    unreadable[entry.name] = reason_for(entry, error)
             if headers:
                 sizes, grey = zip(*headers, strict=True)
-                return list(sizes), 1 if all(grey) else 3
+                return list(sizes), 1 if all(grey) or len(
+                    self._request.chosen_channels or ()
+                ) == 1 else 3
         raise nothing_readable(self.name, unreadable)
 
     def batches(self, to: Preprocessing) -> Iterator[Batch]:
-        def decode_group(group: list[tuple[int, Entry]]) -> list[tuple[int, str, Decoded | str]]:
-            value_range = self._request.deep_range
-            return [(row, entry.name, decode_entry(entry, to, value_range)) for row, entry in group]
-
-        dark, animated = [], []
-        with own_pixel_limit(), closing(ordered_map(decode_group, self._groups(to))) as groups:
-            for group in groups:
-                good = []
-                for row, name, result in group:
-                    if isinstance(result, str):
-                        self._skip(name, result)
-                        continue
-                    self.findings.sizes[result.size] += 1
-                    self.findings.modes[result.mode] += 1
-                    dark += [name] * result.nearly_black
-                    animated += [name] * result.has_more_frames
-                    good.append((row, result.pixels))
-                if good:
+        doubts: dict[str, list[str]] = defaultdict(list)
+        good: list[tuple[int, np.ndarray]] = []
+        size = 0
+        with own_pixel_limit():
+            for row, name, decoded in self._pictures(to):
+                self.findings.sizes[decoded.size] += 1
+                self.findings.modes[decoded.mode] += 1
+                for doubt in decoded.doubts:
+                    doubts[doubt].append(page_name(name, decoded.page))
+                good.append((self._row_of(row, decoded), decoded.pixels))
+                size += decoded.pixels.nbytes
+                if size >= BATCH_BYTES or len(good) == _GROUP_FILES:
                     yield _join(good)
-        if dark:
-            self.findings.warnings.append(
-                f"{len(dark):,} picture(s) of more than 8 bits come out nearly black: "
-                f"{some(dark)}. If they use part of the range, say which, as in "
-                "--value-range 0,4095."
-            )
-        if animated:
-            self.findings.warnings.append(f"Only the first frame is used of {some(animated)}.")
+                    good, size = [], 0
+        if good:
+            yield _join(good)
+        self.findings.warnings += [doubt.format(some(names)) for doubt, names in doubts.items()]
+
+    def _row_of(self, row: int, decoded: Decoded) -> int:
+        """The pages of a stack share its row, and so its labels."""
+        if decoded.page is not None:
+            self.findings.stacks[row] = decoded.page + 1
+        return row
+
+    def _pictures(self, to: Preprocessing) -> Iterator[tuple[int, str, Decoded]]:
+        def start(entry: Entry) -> tuple[Pages, bool]:
+            """The entry's pages, and whether they lacked the set's intensity scale."""
+            how = {"value_range": self.value_range, "use_channels": self._request.chosen_channels}
+            decoded = decode_entry(entry, to.model_copy(update=how), self._request)
+            pages = islice(decoded, self.most_pages)
+            ahead = list(islice(pages, _PAGES_AHEAD))
+            is_deep = any(isinstance(page, Decoded) and page.is_deep for page in ahead)
+            return chain(ahead, pages), is_deep and how["value_range"] is None
+
+        def start_group(group: list[tuple[int, Entry]]) -> list[tuple[int, Entry, Pages, bool]]:
+            return [(row, entry, *start(entry)) for row, entry in group]
+
+        with closing(ordered_map(start_group, self._groups(to))) as groups:
+            for row, entry, pages, lacks_scale in chain.from_iterable(groups):
+                if lacks_scale:  # Only now, so that a set of 8-bit pictures is read just once.
+                    self.value_range = self.value_range or self._find_range(to)
+                    pages = start(entry)[0]
+                for number, page in enumerate(pages):
+                    if isinstance(page, str):
+                        self._skip(page_name(entry.name, number or None), page)
+                    else:
+                        yield row, entry.name, page
+
+    def _find_range(self, to: Preprocessing) -> tuple[float, float]:
+        def measure(group: list[tuple[int, Entry]]) -> list[list[Extent]]:
+            return [extents_of(entry, self._request) for _, entry in group]
+
+        def extents() -> Iterator[Extent]:
+            for own in chain.from_iterable(ordered_map(measure, self._groups(to))):
+                bar.advance()
+                yield from own
+
+        with progress_bar("Finding the range of values", len(self.rows)) as bar:
+            return find_range(extents())
 
     def _groups(self, to: Preprocessing) -> Iterator[list[tuple[int, Entry]]]:
         group, size = [], 0
@@ -120,19 +163,34 @@ class PictureReader(EncodedReader):
         return ((row, self._entries[row]) for row in rows)
 
 
-def decode_entry(entry: Entry, to: Preprocessing, value_range: ValueRange | None) -> Decoded | str:
-    """The fitted picture, or why it cannot be read."""
-    try:
-        with entry.open() as file, open_picture(file, value_range) as picture:
-            return decode(picture, to, value_range)
-    except (WherewhatError, OSError) as error:
-        return _reason(entry, error)
+class _StackReader(EncodedReader):
+    """A stack that is the whole set. Each page is a row, and can have labels of its own."""
+
+    def __init__(self, name: str, entry: Entry, pages: int, request: Request) -> None:
+        super().__init__(name, "stack", pages, request)
+        self._entry = entry
+        self.names = [page_name(entry.name, page) for page in range(pages)]
+
+    def entries(self, rows: np.ndarray) -> Iterator[tuple[int, Entry]]:
+        yield 0, self._entry
+
+    def batches(self, to: Preprocessing) -> Iterator[Batch]:
+        self.most_pages = int(self.rows[-1]) + 1
+        return super().batches(to)
+
+    def _row_of(self, row: int, decoded: Decoded) -> int:
+        return decoded.page or 0
 
 
-def _reason(entry: Entry, error: Exception) -> str:
-    if isinstance(error, OutOfMemoryError):  # no fault of the file's, so it must not be skipped
-        raise OutOfMemoryError(f"Cannot read {some([entry.name])}: {error}") from error
-    return getattr(error, "strerror", None) or str(error).rstrip(".")
+def read_picture_file(name: str, entry: Entry, request: Request) -> Reader:
+    """A source that is one file."""
+    pages = 1
+    # The reader says what is wrong with a file that does not open.
+    with suppress(WherewhatError, OSError), own_pixel_limit(), open_entry(entry, request) as image:
+        pages = image.pages
+    if pages > 1:
+        return _StackReader(name, entry, pages, request)
+    return PictureReader(name, "picture", Listing([entry]), request)
 
 
 def _join(pictures: Sequence[tuple[int, np.ndarray]]) -> Batch:

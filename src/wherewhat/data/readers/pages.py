@@ -1,0 +1,112 @@
+"""From an image file's pages to pictures of a model's size."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+
+from wherewhat.data.fitting import Size, fit_picture
+from wherewhat.data.readers.base import some
+from wherewhat.data.readers.listing import Entry
+from wherewhat.data.settings import Preprocessing, Request
+from wherewhat.errors import WherewhatError
+from wherewhat.imagefiles import open_image
+from wherewhat.imagefiles.base import ImageFile
+from wherewhat.imagefiles.first_release import FirstReleaseFile
+from wherewhat.imagefiles.intensity import NEARLY_BLACK, Extent
+from wherewhat.imagefiles.raster import ChannelError
+from wherewhat.imagefiles.reading import OutOfMemoryError
+
+_LARGE_PIXELS = 50_000_000
+_one_large_picture = threading.Lock()  # each takes a gigabyte or so
+
+
+@dataclass
+class Decoded:
+    pixels: np.ndarray  # as fit_picture gives them
+    size: Size
+    mode: str
+    page: int | None
+    """None unless the file is a stack."""
+    is_deep: bool
+    """Whether the set's intensity scale applied."""
+    doubts: list[str]
+    """Each a sentence with {} for the names of the files."""
+
+
+def decode_pages(image: ImageFile, to: Preprocessing) -> Iterator[Decoded]:
+    """Without a value range in `to`, the file is taken for a set of its own."""
+    value_range = image.stack_range(to.value_range, to.use_channels)
+    # JPEG can skip most of the work for a much smaller picture.
+    least_side = 4 * max(to.size) if to.recipe == "none" else None
+    for page in range(image.pages):
+        with _turn(image):
+            raster = image.read(page, least_side)
+            flat = raster.scaled(value_range, to.use_channels).shown(to.use_channels)
+            picture = flat.in_srgb(to.background)
+            pixels = fit_picture(picture, to)
+        size, is_deep, doubts = raster.size, raster.value_range is None, []
+        if image.format == "JPEG":  # which may have come smaller, and turned
+            is_turned = (size[0] > size[1]) != (image.size[0] > image.size[1])
+            size = (image.size[1], image.size[0]) if is_turned else image.size
+        if is_deep:
+            doubts += _scale_doubts(np.asarray(picture))
+        if image.is_animated:
+            doubts.append("Only the first frame is used of {}.")
+        if raster.space == "rgb" and raster.channels > 3 and to.use_channels is None:
+            doubts.append("Only red, green and blue are used of {}. --use-channels takes others.")
+        yield Decoded(pixels, size, image.mode, page if image.pages > 1 else None, is_deep, doubts)
+
+
+@contextmanager
+def open_entry(entry: Entry, request: Request | None = None) -> Iterator[ImageFile]:
+    with entry.open() as file, open_image(file) as image:
+        if request and request.first_release:
+            yield FirstReleaseFile(image, request.value_range is not None)
+        else:
+            yield image
+
+
+def decode_entry(
+    entry: Entry, to: Preprocessing, request: Request | None = None
+) -> Iterator[Decoded | str]:
+    """The fitted pages. In place of the first that cannot be read comes the reason, and no more."""
+    try:
+        with open_entry(entry, request) as image:
+            yield from decode_pages(image, to)
+    except (WherewhatError, OSError) as error:
+        yield reason_for(entry, error)
+
+
+def extents_of(entry: Entry, request: Request) -> list[Extent]:
+    """Of the pages that can be read. The others are reported when they are decoded."""
+    extents: list[Extent] = []
+    try:
+        with open_entry(entry, request) as image, _turn(image):
+            extents.extend(image.extents(request.chosen_channels))
+    except (WherewhatError, OSError) as error:
+        reason_for(entry, error)
+    return extents
+
+
+def reason_for(entry: Entry, error: Exception) -> str:
+    """Why a file is skipped. Raises what is no fault of the file's."""
+    if isinstance(error, OutOfMemoryError | ChannelError):
+        message = str(error).rstrip(".")
+        raise type(error)(f"Cannot read {some([entry.name])}: {message}.") from error
+    return getattr(error, "strerror", None) or str(error).rstrip(".")
+
+
+def _turn(image: ImageFile) -> "threading.Lock | nullcontext[None]":
+    return _one_large_picture if image.size[0] * image.size[1] > _LARGE_PIXELS else nullcontext()
+
+
+def _scale_doubts(pixels: np.ndarray) -> list[str]:
+    cure = "--value-range LOW,HIGH sets another."
+    if pixels.max() < NEARLY_BLACK:
+        return ["On the set's intensity scale, these come out nearly black: {}. " + cure]
+    if pixels.min() == 255:
+        return ["On the set's intensity scale, these come out white: {}. " + cure]
+    return []
