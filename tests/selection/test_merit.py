@@ -118,4 +118,7 @@ def test_runs_on_photographs_are_judged_on_their_own_data_or_refused(tmp_path):
     assert found.ranking == wherewhat.rank([run], tmp_path / "a.npy", **options).ranking
     with pytest.raises(SettingsError, match="b was trained on other pictures"):
         wherewhat.rank([run, tmp_path / "b"], **options)
+    (tmp_path / "a.npy").unlink()
+    with pytest.raises(SettingsError, match=r"learned from photographs.*--data"):
+        wherewhat.rank([run], **options)
     assert wherewhat.rank([run], by="tpl", **options).by == "tpl"

@@ -43,6 +43,8 @@ class Provenance(_Record):
     """A built-in set's address, or else the last part of the data's path."""
     data_fingerprint: str | None = None
     data_part: DataPart | None = None
+    photographic: bool | None = None
+    """Whether the data were photographs. Models of version 0.1 do not say."""
     read_options: dict[str, Any] = {}
     """How the pixels were read. The options that choose and label files are in the `DataSource`."""
     holdout: float = 0.0

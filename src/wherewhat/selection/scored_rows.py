@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 def learned_photographs(model: CodeModel) -> bool:
     if model.photographic:
         return True
+    if model.provenance.photographic is not None:
+        return model.provenance.photographic
     data = training_data(model)
     return data is not None and data.photographic
 

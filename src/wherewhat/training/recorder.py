@@ -156,6 +156,7 @@ class Recorder:
                 data_fingerprint=pictures.fingerprint,
                 data_part=describe_part(pictures),
                 read_options=read_options,
+                photographic=pictures.photographic,
                 holdout=config.data.holdout,
                 config=public_config(config.model_dump(mode="json")),
             ),

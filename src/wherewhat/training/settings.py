@@ -73,6 +73,8 @@ def settle_config(
             if (asked[name] == "auto" or (asked[name] is None and name not in changes))
             and not _may_change(name, config)
         }
+        if "evaluation.embedding" not in changes:
+            settled["evaluation.embedding"] = saved.evaluation.embedding
         config = change_config(config, settled)
         _refuse_other_run(saved, config, folder.path)
     if derived := config.spec.derived(config):
@@ -111,6 +113,8 @@ def _config_for_tuning(model: str) -> Config:
 
 
 def _may_change(name: str, config: Config) -> bool:
+    if name == "evaluation.embedding" and config.evaluation.every_kimg:
+        return False  # The best model is chosen by comparing each fd with the earlier ones.
     return name.startswith(_MAY_CHANGE + config.spec.may_change)
 
 
