@@ -1,6 +1,7 @@
 from .api.align import align as align
 from .api.browse import browse as browse
 from .api.compare import compare as compare
+from .api.contrast import contrast as contrast
 from .api.data import data_import as data_import
 from .api.data import data_info as data_info
 from .api.edit import edit as edit

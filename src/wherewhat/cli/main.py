@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from wherewhat.cli import data, edit, explore, measure, pictures, select, train
+from wherewhat.cli import contrast, data, edit, explore, measure, pictures, select, train
 from wherewhat.cli.threads import share_a_busy_machine
 from wherewhat.errors import WherewhatError
 from wherewhat.progress import console
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (train, pictures, edit, explore, measure, select, data):
+for commands in (train, pictures, contrast, edit, explore, measure, select, data):
     commands.register(app)
 
 

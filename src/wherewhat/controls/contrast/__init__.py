@@ -1,0 +1,1 @@
+"""Which controls tell labelled groups of pictures apart, and whether to trust that."""

@@ -1,0 +1,1 @@
+"""The result of `contrast`, in words, as JSON and as a page."""

@@ -1,0 +1,152 @@
+"""The page of `contrast`: one HTML file that holds its pictures and runs no script."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from wherewhat.controls.contrast.analysis import Analysis
+from wherewhat.controls.contrast.effects import ALPHA, Effect
+from wherewhat.controls.contrast.shortcuts import LEAST_AUROC
+from wherewhat.data.dataset import Dataset
+from wherewhat.protocols import CodeModel
+from wherewhat.reporting import inline, tiles
+from wherewhat.reporting.contrast.result import Contrast, ordered_sides
+from wherewhat.reporting.templating import Filters, load_template
+from wherewhat.version import __version__
+
+_CARDS, _OF_A_SIDE, _SUSPECTS, _RANKED = 6, 6, 100, 10
+_SUSPECT_SIDE = 96
+# An edit goes this far into the real pictures' values of the control.
+_EDIT_QUANTILES = (0.03, 0.97)
+# Errors of a number, in deviations, from which a picture is shown as a suspect.
+_LEAST_ERROR = 2
+# Blue and orange, which every kind of colour vision tells apart. contrast.css repeats them.
+_LOWER, _HIGHER = np.array([30, 120, 255]), np.array([255, 110, 0])
+
+
+@dataclass(frozen=True)
+class Side:
+    """One side of the label, as a control sees it."""
+
+    title: str
+    examples: list[tuple[str, str, str]]
+    """Real pictures: each one's name, itself, and its map."""
+    edits: list[str]
+    """A real picture, then its reconstruction with the control low, unchanged and high."""
+
+
+def render_contrast(
+    model: CodeModel,
+    data: Dataset,
+    rows: np.ndarray,
+    codes: np.ndarray,
+    analysis: Analysis,
+    result: Contrast,
+) -> str:
+    """`rows` of the data, whose `codes` are N×d, are the pictures that the analysis took."""
+    pictures = data.subset(rows)
+    found = [effect for effect in analysis.effects if effect.found][:_CARDS]
+    cards = {effect.code: _sides(model, pictures, codes, analysis, effect) for effect in found}
+    filters: Filters = {
+        "two": "{:.2f}".format,
+        "count": "{:,}".format,
+        "percent": "{:.0%}".format,
+        "value": lambda value: value if isinstance(value, str) else f"{value:.4g}",
+        # Where an AUROC lies on an axis from 0.4 to 1.
+        "place": lambda auroc: f"{max(auroc - 0.4, 0) / 0.6:.1%}",
+    }
+    return load_template("contrast.html", filters).render(
+        result=result,
+        analysis=analysis,
+        source=data.source and Path(data.source).name,
+        cards=cards,
+        ranked=_RANKED,
+        suspects=_suspects(pictures, analysis, result),
+        alpha=ALPHA,
+        least_auroc=LEAST_AUROC,
+        version=__version__,
+    )
+
+
+@torch.no_grad()
+def _sides(
+    model: CodeModel, pictures: Dataset, codes: np.ndarray, analysis: Analysis, effect: Effect
+) -> list[Side]:
+    """The side with the lower values of the control, then the other."""
+    values, members = codes[:, effect.code], analysis.label.side_rows(effect.target)
+    members = members if effect.rises else members[::-1]
+    shown = [_spread(rows, values) for rows in members]
+    images = pictures.images(np.concatenate(shown))
+    maps = _attribution(model, images, effect.code)
+    small = tiles.as_tiles(images, inline.LARGEST_TILE)
+    plain = [inline.still_uri(tile) for tile in small]
+    marked = [inline.still_uri(tile, lossy=True) for tile in _overlaid(small, maps)]
+    sides, start = [], 0
+    for title, rows in zip(ordered_sides(analysis.label, effect), shown, strict=True):
+        examples = [
+            (_name(pictures, row), plain[at], marked[at]) for at, row in enumerate(rows, start)
+        ]
+        middle, edits = len(rows) // 2, []
+        if model.can_generate:
+            edits = [
+                plain[start + middle],
+                *_edits(model, codes[rows[middle]], effect.code, values),
+            ]
+        sides.append(Side(title, examples, edits))
+        start += len(rows)
+    return sides
+
+
+def _spread(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A few rows at even quantiles of `values`. The extremes would flatter a weak control."""
+    count = min(_OF_A_SIDE, len(rows))
+    places = ((np.arange(count) + 0.5) * len(rows) / count).astype(int)
+    return rows[np.argsort(values[rows], kind="stable")[places]]
+
+
+def _attribution(model: CodeModel, images: torch.Tensor, code: int) -> torch.Tensor:
+    """N×H×W."""
+    if not hasattr(model, "attribution"):
+        return model.encode(images)[:, code, None, None].expand(-1, *images.shape[2:])
+    return model.attribution(images)[:, code]
+
+
+def _overlaid(pictures: np.ndarray, maps: torch.Tensor) -> np.ndarray:
+    """N×h×w×C tiles in grey, under their signed N×H×W maps. All share one scale."""
+    small = torch.nn.functional.adaptive_avg_pool2d(maps[:, None], pictures.shape[1:3])
+    signed = small[:, 0, ..., None].numpy(force=True)
+    opacity = 0.85 * (np.abs(signed) / max(np.quantile(np.abs(signed), 0.995), 1e-12)).clip(max=1)
+    grey = 40 + 0.7 * pictures.mean(3, keepdims=True)
+    blend = grey * (1 - opacity) + np.where(signed > 0, _HIGHER, _LOWER) * opacity
+    return blend.round().astype(np.uint8)
+
+
+def _edits(model: CodeModel, start: np.ndarray, code: int, values: np.ndarray) -> list[str]:
+    edited = torch.tensor(start, dtype=torch.float32).repeat(3, 1)
+    edited[0, code], edited[2, code] = np.quantile(values, _EDIT_QUANTILES).tolist()
+    drawn = tiles.generate_tiles(model, edited, inline.LARGEST_TILE)
+    return [inline.still_uri(tile) for tile in drawn]
+
+
+def _suspects(pictures: Dataset, analysis: Analysis, result: Contrast) -> list[dict[str, object]]:
+    """Those whose label does disagree, each with its picture."""
+    if analysis.predictions is None:
+        return []
+    order = np.argsort(-analysis.predictions.doubt, kind="stable")[:_SUSPECTS]
+    shown = []
+    for row, suspect in zip(order, result.suspects, strict=False):
+        if result.values is None:
+            disagrees = suspect["doubt"] >= _LEAST_ERROR
+        else:
+            disagrees = suspect["expected"] != suspect["label"]
+        if disagrees:
+            tile = tiles.as_tiles(pictures.images([row]), _SUSPECT_SIDE)[0]
+            name = suspect["name"] or f"picture {suspect['index']}"
+            shown.append(suspect | {"name": name, "uri": inline.still_uri(tile)})
+    return shown
+
+
+def _name(pictures: Dataset, row: int) -> str:
+    return pictures.names[row] if pictures.names else ""
