@@ -143,7 +143,8 @@ def test_every_command_takes_the_model(data, trained, cli, tmp_path, monkeypatch
     run("edit", model, "photo.png", "--shift", "light=1", "--out", "edited.png")
     assert Image.open("edited.png").size == (96, 72)
     run("align", model, "--out", "aligned.safetensors", "--draws", 4, *pixel)
-    scores = json.loads(run("evaluate", model, "--metrics", "tpl,tad", "--json", *pixel))["scores"]
+    scoring = ("--data", data, "--metrics", "tpl,tad", "--json", *pixel)
+    scores = json.loads(run("evaluate", model, *scoring))["scores"]
     assert scores["tad"] > 0
     run("export", model, "--out", "model.onnx")
     codes = torch.randn(2, 8, generator=torch.Generator().manual_seed(0))

@@ -98,7 +98,7 @@ def test_a_file_s_idle_settings_are_named(source, run, tmp_path, caplog):
     (tmp_path / "own.toml").write_text('base = "quick"\nvae.hidden = 9\nvae.batch = 64\n')
     quiet = {"output.report": False, "evaluation.distance": "pixel"}
     wherewhat.train(source, run, tmp_path / "own.toml", kimg=0.001, set=quiet)
-    assert "The method dials does not use vae.hidden." in caplog.messages
+    assert "The method dials does not use vae.hidden, vae.batch." in caplog.messages
 
 
 def test_dials_show_the_discriminator_reconstructions_also_when_drawn_anew():
