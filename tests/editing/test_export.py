@@ -10,36 +10,85 @@ from huggingface_hub import errors
 import wherewhat
 from tests import tiny
 from tests.editing import toys
+from tests.release.frozen import unpacked
+from tests.training.test_every_method import small_config
+from wherewhat.config.toml import change_config
 from wherewhat.editing.alignment import rotated
 from wherewhat.errors import ModelError
+from wherewhat.model.trained import Header, Model
+from wherewhat.nets.build import seeded_weights
+from wherewhat.registry import BUILT_IN
 
 
 def session(path):
     return pytest.importorskip("onnxruntime").InferenceSession(str(path))
 
 
-@pytest.mark.parametrize("method", ["ps-sc", "beta-vae", "dials"])
-def test_onnx_runtime_agrees_with_torch_at_any_batch_size(cli, tmp_path, method):
-    pytest.importorskip("onnxscript")
-    settings = tiny.DIALS if method == "dials" else {"method": method}
-    model = toys.untrained(**settings, generator__squash_codes=True)
-    if method == "ps-sc":
-        model = rotated(model, toys.random_rotation(6), {})
-    wherewhat.name(model, {"smile": 3})
-    model.save(tmp_path / "m.safetensors")
-    outcome = cli("export", tmp_path / "m.safetensors", "--out", tmp_path / "m.onnx", "--json")
-    paths = json.loads(outcome.stdout)
-    assert paths["encoder"] == str(tmp_path / "m.encoder.onnx")
-    generator, encoder = session(paths["generator"]), session(paths["encoder"])
+def assert_onnx_agrees(model, generator, encoder):
+    generator, encoder = session(generator), encoder and session(encoder)
+    assert bool(encoder) == model.can_encode
     for count in (1, 2, 7):
         codes = toys.random_codes(count, model.latent_dim)
         images = model.generate(codes)
         assert images.std() > 1e-3
         (drawn,) = generator.run(["images"], {"codes": codes.numpy()})
-        (read,) = encoder.run(["codes"], {"images": images.numpy()})
         np.testing.assert_allclose(drawn, images, atol=1e-4, rtol=0)
-        np.testing.assert_allclose(read, model.encode(images), atol=1e-4, rtol=0)
-    about = json.loads(generator.get_modelmeta().custom_metadata_map["wherewhat"])
+        if encoder:
+            (read,) = encoder.run(["codes"], {"images": images.numpy()})
+            np.testing.assert_allclose(read, model.encode(images), atol=1e-4, rtol=0)
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    """Exports each model once: several methods have the same networks, and it takes seconds."""
+    folder, done = tmp_path_factory.mktemp("onnx"), {}
+
+    def export(model):
+        key = model.fingerprint, model.header.architecture.model_dump_json()
+        if key not in done:
+            done[key] = wherewhat.export(model, folder / f"{len(done)}.onnx")
+        return done[key]
+
+    return export
+
+
+@pytest.mark.parametrize("method", [*BUILT_IN, "photos-gan"])
+def test_every_method_exports_what_onnx_runtime_agrees_with(exported, method):
+    pytest.importorskip("onnxscript")
+    pictures = wherewhat.open_dataset(tiny.pixels())
+    config = change_config(small_config(method), {"data.channels": 3})
+    if method in ("ps-sc", "infogan", "dials"):
+        config = change_config(config, {"generator.squash_codes": True})
+    architecture = config.spec.architecture(config)
+    with seeded_weights(1):
+        networks = architecture.build()
+        for weight in networks.parameters():
+            if not weight.any():  # A layer that starts at zero would hide the ones before it.
+                weight.data.normal_(0, 0.03)
+    header = Header(architecture=architecture, preprocessing=pictures.preprocessing)
+    model = Model(header, networks.state_dict())
+    assert_onnx_agrees(model, **vars(exported(model)))
+
+
+def test_a_stored_model_of_photographs_exports(tmp_path):
+    pytest.importorskip("onnxscript")
+    model = wherewhat.load(
+        unpacked(Path(__file__).parents[1] / "release/515739a/runs/photos", tmp_path)
+    )
+    assert_onnx_agrees(model, **vars(wherewhat.export(model, tmp_path / "m.onnx")))
+
+
+def test_the_command_exports_an_aligned_model_with_its_names(cli, tmp_path):
+    pytest.importorskip("onnxscript")
+    plain = toys.untrained(method="beta-vae", vae__widths=[4, 4], vae__hidden=8)
+    model = rotated(plain, toys.random_rotation(plain.latent_dim), {})
+    wherewhat.name(model, {"smile": 3})
+    model.save(tmp_path / "m.safetensors")
+    outcome = cli("export", tmp_path / "m.safetensors", "--out", tmp_path / "m.onnx", "--json")
+    paths = json.loads(outcome.stdout)
+    assert paths["encoder"] == str(tmp_path / "m.encoder.onnx")
+    assert_onnx_agrees(model, **paths)
+    about = json.loads(session(paths["generator"]).get_modelmeta().custom_metadata_map["wherewhat"])
     assert about["code_names"] == {"smile": [3]} and about["preprocessing"]["resolution"] == 16
     assert b".py" not in Path(paths["generator"]).read_bytes()
 

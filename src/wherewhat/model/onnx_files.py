@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from wherewhat.errors import import_extra
+from wherewhat.errors import ModelError, import_extra
 from wherewhat.files import write_atomic
 from wherewhat.model.trained import Model
 from wherewhat.version import __version__
@@ -65,7 +65,22 @@ def _convert(network: nn.Module, example: Tensor, takes: str, gives: str, about:
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()
     program.model.metadata_props["wherewhat"] = about
-    return program.model_proto.SerializeToString()
+    content = program.model_proto.SerializeToString()
+    _require_valid(content, gives)
+    return content
+
+
+def _require_valid(content: bytes, gives: str) -> None:
+    """The exporter can write a graph that no runtime loads."""
+    import onnx
+
+    try:
+        onnx.checker.check_model(content, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise ModelError(
+            f"The network that gives the {gives} has no valid ONNX form: {cause}"
+        ) from error
 
 
 @contextmanager

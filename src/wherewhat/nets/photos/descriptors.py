@@ -58,11 +58,12 @@ class Descriptors(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         with torch.autocast(images.device.type, enabled=False):
             measured = self._summary(images.float(), self.backdrop) @ self.directions.T
-            codes = measured[:, :0]
+            # Not grown from an empty tensor, which ONNX cannot reshape.
+            codes, columns = torch.zeros_like(measured), torch.eye(self.count, device=images.device)
             for k in range(self.count):
                 residual = measured[:, k] - _powers(codes, self.count) @ self.regression[k]
                 code = _interpolate(residual, self.quantiles[k], _knots(images.device))
-                codes = torch.cat([codes, code[:, None]], dim=1)
+                codes = codes + code[:, None] * columns[k]
         return codes
 
     def misfit(self, images: Tensor, codes: Tensor) -> Tensor:
