@@ -3,6 +3,7 @@
 Each has the name and the arguments of the ATen operation that it stands for.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -76,6 +77,40 @@ def _windows(x: Tensor, spans: Sizes, stride: Sizes, dilation: Sizes) -> Tensor:
     return windows[..., :: dilation[0], :: dilation[1]]
 
 
+@_lowers("avg_pool2d")
+def _average_pool(
+    x: Tensor,
+    kernel: Sizes,
+    stride: Sizes = (),
+    padding: Sizes = (0,),
+    ceil_mode: bool = False,
+    count_padding: bool = True,
+    divisor: int | None = None,
+) -> Tensor:
+    if ceil_mode:
+        return NotImplemented
+    kernel, stride, padding = ((*s, *s)[:2] for s in (kernel, stride or kernel, padding))
+
+    def sums(planes: Tensor) -> Tensor:
+        padded = _constant_pad(planes, [padding[1]] * 2 + [padding[0]] * 2)
+        return _windows(padded, kernel, stride, (1, 1)).sum([3, 4])
+
+    totals = sums(x.reshape(-1, *x.shape[-2:]))
+    counts = math.prod(kernel) if count_padding else sums(x.new_ones(1, *x.shape[-2:]))
+    return (totals / (divisor or counts)).contiguous().view(*x.shape[:-2], *totals.shape[1:])
+
+
+@_lowers("div", "floor_divide")
+def _rounded_quotient(a: Tensor, b: Any, rounding_mode: str = "floor") -> Tensor:
+    rest = a.remainder(b) if rounding_mode == "floor" else a.fmod(b)
+    return ((a - rest) / b).round().to(rest.dtype)
+
+
+@_lowers("bitwise_not")
+def _bitwise_not(x: Tensor) -> Tensor:
+    return x.logical_not() if x.dtype == torch.bool else -x - 1
+
+
 @_lowers("constant_pad_nd")
 def _constant_pad(x: Tensor, margins: Sizes, value: float = 0) -> Tensor:
     sizes, inner = list(x.shape), [slice(None)] * x.ndim
@@ -93,7 +128,8 @@ def _cat(parts: Sequence[Tensor], dim: int = 0) -> Tensor:
     parts = [part for part in parts if part.numel()]
     sizes = list(parts[0].shape)
     sizes[dim] = sum(part.shape[dim] for part in parts)
-    whole = parts[0].new_zeros(sizes)
+    kind = functools.reduce(torch.promote_types, [part.dtype for part in parts])
+    whole = parts[0].new_zeros(sizes, dtype=kind)
     for room, part in zip(whole.split([p.shape[dim] for p in parts], dim), parts, strict=True):
         room.copy_(part)
     return whole

@@ -9,12 +9,16 @@ function erf(x) {
   return Math.sign(x) * (1 - series * Math.exp(-x * x));
 }
 
-const { abs, atan2, cos, exp, expm1, floor, log, log1p, pow, sign, sin, sqrt, tanh, trunc } = Math;
+/** Halves go to the even side, as in torch. */
+const round = (x) => (Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x));
+
+const { abs, atan2, ceil, cos, exp, expm1, floor, fround, log, log1p, pow, sign, sin, sqrt, tanh, trunc } = Math;
 const FUNCTIONS = {
-  ...{ abs, atan2, cos, erf, exp, expm1, floor, log, log1p, pow, sigmoid, sign, sin, sqrt, tanh, trunc },
+  ...{ abs, atan2, ceil, cos, erf, exp, expm1, floor, fround, log, log1p, pow, round, sigmoid, sign, sin, sqrt, tanh, trunc },
   sub: (a, b) => a - b,
   div: (a, b) => a / b,
   remainder: (a, b) => a - b * floor(a / b),
+  fmod: (a, b) => a % b,
   maximum: (a, b) => Math.max(a, b),
   minimum: (a, b) => Math.min(a, b),
   neg: (x) => -x,
@@ -31,6 +35,8 @@ const FUNCTIONS = {
   ge: (a, b) => +(a >= b),
   bitwise_and: (a, b) => a & b,
   bitwise_or: (a, b) => a | b,
+  bitwise_xor: (a, b) => a ^ b,
+  wrap: (x, lowest, count) => x - count * floor((x - lowest) / count),
   logical_not: (x) => +(x === 0),
   truth: (x) => +(x !== 0),
   where: (condition, a, b) => (condition ? a : b),
