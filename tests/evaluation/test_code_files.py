@@ -1,3 +1,4 @@
+import csv
 import json
 
 import numpy as np
@@ -8,6 +9,7 @@ from PIL import Image
 
 import wherewhat
 from wherewhat.errors import DataError, ModelError, SettingsError
+from wherewhat.model.controls import Control
 
 FACTORS = np.tile(np.indices((2, 3)).reshape(2, -1).T, (5, 1))
 CODES = (FACTORS + np.random.default_rng(0).normal(0, 0.6, FACTORS.shape)).round(4)
@@ -40,6 +42,30 @@ def test_score_reads_what_encode_writes(suffix, cli, tmp_path):
     assert scores == wherewhat.score_codes(expected, data.factors, "sap").scores
     assert "--force" in cli(*encode).stderr
     assert cli(*encode, "--force").status == 0
+
+
+def test_one_table_holds_names_taught_controls_and_labels_and_only_codes_are_scored(tmp_path):
+    model, file = blobs(), tmp_path / "table.csv"
+    data = wherewhat.open_dataset(write_blob_data(tmp_path / "blobs.npz"))
+    first, *others = data.factor_names
+    model.code_names = {first: [0]}
+    model.controls = {
+        "age": Control(codes=[1], groups=([-1], [1]), levels=(20, 60)),
+        "side": Control(codes=[0], values={"=left": [-1], "right": [1]}),
+    }
+    codes = wherewhat.encode(model, data, file)
+    rows = list(csv.DictReader(file.read_text().splitlines()))
+    table = {title: [row[title] for row in rows] for title in rows[0]}
+    titles = [first, *(f"code_{code}" for code in range(1, model.latent_dim))]
+    assert list(table) == [*titles, "row_in_data", "age", "side", f"{first} (label)", *others]
+    np.testing.assert_array_equal(np.float32(table[first]), codes[:, 0])
+    np.testing.assert_allclose(np.float32(table["age"]), 40 + 20 * codes[:, 1], atol=1e-4)
+    assert table["side"] == ["right" if code > 0 else "'=left" for code in codes[:, 0]]
+    np.testing.assert_array_equal(np.float64(table[f"{first} (label)"]), data.label(first))
+
+    np.save(tmp_path / "factors.npy", data.factors)
+    scores = wherewhat.score(file, tmp_path / "factors.npy", "sap").scores
+    assert scores == wherewhat.score_codes(codes, data.factors, "sap").scores
 
 
 def test_file_names_stay_text_and_pair_the_rows(tmp_path):

@@ -1,19 +1,29 @@
 """Turning pictures into codes."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
+import torch
 
 from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.data.sources import source_files
+from wherewhat.editing.controls import controls_of, position
 from wherewhat.errors import DataError, ModelError
-from wherewhat.evaluation.code_files import check_targets, write_codes, write_factors
+from wherewhat.evaluation.code_files import (
+    as_text_cell,
+    check_targets,
+    label_columns,
+    write_codes,
+    write_factors,
+)
 from wherewhat.files import PathLike
 from wherewhat.metrics.batches import require_batch_size
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.model.loading import as_model
 from wherewhat.model.pictures import data_for
+from wherewhat.protocols import CodeModel
 
 
 @takes_data_options
@@ -30,9 +40,14 @@ def encode(
 ) -> np.ndarray:
     """The N×d float32 codes of the data's pictures, in its order.
 
-    `out` saves them, and `factors_out` the data's labels, as .npy or .csv files that `score` reads.
-    A CSV file has the codes' names or the labels' own values, and a `file` column if the pictures
-    have names. The options from `labels` on are those of `open_dataset`.
+    out: a .npy file of the codes, or a .csv table with a row for each picture: its `file`, its
+        codes under their names, its value on each taught control, and its labels.
+    factors_out: a .npy or .csv file for the labels, which are then left out of `out`.
+
+    `score` reads both files. The options from `labels` on are those of `open_dataset`. The data
+    that a run was trained on gets that run's labels, unless others are given.
+
+    >>> codes = encode("runs/faces", "photos/", "table.csv")
     """
     targets = [Path(target) for target in (out, factors_out) if target is not None]
     check_targets(targets, source_files(model, data, options.get("labels")), force)
@@ -41,12 +56,31 @@ def encode(
     if not model.can_encode:
         raise ModelError("This model has no encoder, so it cannot turn pictures into codes.")
     pictures = data_for(model, data, **options)
-    if factors_out is not None and pictures.factors is None:
-        raise DataError("This data has no labels to write. Drop --factors-out.")
+    check_targets(targets, source_files(pictures), force)  # with the run's labels, if it got them
+    labels = pictures.labels
+    if factors_out is not None and labels is None:
+        raise DataError("This data has no labels to write. Give --labels, or drop --factors-out.")
 
     codes = Encodings(model, pictures, batch_size)(np.arange(len(pictures))).astype(np.float32)
     if out is not None:
-        write_codes(Path(out), codes, model, pictures)
-    if factors_out is not None:
-        write_factors(Path(factors_out), pictures)
+        others = [(name, _readings(model, name, codes)) for name in controls_of(model)]
+        if labels is not None and factors_out is None:
+            others += label_columns(labels)
+        write_codes(Path(out), codes, model, pictures, others)
+    if labels is not None and factors_out is not None:
+        write_factors(Path(factors_out), labels, pictures.names)
     return codes
+
+
+def _readings(model: CodeModel, name: str, codes: np.ndarray) -> Iterable[str]:
+    """Where each picture stands on a taught control, as `edit --set` would take it."""
+    control = controls_of(model)[name]
+    if control.has_direction:
+        low, high = control.levels
+        return map(
+            str, (low + (high - low) * position(model, name, torch.from_numpy(codes))).numpy()
+        )
+    means = torch.tensor(list(control.values.values()))
+    nearest = torch.cdist(torch.from_numpy(codes[:, control.codes]), means).argmin(1)
+    values = [as_text_cell(value) for value in control.values]
+    return [values[number] for number in nearest.tolist()]

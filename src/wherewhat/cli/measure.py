@@ -92,9 +92,14 @@ def evaluate(
 def encode(
     model: ModelArgument,
     data: DataArgument,
-    out: Annotated[Path, typer.Option(metavar="CODES", help="A .npy or .csv file to write.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="CODES", help="A .npy of the codes, or a .csv with controls and labels."
+        ),
+    ],
     factors_out: Annotated[
-        Path | None, typer.Option(metavar="FACTORS", help="Also write the data's labels here.")
+        Path | None, typer.Option(metavar="FACTORS", help="Write the labels here instead.")
     ] = None,
     batch_size: BatchSizeOption = None,
     device: DeviceOption = "auto",

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from wherewhat.data.dataset import Dataset
-from wherewhat.data.labels import as_numbers
+from wherewhat.data.labels import Labels, as_numbers
 from wherewhat.errors import SettingsError
 from wherewhat.files import atomic_path, check_outputs, write_array
 from wherewhat.protocols import CodeModel
@@ -17,6 +17,10 @@ logger = logging.getLogger(__name__)
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _KEY = "file"
+END_OF_CODES = "row_in_data"
+
+# Each with its title and its cells.
+Columns = Sequence[tuple[str, Iterable[str]]]
 
 
 def as_text_cell(text: str) -> str:
@@ -42,27 +46,42 @@ def check_targets(targets: Sequence[Path], inputs: Iterable[Path], force: bool) 
         raise SettingsError("--out and --factors-out name the same file. Give two names.")
 
 
-def write_codes(path: Path, codes: np.ndarray, model: CodeModel, pictures: Dataset) -> None:
+def write_codes(
+    path: Path, codes: np.ndarray, model: CodeModel, pictures: Dataset, others: Columns
+) -> None:
+    """In a CSV file the `others` follow a column that tells `score` where the codes end."""
     if path.suffix.lower() == ".npy":
         write_array(path, codes)
         return
-    header = [title or f"code_{code}" for code, title in enumerate(code_titles(model))]
-    _write_rows(path, header, (map(str, row) for row in codes), pictures.names)
+    titles = [title or f"code_{code}" for code, title in enumerate(code_titles(model))]
+    header = [f"{title} (named)" if title == END_OF_CODES else title for title in titles]
+    if others:
+        others = [(END_OF_CODES, map(str, range(len(codes)))), *others]
+    for title, _ in others:
+        # A code or a control is often named after a label.
+        while title in header:
+            title = f"{title} (label)"
+        header.append(title)
+    rows = zip(codes, *(cells for _, cells in others), strict=True)
+    _write_rows(path, header, ([*map(str, own), *rest] for own, *rest in rows), pictures.names)
 
 
-def write_factors(path: Path, pictures: Dataset) -> None:
-    labels = pictures.labels
-    assert labels is not None
+def write_factors(path: Path, labels: Labels, files: Sequence[str] | None) -> None:
     if path.suffix.lower() == ".npy":
         write_array(path, labels.classes)
         logger.info("%s holds class numbers. A .csv file holds the labels' own values.", path)
         return
-    words = [
-        [*(map(as_text_cell, values) if as_numbers(values) is None else values), ""]
-        for values in labels.values
-    ]
-    rows = ([own[c] for own, c in zip(words, row.tolist(), strict=True)] for row in labels.classes)
-    _write_rows(path, labels.names, rows, pictures.names)
+    rows = zip(*(cells for _, cells in label_columns(labels)), strict=True)
+    _write_rows(path, labels.names, rows, files)
+
+
+def label_columns(labels: Labels) -> Columns:
+    """Each label's own values, with an empty cell where a picture has none."""
+    columns = []
+    for name, values, classes in zip(labels.names, labels.values, labels.classes.T, strict=True):
+        words = [*(map(as_text_cell, values) if as_numbers(values) is None else values), ""]
+        columns.append((name, [words[number] for number in classes.tolist()]))
+    return columns
 
 
 def _write_rows(

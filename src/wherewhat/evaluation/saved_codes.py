@@ -23,7 +23,7 @@ from wherewhat.data.tables import Table, read_table
 from wherewhat.data.tables.header import Row
 from wherewhat.data.tables.numbers import is_number
 from wherewhat.errors import DataError, SettingsError
-from wherewhat.evaluation.code_files import as_text_cell
+from wherewhat.evaluation.code_files import END_OF_CODES, as_text_cell
 from wherewhat.evaluation.codes import array_labels, require_same_rows
 from wherewhat.files import PathLike
 
@@ -148,6 +148,9 @@ def _read_array(path: Path, kind: str) -> np.ndarray:
 
 
 def _table_codes(table: Table, factors: Table | None, named: str | None) -> _Codes:
+    if table.header and END_OF_CODES in table.header:
+        end = table.header.index(END_OF_CODES)
+        table = replace(table, header=table.header[:end], columns=table.columns[:end])
     shared = set() if factors is None else _key_titles(factors)
     kinds = {
         k: kind
