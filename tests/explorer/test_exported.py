@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from explorer.browsing import click_at, downloaded, pixels_of, shown, visit
+from explorer.browsing import click_at, downloaded, pixels_of, shown, slider_values, visit
 from explorer.pictures import assert_same, decoded, drawn
 from explorer.toys import squares, untrained_photos
 from playwright.sync_api import expect
@@ -16,7 +16,7 @@ from tests.editing import toys
 from wherewhat.editing.alignment import rotated
 from wherewhat.features import load_distance
 from wherewhat.model.controls import Control
-from wherewhat.reporting import effort
+from wherewhat.reporting import effort, tiles
 from wherewhat.reporting.sliders import page as sliders
 
 
@@ -71,6 +71,64 @@ def test_its_pictures_are_the_models(page, exported, kind):
     visit(page, exported(model), codes=codes)
     assert np.ptp(drawn(model, codes)) > 2
     assert_same(shown(page), drawn(model, codes))
+
+
+def _bytes(x):
+    return (x * 255).to(torch.uint8)
+
+
+# Each takes N×1×12×12 in [0, 1], and gives the same.
+OPERATIONS = {
+    "sum of booleans": lambda x: ((x > 0.3) + (x > 0.6)) * 0.5,
+    "uint8 sum": lambda x: (_bytes(x) + 200) / 255,
+    "uint8 product": lambda x: (_bytes(x) * 7).float() / 255,
+    "uint8 in place": lambda x: _bytes(x).sub_(90) / 255,
+    "int8": lambda x: (_bytes(x).to(torch.int8).float() + 128) / 255,
+    "to uint8": lambda x: (x * 1000).long().to(torch.uint8) / 255,
+    "round": lambda x: (x * 5).round() / 5,
+    "halves": lambda x: ((x * 8).floor() / 2).round() / 4,
+    "ceil": lambda x: (x * 5).ceil() / 5,
+    "last bit": lambda x: (x.clamp(0.7, 0.9) * 10).floor() / 10,
+    "not": lambda x: x * ~(x > 0.5),
+    "not of uint8": lambda x: ~_bytes(x) / 255,
+    "xor": lambda x: ((x > 0.3) ^ (x > 0.6)).float(),
+    "and": lambda x: torch.logical_and(x > 0.3, x < 0.6).float(),
+    "floor division": lambda x: ((_bytes(x).long() - 128) // 30 + 5) / 10,
+    "truncated": lambda x: (torch.div(x - 0.5, 0.11, rounding_mode="trunc") + 5) / 10,
+    "mixed cat": lambda x: torch.cat([x[..., :6] > 0.5, x[..., 6:]], -1),
+    "pool": lambda x: functional.avg_pool2d(x, 3, 1, 1),
+    "pool inside": lambda x: functional.avg_pool2d(x, (3, 5), 1, (1, 2), count_include_pad=False),
+    "pool by two": lambda x: functional.avg_pool2d(x, 2).repeat(1, 1, 2, 2),
+}
+
+
+def test_booleans_integers_and_rounding_work_as_in_torch(page, exported):
+    pattern = torch.randn(3, 144, generator=torch.Generator().manual_seed(0))
+
+    def generate(codes):
+        x = (codes @ pattern).sigmoid().view(-1, 1, 12, 12)
+        return torch.cat([operation(x) for operation in OPERATIONS.values()], -1)
+
+    model, codes = wherewhat.wrap(generate, latent_dim=3), [0.7, -1.1, 0.4]
+    visit(page, exported(model), codes=codes)
+    errors = np.abs(shown(page) - drawn(model, codes)).reshape(12, -1, 36).max((0, 2))
+    assert [name for name, error in zip(OPERATIONS, errors, strict=True) if error > 1] == []
+
+
+def test_it_opens_on_a_typical_sample_with_the_strongest_control_first(page, exported):
+    model = untrained_photos()
+    visit(page, exported(model))
+    typical = tiles.typical_codes(model, 32, seed=0)
+    pictures = model.generate(typical)
+    nearest = (pictures - pictures.mean(0)).square().mean((1, 2, 3)).argmin()
+    assert slider_values(page) == pytest.approx(typical[nearest].tolist(), abs=1e-3)
+    page.get_by_role("button", name="New sample").click()
+    assert (typical - torch.tensor(slider_values(page))).abs().amax(1).min() < 1e-3
+    entries = page.evaluate("JSON.parse(document.getElementById('description').textContent).codes")
+    ranked = sorted(entries, key=lambda entry: -entry["tpl"])
+    numbers = [str(entry["code"]) for entry in ranked if entry["active"]]
+    assert numbers != sorted(numbers)
+    expect(page.locator("#active .number")).to_have_text(numbers)
 
 
 def test_a_place_gives_its_codes_and_a_code_lights_its_place(page, exported):
@@ -144,6 +202,12 @@ def test_the_command_overwrites_nothing(cli, tmp_path):
         (lambda c: torch.from_numpy(toys.draw_disc(c).numpy().copy()), "NumPy"),
         (lambda c: toys.draw_disc(c) * torch.rand(24, 24), "fresh noise"),
         (lambda c: functional.max_pool2d(toys.draw_disc(c), 2), "compute torch.s max"),
+        (lambda c: functional.avg_pool2d(toys.draw_disc(c), 5, ceil_mode=True), "avg_pool2d"),
+        (lambda c: toys.draw_disc(c).round(decimals=1).asin() / 2, "asin"),
+        (lambda c: toys.draw_disc(c).view(torch.int32) % 7 / 7, "view to another type"),
+        (lambda c: _bytes(toys.draw_disc(c)).long() * 3**30 % 7 / 7, "very large integers"),
+        (lambda c: toys.draw_disc(c).bfloat16().sin().float(), "bfloat16"),
+        (lambda c: toys.draw_disc(c) * (0.5 if c.min() > 2.5 else 1), "a branch"),
     ],
 )
 def test_a_generator_that_a_page_cannot_run_is_refused(tmp_path, generate, reason):

@@ -1,6 +1,10 @@
 """What the server refuses. Every request here goes to the test's own server on loopback."""
 
+from urllib.parse import urlsplit
+
+import httpx
 import pytest
+from reporting.toys import bars
 
 from wherewhat.explorer import guard
 
@@ -19,6 +23,26 @@ from wherewhat.explorer import guard
 def test_foreign_hosts_and_origins_are_refused(client, headers):
     assert client.get("/", headers=headers).status_code == 403
     assert client.post("/api/sample", json={"seed": 1}, headers=headers).status_code == 403
+
+
+@pytest.mark.parametrize("start", ["/", "/0123456789abcdef0123456789abcdef/", "/é/"])
+def test_nothing_is_served_without_the_secret(explorer, start):
+    with httpx.Client(base_url=f"http://{urlsplit(explorer.url).netloc}", trust_env=False) as other:
+        answers = [other.get(start + path) for path in ("", "main.js", "api/model")]
+        answers.append(other.post(f"{start}api/name", json={"code": 0, "text": "x"}))
+        assert other.get(explorer.url.rstrip("/"), follow_redirects=True).is_success
+    assert {answer.status_code for answer in answers} == {403}
+    assert not any("set-cookie" in answer.headers for answer in answers)
+
+
+def test_an_old_address_works_only_in_the_browser_that_used_it(serve, connect):
+    with serve(bars()) as first, connect(first) as client:
+        cookies = client.get("/").cookies
+    with serve(bars(), urlsplit(first.url).port) as second, connect(first) as client:
+        assert second.url != first.url
+        assert client.get("/api/model").status_code == 403
+        client.cookies = cookies
+        assert client.get("/api/model").is_success
 
 
 def test_a_tunnel_from_another_local_port_is_accepted(client):

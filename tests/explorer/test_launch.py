@@ -1,9 +1,11 @@
 """Starting and stopping: the command, ports, and what may be missing."""
 
 import json
+import queue
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -50,6 +52,17 @@ def test_a_busy_port_is_refused_when_asked_for_and_skipped_otherwise(
         host, port = listener.getsockname()
     assert host == "127.0.0.1"
     assert port != busy
+
+
+def test_the_browsers_command_line_does_not_show_the_secret(monkeypatch):
+    opened = queue.Queue()
+    monkeypatch.setenv("DISPLAY", ":0")
+    monkeypatch.setattr("webbrowser.open", opened.put)
+    with wherewhat.explore(bars(), port=0, distance="pixel", wait=False) as explorer:
+        address = opened.get(timeout=60)
+    file = Path(urlsplit(address).path)
+    assert urlsplit(explorer.url).path not in address
+    assert explorer.url in file.read_text() and file.stat().st_mode & 0o777 == 0o600
 
 
 def test_stopping_frees_the_port(serve):

@@ -71,7 +71,7 @@ def _drawing_routes(model: CodeModel, turns: Turns, grid_steps: int) -> APIRoute
     def grid(asked: TwoCodes) -> Response:
         axes = asked.across, asked.down
         with turns.drawing([asked.codes], *axes) as (codes,):
-            return _png(drawing.grid(model, codes, *axes, grid_steps, asked.saved))
+            return _png(drawing.grid(model, codes, *axes, asked.offsets, grid_steps, asked.saved))
 
     @router.post("/animation")
     def animation(asked: Motion) -> Response:

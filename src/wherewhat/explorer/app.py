@@ -8,9 +8,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp
 
 from wherewhat.errors import WherewhatError
+from wherewhat.explorer.access import SecretPath
 from wherewhat.explorer.api import api_routes
 from wherewhat.explorer.guard import Guard, refusal
 from wherewhat.features import Distance
@@ -25,7 +25,7 @@ _MEDIA_TYPES = {
 }
 
 
-def build_app(model: CodeModel, distance: Distance) -> ASGIApp:
+def build_app(model: CodeModel, distance: Distance) -> SecretPath:
     # FastAPI's documentation pages would load scripts from elsewhere.
     app = FastAPI(openapi_url=None)
     app.include_router(api_routes(model, distance))
@@ -36,7 +36,7 @@ def build_app(model: CodeModel, distance: Distance) -> ASGIApp:
     for file in (*STATIC.iterdir(), *(resources.files("wherewhat.explorer") / "static").iterdir()):
         if media_type := _MEDIA_TYPES.get(PurePath(file.name).suffix):
             app.add_route(f"/{file.name}", _serving(file.read_bytes(), media_type))
-    return Guard(app)
+    return SecretPath(Guard(app))
 
 
 def _serving(content: bytes, media_type: str) -> Callable[[Request], Response]:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Sequence
 
 import matplotlib
 import numpy as np
@@ -75,12 +76,20 @@ def grid_steps(side: int) -> int:
     return 7 if side <= _LARGEST_CHEAP else 5
 
 
-def grid(model: CodeModel, codes: Tensor, across: int, down: int, steps: int, saved: bool) -> bytes:
+def grid(
+    model: CodeModel,
+    codes: Tensor,
+    across: int,
+    down: int,
+    offsets: Sequence[float],
+    steps: int,
+    saved: bool,
+) -> bytes:
     """One code from left to right and another from top to bottom. A saved grid has labels."""
     limit = tiles.shown_limit(model)
     values = torch.linspace(-limit, limit, steps)
     points = codes.repeat(steps, steps, 1)
-    points[:, :, across], points[:, :, down] = values, values[:, None]
+    points[:, :, across], points[:, :, down] = values + offsets[0], values[:, None] + offsets[1]
     cells = tiles.generate_tiles(model, points, None if saved else inline.LARGEST_TILE)
     if not saved:
         return _quick_png(sheets.sheet(cells, sheets.readable_scale(cells)))

@@ -1,22 +1,20 @@
 """`explore`: start the server for a model, and open the page."""
 
-import logging
 import os
 import sys
 import threading
 import webbrowser
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from wherewhat.errors import import_extra
 from wherewhat.features import preferred_distance
-from wherewhat.files import PathLike
+from wherewhat.files import PathLike, cache_dir, write_atomic
 from wherewhat.model.loading import as_generator
 from wherewhat.protocols import CodeModel
 
 if TYPE_CHECKING:
     from wherewhat.explorer.server import Explorer
-
-logger = logging.getLogger(__name__)
 
 
 def explore(
@@ -48,11 +46,19 @@ def explore(
         raise
     if browser and _has_screen():
         # Some browsers' commands return only once the browser is closed.
-        threading.Thread(target=webbrowser.open, args=[explorer.url], daemon=True).start()
+        threading.Thread(target=_open_browser, args=[explorer.url], daemon=True).start()
     if wait:
         print(f"Exploring at {explorer.url} (Ctrl-C stops)", flush=True)
         explorer.wait()
     return explorer
+
+
+def _open_browser(url: str) -> None:
+    """By way of a private file, since every user can read a browser's command line."""
+    file = cache_dir().absolute() / f"explorer-{urlsplit(url).port}.html"
+    page = f'<meta http-equiv="refresh" content="0; url={url}"><a href="{url}">The explorer</a>'
+    write_atomic(file, page, mode=0o600)
+    webbrowser.open(file.as_uri())
 
 
 def _has_screen() -> bool:

@@ -1,6 +1,7 @@
 """The requests about the user's own pictures. They are held in memory, and never written."""
 
 import hashlib
+import re
 import threading
 from functools import cache
 from typing import Any
@@ -47,7 +48,9 @@ class Album:
 
     def __getitem__(self, key: str) -> Photo:
         if (photo := self._photos.get(key)) is None:
-            raise HTTPException(404, "That photograph is no longer held. Open it again.")
+            raise HTTPException(
+                404, "That photograph is no longer held. Open it again to go on with this edit."
+            )
         self.add(key, photo)
         return photo
 
@@ -82,8 +85,12 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
         return reading(photo.codes, photo.seen, photo.error, photo.fit)
 
     @router.post("/photograph")
-    def open_photograph(file: Upload, box: str | None = None) -> dict[str, Any]:
-        key = hashlib.sha256(f"{box}:".encode() + file.getvalue()).hexdigest()[:24]
+    def open_photograph(file: Upload, box: str | None = None, earlier: str = "") -> dict[str, Any]:
+        """If the key `earlier` is of the same file, it gets that key and that box again."""
+        content = hashlib.sha256(file.getvalue()).hexdigest()[:24]
+        if box is None and (same := re.fullmatch(rf"{content}_((?:[2-7][0-9a-f])+)", earlier)):
+            box = bytes.fromhex(same[1]).decode()
+        key = f"{content}_{box.encode().hex()}" if box else content
         with turns.projecting():
             album.add(key, editor().open(file, box))
             return describe(key)

@@ -34,6 +34,8 @@ class OneCode(Picture):
 class TwoCodes(Picture):
     across: int
     down: int
+    offsets: Codes = Field([0, 0], min_length=2, max_length=2)
+    """What the taught controls add to these two codes."""
 
 
 class Motion(Picture):

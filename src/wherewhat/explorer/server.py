@@ -7,9 +7,9 @@ import threading
 from typing import Self
 
 import uvicorn
-from starlette.types import ASGIApp
 
 from wherewhat.errors import SettingsError
+from wherewhat.explorer.access import SecretPath
 from wherewhat.metrics.batches import require_count
 
 _HOST = "127.0.0.1"
@@ -43,10 +43,10 @@ def listen(port: int | None) -> socket.socket:
 
 
 class Explorer:
-    """A running explorer at `url`. As a context manager it stops when the block ends."""
+    """A running explorer at `url`, which holds its secret. A `with` block stops it at its end."""
 
-    def __init__(self, app: ASGIApp, listener: socket.socket) -> None:
-        self.url = f"http://{_HOST}:{listener.getsockname()[1]}/"
+    def __init__(self, app: SecretPath, listener: socket.socket) -> None:
+        self.url = f"http://{_HOST}:{listener.getsockname()[1]}/{app.secret}/"
         config = uvicorn.Config(
             app, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False
         )

@@ -11,11 +11,11 @@ from wherewhat.features import Distance
 from wherewhat.metrics.batches import generated_side
 from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.sliders.survey import describe
+from wherewhat.reporting.sliders.survey import describe, sample_codes
 
 
 def survey(model: CodeModel, distance: Distance) -> dict[str, Any]:
-    return describe(model, distance) | {
+    return describe(model, distance, sample_codes(model, 0)) | {
         "grid_steps": grid_steps(generated_side(model)),
         "max_upload_bytes": MAX_UPLOAD_BYTES,
         "most_examples": MOST_EXAMPLES,

@@ -10,10 +10,10 @@ export class Album {
     this.#model = model;
   }
 
-  /** Resolves to its description. Without a `box`, the server looks for the subject. */
-  async open(file, box) {
-    const about = await upload(this.#model, "photograph", file, box && { box });
-    this.#entries.set(about.key, { about, file, box });
+  /** Resolves to its description. `where` has a `box`, or an `earlier` key whose box it may share. */
+  async open(file, where) {
+    const about = await upload(this.#model, "photograph", file, where);
+    this.#entries.set(about.key, { about, file });
     return about;
   }
 
@@ -31,7 +31,7 @@ export class Album {
     const { about, file } = this.#entries.get(key);
     // Unedited, the download is the original.
     const original = async () => new File([await (await this.post(key, "file", { codes: about.codes })).blob()], about.name);
-    return this.open(file ?? (await original()), box);
+    return this.open(file ?? (await original()), { box });
   }
 
   /** The server holds only the last few, and none after a restart; then the file is sent again. */
@@ -40,7 +40,7 @@ export class Album {
     return send().catch(async (error) => {
       const entry = this.#entries.get(key);
       if (error.status !== 404 || !entry?.file) throw error;
-      await (entry.sending ??= this.open(entry.file, entry.box).finally(() => delete entry.sending));
+      await (entry.sending ??= this.open(entry.file, { earlier: key }).finally(() => delete entry.sending));
       return send();
     });
   }

@@ -15,7 +15,7 @@ async function request(path, options) {
     response = await fetch(`api/${path}`, options);
   } catch {
     retry ??= setInterval(() => request("names").catch(() => {}), MILLISECONDS_BETWEEN_TRIES);
-    throw new Error(OUTAGE);
+    throw Object.assign(new Error(OUTAGE), { isOutage: true });
   }
   if (retry !== null) {
     clearInterval(retry);
@@ -24,6 +24,7 @@ async function request(path, options) {
     connection.dispatchEvent(new Event("back"));
   }
   if (response.ok) return response;
+  if (response.status === 403) throw new Error("This address no longer works. Open the one that wherewhat explore printed.");
   const { error = "That failed unexpectedly. The explorer's terminal says why." } = await response.json().catch(() => ({}));
   throw Object.assign(new Error(error), { status: response.status });
 }

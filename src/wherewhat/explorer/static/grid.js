@@ -5,6 +5,13 @@ import { LiveImage } from "./live-image.js";
 import { showCaption } from "./page.js";
 import { clamp } from "./store.js";
 
+/** What the server draws a grid from. A cell shows two sliders moved, with the taught controls added. */
+export function gridRequest(store) {
+  const { codes: own, across, down } = store.state;
+  const codes = store.drawn({ codes: own.with(across, 0).with(down, 0) });
+  return { codes, across, down, offsets: [codes[across], codes[down]] };
+}
+
 export function setUpGrid(store) {
   const { codes: entries, grid_steps: steps, shown_limit: limit } = store.model;
   const image = document.getElementById("grid");
@@ -34,14 +41,13 @@ export function setUpGrid(store) {
   marker.style.setProperty("--steps", steps);
   store.watch((state) => {
     if (state.view !== "grid") return;
-    const { codes, across, down } = state;
     for (const axis of axes) {
       const select = document.getElementById(axis);
       for (const option of select.options) option.text = store.labelOf(Number(option.value));
       select.value = state[axis];
-      marker.style.setProperty(`--${axis}`, shareOf(codes[state[axis]]));
+      marker.style.setProperty(`--${axis}`, shareOf(state.codes[state[axis]]));
     }
-    grid.show("grid", { codes: store.drawn().with(across, 0).with(down, 0), across, down });
+    grid.show("grid", gridRequest(store));
     showCaption(`From −${limit} to +${limit}. Click a cell to go there.`);
   });
 }

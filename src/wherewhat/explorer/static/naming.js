@@ -2,7 +2,7 @@
 
 import { ask, connection, get } from "./api.js";
 import { attempt, showMessage } from "./message.js";
-import { isCode } from "./store.js";
+import { isCode, presentName } from "./store.js";
 
 // One request at a time, so that answers cannot overtake each other.
 let queue = Promise.resolve();
@@ -12,7 +12,12 @@ export function updateNames(store, send) {
   const done = queue.then(send).then(({ names, taught, identity = store.model.identity }) => {
     if (identity !== store.model.identity) return location.reload();
     const fresh = Object.entries({ names, taught }).filter(([key, list]) => JSON.stringify(list) !== JSON.stringify(store.state[key]));
-    store.update(Object.fromEntries(fresh));
+    const changes = Object.fromEntries(fresh);
+    if (changes.taught) {
+      const shifts = store.state.shifts.map(([name, amount]) => [presentName(taught, name, store.idOf(name)), amount]);
+      changes.shifts = shifts.filter(([name]) => taught.some((control) => control.name === name));
+    }
+    store.update(changes);
   });
   queue = done.catch(() => {});
   return done;
@@ -40,30 +45,42 @@ export function setUpName(store, control, field) {
 
   async function renameTaught(text) {
     if (!text.trim() && !confirm(`Remove the control “${control}” from the model?`)) return;
-    const amount = store.valueOf(control);
     await updateNames(store, () => ask("control", { control, text, identity }));
-    const renamed = text.normalize().trim();
-    store.update(store.moved(control, 0));
-    if (renamed) store.update(store.moved(renamed, amount));
   }
 
   // Those that stood in the field when the typing began; another tab may have added more since.
   let shown = null;
-  field.addEventListener("input", () => (shown ??= store.namesOf(control).map(({ name }) => name)));
-  field.addEventListener("change", attempt(async () => {
+  let sending = null;
+  let awaitsServer = false;
+
+  async function send() {
     const text = field.value;
+    if (text === sending) return;
+    if (text === field.defaultValue) return takeBack();
+    [sending, awaitsServer] = [text, false];
     try {
-      if (text === field.defaultValue) return takeBack();
       if (isCode(control)) await updateNames(store, () => ask("name", { code: control, text, shown, identity }));
       else await renameTaught(text);
     } catch (error) {
+      awaitsServer = Boolean(error.isOutage);
       field.setAttribute("aria-invalid", "true");
       throw error;
+    } finally {
+      sending = null;
     }
     shown = null;
     if (field.value === text) takeBack();
-  }));
-  field.addEventListener("keydown", ({ key }) => {
+  }
+
+  field.addEventListener("input", () => {
+    shown ??= store.namesOf(control).map(({ name }) => name);
+    awaitsServer = false;
+  });
+  field.addEventListener("change", attempt(send));
+  connection.addEventListener("back", () => awaitsServer && attempt(send)());
+  field.addEventListener("keydown", ({ key, isComposing }) => {
+    // After a failure the text is unchanged, so the browser reports no change.
+    if (key === "Enter" && !isComposing && field.hasAttribute("aria-invalid")) attempt(send)();
     if (key !== "Escape") return;
     shown = null;
     takeBack();

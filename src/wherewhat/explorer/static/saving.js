@@ -1,6 +1,7 @@
 // Saving what is on the stage, a control's motion, and the edited photograph at its own size.
 
 import { post } from "./api.js";
+import { gridRequest } from "./grid.js";
 import { attempt } from "./message.js";
 import { save } from "./page.js";
 import { isCode } from "./store.js";
@@ -9,10 +10,9 @@ export function setUpSaving(store, album) {
   const { title } = store.model;
   onClickSave(document.getElementById("save-png"), async () => {
     const { view, across, down } = store.state;
-    const fields = { codes: store.drawn(), saved: true };
     return view === "grid"
-      ? [`${title}-grid-${across}-${down}.png`, await post("grid", { ...fields, across, down })]
-      : [`${title}.png`, await post("picture", fields)];
+      ? [`${title}-grid-${across}-${down}.png`, await post("grid", { ...gridRequest(store), saved: true })]
+      : [`${title}.png`, await post("picture", { codes: store.drawn(), saved: true })];
   });
   onClickSave(document.getElementById("download"), async () => {
     const { photo } = store.state;

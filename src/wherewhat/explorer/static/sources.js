@@ -60,22 +60,30 @@ function setUpStart(store, album) {
     return seed === null ? "Codes from the address" : `Sample ${seed}`;
   });
 
+  /** The codes that are as far from `base` as the present ones are from theirs. */
+  function sameEdit(base) {
+    const { codes, base: before } = store.state;
+    const limit = store.model.largest_code;
+    return base.map((value, code) => rounded(clamp(value + codes[code] - before[code], -limit, limit)));
+  }
+
+  // The photograph that is being edited keeps its box and its edit when it is opened again.
   const open = ([file]) => adopt(`Reading ${file.name}…`, async () => {
-    const { key, codes } = await album.open(file);
-    return { codes, base: codes, shifts: [], seed: null, photo: key, view: "photograph", compare: "after" };
+    const earlier = store.state.photo ?? store.state.missingPhoto ?? "";
+    const { key, codes: base } = await album.open(file, { earlier });
+    const edit = key === earlier ? { codes: sameEdit(base) } : { codes: base, shifts: [] };
+    return { ...edit, base, seed: null, photo: key, missingPhoto: null, view: "photograph", compare: "after" };
   });
 
   const reframe = (box) => adopt("Reading the box…", async () => {
     const { key, codes: base } = await album.reframe(store.state.photo, box);
-    const { codes, base: before } = store.state;
-    const limit = store.model.largest_code;
-    return { photo: key, base, codes: base.map((value, code) => rounded(clamp(value + codes[code] - before[code], -limit, limit))) };
+    return { photo: key, base, codes: sameEdit(base) };
   });
 
   card.querySelector(".sample").addEventListener("click", attempt(() => adopt("Sampling…", async () => {
     const seed = randomSeed();
     const codes = (await ask("sample", { seed })).codes.map(rounded);
-    return { codes, base: codes, shifts: [], seed, photo: null, view: store.state.view === "grid" ? "grid" : "picture" };
+    return { codes, base: codes, shifts: [], seed, photo: null, missingPhoto: null, view: store.state.view === "grid" ? "grid" : "picture" };
   })));
   onFilesChosen(card, card.querySelector(".open"), attempt(open), store.model.cannot_project);
 
@@ -83,7 +91,7 @@ function setUpStart(store, album) {
     if (!photo || album.about(photo)) return;
     const error = await album.recall(photo).catch((failure) => failure);
     if (store.state.photo !== photo) return;
-    store.update(error ? { photo: null, view: "picture" } : {});
+    store.update(error ? { photo: null, missingPhoto: photo, view: "picture" } : {});
     if (error) showMessage(error.message);
   });
   return { open, reframe };

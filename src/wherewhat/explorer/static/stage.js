@@ -41,7 +41,7 @@ function setUpSwitches(store, album) {
   radio("overlay", "mask").parentElement.hidden = !hasMasks;
   radio("view", "grid").parentElement.hidden = codes.length < 2;
   for (const input of document.querySelectorAll(".switch input")) {
-    input.addEventListener("change", () => store.update({ [input.name]: input.value }));
+    input.addEventListener("change", () => store.update({ [input.name]: input.value }, { isStep: input.name === "view" }));
   }
   byId("zoom").addEventListener("click", () => store.update({ isClose: !store.state.isClose }));
   store.watchOnly(({ codes, shifts }) => [codes, shifts], ({ compare }) => compare === "before" && store.update({ compare: "after" }));

@@ -6,12 +6,20 @@ import { showMessage } from "./message.js";
 import { updateNames } from "./naming.js";
 
 const WEAK_SEPARATION = 0.7;
+const BOTH_SIDES = "Add pictures to both sides first.";
 
 const byId = (id) => document.getElementById(id);
-const note = (text) => Object.assign(byId("lesson-note"), { hidden: !text, textContent: text });
 
 // One at a time: a browser has few connections to a server, and the sliders need one.
 let reading = Promise.resolve();
+// Each file that could not be read is named, until the next try to teach.
+const problems = new Set();
+
+function note(text) {
+  if (text) problems.add(text);
+  else problems.clear();
+  Object.assign(byId("lesson-note"), { hidden: !text, textContent: [...problems].join("\n") });
+}
 
 /** Returns, by side, the function that adds files to it. */
 export function setUpTeaching(store) {
@@ -22,7 +30,7 @@ export function setUpTeaching(store) {
 
   async function teach() {
     await reading;
-    if (!having.codes().length || !lacking.codes().length) throw new Error("Add pictures to both sides first.");
+    if (!having.codes().length || !lacking.codes().length) throw new Error(BOTH_SIDES);
     const name = field.value.normalize().trim();
     await updateNames(store, () => ask("teach", { name, having: having.codes(), lacking: lacking.codes(), identity }));
     field.value = "";
@@ -78,13 +86,14 @@ function setUpSide(model, side) {
       recount();
     } catch (error) {
       remove(item);
-      note(error.message);
+      note(error.message.includes(file.name) ? error.message : `${file.name}: ${error.message}`);
     }
   }
 
   function add(files) {
+    if (problems.has(BOTH_SIDES)) note("");
     const room = model.most_examples - examples.size;
-    note(files.length > room ? `A side takes ${model.most_examples} pictures here. For more, use wherewhat teach.` : "");
+    if (files.length > room) note(`A side takes ${model.most_examples} pictures here. For more, use wherewhat teach.`);
     for (const file of files.slice(0, room)) {
       const item = list.appendChild(document.createElement("li"));
       const label = `Remove ${file.name}`;

@@ -13,7 +13,12 @@ from wherewhat.features import Distance
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import tiles
 from wherewhat.reporting.sliders.recording import Recording, record, unrecordable
-from wherewhat.reporting.sliders.survey import current_names, describe
+from wherewhat.reporting.sliders.survey import (
+    LARGEST_PREVIEW,
+    current_names,
+    describe,
+    slider_limit,
+)
 from wherewhat.reporting.templating import load_template
 
 logger = logging.getLogger(__name__)
@@ -25,6 +30,7 @@ LARGEST_BYTES = 100 * 10**6
 
 _STYLES = ("theme.css", "widgets.css", "layout.css")
 _LEVELS_UNNOTICED = 2
+_SAMPLES = 32
 
 
 def served_page() -> str:
@@ -34,11 +40,14 @@ def served_page() -> str:
 def standalone_page(model: CodeModel, distance: Distance) -> bytes:
     """Weights take 16 bits each, or 8 where the page would otherwise be too large to mail."""
     codes = tiles.random_codes(model, 2, seed=0)
-    trials = torch.cat([codes, -codes])
+    ends = torch.full_like(codes[:1], slider_limit(model))
+    trials = torch.cat([codes, -codes, ends, -ends])
     with torch.no_grad():
         expected = model.generate(trials)
     program, levels = _checked_program(model, trials, expected, bits=16)
-    description = describe(model, distance) | current_names(model)
+    samples = _typical_samples(model)
+    description = describe(model, distance, samples[0]) | current_names(model)
+    description["typical_samples"] = samples
     page = _filled(description, program)
     if len(page) >= MAILABLE_BYTES:
         program, levels = _checked_program(model, trials, expected, bits=8)
@@ -52,6 +61,15 @@ def standalone_page(model: CodeModel, distance: Distance) -> bytes:
             levels,
         )
     return page
+
+
+@torch.no_grad()
+def _typical_samples(model: CodeModel) -> list[list[float]]:
+    """Their codes, beginning with the picture that is nearest to the mean of them all."""
+    codes = tiles.typical_codes(model, _SAMPLES, seed=0)
+    pictures = tiles.generate_tiles(model, codes, LARGEST_PREVIEW).astype(float)
+    distances = ((pictures - pictures.mean(0)) ** 2).mean((1, 2, 3))
+    return codes[distances.argsort()].double().round(decimals=3).tolist()
 
 
 def _checked_program(

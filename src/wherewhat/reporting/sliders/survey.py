@@ -11,6 +11,7 @@ from torch.nn import functional
 from wherewhat.editing.controls import controls_of, direction
 from wherewhat.editing.transfer import LARGEST_VALUE
 from wherewhat.features import Distance
+from wherewhat.files import short_hash
 from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.tpl import traversal_length
@@ -33,8 +34,11 @@ _NORMAL_SLIDER_LIMIT = 3.0
 _CELLS_ACROSS = 32
 
 
-def describe(model: CodeModel, distance: Distance) -> dict[str, Any]:
-    """What is measured once. The names are left to `current_names`, since they change."""
+def describe(model: CodeModel, distance: Distance, start: list[float]) -> dict[str, Any]:
+    """What is measured once, for a page that opens on the codes `start`.
+
+    The names are left to `current_names`, since they change.
+    """
     height, width, _ = tiles.generate_tiles(model, torch.zeros(model.latent_dim)).shape
     method = model.provenance.method
     count = f"{model.latent_dim} code{'s' if model.latent_dim > 1 else ''}"
@@ -49,13 +53,12 @@ def describe(model: CodeModel, distance: Distance) -> dict[str, Any]:
         "has_masks": bool(model.has_mask.any()),
         "distance": distance.name,
         "prior": model.prior,
-        "codes": _codes(model, distance),
+        "codes": _codes(model, distance, start),
         "cells_across": _CELLS_ACROSS,
-        "first_sample": sample_codes(model, 0),
+        "first_sample": start,
         "slider_limit": slider_limit(model),
         "shown_limit": tiles.shown_limit(model),
         "taught_limits": {"slider": _TAUGHT_SLIDER_LIMIT, "shown": TAUGHT_SHOWN_LIMIT},
-        "ordered_by_tpl": not photographic,
         "largest_code": LARGEST_VALUE,
     }
 
@@ -72,6 +75,7 @@ def current_names(model: CodeModel) -> dict[str, Any]:
         "taught": [
             {
                 "name": name,
+                "id": short_hash(direction(model, name).numpy(force=True).tobytes())[:8],
                 "direction": direction(model, name).tolist(),
                 "ends": control.ends,
                 "separation": control.separation,
@@ -91,7 +95,7 @@ def sample_codes(model: CodeModel, seed: int) -> list[float]:
     return tiles.random_codes(model, 1, seed)[0].tolist()
 
 
-def _codes(model: CodeModel, distance: Distance) -> list[dict[str, Any]]:
+def _codes(model: CodeModel, distance: Distance, start: list[float]) -> list[dict[str, Any]]:
     """An entry for each code, the strongest first."""
     effort = effort_for(model)
     many = has_many_codes(model)
@@ -102,8 +106,9 @@ def _codes(model: CodeModel, distance: Distance) -> list[dict[str, Any]]:
     lengths = length.per_code
     maps = change_maps(model, draws=min(effort.map_draws, map_draws))
     live = live_codes(length.active, maps)
-    start = torch.tensor([sample_codes(model, 0)])
-    paths = tiles.traversal_codes(start, range(model.latent_dim), 2, tiles.shown_limit(model))
+    paths = tiles.traversal_codes(
+        torch.tensor([start]), range(model.latent_dim), 2, tiles.shown_limit(model)
+    )
     ends = tiles.generate_tiles(model, paths[:, 0], LARGEST_PREVIEW)
     ranked = np.argsort(-lengths, kind="stable").tolist()
     return [
@@ -117,7 +122,7 @@ def _codes(model: CodeModel, distance: Distance) -> list[dict[str, Any]]:
             # The page measures a few codes itself, on the picture that it shows.
             "place": _place(maps[code]) if many else None,
         }
-        for code in (range(model.latent_dim) if model.photographic else ranked)
+        for code in ranked
     ]
 
 

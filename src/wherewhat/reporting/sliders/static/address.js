@@ -2,14 +2,15 @@
 
 import { showMessage } from "./message.js";
 import { isSliding } from "./row.js";
-import { defaultState, rounded } from "./store.js";
+import { defaultState, presentName, rounded } from "./store.js";
 
 const FORMAT_VERSION = 1;
 // Browsers refuse more than a few history changes a second.
 const MILLISECONDS_BETWEEN_WRITES = 350;
 
-function written(state) {
-  const { codes, shifts, base, seed, photo, second, place, chosen, overlay, view, across, down } = state;
+function written(store) {
+  const { codes, shifts, base, seed, second, place, chosen, overlay, view, across, down } = store.state;
+  const photo = store.state.photo ?? store.state.missingPhoto;
   const fields = {
     v: FORMAT_VERSION,
     codes,
@@ -18,12 +19,12 @@ function written(state) {
   };
   const given = Object.entries(fields).filter(([, value]) => value !== null);
   // Encoded as the browser would, or the address would never seem to be up to date.
-  const moved = new URLSearchParams(shifts.map(([name, amount]) => ["shift", `${amount},${name}`]));
+  const moved = new URLSearchParams(shifts.map(([name, amount]) => ["shift", `${amount},${name},${store.idOf(name) ?? ""}`]));
   return `#${[...given.map((field) => field.join("=")), String(moved)].filter(Boolean).join("&")}`;
 }
 
 /** The state that the address describes. Whatever does not fit this model takes its default. */
-export function readAddress(model) {
+export function readAddress(model, taught = model.taught) {
   const fields = new URLSearchParams(location.hash.slice(1));
   const defaults = defaultState(model);
   if (!fields.has("codes")) return defaults;
@@ -45,7 +46,8 @@ export function readAddress(model) {
   }
   const [across, down] = [whole("across", count), whole("down", count)];
   const photo = /^\w+$/.exec(fields.get("photo") ?? "")?.[0] ?? null;
-  const shifts = fields.getAll("shift").map((text) => text.split(",")).map(([amount, name]) => [name, Number(amount)]);
+  const shifts = fields.getAll("shift").map((text) => text.split(","))
+    .map(([amount, name, id]) => [presentName(taught, name, id), Number(amount)]);
   return {
     ...defaults,
     ...(across !== null && down !== null && across !== down && { across, down }),
@@ -63,7 +65,7 @@ export function readAddress(model) {
 }
 
 export function keepAddress(store) {
-  let latest = written(store.state);
+  let latest = written(store);
   let timer = null;
   const url = (address) => new URL(address, location.href);
   const flush = () => latest !== location.hash && history.replaceState(history.state, "", url(latest));
@@ -78,8 +80,8 @@ export function keepAddress(store) {
   // Further back, the history holds other pages.
   const undo = () => history.state?.isStep && history.back();
 
-  store.watch((state, isStep) => {
-    const address = written(state);
+  store.watch((_, isStep) => {
+    const address = written(store);
     if (isStep && address !== latest) {
       flush();
       history.pushState({ isStep }, "", url(address));
@@ -91,7 +93,7 @@ export function keepAddress(store) {
   });
   // The end of a drag is written at once, in case a reload follows.
   document.addEventListener("pointerup", flush);
-  addEventListener("popstate", () => store.update(readAddress(store.model)));
+  addEventListener("popstate", () => store.update(readAddress(store.model, store.state.taught)));
   undoButton.addEventListener("click", undo);
   document.addEventListener("keydown", (event) => {
     const isTyping = event.target.matches("[type=text], [type=search]");

@@ -2,7 +2,7 @@
 
 import { showMessage } from "./message.js";
 import { buildRow, isSliding, showEnds } from "./row.js";
-import { isCode } from "./store.js";
+import { isCode, rounded } from "./store.js";
 
 const SHOWN_AT_FIRST = 12;
 // Previews wait for the sliders to rest, so that they never delay the large picture.
@@ -21,16 +21,18 @@ export function setUpControls(store, previews, places, decorate) {
   const usable = () => [...store.state.taught.map(({ name }) => name), ...live];
   const watchPreviews = keepPreviews(store, previews);
   const rows = new Map();
+  const isFirstSample = () => String(store.drawn()) === String(store.model.first_sample.map(rounded));
   let showsAll = live.length <= 2 * SHOWN_AT_FIRST;
 
   function rowOf(control) {
     if (!rows.has(control)) {
       const row = buildRow(store, control);
-      if (isCode(control)) showEnds(row, entries.find(({ code }) => code === control).ends);
+      if (isCode(control) && isFirstSample()) showEnds(row, entries.find(({ code }) => code === control).ends);
       decorate(control, row);
       watchPreviews(control, row);
       rows.set(control, row);
     }
+    if (!isCode(control)) rows.get(control).dataset.id = store.idOf(control);
     return rows.get(control);
   }
 
@@ -43,12 +45,25 @@ export function setUpControls(store, previews, places, decorate) {
     }
   }
 
+  /** If the focused row goes, the focus passes to a renamed control's new row, or to the first. */
+  function keepingFocus(rearrange) {
+    const focused = document.activeElement;
+    const before = focused.closest(".code");
+    rearrange();
+    if (!before || document.activeElement === focused) return;
+    const { id } = before.dataset;
+    const renamed = id && list.querySelector(`[data-id="${id}"] .name`);
+    (focused.isConnected ? focused : (renamed || list.querySelector("[type=range]") || search)).focus();
+  }
+
   function show(title, hint, shown, folded = [], rest = 0) {
     const isLabelled = [...store.state.names, ...store.state.taught].some((entry) => entry.model_labelled);
     byId("controls-title").textContent = title;
     byId("codes-hint").textContent = hint + (isLabelled ? " Some names are model-labelled." : "");
-    fill(list, shown);
-    fill(fold.querySelector("ul"), folded);
+    keepingFocus(() => {
+      fill(list, shown);
+      fill(fold.querySelector("ul"), folded);
+    });
     fold.hidden = folded.length === 0;
     fold.querySelector("summary").textContent = `${counted(folded.length, "dead code")}, with little or no effect`;
     Object.assign(more, { hidden: rest === 0, textContent: `Show ${rest} more` });
@@ -100,18 +115,22 @@ function keepPreviews(store, previews) {
   const visible = new Set();
   let timer = null;
   let round = 0;
+  let hasFailed = false;
 
   async function redraw(own) {
     if (isSliding()) return redrawAfter(MILLISECONDS_OF_REST);
     for (const row of [...visible]) {
       // A failure is left to the large picture to report.
       const urls = await previews.endsOf(controls.get(row), store.shownPhoto()).catch(() => null);
-      if (!urls || own !== round) return;
+      if (own !== round) return;
+      hasFailed = !urls;
+      if (hasFailed) return;
       showEnds(row, urls);
     }
   }
 
   function redrawAfter(milliseconds) {
+    hasFailed = false;
     clearTimeout(timer);
     timer = setTimeout(redraw, milliseconds, ++round);
   }
@@ -120,7 +139,16 @@ function keepPreviews(store, previews) {
     for (const { target, isIntersecting } of changes) visible[isIntersecting ? "add" : "delete"](target);
     redrawAfter(0);
   });
-  store.watchOnly(({ codes, shifts, taught }) => [codes, shifts, taught, store.shownPhoto()], () => redrawAfter(MILLISECONDS_OF_REST));
+  store.watchOnly(({ codes, shifts, taught }) => [codes, shifts, taught], () => {
+    for (const row of controls.keys()) row.classList.add("stale");
+    redrawAfter(MILLISECONDS_OF_REST);
+  });
+  // Previews of another picture would mislead, however briefly.
+  store.watchOnly(({ base }) => [String(base), store.shownPhoto()], () => {
+    for (const row of controls.keys()) for (const image of row.querySelectorAll(".end img")) image.removeAttribute("src");
+    redrawAfter(0);
+  });
+  store.watch(() => hasFailed && redrawAfter(MILLISECONDS_OF_REST));
   return (control, row) => {
     controls.set(row, control);
     observer.observe(row);

@@ -20,7 +20,7 @@ export class Places {
 
   constructor(model, previews, drawsQuickly) {
     this.#drawsQuickly = drawsQuickly;
-    this.#ownOrder = !model.ordered_by_tpl;
+    this.#ownOrder = model.photographic;
     this.#previews = previews;
     this.#across = model.cells_across;
     for (const { code, place } of model.codes.filter((entry) => entry.place)) {

@@ -5,12 +5,14 @@ import { clamp, isCode } from "./store.js";
 const ARROW_SIGNS = { ArrowLeft: -1, ArrowDown: -1, ArrowRight: 1, ArrowUp: 1 };
 // Key presses closer together than this are undone as one.
 const MILLISECONDS_IN_A_RUN = 1000;
+const MILLISECONDS_IN_A_DOUBLE_CLICK = 500;
 
 const signed = (value) => `${value <= -0.005 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
 
 export const isSliding = () => document.querySelector(".track input:active") !== null;
 
 export function showEnds(row, urls) {
+  row.classList.remove("stale");
   for (const [index, image] of row.querySelectorAll(".end img").entries()) {
     if (image.src !== urls[index]) image.src = urls[index];
   }
@@ -49,16 +51,23 @@ function setUpSlider(store, control, row) {
   const move = (value, isStep) => store.update({ ...store.moved(control, value), lit: null }, { isStep });
   Object.assign(slider, { min: -limit, max: limit });
 
-  let isDragging = false;
-  let lastKey = -Infinity;
-  slider.addEventListener("input", () => {
-    move(slider.valueAsNumber, !isDragging);
-    isDragging = true;
+  // A drag is one step to undo. So is a double click, whose first click already moves the slider.
+  let hasMoved = false;
+  let [lastPress, lastKey] = [-Infinity, -Infinity];
+  function moveInGesture(value) {
+    move(value, !hasMoved);
+    hasMoved = true;
+  }
+  slider.addEventListener("pointerdown", ({ timeStamp }) => {
+    if (timeStamp - lastPress > MILLISECONDS_IN_A_DOUBLE_CLICK) hasMoved = false;
+    lastPress = timeStamp;
   });
-  for (const type of ["change", "pointerdown"]) slider.addEventListener(type, () => (isDragging = false));
-  slider.addEventListener("dblclick", () => move(startOf(store.state), true));
+  slider.addEventListener("input", () => moveInGesture(slider.valueAsNumber));
+  slider.addEventListener("dblclick", () => moveInGesture(startOf(store.state)));
+  addEventListener("popstate", () => (hasMoved = false));
   // Browsers disagree on how far an arrow key moves a slider without steps.
   slider.addEventListener("keydown", (event) => {
+    hasMoved = false;
     if (!(event.key in ARROW_SIGNS) || event.altKey || event.metaKey) return;
     event.preventDefault();
     const value = slider.valueAsNumber + ARROW_SIGNS[event.key] * (event.shiftKey ? 0.01 : 0.1);

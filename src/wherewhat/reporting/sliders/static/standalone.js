@@ -63,8 +63,12 @@ function start() {
     picture.show(store.drawn());
     showCaption(guidance(store));
   });
+  let samples = 0;
+  const { typical_samples: typical } = model;
+  // Random codes give a model of photographs false textures, and the page has no encoder to mend them.
+  const nextSample = () => (model.photographic ? typical[++samples % typical.length].map(rounded) : randomCodes(model));
   document.querySelector("#base .sample").addEventListener("click", () => {
-    const codes = randomCodes(model);
+    const codes = nextSample();
     store.update({ codes, base: codes, shifts: [], seed: null }, { isStep: true });
   });
   document.getElementById("save-png").addEventListener("click", () => save(`${model.title}.png`, enlarged(image)));

@@ -8,6 +8,15 @@ export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export const isCode = (control) => typeof control === "number";
 
+/**
+ * The name that a taught control has now. Its `id` stands for its direction, and so outlasts a
+ * change of name; two controls may share one.
+ */
+export function presentName(taught, name, id) {
+  const same = taught.filter((control) => control.id === id).map((control) => control.name);
+  return same.length === 0 || same.includes(name) ? name : same[0];
+}
+
 export function defaultState(model) {
   const [first, second = first] = model.codes.toSorted((a, b) => b.active - a.active).map(({ code }) => code);
   const codes = model.first_sample.map(rounded);
@@ -17,6 +26,7 @@ export function defaultState(model) {
     base: codes, // the picture started from
     seed: 0, // of that picture, or null if it is not a sample
     photo: null, // the server's key for it, if it is the user's own
+    missingPhoto: null, // that key, while the server lacks the photograph
     second: null, // the picture that codes are taken from
     place: null, // [x, y] from 0 to 1, where the user points
     chosen: first,
@@ -71,6 +81,11 @@ export class Store {
     if (isCode(control)) return { codes: codes.with(control, rounded(value)) };
     const others = shifts.filter(([name]) => name !== control);
     return { shifts: rounded(value) ? [...others, [control, rounded(value)]] : others };
+  }
+
+  /** Of a taught control. */
+  idOf(name) {
+    return this.state.taught.find((control) => control.name === name)?.id;
   }
 
   valueOf(control) {
