@@ -244,6 +244,44 @@ def test_a_zip_with_shift_jis_names_finds_its_labels(tmp_path, encoding):
     assert encoding == "cp932" or sorted(data.names) == sorted(names)
 
 
+def zip_of_numbers(path):
+    pictures = {
+        f"{n:03}.jpg": save(path.parent / ".p.png", plain(10 * n, "L")).read_bytes()
+        for n in range(6)
+    }
+    zipped(path, pictures)
+    return path
+
+
+@pytest.mark.parametrize("name", ["metadata.jsonl", "metadata.parquet", "labels.csv.zip"])
+def test_a_table_beside_a_zip_is_found(tmp_path, name):
+    archive = zip_of_numbers(tmp_path / "images.zip")
+    assert open_dataset(archive).labels is None
+    WRITERS["t." + name.partition(".")[2]](tmp_path / name)
+    for source in (archive, tmp_path):
+        data = open_dataset(source)
+        assert data.label("grey").tolist() == greys(data) == [0, 10, 20, 30, 40, 50]
+
+
+def test_a_table_in_a_folder_covers_an_array_below_it(tmp_path):
+    (tmp_path / "data").mkdir()
+    np.save(tmp_path / "data" / "x.npy", np.full((3, 8, 8), 200, np.uint8))
+    (tmp_path / "labels.csv").write_text("size\n5\n7\n5\n")
+    assert open_dataset(tmp_path).label("size").tolist() == [5, 7, 5]
+
+
+def test_a_table_that_may_be_about_other_pictures_is_named_and_not_used(tmp_path, caplog):
+    archive = zip_of_numbers(tmp_path / "test.zip")
+    (tmp_path / "labels.csv").write_text("file,kind\ncat.png,cat\n")
+    assert (
+        open_dataset(archive).labels is None and "labels.csv is left out. No column" in caplog.text
+    )
+    (tmp_path / "labels.csv").write_bytes(CSV.encode())
+    assert open_dataset(archive).factor_names == ["grey", "tone"]
+    zip_of_numbers(tmp_path / "train.zip")
+    assert open_dataset(archive).labels is None and "give it with --labels" in caplog.text
+
+
 def test_a_peek_is_spread_over_what_is_chosen(folder):
     few = peek(folder, 2, 4, exclude="Boot")
     assert greys(few) == [20, 10]

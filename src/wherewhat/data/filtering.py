@@ -11,7 +11,7 @@ from wherewhat.data.labelling.paths import glob_test
 from wherewhat.data.labelling.sources import Labelling
 from wherewhat.data.labels import Labels, as_numbers, find_label
 from wherewhat.data.options import Options
-from wherewhat.data.readers.base import some
+from wherewhat.data.readers.base import Beside, some
 from wherewhat.data.readers.listing import Listing
 from wherewhat.data.store import Matching
 from wherewhat.data.tables import Table
@@ -39,21 +39,23 @@ def choose(
     *,
     own: Labels | None = None,
     listing: Listing | None = None,
+    beside: Beside | None = None,
     table: Table | None = None,
     subject: str = "picture",
     ordered: bool = False,
 ) -> Choice:
     """Apply the globs, attach the labels to what is left, and then apply --where and --factors.
 
-    `own` labels come with the source. A `listing` has the label files that lie among the pictures.
-    `table` is given for rows of codes, and holds their factors. The pictures are `ordered` if a
-    table without a key may list them in their order, as with the pages of a stack.
+    `own` labels come with the source. A `listing` has the label files that lie among the pictures,
+    and `beside` those next to their file. `table` is given for rows of codes, and holds their
+    factors. The pictures are `ordered` if a table without a key may list them in their order, as
+    with the pages of a stack.
     """
     findings = Matching()
     rows = _by_globs(source, names, count, options, findings, subject)
     taken = None if names is None else [names[row] for row in rows]
     labelling = Labelling(source, taken, len(rows), options, findings, ordered)
-    labels = labelling.attach(own and own.take(rows), listing and listing.only(rows), table)
+    labels = labelling.attach(own and own.take(rows), listing and listing.only(rows), beside, table)
     taken = labelling.names
 
     kept = np.ones(len(rows), bool)

@@ -53,6 +53,7 @@ def write_import(
         request.options,
         own=own,
         listing=reader.listing,
+        beside=reader.beside,
         ordered=reader.kind == "stack",
     )
     reader.rows = choice.rows

@@ -16,7 +16,7 @@ from wherewhat.data.labelling.join import KeyIndex, NoMatchError, Pairing, join
 from wherewhat.data.labelling.paths import path_fields
 from wherewhat.data.labels import Labels, side_by_side, stacked
 from wherewhat.data.options import Options
-from wherewhat.data.readers.base import some
+from wherewhat.data.readers.base import Beside, some
 from wherewhat.data.readers.listing import Entry, Listing
 from wherewhat.data.store import Join, Matching
 from wherewhat.data.tables import Table, parse_table, read_table
@@ -47,7 +47,11 @@ class Labelling:
         self._has_row = np.zeros(count, bool)
 
     def attach(
-        self, own: Labels | None, listing: Listing | None, of_codes: Table | None
+        self,
+        own: Labels | None,
+        listing: Listing | None,
+        beside: Beside | None,
+        of_codes: Table | None,
     ) -> Labels | None:
         options, everything = self._options, np.arange(self._count)
         known = side_by_side([own, self._from_paths()])
@@ -55,10 +59,11 @@ class Labelling:
             column = known.names.index(options.key)
             self._ids = [[*known.values[column], ""][c] for c in known.classes[:, column]]
         given = [of_codes] if of_codes else list(map(read_table, options.labels))
-        if given or not listing:
-            parts = [self._join(t, everything, listing, "", t is of_codes, given) for t in given]
-        else:
-            parts = list(self._from_files_beside(listing))
+        parts = [self._join(t, everything, listing, "", t is of_codes, given) for t in given]
+        if not given and listing and listing.label_files():
+            parts = list(self._from_files_among(listing))
+        elif not given and beside and not own:
+            parts = list(self._from_files_beside(beside, listing))
         findings = self._findings
         if options.key and not findings.joins:
             raise SettingsError(
@@ -88,7 +93,24 @@ class Labelling:
                 self._findings.cautions.append(f"{{{title}}} is read as text: it holds {stray}.")
         return side_by_side(table.label(titles[title], title) for title in wanted)
 
-    def _from_files_beside(self, listing: Listing) -> Iterator[Labels | None]:
+    def _from_files_beside(
+        self, beside: Beside, listing: Listing | None
+    ) -> Iterator[Labels | None]:
+        """They are outside the source, so one that does not fit is no reason to stop."""
+        for entry in beside.tables:
+            if beside.is_shared:
+                self._findings.cautions.append(
+                    f"{entry.name} is left out, since it could be about other pictures in its "
+                    "folder. If it is about these, give it with --labels."
+                )
+                continue
+            try:
+                table = read_table(entry.name)
+                yield self._join(table, np.arange(self._count), listing, "", False, [table])
+            except DataError as error:
+                self._findings.cautions.append(f"{entry.name} is left out. {error}")
+
+    def _from_files_among(self, listing: Listing) -> Iterator[Labels | None]:
         """A label file covers the folder that it lies in. Those of one name make up one table."""
         names, by_name = self.names or [], dict[str, list[Labels | None]]()
         for entry in listing.label_files():

@@ -9,7 +9,7 @@ import numpy as np
 
 from wherewhat.data.fitting import Size
 from wherewhat.data.labels import Labels
-from wherewhat.data.readers.listing import Listing
+from wherewhat.data.readers.listing import Entry, Listing
 from wherewhat.data.settings import Preprocessing
 from wherewhat.errors import DataError, printable
 
@@ -35,6 +35,15 @@ class Findings:
     stacks: dict[int, int] = field(default_factory=dict)  # row: the pages that were read of it
 
 
+@dataclass(frozen=True)
+class Beside:
+    """Label files that lie next to a zip or an array file, each named by its whole path."""
+
+    tables: list[Entry]
+    is_shared: bool = False
+    """Whether other pictures lie there too, so that the tables could be theirs."""
+
+
 class Reader(ABC):
     """A source of `count` pictures. `labels` and `names` have a row for each, if there are any."""
 
@@ -45,6 +54,7 @@ class Reader(ABC):
         self.labels: Labels | None = None
         self.names: Sequence[str] | None = None
         self.listing: Listing | None = None
+        self.beside: Beside | None = None
         self.rows = np.arange(count)  # those that are wanted; a reader may pass over the others
         self.most_pages: int | None = None  # that are wanted of each stack
         self.findings = Findings()

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from wherewhat.data.readers.base import Reader, some
+from wherewhat.data.readers.base import Beside, Reader, some
 from wherewhat.data.readers.idx import labels_file, read_idx
 from wherewhat.data.readers.listing import (
     Entry,
@@ -22,7 +22,7 @@ from wherewhat.data.readers.listing import (
 from wherewhat.data.readers.numpy_files import read_npy, read_npz
 from wherewhat.data.readers.pictures import PictureReader, read_picture_file
 from wherewhat.data.settings import Request
-from wherewhat.data.sniff import file_kind
+from wherewhat.data.sniff import PICTURE_NAME, file_kind, is_clutter
 from wherewhat.errors import DataError
 
 _DATA_FILES = ("npy", "zip", "hdf5", "idx", "tfrecords", "parquet")
@@ -43,6 +43,12 @@ def open_reader(path: Path, request: Request, cleanup: ExitStack) -> Reader:
     """`cleanup` closes whatever the reader keeps open."""
     if path.is_dir():
         return _read_folder(path, request, cleanup)
+    reader = _read_file(path, request, cleanup)
+    reader.beside = _beside(path)
+    return reader
+
+
+def _read_file(path: Path, request: Request, cleanup: ExitStack) -> Reader:
     kind = file_kind(path) if path.is_file() else None
     if kind == "npy":
         return read_npy(path, request)
@@ -66,17 +72,19 @@ def open_reader(path: Path, request: Request, cleanup: ExitStack) -> Reader:
 
 def signatures(path: Path) -> tuple[str, str]:
     """Of the pictures and of their label files. Each changes with any of those files."""
-    labels = []
+    is_shared = False
     if path.is_dir():
         listing = list_folder(path)
         data_files = _data_files(path, listing)
         entries, labels = list(listing.pictures), listing.label_files()
     else:
-        data_files, entries = {path: ""}, []
+        beside = _beside(path)
+        data_files, entries, labels, is_shared = {path: ""}, [], beside.tables, beside.is_shared
     partners = filter(None, (labels_file(file) for file in data_files if "idx3" in file.name))
     entries += [file_entry(str(file), file.name) for file in (*data_files, *partners)]
     # Files that were skipped for want of the extra are read once it is there.
-    return f"{stamp(entries)} {importlib.util.find_spec('pillow_heif') is not None}", stamp(labels)
+    has_heic = importlib.util.find_spec("pillow_heif") is not None
+    return f"{stamp(entries)} {has_heic}", f"{stamp(labels)} {is_shared}"
 
 
 def files_read(path: Path) -> list[Path]:
@@ -87,8 +95,7 @@ def files_read(path: Path) -> list[Path]:
         files = [path / entry.name for entry in (*listing.pictures, *tables)]
         data_files = list(_data_files(path, listing))
     else:
-        beside = path.parent.glob("*") if path.suffix.lower() == ".zip" else ()
-        files, data_files = [file for file in beside if is_label_file(file.name)], [path]
+        files, data_files = [Path(entry.name) for entry in _beside(path).tables], [path]
     partners = filter(None, (labels_file(file) for file in data_files if "idx3" in file.name))
     return [*data_files, *partners, *files]
 
@@ -98,6 +105,18 @@ def stamp(entries: Iterable[Entry]) -> str:
     for entry in entries:
         state.update(ascii((entry.name, entry.size, entry.changed)).encode())
     return state.hexdigest()
+
+
+def _beside(file: Path) -> Beside:
+    if PICTURE_NAME.match(file.name):
+        return Beside([])
+    others = [p for p in sorted(file.parent.glob("*")) if p != file and not is_clutter(p.name)]
+    tables = [file_entry(str(p), p.as_posix()) for p in others if is_label_file(p.name)]
+    is_shared = any(
+        PICTURE_NAME.match(p.name) or (p.suffix == file.suffix and not is_label_file(p.name))
+        for p in others
+    )
+    return Beside(Listing(others=tables).label_files(), is_shared and bool(tables))
 
 
 def _read_shards(kind: str, source: Path, files: list[Path], request: Request) -> Reader:
@@ -122,15 +141,22 @@ def _read_folder(folder: Path, request: Request, cleanup: ExitStack) -> Reader:
     files = _data_files(folder, listing)
     if not files:
         return PictureReader(str(folder), "folder", listing, request)
+    tables = [folder / entry.name for entry in listing.label_files()]
+
+    def with_tables(reader: Reader, file: Path) -> Reader:
+        above = [table for table in tables if table.parent in file.parents and table not in files]
+        reader.beside = Beside([file_entry(str(table), table.as_posix()) for table in above])
+        return reader
+
     for sharded in _SHARDED:
         if shards := [file for file, kind in files.items() if kind == sharded]:
-            return _read_shards(sharded, folder, shards, request)
+            return with_tables(_read_shards(sharded, folder, shards, request), shards[0])
     training = [file for file, kind in files.items() if kind == "idx" and "train" in file.name]
     choices = training or list(files)
     if len({str(file).removesuffix(".gz") for file in choices}) > 1:
         found = some([str(file.relative_to(folder)) for file in choices])
         raise DataError(f"{folder} holds no pictures, but several data files: {found}. Give one.")
-    reader = open_reader(choices[0], request, cleanup)
+    reader = with_tables(_read_file(choices[0], request, cleanup), choices[0])
     reader.kind += f" ({choices[0].relative_to(folder)})"
     return reader
 
@@ -149,4 +175,5 @@ def _data_files(folder: Path, listing: Listing) -> dict[Path, str]:
                 kind and kind in wanted and (kind != "zip" or entry.suffix in (".zip", ".npz"))
             ) or (kind == "parquet" and _SHARD.search(entry.name)):
                 files[folder / entry.name] = kind
-    return files
+    # metadata.parquet holds the pictures only if nothing else does.
+    return {file: kind for file, kind in files.items() if not is_label_file(file.name)} or files

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.readers.listing import Entry, file_entry
@@ -16,6 +15,7 @@ from wherewhat.data.settings import Request
 from wherewhat.data.sources import reader_of
 from wherewhat.data.store import is_imported
 from wherewhat.errors import WherewhatError
+from wherewhat.imagefiles import open_image
 
 _UNKNOWN = {"width": None, "height": None, "bytes": None}
 
@@ -58,7 +58,8 @@ def _read_files(pictures: Dataset, names: set[str]) -> dict[str, tuple[dict[str,
             with suppress(WherewhatError, OSError), entry.open() as file:
                 sizes = _UNKNOWN | {"bytes": entry.size}
                 files[entry.name] = sizes, hashlib.sha256(file.read()).digest()
-                with Image.open(file) as image:
+                file.seek(0)
+                with open_image(file) as image:
                     sizes["width"], sizes["height"] = image.size
     return files
 
