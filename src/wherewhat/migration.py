@@ -64,6 +64,8 @@ def upgrade_model(tensors: Tensors, header: Fields, version: int) -> tuple[Tenso
         data, read_options = provenance.get("data"), provenance.get("read_options", {})
         provenance["data"], provenance["read_options"] = public_data(data, read_options)
         provenance["config"] = public_config(provenance.get("config", {}))
+        if provenance["config"].get("discriminator", {}).get("kind") == "projected":
+            provenance["photographic"] = True  # Only the preset photos-gan had that kind.
         header = header | {"architecture": architecture, "provenance": provenance}
         if data:
             header["source"] = {"data": data, "read_options": read_options}

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 import torch
 from metrics.toys import blobs, dinov2_or_skip, draw_blobs, read_blobs, write_blob_data
+from sweeps.toys import TINY
 
 import wherewhat
 from wherewhat.errors import DataError, MissingDependencyError, ModelError, SettingsError
 from wherewhat.evaluation.results import stored_evaluations
+from wherewhat.features import dinov2
 from wherewhat.features.weights import WeightFile
 
 SMALL = {"distance": "pixel", "draws": 2, "samples": 50}
@@ -103,7 +105,7 @@ def test_a_missing_network_stops_before_any_work_and_is_not_replaced(data, tmp_p
     monkeypatch.setattr(WeightFile, "_local", lambda _: None)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(MissingDependencyError, match="dinov2"):
-        wherewhat.evaluate(in_run_folder(tmp_path), data, "tpl,fd", embedding="dinov2", **SMALL)
+        wherewhat.evaluate(in_run_folder(tmp_path), data, "tpl,fd", **SMALL)
     assert not stored_evaluations(tmp_path)
 
 
@@ -139,3 +141,21 @@ def test_the_command_measures_a_factorys_model(cli):
     assert "Skipped fd, kd: each needs real pictures" in table.stderr
     refused = cli(*arguments, "--metrics", "mig")
     assert (refused.status, refused.stdout, refused.stderr.count("\n")) == (2, "", 1)
+
+
+def test_fd_reads_a_network_that_training_does_not(data):
+    dinov2_or_skip()
+    result = wherewhat.evaluate(blobs(), data, "fd", samples=10)
+    assert result.metrics["fd"].settings["embedding"] == "dinov2-fast"
+    assert result.metrics["fd"].settings["embedding_weights"] == dinov2.WEIGHTS.sha256_start
+
+
+def test_a_resumed_run_compares_only_one_kind_of_fd(tmp_path):
+    settings = TINY | {"output.report": False, "evaluation.distance": "pixel"}
+    settings |= {"evaluation.every_kimg": 9, "evaluation.metrics": ["mig"]}
+    source, run = write_blob_data(tmp_path / "blobs.npz"), tmp_path / "run"
+    wherewhat.train(source, run, "quick", set=settings | {"evaluation.embedding": "resnet18"})
+    resumed = wherewhat.train(source, run, "quick", set=settings, resume=True, kimg=0.32)
+    assert resumed.provenance.config["evaluation"]["embedding"] == "resnet18"
+    with pytest.raises(SettingsError, match=r"evaluation\.embedding = 'resnet18'"):
+        wherewhat.train(source, run, set={"evaluation.embedding": "dinov2"}, resume=True)

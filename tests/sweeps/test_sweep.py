@@ -7,7 +7,7 @@ import pytest
 import tiny
 import tomli_w
 import torch
-from metrics.toys import resnet_or_skip, weave_pictures
+from metrics.toys import dinov2_or_skip, resnet_or_skip, weave_pictures
 from PIL import Image
 from sweeps.toys import CHEAP, TINY, stamps, statuses, write_sweep
 
@@ -47,7 +47,7 @@ def test_a_table_that_the_user_has_changed_is_not_written_anew(tmp_path):
 
 
 def test_photographs_go_by_merit_unless_the_sweep_was_finished_without(tmp_path):
-    resnet_or_skip()
+    dinov2_or_skip()
     np.save(tmp_path / "weave.npy", (weave_pictures(20) * 255).byte().permute(0, 2, 3, 1).numpy())
     options = {k: CHEAP[k] for k in CHEAP if k != "metrics"} | {"samples": 10}
 
@@ -69,6 +69,42 @@ def test_photographs_go_by_merit_unless_the_sweep_was_finished_without(tmp_path)
     before = stamps(tmp_path / "old/runs")
     assert swept("old").by == "tpl"
     assert stamps(tmp_path / "old/runs") == before
+
+
+def test_runs_with_a_holdout_are_scored_on_it(tmp_path):
+    grid, evaluate = {"data.holdout": [0.25, 0.5]}, {"metrics": ["tpl", "mig"]}
+    file = write_sweep(tmp_path, seeds=[1], grid=grid, evaluate=evaluate)
+    table, data = (
+        wherewhat.sweep(file, tmp_path / "out"),
+        wherewhat.open_dataset(tmp_path / "blobs.npz"),
+    )
+    held = [np.loadtxt(f"{run['model']}/holdout.txt", dtype=int) for run in table.runs]
+    unseen = data.subset(np.intersect1d(*held))
+    assert (len(unseen), table.holdout) == (60, 0.25)
+    for run in table.runs:
+        codes = wherewhat.load(run["model"]).encode(unseen.images(range(60)))
+        expected = wherewhat.score_codes(codes, unseen.factors, "mig").scores["mig"]
+        assert run["scores"]["mig"] == pytest.approx(expected)
+
+
+def test_a_ranking_never_mixes_two_embeddings(tmp_path, in_process, caplog):
+    resnet_or_skip()
+    dinov2_or_skip()
+
+    def swept(seeds, **evaluate):
+        evaluate |= {"metrics": ["tpl", "fd"], "samples": 10}
+        table = wherewhat.sweep(
+            write_sweep(tmp_path, seeds=seeds, evaluate=evaluate), tmp_path / "out"
+        )
+        return table.evaluate["embedding"], {r["seed"]: r["scores"]["fd"] for r in table.runs}
+
+    before = swept([1], embedding="resnet18")
+    assert swept([1]) == before and "with the embedding resnet18" in caplog.text
+    embedding, scores = swept([1, 2])
+    assert embedding == "dinov2-fast" and len(in_process) == 2
+    for seed, fd in scores.items():
+        run = tmp_path / f"out/runs/beta-vae_seed={seed}"
+        assert fd == wherewhat.evaluate(run, metrics="fd", samples=10).scores["fd"] != before[1][1]
 
 
 def test_an_edited_file_keeps_only_the_runs_that_still_fit(tmp_path, in_process):

@@ -23,7 +23,7 @@ def compare(
     seeds: int = 1,
     out: PathLike | Sequence[PathLike] | None = None,
     distance: str = "resnet18",
-    embedding: str = "resnet18",
+    embedding: str = "dinov2-fast",
     protocol: str = "quick",
     points: int | None = None,
     draws: int | None = None,

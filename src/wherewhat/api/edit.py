@@ -15,7 +15,6 @@ from wherewhat.editing.result import Edit
 from wherewhat.editing.transfer import Values
 from wherewhat.files import PathLike
 from wherewhat.model.loading import as_generator
-from wherewhat.model.pictures import is_photographic
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting.edit_files import finished
 
@@ -74,6 +73,6 @@ def edit(
         box=box,
         out=path,
     )
-    places = destinations(path, plan, keep_paths, sheet=keep_paths or is_photographic(model))
+    places = destinations(path, plan, keep_paths, sheet=keep_paths or model.photographic)
     job = Job(editor, plan, places, strict, path, force, keep_location)
     return finished(job, job.run([model, *images, *from_], resume))

@@ -22,7 +22,7 @@ def evaluate(
     data: Any = None,
     metrics: str | Iterable[str] | None = None,
     distance: str = "resnet18",
-    embedding: str = "resnet18",
+    embedding: str = "dinov2-fast",
     seed: int = 0,
     *,
     protocol: str = "quick",

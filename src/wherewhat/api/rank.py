@@ -16,7 +16,7 @@ def rank(
     min_active: int | None = None,
     max_fd_ratio: float | None = None,
     distance: str = "resnet18",
-    embedding: str = "resnet18",
+    embedding: str = "dinov2-fast",
     protocol: str = "quick",
     points: int | None = None,
     draws: int | None = None,

@@ -100,7 +100,7 @@ class EvaluationSettings(Section):
     every_kimg: Positive | None = None
     metrics: list[str] = Field(default=["tpl", "fd"], min_length=1)
     distance: str = "resnet18"
-    embedding: str = "resnet18"
+    embedding: str = "dinov2-fast"
     patience: Annotated[int, Field(ge=1)] | None = None
 
     @model_validator(mode="after")

@@ -36,7 +36,7 @@ from wherewhat.editing.passes import drawings
 from wherewhat.editing.projection import PULL, STEPS, CodeFinder, pixel_error
 from wherewhat.editing.samples import Samples, as_raster, is_black_and_white
 from wherewhat.imagefiles import Metadata, Original, Raster, file_bytes, suffix_of
-from wherewhat.model.pictures import is_photographic, preprocessing_of
+from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
 
 # A picture that fits this well, as it is framed, is not searched.
@@ -62,7 +62,7 @@ class PhotoEditor:
             self.to = self.to.model_copy(update={"use_channels": chosen})
         if steps is None:
             # An autoencoder is trained to find the codes, and the photograph supplies the rest.
-            steps = 0 if is_photographic(model) else STEPS
+            steps = 0 if model.photographic else STEPS
         self._find = CodeFinder(model, steps, pull, distance)
         self.search = {"steps": steps, "pull": pull, "distance": distance}
         self._fitter = Fitter(model)

@@ -27,6 +27,11 @@ def split_holdout(count: int, share: float, seed: int) -> tuple[np.ndarray, np.n
     return np.sort(order[held:]), np.sort(order[:held])
 
 
+def holdout_part(pictures: Dataset, share: float, seed: int) -> Dataset:
+    """The pictures held out at this share, or at 0 all. A larger share holds these out too."""
+    return pictures.subset(split_holdout(len(pictures), share, seed)[1]) if share else pictures
+
+
 def training_split(model: CodeModel, pictures: Dataset) -> tuple[np.ndarray, np.ndarray] | None:
     """The rows that the model learned from and the others, if it was trained on this data."""
     provenance = model.provenance

@@ -26,7 +26,7 @@ class ScoreSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     distance: str = "resnet18"
-    embedding: str = "resnet18"
+    embedding: str = "dinov2-fast"
     protocol: str = "quick"
     points: int | None = None
     draws: int | None = None

@@ -136,9 +136,3 @@ def part_rows(model: CodeModel, data: Dataset) -> np.ndarray | None:
 def training_part(model: CodeModel, data: Dataset) -> Dataset:
     rows = part_rows(model, data)
     return data if rows is None else data.subset(rows)
-
-
-def is_photographic(model: CodeModel) -> bool:
-    """Whether the model's codes are many, and put in order of importance by its training."""
-    header = getattr(model, "header", None)
-    return header is not None and header.architecture.photographic

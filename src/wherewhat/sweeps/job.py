@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from wherewhat.errors import DataError, TrainingError
 from wherewhat.evaluation.choice import applicable, model_lacks
+from wherewhat.evaluation.holdout import holdout_part
 from wherewhat.evaluation.run import evaluate_model
 from wherewhat.metrics import catalogue
 from wherewhat.model.loading import load
@@ -45,11 +46,13 @@ def carry_out(task: Task, device: str) -> None:
         # One list serves every method of the sweep, so each model gets the part that applies.
         wanted = catalogue.named(task.measuring.metrics or ())
         metrics, _ = applicable(wanted, model_lacks(model), insist=False)
-        evaluation = evaluate_model(model, pictures, metrics, task.measuring)
+        scored = holdout_part(pictures, task.holdout, task.config.seed)
+        evaluation = evaluate_model(model, scored, metrics, task.measuring)
         seconds = {name: found.seconds for name, found in evaluation.metrics.items()}
         result = Result(
             measuring=task.measuring,
             labels=task.labels,
+            holdout=task.holdout,
             scores=evaluation.scores,
             seconds=_training_seconds(task.folder) | seconds,
         )

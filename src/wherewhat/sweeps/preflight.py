@@ -1,6 +1,7 @@
 """Opening what every run will need, so that a problem is found once and before any work."""
 
 import hashlib
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,18 @@ import torch
 from wherewhat.data import Dataset, builtin
 from wherewhat.errors import SettingsError
 from wherewhat.evaluation.choice import choose
+from wherewhat.evaluation.holdout import holdout_part, is_enough_to_score, split_holdout
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Metric, any_needs
 from wherewhat.registry import method_environment
 from wherewhat.sweeps.file import SweepFile
 from wherewhat.sweeps.plan import Run, beside
 from wherewhat.sweeps.record import OtherRunError, Task
-from wherewhat.sweeps.table import stored_metrics
+from wherewhat.sweeps.table import stored_evaluate
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.start import first_fingerprint, open_pictures
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_METRICS = ("tpl", "fd", "mig", "factor_vae", "beta_vae", "dci_fast")
 
@@ -39,19 +43,21 @@ def prepare_tasks(
             "A sweep's workers cannot share pictures from memory. "
             "Write them to a folder with wherewhat.data_import, and give that."
         )
-    metrics = _metrics(sweep, pictures, out)
+    holdout = _scored_share(runs, len(pictures))
+    metrics = _metrics(sweep, holdout_part(pictures, holdout, runs[0].config.seed), out)
     labels = None
     if any_needs(metrics, "labels"):
         labels = hashlib.sha256(np.ascontiguousarray(pictures.factors).data).hexdigest()[:16]
     names = [metric.name for metric in metrics]
     measuring = sweep.evaluate.model_copy(update={"metrics": names})
-    return [
+    tasks = [
         Task(
             folder=out / "runs" / run.name,
             config=run.config,
             data=pictures.source,
             data_fingerprint=pictures.fingerprint,
             labels=labels,
+            holdout=holdout,
             measuring=measuring,
             force=force,
             plug_ins=method_environment(run.config.method)
@@ -59,6 +65,48 @@ def prepare_tasks(
         )
         for run in runs
     ]
+    return tasks if force else _as_finished(tasks, sweep, metrics, out)
+
+
+def _scored_share(runs: Sequence[Run], count: int) -> float:
+    """The smallest holdout, since scores such as fd depend on the number of pictures."""
+    shares = sorted({run.config.data.holdout for run in runs})
+    sizes = (len(split_holdout(count, share, 0)[1]) for share in shares)
+    return next((s for s, size in zip(shares, sizes, strict=True) if is_enough_to_score(size)), 0.0)
+
+
+def _as_finished(
+    tasks: list[Task], sweep: SweepFile, metrics: Sequence[Metric], out: Path
+) -> list[Task]:
+    """A sweep that was finished under other defaults stays as it is while it has no work left.
+
+    Otherwise all its runs are scored again, so that one ranking never holds two kinds of value.
+    """
+    measuring, embedding = tasks[0].measuring, stored_evaluate(out).get("embedding")
+    if embedding and "embedding" not in sweep.evaluate.model_fields_set:
+        measuring = measuring.model_copy(update={"embedding": embedding})
+    differences = []
+    if tasks[0].holdout:
+        differences.append("on the training pictures")
+    if measuring != tasks[0].measuring and any_needs(metrics, "embedding"):
+        differences.append(f"with the embedding {embedding}")
+    earlier = [task.model_copy(update={"measuring": measuring, "holdout": 0.0}) for task in tasks]
+    if earlier == tasks or not all(map(_is_finished, earlier)):
+        return tasks
+    if differences:
+        logger.warning(
+            "This finished sweep was scored %s, which is no longer the default. "
+            "--force scores its runs again.",
+            " and ".join(differences),
+        )
+    return earlier
+
+
+def _is_finished(task: Task) -> bool:
+    try:
+        return task.progress().result is not None
+    except OtherRunError:
+        return False
 
 
 def unfinished(tasks: Sequence[Task], force: bool) -> list[Task]:
@@ -93,7 +141,7 @@ def _metrics(sweep: SweepFile, pictures: Dataset, out: Path) -> list[Metric]:
 
 def _defaults(pictures: Dataset, out: Path) -> Sequence[str]:
     """With feature_gap on photographs, unless that would unfinish a sweep that has done without."""
-    stored = stored_metrics(out)
+    stored = stored_evaluate(out).get("metrics")
     if (stored is None or "feature_gap" in stored) and pictures.photographic:
         return (*DEFAULT_METRICS, "feature_gap")
     return DEFAULT_METRICS

@@ -23,6 +23,7 @@ _MAY_CHANGE = (
     "runtime.compile",
     "runtime.micro_batch",
     "evaluation.distance",
+    "evaluation.embedding",
 )
 
 
@@ -30,6 +31,7 @@ class Result(BaseModel):
     measuring: Measuring
     labels: str | None
     """A hash of the data's labels."""
+    holdout: float = 0.0
     scores: dict[str, int | float]
     seconds: dict[str, float]
 
@@ -57,6 +59,8 @@ class Task(BaseModel):
     data: str
     data_fingerprint: str
     labels: str | None
+    holdout: float
+    """The share of the pictures to score on, of those that training left out. 0 is all pictures."""
     measuring: Measuring
     force: bool
     plug_ins: dict[str, str]
@@ -98,8 +102,8 @@ class Task(BaseModel):
             return fresh
         if record.model_stamp != self.model_stamp() and record.weights != self._weights():
             raise OtherRunError("holds another model than the sweep left there")
-        result = record.result
-        if result and (result.measuring, result.labels) == (self.measuring, self.labels):
+        result, asked = record.result, (self.measuring, self.labels, self.holdout)
+        if result and (result.measuring, result.labels, result.holdout) == asked:
             return record
         return record.model_copy(update={"result": None})
 

@@ -41,6 +41,8 @@ class SweepTable:
     """What orders the runs: merit if feature_gap and fd are measured, or else tpl."""
     merit_correlations: list[dict[str, Any]] = field(default_factory=list)
     """As `correlations`, if merit orders the runs."""
+    holdout: float = 0.0
+    """The share of the data, held out from training, that each run is scored on. 0 is all of it."""
 
     @property
     def best(self) -> str | None:
@@ -96,6 +98,7 @@ def gather(sweep: SweepFile, runs: Sequence[Run], tasks: Sequence[Task]) -> Swee
         doubts=verdict.doubts,
         by=by,
         merit_correlations=comparisons(ranked, by) if by == MERIT else [],
+        holdout=tasks[0].holdout,
     )
 
 
@@ -151,11 +154,11 @@ def table_lock(out: Path) -> BaseFileLock:
     return FileLock(out / ".table.lock")
 
 
-def stored_metrics(out: Path) -> list[str] | None:
-    """The metrics in the folder's table, if it has one."""
+def stored_evaluate(out: Path) -> dict[str, Any]:
+    """How the runs in the folder's table were scored. Empty if it has none."""
     with suppress(OSError, ValueError, LookupError, TypeError):
-        return list(json.loads((out / JSON_NAME).read_bytes())["evaluate"]["metrics"])
-    return None
+        return dict(json.loads((out / JSON_NAME).read_bytes())["evaluate"])
+    return {}
 
 
 def write_table(table: SweepTable, out: Path) -> None:
