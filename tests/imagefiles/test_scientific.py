@@ -162,6 +162,8 @@ def test_a_hyperstack_gives_each_plane_with_the_chosen_channels(tmp_path, option
 def test_three_channels_are_red_green_and_blue(tmp_path, values, options):
     tifffile.imwrite(tmp_path / "a.tif", values, photometric="minisblack", **options)
     assert np.array_equal(everything(open_dataset(tmp_path))[0], np.dstack(STACK[0, 0, :3]))
+    with pytest.raises(DataError, match=r"3 channels, and the model takes one.*--use-channels 0"):
+        open_as(tmp_path, Preprocessing(resolution=8, channels=1))
 
 
 def test_channels_of_arrays_and_a_fourth_that_is_no_alpha(tmp_path):

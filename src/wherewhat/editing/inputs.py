@@ -89,7 +89,7 @@ class InputImage:
         with self.opened() as file, own_pixel_limit(), open_image(file) as image:
             value_range = image.stack_range(to.value_range, to.use_channels)
             raster = image.read().scaled(value_range, to.use_channels)
-            raster.shown_channels(to.use_channels)  # raises here, where the file gets named
+            raster.check_channels(to.use_channels, to.channels)
             return raster
 
     def original(self, to: Preprocessing, keep_location: bool = False) -> Original:

@@ -39,9 +39,11 @@ class FirstReleaseFile(ImageFile):
             raster = image.read()
         if image.channel_planes > 1:
             raster = replace(raster, values=raster.values[..., :1], space="grey")
+        if raster.space == "channels" and raster.channels == 3:
+            raster = replace(raster, space="rgb")
         if raster.value_range or self._has_given_range:
             return raster
-        if raster.values.dtype == np.uint16 and raster.space == "rgb":  # Pillow cut these
+        if raster.values.dtype == np.uint16 and image.mode.startswith("RGB"):  # Pillow cut these
             return replace(raster, values=(raster.values >> 8).astype("u1"), value_range=(0, 255))
         if raster.full_scale and 255 < raster.full_scale < 65535:
             return replace(raster, value_range=(0, raster.full_scale))

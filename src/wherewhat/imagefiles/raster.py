@@ -24,6 +24,7 @@ Space = Literal["grey", "rgb", "cmyk", "channels"]
 
 MAX_PICTURE_PIXELS = 250_000_000  # the largest phone cameras give 200 million
 
+_COMMANDS = "(for train, edit, data info and data import)"
 _COLOURS = {"grey": 1, "rgb": 3, "cmyk": 4}
 # A photo editor's floats leave a few highlights above white.
 _HIGHLIGHT, _BRIGHTEST_HIGHLIGHT, _HIGHLIGHTS_SHARE = 1.05, 20, 0.05
@@ -60,6 +61,14 @@ class Raster:
         if self.space == "cmyk" or (chosen is None and self.space in _COLOURS):
             return list(range(_COLOURS[self.space]))
         return choose_channels(self.channels, chosen)
+
+    def check_channels(self, chosen: Sequence[int] | None, most: int) -> None:
+        """Colours can be mixed into grey for a model with one channel, but stains cannot."""
+        if len(self.shown_channels(chosen)) > most and self.space == "channels" and not chosen:
+            raise ChannelError(
+                f"it has {self.channels} channels, and the model takes one. Choose it by number, "
+                f"from 0, as in --use-channels 0 {_COMMANDS}"
+            )
 
     def extent(self, chosen: Sequence[int] | None = None) -> Extent:
         """What this image adds to the search for its set's intensity scale."""
@@ -150,7 +159,7 @@ def choose_channels(count: int, chosen: Sequence[int] | None) -> list[int]:
     if chosen is None and count > 3:
         raise ChannelError(
             f"it has {count} channels, and a model takes at most 3. Choose them by number, from "
-            "0, as in --use-channels 0,1,2 (for train, edit, data info and data import)"
+            f"0, as in --use-channels 0,1,2 {_COMMANDS}"
         )
     if chosen is not None and max(chosen) < count:
         return list(chosen)

@@ -44,6 +44,7 @@ def decode_pages(image: ImageFile, to: Preprocessing) -> Iterator[Decoded]:
     for page in range(image.pages):
         with _turn(image):
             raster = image.read(page, least_side)
+            raster.check_channels(to.use_channels, to.channels)
             flat = raster.scaled(value_range, to.use_channels).shown(to.use_channels)
             picture = flat.in_srgb(to.background)
             pixels = fit_picture(picture, to)

@@ -99,7 +99,11 @@ class EncodedReader(Reader):
     def _pictures(self, to: Preprocessing) -> Iterator[tuple[int, str, Decoded]]:
         def start(entry: Entry) -> tuple[Pages, bool]:
             """The entry's pages, and whether they lacked the set's intensity scale."""
-            how = {"value_range": self.value_range, "use_channels": self._request.chosen_channels}
+            how = {
+                "value_range": self.value_range,
+                "use_channels": self._request.chosen_channels,
+                "channels": self._request.channels or 3,  # `to` has only seen a few files
+            }
             decoded = decode_entry(entry, to.model_copy(update=how), self._request)
             pages = islice(decoded, self.most_pages)
             ahead = list(islice(pages, _PAGES_AHEAD))
