@@ -53,9 +53,6 @@ class Provenance(_Record):
     alignment: dict[str, str | int] | None = None
     """The arguments with which `align` found the rotation."""
 
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
-
 
 class DataSource(_Record):
     """What opens a model's training data and labels again on this machine."""

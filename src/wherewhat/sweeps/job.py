@@ -37,7 +37,7 @@ def carry_out(task: Task, device: str) -> None:
             update = {
                 "weights": trained.fingerprint,
                 "model_stamp": task.model_stamp(),
-                "kimg": trained.provenance["kimg"],
+                "kimg": trained.provenance.kimg,
             }
             record = record.model_copy(update=update)
             task.write(record)
