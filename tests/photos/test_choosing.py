@@ -5,8 +5,9 @@ import pytest
 from PIL import Image
 
 import wherewhat
+from wherewhat.data.framing import usual_size
 from wherewhat.data.texture import flat_and_edges
-from wherewhat.training.choosing import suited, usual_size
+from wherewhat.training.choosing import suited
 from wherewhat.training.folder import RunFolder
 
 
@@ -117,7 +118,7 @@ def test_other_presets_are_left_alone(choose, crops, caplog):
         ({"4000x3000": 5, "3000x4000": 5}, 64),
         ({"4032x3024": 5, "1600x1200": 5}, "64x48"),
         ({"32x32": 5}, 32),
-        ({"4000x100": 5}, "64x16"),
+        ({"4000x100": 5}, "256x16"),
         ({"8x8": 5}, 16),
     ],
 )
@@ -126,7 +127,7 @@ def test_the_usual_size(sizes, expected):
 
 
 def test_the_same_command_resumes_a_chosen_run(tmp_path, cli, crops, resnet, monkeypatch):
-    monkeypatch.setattr("wherewhat.reporting.report.write_report", lambda *_: None)
+    monkeypatch.setattr("wherewhat.reporting.report.write_report", lambda *given: given[2].touch())
     folder, run = tmp_path / "pictures", tmp_path / "run"
     folder.mkdir()
     for number, pixels in enumerate(crops(12, 48, 32)):

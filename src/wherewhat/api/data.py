@@ -8,6 +8,7 @@ from PIL import Image
 
 from wherewhat.data import DataOptions, Dataset, takes_data_options
 from wherewhat.data.contact_sheet import contact_sheet
+from wherewhat.data.cropping import CropLike
 from wherewhat.data.exporting import import_to
 from wherewhat.data.labels import Labels
 from wherewhat.data.opening import open_request
@@ -27,6 +28,7 @@ def data_info(
     *,
     resolution: ResolutionLike | None = None,
     fit: str = "crop",
+    crop: CropLike = 1,
     channels: int | None = None,
     background: str = "white",
     recipe: str = "none",
@@ -62,6 +64,7 @@ def data_import(
     *,
     resolution: ResolutionLike | None = None,
     fit: str = "crop",
+    crop: CropLike = 1,
     channels: int | None = None,
     background: str = "white",
     recipe: str = "none",

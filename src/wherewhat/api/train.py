@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from wherewhat.config.schema import Config
 from wherewhat.config.toml import Preset
+from wherewhat.data.cropping import CropLike
 from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike
@@ -26,6 +27,7 @@ def train(
     method: str | None = None,
     resolution: ResolutionLike | None = None,
     fit: str | None = None,
+    crop: CropLike | None = None,
     kimg: float | None = None,
     minutes: float | None = None,
     seed: int | None = None,
@@ -49,7 +51,8 @@ def train(
     the settings themselves: a `Config`, or a mapping such as `presets(name)["settings"]`. `set`
     changes any by dotted name, and the other arguments win over it. `kimg` and `minutes` are
     totals, also under `resume`. `method` is a registered name, or "package.module:spec" for a
-    method of your own. The options from `labels` on are those of `open_dataset`.
+    method of your own. `crop` and the options from `labels` on are those of `open_dataset`.
+    Without a `crop` or a `fit`, the preset photos chooses both from the pictures.
     """
     if kimg is not None and minutes is not None:
         raise SettingsError("Give --kimg or --minutes, not both.")
@@ -60,6 +63,7 @@ def train(
         "seed": seed,
         "data.resolution": resolution,
         "data.fit": fit,
+        "data.crop": crop,
         "data.holdout": holdout,
         "data.use_channels": use_channels,
         "data.layout": layout,

@@ -27,9 +27,15 @@ UseChannelsOption = Annotated[
     str | None,
     typer.Option(metavar="A,B,C", help="Which one to three of a file's channels, counted from 0."),
 ]
+CROP_OPTION = typer.Option(
+    metavar="SHARE|L,T,R,B",
+    help="Keep the middle share (0.5), a box, or a share around the subject (subject:0.4). "
+    "1 keeps the whole picture.",
+)
 
 
 class FitOptions:
+    crop: Annotated[str, CROP_OPTION] = "1"
     fit: Annotated[str, typer.Option(help="For other shapes: crop, pad or stretch.")] = "crop"
     channels: Annotated[
         int | None, typer.Option(help="1 or 3. By default 1 only if every picture is grey.")
@@ -114,6 +120,8 @@ def _print_description(result: Mapping[str, Any]) -> None:
     colour = "grey" if result["channels"] == 1 else "RGB"
     _print(f"{result['source']}: {result['format']}")
     _print(f"Pictures: {result['count']:,}, read as {width}x{height} {colour}")
+    if result["crop"] != "1":
+        _print(f"Crop: {result['crop']}")
     if value_range := result["value_range"]:
         _print(f"Values: {value_range[0]:g} is black, and {value_range[1]:g} is white")
     for title in ("sizes", "modes"):

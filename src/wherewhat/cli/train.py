@@ -16,7 +16,7 @@ from wherewhat.cli.common import (
     print_table,
     with_options,
 )
-from wherewhat.cli.data import ReadOptions
+from wherewhat.cli.data import CROP_OPTION, ReadOptions
 from wherewhat.sizes import height_width
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ def train(
         ),
     ] = None,
     resolution: ResolutionOption = None,
+    crop: Annotated[str | None, CROP_OPTION] = None,
     fit: Annotated[
         str | None, typer.Option(help="crop, pad or stretch pictures of another shape.")
     ] = None,

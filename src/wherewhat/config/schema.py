@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from wherewhat.data.cropping import UNCROPPED, Crop
 from wherewhat.data.settings import parse_channel_choice
 from wherewhat.errors import SettingsError
 from wherewhat.nets.architecture import MAX_RESOLUTION
@@ -36,6 +37,7 @@ class DataSettings(Section):
     fit: Literal["crop", "pad", "stretch"] = "crop"
     background: str = "white"
     recipe: Literal["none", "celeba", "halves"] = "none"
+    crop: Crop = UNCROPPED
     use_channels: list[int] | None = None
     layout: str | None = None
     value_range: str | list[float] | None = None

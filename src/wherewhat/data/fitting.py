@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
+from wherewhat.data.cropping import AROUND_SUBJECT, UNCROPPED, crop_box, cropped_size
+from wherewhat.data.cropping import Box as Box
+from wherewhat.data.cropping import Size as Size
 from wherewhat.data.settings import Preprocessing
+from wherewhat.data.subject import subject_centre
 from wherewhat.imagefiles.raster import backdrop
-
-Size = tuple[int, int]  # width, height
-Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 _CELEBA_SIZE = (178, 218)
 _CELEBA_BOX = (25, 57, 153, 185)
@@ -30,10 +31,22 @@ def recipe_boxes(size: Size, recipe: str) -> list[Box]:
     return [(0, 0, width, height)]
 
 
-def own_resolution(sizes: Sequence[Size], fit: str, recipe: str) -> int:
+def kept_boxes(picture: Image.Image, to: Preprocessing) -> list[Box]:
+    """The parts of a picture that the recipe and then the crop keep."""
+    boxes = []
+    for x, y, right, bottom in recipe_boxes(picture.size, to.recipe):
+        centre = (0.5, 0.5)
+        if to.crop.startswith(AROUND_SUBJECT):
+            centre = subject_centre(picture.crop((x, y, right, bottom)))
+        left, top, right, bottom = crop_box((right - x, bottom - y), to.crop, centre)
+        boxes.append((x + left, y + top, x + right, y + bottom))
+    return boxes
+
+
+def own_resolution(sizes: Sequence[Size], fit: str, recipe: str, crop: str = UNCROPPED) -> int:
     """The side of squares of one size, up to 1024; else the median side `fit` keeps, to 256."""
     boxes = [recipe_boxes(size, recipe)[0] for size in sizes]
-    parts = [(right - left, bottom - top) for left, top, right, bottom in boxes]
+    parts = [cropped_size((right - left, bottom - top), crop) for left, top, right, bottom in boxes]
     if len({side for part in parts for side in part}) == 1:
         return min(parts[0][0], _LARGEST_OWN_SQUARE)
     side = statistics.median_low(map(max if fit == "pad" else min, parts))
@@ -42,7 +55,7 @@ def own_resolution(sizes: Sequence[Size], fit: str, recipe: str) -> int:
 
 def fit_picture(picture: Image.Image, to: Preprocessing) -> np.ndarray:
     """An L or RGB picture as n×H×W×C, where n is 2 for a pair that is split and otherwise 1."""
-    parts = [_fitted(picture, box, to) for box in recipe_boxes(picture.size, to.recipe)]
+    parts = [_fitted(picture, box, to) for box in kept_boxes(picture, to)]
     return np.stack([np.atleast_3d(np.asarray(part)) for part in parts])
 
 
@@ -51,6 +64,7 @@ def fit_block(block: np.ndarray, to: Preprocessing) -> np.ndarray:
     count, height, width, channels = block.shape
     columns, rows = to.size
     whole = height == width or recipe_boxes((width, height), to.recipe) == [(0, 0, width, height)]
+    whole = whole and to.crop == UNCROPPED
     if whole and (width, height) == to.size:
         return block
     if whole and same_shape((width, height), to.size) and height % rows == 0:

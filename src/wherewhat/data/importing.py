@@ -117,8 +117,9 @@ def _decoded(reader: Reader, request: Request, folder: Path) -> tuple[store.Mani
     """Write the pixels. Returns what they are, and each picture's row in the source."""
     sizes, own_channels = reader.sample()
     recipe = "none" if reader.recipe_applied else request.recipe
-    own_side = own_resolution(sizes, request.fit, recipe)
-    to = replace(request, recipe=recipe).resolve(own_side, own_channels)
+    crop = reader.crop or request.crop
+    own_side = own_resolution(sizes, request.fit, recipe, crop)
+    to = replace(request, recipe=recipe, crop=crop).resolve(own_side, own_channels)
     if request.resolution is None and any(size != to.size for size in sizes):
         logger.info("Importing at %d px; --resolution chooses another size.", to.resolution)
     most = len(reader.rows) * max(len(recipe_boxes(size, to.recipe)) for size in sizes)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from wherewhat.data import builtin, cache
+from wherewhat.data.cropping import UNCROPPED, CropLike, crop_box, in_shares, is_in_pixels
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.fitting import same_shape
 from wherewhat.data.importing import write_import
@@ -32,6 +33,7 @@ def open_dataset(
     resolution: ResolutionLike | None = None,
     fit: str = "crop",
     *,
+    crop: CropLike = 1,
     channels: int | None = None,
     background: str = "white",
     recipe: str = "none",
@@ -46,6 +48,9 @@ def open_dataset(
     source: a path, "builtin:NAME", an array, a torch Dataset, or a Dataset to bring to a new size.
     resolution: a square's side, or "WIDTHxHEIGHT"; by default a square of the source's own size.
     fit: "crop", "pad" or "stretch", for pictures of another shape.
+    crop: the part to keep, before `fit`: the middle share of each side, as 0.5; a box (left, top,
+        right, bottom), in shares if none is over 1 and else in pixels; or "subject:0.4", a square
+        of that share of the shorter side, around each picture's subject on a plain backdrop.
     channels: 1 or 3; by default 1 only if every picture is grey.
     background: the colour behind transparency and padding.
     recipe: "celeba" takes the paper's face crop; "halves" splits side-by-side pairs.
@@ -183,7 +188,27 @@ def import_into(
     if isinstance(source, Dataset):
         request = replace(_inherit(source, request), options=_new_options(source, request))
     with reader_of(source, request) as reader:
+        if isinstance(source, Dataset):
+            reader.crop = _crop_of_stored(source, request.crop)
         write_import(reader, request, folder, earlier, most)
+
+
+def _crop_of_stored(dataset: Dataset, crop: str) -> str:
+    """What is still to be cut from the stored pictures, for the originals to be cropped so."""
+    had = dataset.preprocessing
+    if crop == had.crop:
+        return UNCROPPED
+    sizes = [height_width(size)[::-1] for size in dataset.manifest.sizes]
+    if had.crop == UNCROPPED and all(same_shape(size, had.size) for size in sizes):
+        if not is_in_pixels(crop):
+            return crop
+        if len(sizes) == 1:
+            return in_shares(crop_box(sizes[0], crop), sizes[0])
+    how = f"--fit {had.fit}" if had.crop == UNCROPPED else f"--crop {had.crop}"
+    raise DataError(
+        f"These pictures were imported with {how}, so --crop {crop} cannot be applied to them. "
+        f"Give the original files, or import them again with --crop {crop}"
+    )
 
 
 def _inherit(dataset: Dataset, request: Request) -> Request:
@@ -235,7 +260,7 @@ def _reopen(dataset: Dataset, request: Request) -> Dataset:
             "Start from the original files for --use-channels to apply."
         )
     reshaped = not same_shape(wanted.size, had.size)
-    if not reshaped:
+    if not reshaped and wanted.crop == had.crop:
         cut |= {"fit": had.fit, "background": had.background}
     uncut = all(same_shape(height_width(size)[::-1], had.size) for size in dataset.manifest.sizes)
     if not uncut and reshaped:

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, get_args
 from PIL import ImageColor
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from wherewhat.data.cropping import UNCROPPED, Crop, parse_crop
 from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.data.options import Options
 from wherewhat.errors import SettingsError, require_known
@@ -32,6 +33,8 @@ class Preprocessing(BaseModel):
     fit: Fit = "crop"
     background: str = "white"
     recipe: Recipe = "none"
+    crop: Crop = UNCROPPED
+    """The part that is kept, after the recipe and before `fit`."""
     use_channels: tuple[int, ...] | None = None
     """Which of a file's channels become grey, or red, green and blue."""
     value_range: tuple[float, float] | None = None
@@ -63,6 +66,7 @@ class Request:
     fit: str = "crop"
     background: str = "white"
     recipe: str = "none"
+    crop: str = UNCROPPED
     use_channels: ChannelChoice | None = None
     layout: str | None = None
     value_range: ValueRange | None = None
@@ -76,6 +80,7 @@ class Request:
     def among(cls, arguments: Mapping[str, Any], **more: Any) -> Self:
         """From the `locals()` of a function that takes these by name, and ends in `**options`."""
         own = {f.name: arguments[f.name] for f in fields(cls) if f.name in arguments}
+        own["crop"] = parse_crop(own.get("crop", UNCROPPED))
         own["options"] = Options.of(arguments["options"])
         return cls(**own | more)
 
@@ -130,6 +135,7 @@ class Request:
                 "fit": self.fit,
                 "background": self.background,
                 "recipe": self.recipe,
+                "crop": self.crop,
                 "use_channels": self.chosen_channels,
                 "value_range": value_range,
             }

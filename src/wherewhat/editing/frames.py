@@ -8,14 +8,15 @@ from PIL import Image
 from torch import Tensor
 
 from wherewhat.data import Preprocessing
+from wherewhat.data.cropping import UNCROPPED
 from wherewhat.data.dataset import to_images
 from wherewhat.data.fitting import (
     Box,
     Size,
     central_box,
     fit_picture,
+    kept_boxes,
     padded_box,
-    recipe_boxes,
     with_channels,
 )
 from wherewhat.errors import DataError, SettingsError
@@ -42,8 +43,9 @@ class Frame:
 def frame_of(picture: Image.Image, to: Preprocessing, part: Box | None = None) -> Frame:
     """The picture, or a part of it, cut and scaled as a training picture was."""
     size, (x, y) = picture.size, part[:2] if part else (0, 0)
-    picture = picture.crop(part) if part else picture
-    box = recipe_boxes(picture.size, to.recipe)[-1]
+    if part:  # It says where the subject is, as the crop would have.
+        picture, to = picture.crop(part), to.model_copy(update={"crop": UNCROPPED})
+    box = kept_boxes(picture, to)[-1]
     left, top, right, bottom = central_box(box, to.size) if to.fit == "crop" else box
     box = (left + x, top + y, right + x, bottom + y)
     seen = to_images(with_channels(fit_picture(picture, to)[-1:], to.channels))[0]

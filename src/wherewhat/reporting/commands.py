@@ -16,7 +16,7 @@ from wherewhat.sizes import height_width
 UNKNOWN_DATA = "DATA"
 UNKNOWN_FOLDER = "FOLDER"
 _SMALLEST_PRESET_SIDE = 32
-_AS_FLAGS = ("fit", "use_channels", "layout", "value_range", "strict", "holdout")
+_AS_FLAGS = ("crop", "fit", "use_channels", "layout", "value_range", "strict", "holdout")
 _AS_SETTINGS = ("background", "recipe")
 _WITH_COMMAS = ("use_channels", "value_range", "factors")
 

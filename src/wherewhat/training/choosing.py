@@ -1,25 +1,28 @@
-"""The preset and the size that suit the pictures, where the user has left them open."""
+"""The preset and the framing that suit the pictures, where the user has left them open."""
 
 import logging
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from wherewhat.config.schema import DataSettings
 from wherewhat.config.toml import DEFAULT_PRESET, Preset, default_preset, load_config
-from wherewhat.data import builtin
+from wherewhat.data import Dataset, builtin, framing, subject
+from wherewhat.data.cropping import UNCROPPED
 from wherewhat.data.opening import peek
+from wherewhat.data.sources import locate
 from wherewhat.data.texture import SAMPLE_COUNT, SMALLEST_PHOTOGRAPH
 from wherewhat.errors import SettingsError
-from wherewhat.sizes import height_width, parse_resolution
+from wherewhat.model.loading import load
+from wherewhat.sizes import height_width
 from wherewhat.training.folder import RunFolder
 
 logger = logging.getLogger(__name__)
 
 FOR_PHOTOGRAPHS = "photos"
 _FOR_DRAWINGS = ("quick", "standard")
-_SIDE, _SIDE_STEP, _SHORTEST_SIDE = 64, 8, 16
+_FRAMING = ("resolution", "crop", "fit", "background")
+_SIDE, _SHORTEST_SIDE = 64, 16
 
 
 def suited(
@@ -36,11 +39,14 @@ def suited(
     """
     auto_select = preset is None and changes.get("method") is None
     named = str(default_preset(changes.get("method")) if preset is None else preset)
-    if changes.get("training.init_from") or named not in (FOR_PHOTOGRAPHS, *_FOR_DRAWINGS):
+    start = changes.get("training.init_from")
+    if start and preset == FOR_PHOTOGRAPHS:
+        return preset, _with_framing(load(start).preprocessing.model_dump(), changes)
+    if start or named not in (FOR_PHOTOGRAPHS, *_FOR_DRAWINGS):
         return preset, changes
     if resume and folder.config.is_file():
         if named == FOR_PHOTOGRAPHS:
-            changes = {"data.resolution": load_config(folder.config).data.resolution, **changes}
+            changes = _with_framing(load_config(folder.config).data.model_dump(), changes)
         return preset, changes
     if isinstance(source, str) and source.startswith(builtin.PREFIX):
         if auto_select:
@@ -62,7 +68,7 @@ def suited(
             FOR_PHOTOGRAPHS,
         )
     if named == FOR_PHOTOGRAPHS and data.recipe == "none":
-        changes = {"data.resolution": usual_size(sample.manifest.sizes), **changes}
+        changes = _with_framing(_framed(source, data, changes), changes)
     return preset, changes
 
 
@@ -79,17 +85,30 @@ def _data_settings(preset: str, changes: Mapping[str, Any], auto_select: bool) -
         raise error from None
 
 
-def usual_size(sizes: Mapping[str, int]) -> int | str:
-    """About 64 px, in the shape that most pictures have. A square, if they have no such shape."""
-    shapes: Counter[tuple[int, int]] = Counter()
-    for size, count in sizes.items():
-        height, width = height_width(size)
-        scale = min(_SIDE / max(height, width), 1) / _SIDE_STEP
-        shapes[round(width * scale), round(height * scale)] += count
-    ((steps, count),) = shapes.most_common(1)
-    if 3 * count < 2 * shapes.total():
-        steps = (max(steps), max(steps))
-    return parse_resolution([max(_SIDE_STEP * step, _SHORTEST_SIDE) for step in steps])
+def _framed(source: Any, data: DataSettings, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The size for photographs, and their crop and fit unless the user has settled either."""
+    source, resolution = locate(source), changes.get("data.resolution")
+    how = data.model_dump(exclude={"resolution", "mirror", "holdout", "fit", "crop"})
+    is_imported = isinstance(source, Dataset)
+    if is_imported or any(changes.get(name) is not None for name in ("data.crop", "data.fit")):
+        sizes = peek(source, SAMPLE_COUNT, _SHORTEST_SIDE, **how).manifest.sizes
+        is_cropped = is_imported and source.preprocessing.crop == data.crop
+        return {"resolution": framing.usual_size(sizes, UNCROPPED if is_cropped else data.crop)}
+    sample = peek(source, framing.SAMPLE_COUNT, subject.SIDE, fit="stretch", **how)
+    chosen = framing.choose_framing(sample.pixels(slice(None)), sample.manifest.sizes, resolution)
+    if chosen.findings:
+        flags = [f"--{k} {v}" for k, v in chosen.settings.items() if k in ("crop", "fit")]
+        logger.info(
+            "Chose %s: %s. --crop overrides this, and --crop 1 turns it off.",
+            " ".join(flags),
+            ", and ".join(chosen.findings),
+        )
+    return chosen.settings
+
+
+def _with_framing(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """What the user gave wins."""
+    return {f"data.{name}": settings[name] for name in _FRAMING if name in settings} | {**changes}
 
 
 def _chosen(changes: Mapping[str, Any], photographs: bool, why_not: str) -> str:

@@ -61,6 +61,7 @@ class Reader(ABC):
         # Black and white in all but 8-bit pictures. If none was given, `batches` finds it.
         self.value_range: tuple[float, float] | None = None
         self.recipe_applied = False  # true of pictures that were imported before
+        self.crop: str | None = None  # in place of the request's, for such pictures
         self.photographic: bool | None = None  # known of those too
 
     @abstractmethod

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wherewhat.data.cropping import side_before_crop
 from wherewhat.data.fitting import Size, fit_picture
 from wherewhat.data.readers.base import some
 from wherewhat.data.readers.listing import Entry
@@ -40,7 +41,7 @@ def decode_pages(image: ImageFile, to: Preprocessing) -> Iterator[Decoded]:
     """Without a value range in `to`, the file is taken for a set of its own."""
     value_range = image.stack_range(to.value_range, to.use_channels)
     # JPEG can skip most of the work for a much smaller picture.
-    least_side = 4 * max(to.size) if to.recipe == "none" else None
+    least_side = side_before_crop(4 * max(to.size), to.crop) if to.recipe == "none" else None
     for page in range(image.pages):
         with _turn(image):
             raster = image.read(page, least_side)
