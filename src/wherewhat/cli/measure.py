@@ -41,7 +41,7 @@ class ScoreOptions:
     ] = "resnet18"
     embedding: Annotated[
         str, typer.Option(help="For fd, kd and feature_gap: dinov2-fast, dinov2 or resnet18.")
-    ] = "resnet18"
+    ] = "dinov2-fast"
     protocol: Annotated[
         str,
         typer.Option(help="Sample counts: quick, training, paper, paper-dsprites or paper-celeba."),
