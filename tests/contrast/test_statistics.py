@@ -50,6 +50,10 @@ def test_a_perfect_separation_of_few_pictures_is_not_certain():
         return Pairs(values >= count / 2).estimate(values, 0.05, None).low
 
     assert 0.5 < low(20) < 0.9 < low(2000) < 1
+    in_pairs = Pairs(np.arange(200) % 2, np.arange(200) // 2)
+    assert in_pairs.estimate(np.arange(200), 0.05, None).low == pytest.approx(
+        100 / (100 + 1.96**2), 1e-4
+    )
 
 
 @pytest.mark.parametrize("design", ["pictures", "within groups", "between groups"])
@@ -92,3 +96,13 @@ def test_an_effect_that_the_groups_reverse_is_found_in_its_true_direction():
     assert effect.found and not effect.rises
     assert effect.overall.auroc == pytest.approx(roc_auc_score(values, control))
     assert effect.overall.low > 0.5 > effect.within_groups.high
+
+
+def test_an_effect_in_one_group_of_many_is_not_found():
+    rng, index = np.random.default_rng(0), np.r_[np.zeros(300, int), 1 + np.arange(440) // 40]
+    values = np.arange(740) % 2
+    control = rng.normal(size=740) + 3 * values * (index == 0) - 0.3 * values * (index > 0)
+    (effect,) = control_effects(
+        control[:, None], two_valued(values), Groups("slide", index), "within groups", rng
+    )
+    assert effect.p_value <= 0.01 and not effect.found

@@ -59,7 +59,8 @@ def contrast(
         if out is not None or not as_json:
             raise
         # Only the figures were asked for, so the page of an earlier run stays as it is.
-        found = wherewhat.contrast(**arguments | {"page": False})
+        arguments["page"] = False
+        found = wherewhat.contrast(**arguments)
     if as_json:
         print_json(found.to_dict())
         return

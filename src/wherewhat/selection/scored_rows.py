@@ -56,8 +56,8 @@ def unseen_rows(
     if (rows := held_out_rows(model, whole)) is None:
         return None
     # Arrays have no names, so the pictures are recognised by their pixels.
-    held_out = {hash(whole.pixels(row).tobytes()) for row in rows}
-    chosen = [hash(pictures.pixels(row).tobytes()) in held_out for row in range(len(pictures))]
+    held_out = {hash(whole.pixels([row]).tobytes()) for row in rows}
+    chosen = [hash(pictures.pixels([row]).tobytes()) in held_out for row in range(len(pictures))]
     if not any(chosen):
         raise DataError("The options leave none of the pictures that training held out.")
     return np.flatnonzero(chosen)

@@ -56,6 +56,6 @@ def analyse(measured: Measurements, label: Label, groups: Groups | None, seed: i
     shortcuts = find_shortcuts(measured.colour, measured.framing, label, groups, design, rng)
     predictions = None
     if any(effect.found for effect in effects):
-        folds = cross_validation(label, groups, design, rng)
+        folds = cross_validation(label, groups, rng)
         predictions = predict_labels(measured.codes, measured.control_count, label, folds)
     return Analysis(label, groups, design, effects, shortcuts, predictions)

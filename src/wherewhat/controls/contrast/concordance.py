@@ -51,6 +51,10 @@ class Pairs:
         first, last = self._cells[0], self._cells[-1]
         self.partners = np.bincount(first)[first] - np.bincount(last)[last]
         """For each picture, the number of pairs that it is in."""
+        sizes = np.bincount(first)
+        fewest = sizes / 2
+        np.minimum.at(fewest, first, self.partners)
+        self._smaller_side = float(fewest.sum())
 
     def auroc(self, values: np.ndarray) -> float:
         return float(0.5 + self._margins(values).sum() / self.partners.sum() / 2)
@@ -60,15 +64,14 @@ class Pairs:
         margins, total = self._margins(values), self.partners.sum()
         somers_d = margins.sum() / total
         auroc, influence = 0.5 + somers_d / 2, (margins - somers_d * self.partners) / total
-        harmonic_count = total / (2 * len(values))
         quantile = stats.norm.isf(alpha / 2)
-        low, high = _wilson(auroc, np.square(influence).sum(), quantile, harmonic_count)
+        low, high = _wilson(auroc, np.square(influence).sum(), quantile, self._smaller_side)
         if clusters is not None:
             count = len(np.unique(clusters[self.partners > 0]))
             # Within a stratum both pictures of a pair are in one cluster, and it counts once.
             sums = np.bincount(clusters, influence) / (2 if self._within else 1)
             variance = np.square(sums).sum() * count / (count - 1)
-            units = harmonic_count if self._varies_within(clusters) else count / 2
+            units = self._smaller_side if self._varies_within(clusters) else count / 2
             wide = _wilson(auroc, variance, stats.t.isf(alpha / 2, count - 1), units)
             low, high = min(low, wide[0]), max(high, wide[1])
         return Estimate(float(auroc), float(low), float(high))
@@ -90,7 +93,10 @@ class Pairs:
 
 
 def _wilson(share: float, variance: float, quantile: float, units: float) -> tuple[float, float]:
-    """Wilson's interval. A perfect separation has no variance, and counts as `units` trials."""
+    """Wilson's interval. A perfect separation has no variance, and counts as `units` trials.
+
+    An AUROC varies no more than a share of as many trials as its smaller side has members.
+    """
     trials = share * (1 - share) / variance if variance > 1e-20 else units
     weight = quantile**2 / trials
     middle = (share + weight / 2) / (1 + weight)

@@ -25,10 +25,7 @@ class Effect:
     """The one of those two that `p_value` speaks of."""
     p_value: float
     """Adjusted for the number of controls and of classes."""
-
-    @property
-    def found(self) -> bool:
-        return self.p_value <= ALPHA
+    found: bool
 
     @property
     def rises(self) -> bool:
@@ -62,11 +59,16 @@ def control_effects(
         target = strongest_target(p_values[code], _separations(values, label, strata), ALPHA)
         everywhere, inside = pairs_of(target)
         overall, within = everywhere.estimate(values, alpha, clusters), None
+        p_value = float(p_values[code, target])
+        tested, found = overall, p_value <= ALPHA
         if index is not None and inside is not None and inside.partners.any():
             has_many = len(np.unique(index[inside.partners > 0])) >= MANY_GROUPS
             within = inside.estimate(values, alpha, index if has_many else None)
-        tested = within if within and design == "within groups" else overall
-        effects.append(Effect(code, target, overall, within, tested, float(p_values[code, target])))
+            if design == "within groups":
+                tested = within
+                # A few groups can pass the shuffles for all. The interval asks for more of them.
+                found = found and (not has_many or within.folded().low > 0.5)
+        effects.append(Effect(code, target, overall, within, tested, p_value, found))
     return sorted(effects, key=lambda effect: -effect.tested.folded().auroc)
 
 

@@ -13,7 +13,7 @@ from torch.nn import functional
 from wherewhat.controls.contrast.columns import Groups, Label
 from wherewhat.controls.contrast.concordance import Pairs
 from wherewhat.controls.contrast.effects import strongest_target
-from wherewhat.controls.contrast.folds import cross_validation
+from wherewhat.controls.contrast.folds import Folds, cross_validation
 from wherewhat.controls.contrast.permutation import Design, adjusted_p_values
 
 LEAST_AUROC = 0.6
@@ -87,9 +87,9 @@ def find_shortcuts(
     design: Design,
     rng: np.random.Generator,
 ) -> list[Shortcut]:
-    # A classifier can cheat on what differs between groups too, so those are not held apart.
+    # On a random split a classifier can cheat on what marks a group, so groups are not held apart.
     pooled: Design = "pictures" if design == "within groups" else design
-    folds = cross_validation(label, groups, design, rng)
+    folds = cross_validation(label, None, rng)
     colour = PolynomialFeatures(2, include_bias=False).fit_transform(_standardized(colour))
     shortcuts = []
     for kind, features in {"colour": colour, "framing": framing}.items():
@@ -102,7 +102,7 @@ def find_shortcuts(
             predicted[test] = features[test] @ np.atleast_2d(ridge.coef_).T
         shortcuts.append(_judged(kind, predicted, label, p_values, _ALPHA))
     if groups is not None:
-        shortcuts.append(_group_alone(label, groups, design, rng))
+        shortcuts.append(_group_alone(label, groups, design, folds))
     return shortcuts
 
 
@@ -111,13 +111,11 @@ def _standardized(features: np.ndarray) -> np.ndarray:
     return StandardScaler().fit_transform(features.astype(np.float64).round(5))
 
 
-def _group_alone(
-    label: Label, groups: Groups, design: Design, rng: np.random.Generator
-) -> Shortcut:
+def _group_alone(label: Label, groups: Groups, design: Design, folds: Folds) -> Shortcut:
     """Each picture is predicted by other pictures of its group."""
     targets = label.targets - label.targets.mean(0, dtype=np.float64)
     predicted = np.zeros(targets.shape)
-    for train, test in cross_validation(label, None, "pictures", rng):
+    for train, test in folds:
         sums = np.zeros((len(groups), targets.shape[1]))
         np.add.at(sums, groups.index[train], targets[train])
         counts = np.bincount(groups.index[train], minlength=len(groups))

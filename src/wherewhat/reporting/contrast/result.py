@@ -9,7 +9,7 @@ import numpy as np
 from wherewhat import display
 from wherewhat.controls.contrast.analysis import Analysis
 from wherewhat.controls.contrast.columns import Label
-from wherewhat.controls.contrast.effects import Effect
+from wherewhat.controls.contrast.effects import ALPHA, Effect
 from wherewhat.controls.contrast.permutation import MANY_GROUPS
 from wherewhat.data.dataset import Dataset
 from wherewhat.protocols import CodeModel
@@ -166,6 +166,8 @@ def _finding(model: CodeModel, analysis: Analysis) -> str:
     found = [effect for effect in analysis.effects if effect.found]
     if not found:
         nothing = f"control differs with {label.name}{where} by more than chance"
+        if any(effect.p_value <= ALPHA for effect in analysis.effects):
+            nothing = f"control differs with {label.name} consistently{where}"
         return f"No {nothing}, but {cheats}." if cheats else f"Found nothing: no {nothing}."
     best, estimate = found[0], found[0].tested.folded()
     title = tiles.code_title(model, best.code)
