@@ -184,6 +184,15 @@ def test_a_read_only_model_gets_no_names(cli, words):
     assert "read-only" in refusal(cli, words.format(MODEL))
 
 
+def test_a_model_saves_over_its_own_file_only_while_that_holds_it():
+    model = wherewhat.load(MODEL)
+    model.save(MODEL)
+    Path(MODEL).write_text("mine")
+    with pytest.raises(SettingsError, match="--force"):
+        model.save(MODEL)
+    assert Path(MODEL).read_text() == "mine"
+
+
 def test_the_longest_legal_names_are_written(cli):
     name = "猫" * 83 + "ab.png"
     assert len(name.encode()) == 255

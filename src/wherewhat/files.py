@@ -54,11 +54,6 @@ def check_outputs(
             raise OutputExistsError(f"{path} exists. {cure}, or pass --force to replace it.")
 
 
-def refuse_overwrite(path: PathLike, force: bool) -> None:
-    """`check_outputs` for one file that is written from memory, with no file as its input."""
-    check_outputs([path], force=force)
-
-
 def require_writable(path: Path) -> None:
     """Renaming would replace a read-only file too, and root may write to any."""
     if path.is_file() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):

@@ -1,6 +1,8 @@
 """A run remembers how its pictures were chosen and read, and warns of ones that teach nothing."""
 
+import csv
 import json
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -30,6 +32,11 @@ def test_later_commands_take_the_same_pictures_and_labels(tmp_path, cli, monkeyp
     monkeypatch.chdir(run)
     result = json.loads(cli("evaluate", run, "--metrics", "mig", "--json").stdout)
     assert result["data"]["count"] == 12 and [b["label"] for b in result["labels"]] == ["tall"]
+    wherewhat.encode(run, "../set", "all.csv")
+    rows = list(csv.DictReader(Path("all.csv").read_text().splitlines()))
+    tall = {row["file"]: row["tall"] for row in rows}
+    assert len(tall) == 36 and (tall["Boot/x_3.png"], tall["Shoe/x_4.png"]) == ("1", "0")
+    assert cli("encode", run, "../set", "--out", "../t.csv", "--force").status == 2
     assert wherewhat.train(tmp_path / "set", run, resume=True, kimg=0.024).provenance.kimg == 0.024
 
     (tmp_path / "more.csv").write_text("id,red\n" + "".join(f"{n},{n < 9}\n" for n in range(36)))

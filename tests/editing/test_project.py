@@ -102,7 +102,11 @@ def test_the_command(cli, refused, model_file, tmp_path):
     assert result["names"] == [str(picture), "seed:1"]
     assert result["error"][0] > 1e-4 and result["error"][1] < 1e-10
     np.testing.assert_array_equal(np.load(tmp_path / "codes.npy"), result["codes"])
-    assert "seed:1" in cli(*command, "--out", tmp_path / "pairs.png").stdout
+    header, *_, last = cli(*command, "--out", tmp_path / "pairs.png").stdout.splitlines()
+    assert header.split() == ["picture", "error", "fit"]
+    name, error, fit = last.split()
+    assert name == "seed:1" and float(error) < 1e-10
+    assert float(fit) == pytest.approx(result["fit"][1], abs=1e-3)
     assert "--force" in refused(*command, "--out", tmp_path / "pairs.png")
     assert "not a picture" in refused("project", model_file, model_file)
     assert "no picture 'b.png'" in refused("project", model_file, "b.png")

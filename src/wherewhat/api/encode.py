@@ -22,7 +22,7 @@ from wherewhat.files import PathLike
 from wherewhat.metrics.batches import require_batch_size
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.model.loading import as_model
-from wherewhat.model.pictures import data_for
+from wherewhat.model.pictures import data_with_run_labels
 from wherewhat.protocols import CodeModel
 
 
@@ -55,7 +55,7 @@ def encode(
     model = as_model(model, device)
     if not model.can_encode:
         raise ModelError("This model has no encoder, so it cannot turn pictures into codes.")
-    pictures = data_for(model, data, **options)
+    pictures = data_with_run_labels(model, data, **options)
     check_targets(targets, source_files(pictures), force)  # with the run's labels, if it got them
     labels = pictures.labels
     if factors_out is not None and labels is None:

@@ -13,7 +13,7 @@ from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import any_needs
 from wherewhat.metrics.tpl import TPL, TraversalLength, job_length
 from wherewhat.model.loading import as_model
-from wherewhat.model.pictures import data_for, narrowed, training_data
+from wherewhat.model.pictures import data_with_run_labels, narrowed, training_data
 
 
 @takes_data_options
@@ -47,7 +47,7 @@ def evaluate(
     settings, wanted = ScoreSettings.among(locals()), catalogue.requested(metrics)
     model, pictures = as_model(model, device), None
     if data is not None:
-        pictures = data_for(model, data, **options)
+        pictures = data_with_run_labels(model, data, **options)
     elif any_needs(wanted, "pictures", "labels") or Options.of(options).given():
         own = training_data(model, **options)
         pictures = own and narrowed(scored_part(model, own), **options)

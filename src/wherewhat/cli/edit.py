@@ -142,8 +142,9 @@ def project(
             {"names": found.names, "codes": codes, "error": errors, "fit": fits, "path": out}
         )
         return
-    texts = [" ".join(f"{value:.2f}" for value in row) for row in codes]
-    print_table(("picture", "error", "codes"), zip(found.names, errors, texts, strict=True))
+    print_table(("picture", "error", "fit"), zip(found.names, errors, fits, strict=True))
+    if out is None:
+        logger.info("For the codes, add --out codes.npy or --json.")
 
 
 def edit(

@@ -2,6 +2,7 @@
 
 import base64
 import logging
+import os
 import zlib
 from pathlib import Path
 from typing import Any, Unpack
@@ -47,7 +48,7 @@ def given_or_training_data(
     model: CodeModel, data: Any, **options: Unpack[DataOptions]
 ) -> Dataset | None:
     if data is not None:
-        return data_for(model, data, **options)
+        return data_with_run_labels(model, data, **options)
     own = training_data(model, **options)
     return None if own is None else narrowed(own, **options)
 
@@ -58,6 +59,24 @@ def data_for(model: CodeModel, data: Any, **options: Unpack[DataOptions]) -> Dat
         return open_as(data, preprocessing_of(model), **options)
     size, channels = getattr(model, "resolution", None), getattr(model, "channels", None)
     return open_dataset(data, size, _fit(model), channels=channels, **options)
+
+
+def data_with_run_labels(model: CodeModel, data: Any, **options: Unpack[DataOptions]) -> Dataset:
+    """`data_for`, but a run's own data gets the labels that training had, unless others are given.
+
+    Commands that compare models do without this, since each run may have had other labels.
+    """
+    source = model.source if isinstance(model, Model) else None
+    asked = Options.of(options)
+    if source is None or asked.given(ATTACHING) or not isinstance(data, str | os.PathLike):
+        return data_for(model, data, **options)
+    labels = Options.of(source.read_options).given(ATTACHING)
+    if labels and Path(data).expanduser().resolve() == Path(source.data).resolve():
+        try:
+            return data_for(model, data, **labels, **asked.given())
+        except DataError as error:
+            logger.warning("The run's labels are left out. %s", error)
+    return data_for(model, data, **options)
 
 
 def training_data(model: CodeModel, **options: Unpack[DataOptions]) -> Dataset | None:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from torch import Tensor, nn
 
 from wherewhat.errors import ModelError
-from wherewhat.files import PathLike, refuse_overwrite
+from wherewhat.files import PathLike, check_outputs
 from wherewhat.model.arguments import checked_codes, checked_images, checked_seeds, shape_text
 from wherewhat.model.controls import Control
 from wherewhat.model.file import MODEL_FORMAT, digest
@@ -176,14 +176,21 @@ class Model:
         >>> wherewhat.load("runs/demo").save("shared.safetensors")
         """
         file, header = Path(path), self.header.model_dump(mode="json")
-        is_own = file.resolve() == self.path
-        refuse_overwrite(file, force or is_own)
+        is_own = file.resolve() == self.path and self._is_stored_in(file)
+        check_outputs([file], force=force or is_own)
         if not is_own and file.is_file():
             back_up_names(file, header)
         is_in_run = (file.parent / CONFIG_FILE_NAME).is_file()
         if self.source and is_in_run and not recorded_source(file.parent, self.provenance):
             record_source(file.parent, self.provenance, self.source)
         MODEL_FORMAT.write(file, self.networks.state_dict(), header)
+
+    def _is_stored_in(self, file: Path) -> bool:
+        """Training may have gone on since the model was loaded, or another file taken its place."""
+        try:
+            return read_model(file).fingerprint == self.fingerprint
+        except (ModelError, OSError):
+            return False
 
     def _passes(self, count: int) -> list[slice]:
         size = max(_PIXELS_PER_PASS // pixel_count(self.resolution), 1)

@@ -89,7 +89,8 @@ export function setUpControls(store, previews, places, decorate) {
     } else {
       // A name is the user's own sign that a code matters.
       const shown = usable().filter((c) => showsAll || !isCode(c) || live.indexOf(c) < SHOWN_AT_FIRST || store.namesOf(c).length);
-      show("Controls", "Strongest first. Point at one to light its place.", shown, dead, usable().length - shown.length);
+      const order = store.state.taught.length ? "Taught controls, then the strongest codes." : "Strongest first.";
+      show("Controls", `${order} Point at one to light its place.`, shown, dead, usable().length - shown.length);
     }
   }
 
