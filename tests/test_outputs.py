@@ -40,6 +40,8 @@ WRITERS = [
         [MODEL, "t.csv", "c/p0.png"],
     ),
     (f"browse {MODEL} c --out x.html", "x.html", [MODEL, "c/p0.png"]),
+    (f"browse {MODEL} a.npy --like c/p0.png --out x.html", "x.html", ["c/p0.png"]),
+    (f"contrast {MODEL} c --label kind --out x.html", "x.html", [MODEL, "c/labels.csv"]),
     (f"compare {MODEL} --data c --labels t.csv --out x.csv", "x.csv", [MODEL, "t.csv"]),
     (f"align {MODEL} --out x.safetensors", "x.safetensors", [MODEL]),
     (f"rotate {MODEL} --out x.png", "x.png", [MODEL]),

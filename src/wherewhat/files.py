@@ -43,10 +43,10 @@ def check_outputs(
     by_identity = {identity: path for path in present if (identity := _identity(path))}
     if by_identity:
         for source in inputs:
-            if path := by_identity.get(_identity(source)):
+            if (identity := _identity(source)) in by_identity:
                 raise SettingsError(
-                    f"Writing {path} would replace the original {source}, which even --force "
-                    "does not do. Write the result somewhere else."
+                    f"Writing {by_identity[identity]} would replace the original {source}, which "
+                    "even --force does not do. Write the result somewhere else."
                 )
     for path in present:
         require_writable(path)
