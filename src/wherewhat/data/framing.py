@@ -65,8 +65,8 @@ def choose_framing(
         box = _around_aligned(pixels, size)
         finding = "the subjects are aligned, in one part of the picture"
     if box is not None:
-        shape = resolution or usual_size({_size_text(box[2:] - box[:2]): 1})
-        crop = in_shares(_grown(box, np.array(height_width(shape)[::-1]), size), size.tolist())
+        wanted = resolution or usual_size({_size_text(box[2:] - box[:2]): 1})
+        crop = in_shares(_grown(box, np.array(height_width(wanted)[::-1]), size), size.tolist())
     if box is not None and crop != UNCROPPED:
         framing.findings.append(finding)
     if crop != UNCROPPED:

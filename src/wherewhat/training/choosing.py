@@ -95,7 +95,8 @@ def _framed(source: Any, data: DataSettings, changes: Mapping[str, Any]) -> dict
         is_cropped = is_imported and source.preprocessing.crop == data.crop
         return {"resolution": framing.usual_size(sizes, UNCROPPED if is_cropped else data.crop)}
     sample = peek(source, framing.SAMPLE_COUNT, subject.SIDE, fit="stretch", **how)
-    chosen = framing.choose_framing(sample.pixels(slice(None)), sample.manifest.sizes, resolution)
+    pixels = sample.pixels(range(len(sample)))
+    chosen = framing.choose_framing(pixels, sample.manifest.sizes, resolution)
     if chosen.findings:
         flags = [f"--{k} {v}" for k, v in chosen.settings.items() if k in ("crop", "fit")]
         logger.info(
