@@ -84,7 +84,8 @@ def browse(
         if out is not None or not as_json:
             raise
         # Only the lists were asked for, so the page of an earlier run stays as it is.
-        found = wherewhat.browse(**arguments | {"page": False})
+        arguments["page"] = False
+        found = wherewhat.browse(**arguments)
     if as_json:
         print_json(found.to_dict())
         return

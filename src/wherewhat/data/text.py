@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from typing import IO
+from typing import IO, BinaryIO, cast
 
 from wherewhat.errors import DataError
 
@@ -14,18 +14,20 @@ _USUAL = (
 
 
 def decode_text(content: bytes, encodings: Sequence[str] = _USUAL, name: str = "The file") -> str:
-    return content.decode(_encoding(content, encodings, name))
+    return content.decode(_encoding(io.BytesIO(content), encodings, name))
 
 
-def text_lines(content: bytes, name: str) -> IO[str]:
-    """The same a line at a time, since a large table takes several times the memory as text."""
-    return io.TextIOWrapper(io.BytesIO(content), _encoding(content, _USUAL, name))
+def text_lines(file: IO[bytes], name: str) -> IO[str]:
+    """A file of any length, a line at a time."""
+    encoding = _encoding(file, _USUAL, name)
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding)
 
 
-def _encoding(content: bytes, encodings: Sequence[str], name: str) -> str:
+def _encoding(file: IO[bytes], encodings: Sequence[str], name: str) -> str:
     import bytesense
 
-    found = bytesense.from_bytes(content, cp_isolation=list(encodings), use_hints=False)
+    found = bytesense.from_fp(cast(BinaryIO, file), cp_isolation=list(encodings), use_hints=False)
     if found.encoding is None:
         raise DataError(f"{name} is not a text file in a known encoding. Save it as UTF-8.")
     return found.encoding

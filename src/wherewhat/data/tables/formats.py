@@ -10,7 +10,7 @@ from typing import IO, Any, cast
 
 import pyarrow as pa
 
-from wherewhat.data.limits import MAX_TABLE_BYTES, check_table_size
+from wherewhat.data.limits import check_table_size
 from wherewhat.data.sniff import is_clutter
 from wherewhat.data.tables.arrow import plain_parts, read_arrow
 from wherewhat.data.tables.delimited import read_delimited
@@ -61,9 +61,7 @@ def _parse(file: IO[bytes], name: str, size: int) -> Table:
         size = int.from_bytes(file.read(), "little")
         file.seek(0)
         return parse_table(cast(IO[bytes], gzip.open(file)), name.removesuffix(".gz"), size)
-    content = file.read(MAX_TABLE_BYTES + 1)
-    check_table_size(name, len(content))  # gzip notes sizes only up to 4 GB
-    text = text_lines(content, name)
+    text = text_lines(file, name)
     head = list(islice(text, 3))
     opening = "".join("".join(head)[:200].split()).lstrip("\ufeff")
     is_json = opening.startswith(('{"', "[{", "[[")) or name.lower().endswith((".json", ".jsonl"))

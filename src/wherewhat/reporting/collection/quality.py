@@ -66,7 +66,7 @@ def unusable_pictures(
 
 def _measure(pictures: Dataset, rows: slice) -> np.ndarray:
     """4×N: contrast, sharpness, the share of pixels on an edge, and the spread of colours."""
-    images = pictures.images(rows)
+    images = pictures.images(np.arange(rows.start, rows.stop))
     grey = tiles.as_tiles(images, _SHARPNESS_SIDE).mean(-1, dtype=np.float32)
     # The finest band against the next one, so that neither contrast nor a plain background counts.
     soft, softer = (gaussian_filter(grey, (0, sigma, sigma)) for sigma in (1, 2))
