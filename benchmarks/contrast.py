@@ -8,6 +8,7 @@ pictures of those slides, encoded once.
 """
 
 import argparse
+import re
 import tempfile
 import time
 from dataclasses import replace
@@ -28,8 +29,8 @@ PATTERN = "{state}/{slide}_IMG_{rest}.png"
 
 def held_out_cells(model, folder: Path, count: int) -> Dataset:
     files = sorted(folder.glob("*/*.png"))
-    slides = sorted({slide_of(file) for file in files})
-    test = [file for file in files if slide_of(file) in set(slides[::5])]
+    held_out = set(sorted({number_of(file) for file in files})[::5])
+    test = [file for file in files if number_of(file) in held_out]
     chosen = np.sort(np.random.default_rng(0).permutation(len(test))[:count])
     with tempfile.TemporaryDirectory() as scratch:
         for file in (test[row] for row in chosen):
@@ -38,8 +39,9 @@ def held_out_cells(model, folder: Path, count: int) -> Dataset:
         return data_for(model, scratch, labels_from_path=PATTERN)
 
 
-def slide_of(file: Path) -> str:
-    return file.name.partition("_IMG_")[0]
+def number_of(file: Path) -> str:
+    """The slide's number, as in C100, by which the test slides are chosen."""
+    return re.match(r"C\d+", file.name)[0]
 
 
 def shortcuts(analysis: Analysis) -> str:
