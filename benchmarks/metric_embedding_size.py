@@ -12,12 +12,11 @@ import time
 import numpy as np
 import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file
 from sklearn.linear_model import LogisticRegression
 
 import wherewhat
 from wherewhat.features.base import resized
-from wherewhat.features.resnet import WEIGHTS, ResNet18
+from wherewhat.features.resnet import load_resnet18
 from wherewhat.metrics.frechet import frechet_distance
 
 
@@ -43,10 +42,10 @@ def main() -> None:
         "noise": (other + 0.02 * noise).clamp(0, 1),
         "lost class": data.images(rest[classes[rest] != classes.max()][:count]),
     }
-    network = ResNet18(load_file(WEIGHTS.fetch()[0]), torch.device("cpu"))
+    network = load_resnet18(torch.device("cpu"))
 
     def embed(images: torch.Tensor, side: int) -> np.ndarray:
-        maps = (list(network.maps(resized(part, side), 4))[-1] for part in images.split(50))
+        maps = (network(resized(part, side)) for part in images.split(50))
         return torch.cat([last.mean((2, 3)) for last in maps]).numpy()
 
     for side in arguments.sides:

@@ -21,13 +21,15 @@ from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
 
-class PlainResNet18:
+class PlainResNet18(resnet.ResNet18):
     """timm's network as it is published."""
 
-    def __init__(self, state: dict[str, Tensor], device: torch.device) -> None:
-        self._state = {name: tensor.to(device) for name, tensor in state.items()}
+    def converted(self, published: dict[str, Tensor]) -> dict[str, Tensor]:
+        self._state = published
+        return super().converted(published)
 
-    def blocks(self, images: Tensor) -> Iterator[Tensor]:
+    def maps(self, images: Tensor) -> Iterator[Tensor]:
+        self._state = {name: tensor.to(images.device) for name, tensor in self._state.items()}
         yield (x := self._layer("conv1", "bn1", imagenet_normalized(images).contiguous(), 2).relu())
         x = functional.max_pool2d(x, 3, 2, 1)
         for name in (f"layer{stage}.{block}" for stage in range(1, 5) for block in range(2)):

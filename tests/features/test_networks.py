@@ -72,8 +72,8 @@ def test_resnet_distance_follows_its_definition():
 @pytest.mark.parametrize("size", [(17, 32), (30, 23), (33, 33)])
 def test_resnet_stem_keeps_its_grid_at_odd_sizes(size):
     images = pictures(side=40)[..., : size[0], : size[1]]
-    network, _ = or_skip(resnet.load_resnet18, torch.device("cpu"))
-    torch.testing.assert_close(next(network.blocks(images)), plain_resnet(images)[0])
+    network = or_skip(resnet.load_resnet18, torch.device("cpu"))
+    torch.testing.assert_close(next(network.maps(images)), plain_resnet(images)[0])
 
 
 def test_resnet_embedding_is_the_pooled_last_stage():

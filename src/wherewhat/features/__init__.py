@@ -1,15 +1,23 @@
 """Perceptual distances between pictures, and the embeddings behind the image-quality scores."""
 
 import logging
+from collections.abc import Callable
 
 import torch
 
 from wherewhat.errors import MissingDependencyError, require_known
-from wherewhat.features import embeddings, lpips_vgg, pixel, resnet
+from wherewhat.features import dinov2, embeddings, lpips_vgg, pixel, resnet
+from wherewhat.features.backbone import Backbone
 from wherewhat.features.base import Distance, Embedding
 
 logger = logging.getLogger(__name__)
 
+# Each is built for the rows and columns that its deepest map is to have.
+BACKBONES: dict[str, Callable[[tuple[int, int]], Backbone]] = {
+    "dinov2": dinov2.Dinov2,
+    "resnet18": lambda _: resnet.ResNet18(stages=3),
+}
+BACKBONE_WEIGHTS = {"dinov2": dinov2.WEIGHTS, "resnet18": resnet.WEIGHTS}
 DISTANCES = {"pixel": pixel.distance, "resnet18": resnet.distance, "lpips-vgg": lpips_vgg.distance}
 EMBEDDINGS = {
     embeddings.FAST: embeddings.fast,

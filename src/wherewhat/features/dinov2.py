@@ -1,12 +1,12 @@
 """DINOv2 (ViT-S/14, Oquab et al. 2023), frozen and in plain torch."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wherewhat.features.backbone import Backbone, FeatureInfo, Linear
 from wherewhat.features.base import imagenet_normalized
 from wherewhat.features.weights import HubModel, WeightFile
 
@@ -26,8 +26,8 @@ class Block(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.qkv, self.projection = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
-        self.fc1, self.fc2 = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
+        self.qkv, self.projection = Linear(WIDTH, 3 * WIDTH), Linear(WIDTH, WIDTH)
+        self.fc1, self.fc2 = Linear(WIDTH, 4 * WIDTH), Linear(4 * WIDTH, WIDTH)
 
     def forward(self, x: Tensor) -> Tensor:
         heads = self.qkv(_normalized(x)).unflatten(2, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
@@ -36,72 +36,66 @@ class Block(nn.Module):
         return x + self.fc2(functional.gelu(self.fc1(_normalized(x))))
 
 
-class VisionTransformer(nn.Module):
+class Dinov2(Backbone):
     """For pictures of one size: `grid` is their rows and columns of 14 px patches."""
+
+    weight_file = WEIGHTS
 
     def __init__(self, grid: tuple[int, int]) -> None:
         super().__init__()
-        self.grid = grid
+        self.feature_info = {"patches": FeatureInfo(WIDTH, PATCH)}
+        self._grid, self.input_size = grid, (PATCH * grid[0], PATCH * grid[1])
         self.patches = nn.Conv2d(3, WIDTH, PATCH, PATCH)
         self.class_token = nn.Parameter(torch.zeros(1, 1, WIDTH))
         self.positions = nn.Parameter(torch.zeros(grid[0] * grid[1], WIDTH))
         self.blocks = nn.Sequential(*(Block() for _ in range(_DEPTH)))
         self.norm = nn.LayerNorm(WIDTH, _EPSILON)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def tokens(self, images: Tensor) -> Tensor:
         """Images in [0, 1] to N×tokens×384: the class token, then the patches row by row."""
         patches = self.patches(imagenet_normalized(images)).flatten(2).mT + self.positions
         tokens = torch.cat([self.class_token.expand(patches.shape[0], -1, -1), patches], dim=1)
         return self.norm(self.blocks(tokens))
 
+    def maps(self, images: Tensor) -> Iterator[Tensor]:
+        yield self.tokens(images)[:, 1:].mT.unflatten(2, self._grid)
 
-def pretrained(grid: tuple[int, int]) -> tuple[VisionTransformer, str]:
-    """The published network, and the start of its weights' hash."""
-    path, digest = WEIGHTS.fetch()
-    with torch.device("meta"):
-        network = VisionTransformer(grid)
-    network.load_state_dict(_converted(load_file(path), grid), assign=True)
-    return network.eval().requires_grad_(False), digest
+    def converted(self, published: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        def layer(name: str) -> tuple[Tensor, Tensor]:
+            return published[f"{name}.weight"], published[f"{name}.bias"]
+
+        def after_norm(norm: str, *names: str) -> tuple[Tensor, Tensor]:
+            gain, shift = layer(norm)
+            weight, bias = map(torch.cat, zip(*map(layer, names), strict=True))
+            return weight * gain, bias + weight @ shift
+
+        def scaled(name: str, scale: str) -> tuple[Tensor, Tensor]:
+            (weight, bias), gain = layer(name), published[f"{scale}.lambda1"]
+            return weight * gain[:, None], bias * gain
+
+        layers = {
+            "patches": layer("embeddings.patch_embeddings.projection"),
+            "norm": layer("layernorm"),
+        }
+        for index in range(_DEPTH):
+            old, new = f"encoder.layer.{index}", f"blocks.{index}"
+            qkv = (f"{old}.attention.attention.{part}" for part in ("query", "key", "value"))
+            layers |= {
+                f"{new}.qkv": after_norm(f"{old}.norm1", *qkv),
+                f"{new}.projection": scaled(f"{old}.attention.output.dense", f"{old}.layer_scale1"),
+                f"{new}.fc1": after_norm(f"{old}.norm2", f"{old}.mlp.fc1"),
+                f"{new}.fc2": scaled(f"{old}.mlp.fc2", f"{old}.layer_scale2"),
+            }
+        positions = published["embeddings.position_embeddings"]
+        square = positions[:, 1:].mT.unflatten(2, (_TRAINED_GRID, _TRAINED_GRID))
+        state = {
+            "class_token": published["embeddings.cls_token"] + positions[:, :1],
+            "positions": functional.interpolate(square, self._grid, mode="bicubic")[0].flatten(1).T,
+        }
+        for name, (weight, bias) in layers.items():
+            state |= {f"{name}.weight": weight, f"{name}.bias": bias}
+        return state
 
 
 def _normalized(tokens: Tensor) -> Tensor:
     return functional.layer_norm(tokens, (WIDTH,), eps=_EPSILON)
-
-
-def _converted(published: Mapping[str, Tensor], grid: tuple[int, int]) -> dict[str, Tensor]:
-    """The state of a `VisionTransformer`, from the names that `transformers` uses."""
-
-    def layer(name: str) -> tuple[Tensor, Tensor]:
-        return published[f"{name}.weight"], published[f"{name}.bias"]
-
-    def after_norm(norm: str, *names: str) -> tuple[Tensor, Tensor]:
-        gain, shift = layer(norm)
-        weight, bias = map(torch.cat, zip(*map(layer, names), strict=True))
-        return weight * gain, bias + weight @ shift
-
-    def scaled(name: str, scale: str) -> tuple[Tensor, Tensor]:
-        (weight, bias), gain = layer(name), published[f"{scale}.lambda1"]
-        return weight * gain[:, None], bias * gain
-
-    layers = {
-        "patches": layer("embeddings.patch_embeddings.projection"),
-        "norm": layer("layernorm"),
-    }
-    for index in range(_DEPTH):
-        old, new = f"encoder.layer.{index}", f"blocks.{index}"
-        qkv = (f"{old}.attention.attention.{part}" for part in ("query", "key", "value"))
-        layers |= {
-            f"{new}.qkv": after_norm(f"{old}.norm1", *qkv),
-            f"{new}.projection": scaled(f"{old}.attention.output.dense", f"{old}.layer_scale1"),
-            f"{new}.fc1": after_norm(f"{old}.norm2", f"{old}.mlp.fc1"),
-            f"{new}.fc2": scaled(f"{old}.mlp.fc2", f"{old}.layer_scale2"),
-        }
-    positions = published["embeddings.position_embeddings"]
-    square = positions[:, 1:].mT.unflatten(2, (_TRAINED_GRID, _TRAINED_GRID))
-    state = {
-        "class_token": published["embeddings.cls_token"] + positions[:, :1],
-        "positions": functional.interpolate(square, grid, mode="bicubic")[0].flatten(1).T,
-    }
-    for name, (weight, bias) in layers.items():
-        state |= {f"{name}.weight": weight, f"{name}.bias": bias}
-    return state

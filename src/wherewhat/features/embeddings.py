@@ -34,11 +34,13 @@ def _class_token(name: str, device: torch.device, side_for: Callable[[int], int]
     _, digest = dinov2.WEIGHTS.fetch()
 
     @cache
-    def network(side: int) -> dinov2.VisionTransformer:
-        return dinov2.pretrained((side // dinov2.PATCH, side // dinov2.PATCH))[0].to(device)
+    def network(side: int) -> dinov2.Dinov2:
+        return (
+            dinov2.Dinov2((side // dinov2.PATCH, side // dinov2.PATCH)).load_published().to(device)
+        )
 
     def embed(images: Tensor) -> Tensor:
         side = side_for(max(images.shape[-2:]))
-        return network(side)(resized(images, side))[:, 0]
+        return network(side).tokens(resized(images, side))[:, 0]
 
     return Embedding(name, device, embed, digest, side_for)

@@ -1,14 +1,14 @@
-"""ResNet-18 (timm's a1_in1k weights) as a perceptual distance and as an embedding."""
+"""ResNet-18 (timm's a1_in1k weights) as a backbone, a perceptual distance and as an embedding."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Mapping
+from itertools import islice, product
 
 import torch
 import torch.nn.functional as F
-from safetensors.torch import load_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from wherewhat.devices import computing_type
+from wherewhat.features.backbone import Backbone, FeatureInfo
 from wherewhat.features.base import (
     IMAGENET_STATISTICS,
     Distance,
@@ -27,35 +27,50 @@ WEIGHTS = WeightFile(
 )
 
 
-class ResNet18:
-    """The frozen network, with each batch norm folded into the convolution before it."""
+class ResNet18(Backbone):
+    """The first `stages` stages, with each batch norm folded into the convolution before it.
 
-    def __init__(self, state: dict[str, Tensor], device: torch.device) -> None:
-        self._convolutions: dict[tuple[str, torch.dtype], tuple[Tensor, Tensor]] = {}
-        for key, kernel in state.items():
-            if kernel.ndim != 4:
-                continue
-            name = key.removesuffix(".weight")
+    Its maps are "stem", before pooling, and the blocks' outputs, "layer1.0" to "layer4.1".
+    """
+
+    weight_file = WEIGHTS
+
+    def __init__(self, stages: int = 4) -> None:
+        super().__init__()
+        info, shapes, before = {"stem": FeatureInfo(64, 2)}, {"conv1": (64, 12, 4, 4)}, 64
+        for stage, block in product(range(1, stages + 1), range(2)):
+            name, width = f"layer{stage}.{block}", 32 << stage
+            info[name] = FeatureInfo(width, 2 << stage)
+            shapes |= {
+                f"{name}.conv1": (width, before, 3, 3),
+                f"{name}.conv2": (width, width, 3, 3),
+            }
+            if width != before:
+                shapes[f"{name}.downsample.0"] = (width, before, 1, 1)
+            before = width
+        self.feature_info, self._numbers = info, {name: k for k, name in enumerate(shapes)}
+        self.kernels = nn.ParameterList(torch.zeros(shape) for shape in shapes.values())
+        self.biases = nn.ParameterList(torch.zeros(shape[0]) for shape in shapes.values())
+        self._reduced: dict[tuple[str, torch.dtype], tuple[Tensor, Tensor]] = {}
+
+    def converted(self, published: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        state = {}
+        for name, number in self._numbers.items():
             norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
-            gain = state[f"{norm}.weight"] / (state[f"{norm}.running_var"] + 1e-5).sqrt()
-            bias = state[f"{norm}.bias"] - gain * state[f"{norm}.running_mean"]
-            folded = kernel * gain.view(-1, 1, 1, 1)
+            gain = published[f"{norm}.weight"] / (published[f"{norm}.running_var"] + 1e-5).sqrt()
+            bias = published[f"{norm}.bias"] - gain * published[f"{norm}.running_mean"]
+            folded = published[f"{name}.weight"] * gain.view(-1, 1, 1, 1)
             if name == "conv1":
                 folded = _patches(F.pad(folded, (1, 0, 1, 0)).movedim(1, -1).flatten(2))
-            folded = folded.to(device, memory_format=torch.channels_last)
-            self._convolutions[name, torch.float32] = (folded, bias.to(device))
+            state |= {f"kernels.{number}": folded, f"biases.{number}": bias}
+        return state
 
-    def blocks(self, images: Tensor) -> Iterator[Tensor]:
-        """The output of the stem (before pooling), then of each block, two to a stage."""
+    def maps(self, images: Tensor) -> Iterator[Tensor]:
         yield (x := self._stem(images).relu_())
         x = F.max_pool2d(x, kernel_size=3, stride=2, padding=1)
-        for stage in range(1, 5):
-            yield (x := self._block(f"layer{stage}.0", x, stride=1 if stage == 1 else 2))
-            yield (x := self._block(f"layer{stage}.1", x, stride=1))
-
-    def maps(self, images: Tensor, stages: int) -> Iterator[Tensor]:
-        """The output of the stem, then of each of the first `stages` stages."""
-        return islice(self.blocks(images), 0, 2 * stages + 1, 2)
+        for name in list(self.feature_info)[1:]:
+            stride = 2 if f"{name}.downsample.0" in self._numbers else 1
+            yield (x := self._block(name, x, stride))
 
     def _stem(self, images: Tensor) -> Tensor:
         """The 7×7 convolution of stride 2, as a 4×4 one on 2×2 patches: a far faster gradient."""
@@ -79,11 +94,13 @@ class ResNet18:
 
     def _weights(self, name: str, x: Tensor) -> tuple[Tensor, Tensor]:
         """Autocast would convert frozen weights anew at every call."""
-        dtype = computing_type(x.device)
-        if (name, dtype) not in self._convolutions:
-            kernel, bias = self._convolutions[name, torch.float32]
-            self._convolutions[name, dtype] = (kernel.to(dtype), bias.to(dtype))
-        return self._convolutions[name, dtype]
+        dtype, number = computing_type(x.device), self._numbers[name]
+        kernel, bias = self.kernels[number], self.biases[number]
+        if dtype == kernel.dtype:
+            return kernel, bias
+        if (name, dtype) not in self._reduced:
+            self._reduced[name, dtype] = (kernel.to(dtype), bias.to(dtype))
+        return self._reduced[name, dtype]
 
 
 def _patches(rows: Tensor) -> Tensor:
@@ -91,31 +108,29 @@ def _patches(rows: Tensor) -> Tensor:
     return rows.unflatten(2, (-1, 6)).unflatten(1, (-1, 2)).transpose(2, 3).flatten(3).movedim(3, 1)
 
 
-def load_resnet18(device: torch.device) -> tuple[ResNet18, str]:
-    """The network, and the start of its weights' hash."""
-    path, digest = WEIGHTS.fetch()
-    return ResNet18(load_file(path), device), digest
+def load_resnet18(device: torch.device, stages: int = 4) -> ResNet18:
+    network = ResNet18(stages).load_published()
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def distance(device: torch.device) -> Distance:
     """LPIPS without learned heads, over the stem and stages 1 to 3, at the picture's own size."""
-    network, digest = load_resnet18(device)
+    network = load_resnet18(device, stages=3)
 
     def features(images: Tensor) -> Tensor:
-        return unit_features((maps, 1 / 4) for maps in network.maps(images, stages=3))
+        return unit_features((maps, 1 / 4) for maps in islice(network.maps(images), 0, None, 2))
 
-    return Distance("resnet18", device, features, digest)
+    return Distance("resnet18", device, features, WEIGHTS.sha256_start)
 
 
 def embedding(device: torch.device) -> Embedding:
     """The last stage's 512 channels, averaged over positions."""
-    network, digest = load_resnet18(device)
+    network = load_resnet18(device)
 
     def pooled(images: Tensor) -> Tensor:
-        *_, last = network.maps(resized(images, _embedding_side(max(images.shape[-2:]))), stages=4)
-        return last.mean((2, 3))
+        return network(resized(images, _embedding_side(max(images.shape[-2:])))).mean((2, 3))
 
-    return Embedding("resnet18", device, pooled, digest, _embedding_side)
+    return Embedding("resnet18", device, pooled, WEIGHTS.sha256_start, _embedding_side)
 
 
 def _embedding_side(picture_side: int) -> int:

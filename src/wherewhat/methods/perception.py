@@ -1,6 +1,5 @@
 """What the frozen ResNet-18 sees in a picture."""
 
-from itertools import islice
 from typing import NamedTuple
 
 import torch
@@ -13,8 +12,7 @@ from wherewhat.methods.phase import Batch
 from wherewhat.methods.pictures import TrainingPictures, sampled
 from wherewhat.nets.layout import Layout, centre_weights
 
-# The stem is block 0, and each stage has two more.
-FIRST_BLOCK, STAGE_1, STAGE_2, STAGE_3 = 1, 2, 4, 6
+FIRST_BLOCK, STAGE_1, STAGE_2, STAGE_3 = "layer1.0", "layer1.1", "layer2.1", "layer3.1"
 _LARGEST_SHIFT = 3
 _EXAMPLES = 256
 
@@ -26,9 +24,9 @@ def unit(maps: Tensor) -> Tensor:
 
 
 class Features(NamedTuple):
-    overview: list[Tensor]
-    """By block."""
-    close_up: list[Tensor]
+    overview: dict[str, Tensor]
+    """By the block's name."""
+    close_up: dict[str, Tensor]
     """The same for a part of the picture at its own size; empty if the overview has that size."""
 
     @property
@@ -41,7 +39,7 @@ class Features(NamedTuple):
 
     @property
     def judged(self) -> list[Tensor]:
-        return [self.overview[STAGE_1], *self.deep, *self.close_up[FIRST_BLOCK:]]
+        return [self.overview[STAGE_1], *self.deep, *self.shallow[1:]]
 
     def distance(self, real: "Features") -> Tensor:
         """The mean squared distance of the shallow features, each at length 1."""
@@ -50,7 +48,7 @@ class Features(NamedTuple):
 
 class Perception:
     def __init__(self, layout: Layout, device: torch.device) -> None:
-        self._layout, self._network, self._device = layout, load_resnet18(device)[0], device
+        self._layout, self._network, self._device = layout, load_resnet18(device, 3), device
 
     def examples(self, pictures: TrainingPictures) -> Features:
         """Of a few pictures, to standardise features by."""
@@ -62,11 +60,7 @@ class Perception:
             batch.kept["features"] = self(batch.real, STAGE_3, batch.images_seen)
         return batch.kept["features"]
 
-    def blocks(self, images: Tensor, last: int) -> list[Tensor]:
-        """Of the overview of images in [−1, 1]."""
-        return self._blocks(self._layout.overview(images), last)
-
-    def __call__(self, images: Tensor, last: int, moment: int) -> Features:
+    def __call__(self, images: Tensor, last: str, moment: int) -> Features:
         """Images seen at one `moment` share a random shift, and the place of the close-up.
 
         Without the shift the decoder learns a checkerboard that fits the network's strides.
@@ -78,13 +72,13 @@ class Perception:
         padded = functional.pad(overview, (1, _LARGEST_SHIFT - 1) * 2, mode="replicate")
         shifted = self._blocks(_crop(padded, rows, columns, top, left), last)
         if self._layout.zoom == 1:
-            return Features(shifted, [])
+            return Features(shifted, {})
         return Features(
             shifted, self._blocks(_crop(images, rows, columns, down, across), FIRST_BLOCK)
         )
 
-    def _blocks(self, images: Tensor, last: int) -> list[Tensor]:
-        return list(islice(self._network.blocks(images / 2 + 0.5), last + 1))
+    def _blocks(self, images: Tensor, last: str) -> dict[str, Tensor]:
+        return self._network.features(images / 2 + 0.5, last)
 
 
 def _crop(images: Tensor, rows: int, columns: int, down: float, across: float) -> Tensor:
