@@ -1,4 +1,4 @@
-"""Three public sets of photographs: their splits, and what is measured on each.
+"""Seven public sets of photographs: their splits, and their labels.
 
 DATA is a folder that holds them under the names below. docs/photos.md says where they come from.
 """
@@ -13,25 +13,18 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.stats import spearmanr
+from scipy.io import loadmat
 
 import wherewhat
 from wherewhat.metrics.tad import total_auroc_difference
 
 SPLITS = ("test", "tune", "train")
 NOT_WHITE = 0.8
+BODY_TYPES = ("SUV", "Convertible", "Cab", "Van", "Sedan", "Coupe")
 
 
 def in_batches(function, rows):
     return torch.cat([function(some) for some in rows.split(128)])
-
-
-def best_code(codes, values, besides=None):
-    """The code that follows the values most closely, and its |Spearman|."""
-    rho = np.abs([spearmanr(code, values).statistic for code in codes.T.numpy()])
-    if besides is not None:
-        rho[besides] = 0
-    return int(rho.argmax()), float(rho.max())
 
 
 def face_labels(data, files):
@@ -55,78 +48,16 @@ def face_tad(data, files, codes):
     return total_auroc_difference(codes.numpy(), labels, names)
 
 
-def face_scores(data, model, files, images, codes):
-    tad = face_tad(data, files, codes)
-    smile = next(entry for entry in tad.attributes if entry.name == "Smiling")
-    real = images[torch.randperm(len(images), generator=torch.Generator().manual_seed(0))[:2500]]
-    fd = wherewhat.evaluate(model, real, metrics=["fd"], samples=2500).scores["fd"]
-    return tad.scores | {"smile_auroc": smile.auroc, "smile_code": smile.code, "fd": fd}
+def body_types(data, files):
+    """A row for each car: which of BODY_TYPES is a word in its model's name."""
+    cars = loadmat(data / "devkit/cars_train_annos.mat", squeeze_me=True)["annotations"]
+    models = loadmat(data / "devkit/cars_meta.mat", squeeze_me=True)["class_names"]
+    words = {car["fname"]: models[car["class"] - 1].split() for car in cars}
+    return np.array([[body in words[file.name] for body in BODY_TYPES] for file in files])
 
 
-def silhouette(images):
-    return images.amin(1) < NOT_WHITE
-
-
-def outline_height(images):
-    def extent(filled):
-        places = torch.arange(filled.shape[1])
-        return (places * filled).amax(1) - torch.where(filled, places, len(places)).amin(1) + 1
-
-    shoe = silhouette(images)
-    return extent(shoe.any(2)).clamp_min(1) / extent(shoe.any(1)).clamp_min(1)
-
-
-def colour_change(before, after):
-    """The largest change of a channel's mean over the shoe."""
-    means = [
-        (images * silhouette(images)[:, None]).sum((2, 3))
-        / silhouette(images).sum((1, 2)).clamp_min(1)[:, None]
-        for images in (before, after)
-    ]
-    return float((means[0] - means[1]).abs().amax(1).median())
-
-
-def shoe_scores(data, model, files, images, codes):
-    def ends(code):
-        index = torch.tensor([code])
-        return [in_batches(model.generate, codes[:300].index_fill(1, index, v)) for v in (-2, 2)]
-
-    heights, kinds = outline_height(images), np.array([file.parent.name for file in files])
-    gap = heights[kinds == "Boot"].median() - heights[kinds == "Shoe"].median()
-    codes_by_file, codes = codes, codes[:: max(len(codes) // 300, 1)]
-    height_code, rho = best_code(codes_by_file, heights)
-    low, high = ends(height_code)
-    scores = {
-        "height_code": height_code,
-        "height_spearman": rho,
-        "height_change_in_gaps": float(
-            (outline_height(high) - outline_height(low)).median().abs() / gap
-        ),
-        "height_colour_change": colour_change(low, high),
-    }
-    # Of the first twelve, the code that follows red against blue.
-    shoe = silhouette(images)
-    hue = ((images[:, 0] - images[:, 2]) * shoe).sum((1, 2)) / shoe.sum((1, 2)).clamp_min(1)
-    colour_code, _ = best_code(codes_by_file[:, :12], hue, besides=height_code % 12)
-    low, high = ends(colour_code)
-    both, either = silhouette(low) & silhouette(high), silhouette(low) | silhouette(high)
-    return scores | {
-        "colour_code": colour_code,
-        "colour_change": colour_change(low, high),
-        "colour_iou": float((both.sum((1, 2)) / either.sum((1, 2)).clamp_min(1)).median()),
-    }
-
-
-def light_scores(data, model, files, images, codes):
-    angles = np.array([re.search(r"A([+-]\d+)E([+-]\d+)", f.name).groups() for f in files], int)
-    azimuth_code, azimuth = best_code(codes, angles[:, 0])
-    elevation_code, elevation = best_code(codes, angles[:, 1], besides=azimuth_code)
-    return {
-        "azimuth_code": azimuth_code,
-        "azimuth_spearman": azimuth,
-        "elevation_code": elevation_code,
-        "elevation_spearman": elevation,
-    }
+def slide_of(file):
+    return re.match(r"C\d+", file.name)[0]
 
 
 @dataclass(frozen=True)
@@ -134,9 +65,9 @@ class PhotoSet:
     folder: str
     pattern: str
     resolution: int | str
+    """With `recipe`, for the benchmarks that do not leave the framing to `train`."""
     remainders: Callable[[list[Path]], list[int]]
     """For each file: 0 holds it out for the test, and 1 for tuning."""
-    scores: Callable[..., dict]
     recipe: str = "none"
 
     def files(self, data: Path, split: str) -> list[Path]:
@@ -144,12 +75,18 @@ class PhotoSet:
         pairs = zip(files, self.remainders(files), strict=True)
         return [file for file, remainder in pairs if SPLITS[min(remainder, 2)] == split]
 
-    def linked(self, data: Path, split: str, work: Path) -> Path:
+    def spread(self, data: Path, split: str, count: int | None) -> list[Path]:
+        """At most `count` of the split's files, evenly spread."""
+        files = self.files(data, split)
+        count = min(count or len(files), len(files))
+        return [files[index * len(files) // count] for index in range(count)]
+
+    def linked(self, data: Path, split: str, work: Path, count: int | None = None) -> Path:
         """A folder of links to the split's pictures, which sort as the pictures do."""
-        folder = work / f"{self.folder}-{split}"
+        folder = work / f"{Path(self.folder).name}-{split}{f'-{count}' if count else ''}"
         if not folder.exists():
             folder.mkdir(parents=True)
-            for number, file in enumerate(self.files(data, split)):
+            for number, file in enumerate(self.spread(data, split, count)):
                 (folder / f"{number:06d}{file.suffix}").symlink_to(file.resolve())
         return folder
 
@@ -158,9 +95,16 @@ class PhotoSet:
         return wherewhat.open_dataset(folder, resolution or self.resolution, recipe=self.recipe)
 
 
-def _by_person(files):
-    persons = sorted({file.parent for file in files})
-    return [persons.index(file.parent) % 5 for file in files]
+def _fifths_by(group):
+    def remainders(files):
+        numbers = {name: number for number, name in enumerate(sorted(set(map(group, files))))}
+        return [numbers[group(file)] % 5 for file in files]
+
+    return remainders
+
+
+def _tenths(files):
+    return np.arange(len(files)) % 10
 
 
 SETS = {
@@ -169,13 +113,14 @@ SETS = {
         "*.jpg",
         64,
         lambda files: [int(file.name.partition("_")[0]) % 10 for file in files],
-        face_scores,
         recipe="celeba",
     ),
-    "shoes": PhotoSet(
-        "dataset", "*/*.jpg", "64x48", lambda files: np.arange(len(files)) % 10, shoe_scores
-    ),
+    "cells": PhotoSet("malaria-dataset", "*/*.png", 64, _fifths_by(slide_of)),
+    "galaxies": PhotoSet("smallGZ1/Imagenes", "*.jpeg", 64, _tenths),
+    "cars": PhotoSet("cars_train", "*.jpg", "64x48", _tenths),
+    "cats": PhotoSet("image_cat", "*.jpg", 64, _tenths),
+    "shoes": PhotoSet("dataset", "*/*.jpg", "64x48", _tenths),
     "lighting": PhotoSet(
-        "CroppedYale", "*/*E[+-][0-9][0-9].pgm", "56x64", _by_person, light_scores
+        "CroppedYale", "*/*E[+-][0-9][0-9].pgm", "56x64", _fifths_by(lambda file: file.parent)
     ),
 }

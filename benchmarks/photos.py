@@ -1,9 +1,10 @@
-"""Train a preset on a public set of photographs, and score it on held-out ones.
+"""Train on a public set of photographs with the defaults, and score it on held-out ones.
 
     python benchmarks/photos.py DATA WORK faces --seeds 0 1 2
 
-Finished runs in WORK are only scored. Each gets `first-codes.png`: held-out pictures over their
-reconstructions, samples, and the first twelve codes from −2.5 to 2.5 on three pictures.
+Finished runs in WORK are only scored. Each gets `first-controls.png`: held-out pictures over their
+reconstructions, and samples; then for each of the first sixteen controls its map, real pictures at
+both ends, and three pictures edited from one end to the other.
 """
 
 import argparse
@@ -13,39 +14,62 @@ import statistics
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import torch
+from photo_scores import SCORES
 from photo_sets import SETS, in_batches
 from PIL import Image
 
 import wherewhat
+from wherewhat.metrics.obedience import obedience
+
+MOST_SCORED = {"cells": 2000}
 
 
-def first_codes(model, images, codes, path):
-    chosen = torch.linspace(0, len(codes) - 1, 16).long()
-    prior = torch.randn(16, codes.shape[1], generator=torch.Generator().manual_seed(0))
+def first_controls(model, images, codes, path):
+    chosen = torch.linspace(0, len(codes) - 1, 22).long()
+    prior = torch.randn(22, codes.shape[1], generator=torch.Generator().manual_seed(0))
     rows = [images[chosen], model.generate(codes[chosen]), model.generate(prior)]
-    for code in range(min(12, codes.shape[1])):
-        moved = codes[chosen[[2, 7, 13]]].repeat_interleave(5, 0)
-        moved[:, code] = torch.linspace(-2.5, 2.5, 5).repeat(3)
-        mask = model.masks(codes[:1])[:, code, None].expand(-1, images.shape[1], -1, -1)
-        rows.append(torch.cat([mask, model.generate(moved)]))
+    masks, skipped = model.masks(prior[:1] * 0)[0], len(codes) // 50
+    for control in range(min(16, model.control_count)):
+        order = codes[:, control].argsort()[skipped : len(codes) - skipped]
+        moved = codes[chosen[[2, 9, 17]]].repeat_interleave(5, 0)
+        moved[:, control] = torch.linspace(*codes[order[[0, -1]], control], 5).repeat(3)
+        mask = masks[control].expand(1, images.shape[1], -1, -1)
+        rows.append(torch.cat([images[order[:3]], mask, images[order[-3:]], model.generate(moved)]))
     sheet = torch.cat([torch.cat(list(row), 2) for row in rows], 1).expand(3, -1, -1)
     Image.fromarray((sheet.permute(1, 2, 0) * 255).round().byte().numpy()).save(path)
 
 
-def measure(model, photo_set, data, split, work):
-    folder = photo_set.linked(data, split, work)
-    held = wherewhat.open_dataset(folder, **model.header.preprocessing.model_dump())
+def measure(model, options):
+    """The scores, and the held-out pictures' controls."""
+    photo_set, count = SETS[options.set], options.scored or MOST_SCORED.get(options.set)
+    folder = photo_set.linked(options.data, options.split, options.work, count)
+    held = wherewhat.open_dataset(folder, **model.preprocessing.model_dump())
     images = held.images(torch.arange(len(held)))
+    if options.int8:
+        model = model.accelerated(images[:: len(images) // 32])
     codes = in_batches(model.encode, images)
     errors = (in_batches(model.generate, codes) - images).square()
-    first_codes(model, images, codes, model.path.with_name("first-codes.png"))
-    scores = photo_set.scores(data, model, photo_set.files(data, split), images, codes)
+    first_controls(model, images, codes, model.path.with_name("first-controls.png"))
+    files = photo_set.spread(options.data, options.split, count)
+    scores = SCORES[options.set](options.data, model, files, images, codes)
     if model.provenance.method == "ps-sc":
         found = wherewhat.evaluate(model, metrics=["locality"]).metrics["locality"]
         ratios = [code["share"] / code["area"] for code in found.details["per_code"]]
         scores["change_in_mask_over_area"] = statistics.median(ratios)
-    return {"psnr": float(-10 * errors.mean().log10()), **scores}
+    shuffled = codes[np.random.default_rng(0).permutation(len(codes))]
+    obeyed = obedience(model, shuffled, pictures=24, controls=12)
+    for control, share in enumerate(obeyed.per_control):
+        print(f"{control:3} {share:5.2f}", *model.descriptions[control : control + 1])
+    scores |= {"psnr": float(-10 * errors.mean().log10()), "obedience": obeyed.score}
+    return scores, codes[:, : model.control_count].numpy()
+
+
+def agreement(first, second):
+    """For each of the first twelve controls, its best |correlation| with one of the other model."""
+    count = first.shape[1]
+    return np.abs(np.corrcoef(first.T, second.T)[:12, count:]).max(1).round(2).tolist()
 
 
 def main():
@@ -53,36 +77,34 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("set", choices=SETS)
-    parser.add_argument("--preset", default="photos")
+    parser.add_argument("--preset")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--split", choices=["test", "tune"], default="test")
-    parser.add_argument("--resolution")
     parser.add_argument("--pictures", type=int, help="train on only so many")
+    parser.add_argument("--scored", type=int, help="score on only so many")
+    parser.add_argument("--int8", action="store_true", help="score with the faster backbone")
     parser.add_argument("--settings", default="", help="TOML, such as training.kimg=50")
     parser.add_argument("--name", help="of the runs; by default the set's")
+    parser.add_argument("--against", help="the name of a scored run whose controls to look for")
     options = parser.parse_args()
-    photo_set, results = SETS[options.set], []
-    resolution = options.resolution or photo_set.resolution
-    pictures = photo_set.opened(options.data, "train", options.work, resolution)
-    if options.pictures:
-        pictures = pictures.subset(torch.linspace(0, len(pictures) - 1, options.pictures).long())
+    folder = SETS[options.set].linked(options.data, "train", options.work, options.pictures)
+    results, controls_file = [], f"controls-{options.split}.npy"
     for seed in options.seeds:
         out = options.work / f"{options.name or options.set}-{seed}"
-        settings = {"data.recipe": photo_set.recipe, "output.report": False}
+        settings = {"output.report": False} | tomllib.loads(options.settings)
         model = wherewhat.train(
-            pictures,
-            out,
-            options.preset,
-            resolution=resolution,
-            seed=seed,
-            set=settings | tomllib.loads(options.settings),
-            resume=out.exists(),
+            folder, out, options.preset, seed=seed, set=settings, resume=out.exists()
         )
         peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        results.append(measure(model, photo_set, options.data, options.split, options.work))
-        print(json.dumps({"seed": seed, "peak_gb": peak_gb, **results[-1]}), flush=True)
-    names = [name for name in results[0] if not name.endswith("_code")]
-    print(json.dumps({name: statistics.median(r[name] for r in results) for name in names}))
+        scores, controls = measure(model, options)
+        np.save(out / controls_file, controls)
+        if options.against:
+            print(agreement(np.load(options.work / options.against / controls_file), controls))
+        results.append(scores)
+        print(json.dumps({"seed": seed, "peak_gb": peak_gb, **scores}), flush=True)
+    if len(results) > 1:
+        names = [name for name in results[0] if not name.endswith("_code")]
+        print(json.dumps({name: statistics.median(r[name] for r in results) for name in names}))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from wherewhat.training.machine import tuned_for_training
 from wherewhat.training.trainer import Trainer
 
 CPU = torch.device("cpu")
-ALL_TERMS = {"photos.samples_from_kimg": 0, "photos.perceptual_from_kimg": 0}
+ALL_TERMS = {"photos.perceptual_from_kimg": 0}
 
 
 def rate(trainer, seconds):

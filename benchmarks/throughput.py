@@ -43,7 +43,7 @@ from benchmarks.baseline import BaselineTrainer
 from benchmarks.untuned import untuned_trainer
 
 PRESETS = {
-    "photos": {"photos.samples_from_kimg": 0, "photos.perceptual_from_kimg": 0},
+    "photos": {"photos.perceptual_from_kimg": 0},
     "standard": {"dials.starts": 1, "dials.start_kimg": 0.001, "dials.sharpening_wait_kimg": 0},
     "quick-gan": {"loss.reconstruction_start_kimg": 0},
     "dsprites": {},

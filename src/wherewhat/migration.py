@@ -30,6 +30,11 @@ _FOREIGN_SETTINGS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("ps-sc", "infogan", "gan"), ("dials.", "vae.")),
     **dict.fromkeys(_VAES, _NOT_OF_VAES),
     "dials": ("autoencoder.", "vae."),
+    # These belonged to its first objective.
+    "photos": tuple(
+        f"photos.{name}"
+        for name in ("feature_", "adversarial_", "descriptor_", "samples_from_kimg")
+    ),
 }
 
 
@@ -47,6 +52,10 @@ def upgrade_checkpoint(tensors: Tensors, header: Fields, version: int) -> tuple[
     """The content of a checkpoint of an older format."""
     if version == 1:
         tensors = {re.sub(r"^coach\.", "schedule.", name): it for name, it in tensors.items()}
+        if "model.recognizer.descriptors.backdrop" in tensors:  # The first networks of `photos`.
+            averaged = (name for name in tensors if name.startswith("average."))
+            tensors = {name.removeprefix("average."): tensors[name] for name in averaged}
+            header = header | {"is_outdated": True}
     return tensors, header
 
 
@@ -60,6 +69,8 @@ def upgrade_model(tensors: Tensors, header: Fields, version: int) -> tuple[Tenso
         architecture = dict(header["architecture"])
         if architecture.get("kind") == "gan" and architecture.pop("dials", False):
             architecture["kind"] = "dials"
+        elif architecture.get("kind") == "photos":
+            architecture["kind"] = "photos-1"
         provenance = dict(header.get("provenance", {}))
         data, read_options = provenance.get("data"), provenance.get("read_options", {})
         provenance["data"], provenance["read_options"] = public_data(data, read_options)

@@ -25,6 +25,14 @@ class CodeModel(Protocol):
     def latent_dim(self) -> int: ...
 
     @property
+    def control_count(self) -> int:
+        """The first so many codes are controls. Any others only carry detail."""
+
+    @property
+    def descriptions(self) -> Sequence[str]:
+        """For each control, where it acts and what it changes; or empty if that is not known."""
+
+    @property
     def prior(self) -> Prior: ...
 
     @property
@@ -65,6 +73,12 @@ class CodeModel(Protocol):
         """Images for the codes, with one fixed noise or one noise per seed."""
 
     def encode(self, images: Tensor) -> Tensor: ...
+
+    def attribution(self, images: Tensor) -> Tensor:
+        """N×control_count×H×W: where each picture shows each control."""
+
+    def accelerated(self, examples: Tensor) -> "CodeModel":
+        """The model to encode many pictures like these with: perhaps faster, and less exact."""
 
     def masks(self, codes: Tensor) -> Tensor:
         """N×d×H×W at the image's size; ones where `has_mask` is false."""

@@ -68,7 +68,11 @@ def method_named(name: Any) -> "Method":
 
 def architecture_for(kind: Any) -> "type[Architecture] | None":
     """The class that reads a model file's architecture, if a registered method has that kind."""
-    classes = (method.architecture_type for method in methods().values())
+    classes = (
+        found
+        for method in methods().values()
+        for found in (method.architecture_type, *method.earlier_architectures)
+    )
     return next((found for found in classes if found.model_fields["kind"].default == kind), None)
 
 

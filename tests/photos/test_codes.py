@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 from scipy.stats import norm, ortho_group, spearmanr
-
-from wherewhat.methods.muon import newton_schulz, orthogonalized
 from wherewhat.methods.photos.axes import local_axes
 from wherewhat.methods.photos.effects import energies, places
+from wherewhat.nets.photos.descriptors import Descriptors
+
+from wherewhat.methods.muon import newton_schulz, orthogonalized
 from wherewhat.methods.photos.rotation import non_gaussianity
 from wherewhat.nets.layout import Layout
 from wherewhat.nets.photos.autoencoder import PhotoDecoder
-from wherewhat.nets.photos.descriptors import Descriptors
 
 
 @pytest.fixture

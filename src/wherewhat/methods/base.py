@@ -57,6 +57,8 @@ class Method(ABC, Generic[Settings]):
 
     name: str
     architecture_type: type[Architecture]
+    earlier_architectures: tuple[type[Architecture], ...] = ()
+    """Those that it no longer trains, but that stored models have. `start_from` takes them."""
     settings: type[Config] = Config
     """The schema, with the defaults: `Config`, and the method's own sections."""
     preset: Preset = {"data.resolution": 32, "training.minutes": 5}  # noqa: RUF012

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -16,13 +17,15 @@ Terms = dict[str, Tensor]
 class Batch:
     """One slice of a step's batch. `real` is in [−1, 1]; `kept` passes tensors to later phases.
 
-    With `fixed_shapes`, the networks must see the same shapes at every step.
+    With `fixed_shapes`, the networks must see the same shapes at every step. `indices` says which
+    pictures these are, among the setup's `rows`; their mirror images are counted after them.
     """
 
     real: Tensor
     images_seen: int
     fixed_shapes: bool = False
     kept: dict[str, Any] = field(default_factory=dict)
+    indices: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.long))
 
 
 @dataclass(frozen=True)
@@ -66,3 +69,9 @@ class Setup:
     schedule: Schedule | None = None
     remark: str = ""
     """Joins the line that announces the run."""
+    frozen: nn.ModuleDict = field(default_factory=nn.ModuleDict)
+    """The rest of the model, which no step changes."""
+    prepare: Callable[[], None] | None = None
+    """Fits the frozen part before a new run's first step. The model can be used from then on."""
+    rows: np.ndarray | None = None
+    """The pictures to train on, if not all."""

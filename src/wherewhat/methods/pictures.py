@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,6 +24,25 @@ class TrainingPictures:
 
     def __len__(self) -> int:
         return self._count
+
+
+class PictureSample:
+    """At most `count` of the pictures, in a shuffled order that depends on no seed."""
+
+    def __init__(self, pictures: TrainingPictures, count: int, is_mirrored: bool = False) -> None:
+        self.pictures, self._is_mirrored = pictures, is_mirrored
+        self.rows = np.random.default_rng(0).permutation(len(pictures))[:count]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def images(self, positions: slice | np.ndarray) -> Tensor:
+        """In [−1, 1]."""
+        images = self.pictures.images(self.rows[positions]) * 2 - 1
+        return images.flip(3) if self._is_mirrored else images
+
+    def mirrored(self) -> "PictureSample":
+        return PictureSample(self.pictures, len(self), not self._is_mirrored)
 
 
 def sampled(pictures: TrainingPictures, count: int, seed: int) -> Iterator[Tensor]:

@@ -15,6 +15,7 @@ from wherewhat.metrics.kernel import KD, KID
 from wherewhat.metrics.locality import LOCALITY
 from wherewhat.metrics.mig import MIG
 from wherewhat.metrics.modularity import MODULARITY
+from wherewhat.metrics.obedience import OBEDIENCE
 from wherewhat.metrics.own import OwnMetric
 from wherewhat.metrics.ppl import PPL
 from wherewhat.metrics.sap import SAP
@@ -25,11 +26,11 @@ from wherewhat.plugins import environment_for, listed_in
 BUILT_IN = {
     metric.name: metric
     for metric in (
-        *(TPL, LOCALITY, PPL, FD, KD, FID, KID, IS, FEATURE_GAP),
+        *(TPL, LOCALITY, PPL, FD, KD, FID, KID, IS, FEATURE_GAP, OBEDIENCE),
         *(MIG, FACTOR_VAE, BETA_VAE, DCI, DCI_FAST, SAP, MODULARITY, TAD, INFOM, INFOC, INFOE),
     )
 }
-ON_REQUEST = (FID, KID, IS, FEATURE_GAP, TAD, INFOM, INFOC, INFOE)
+ON_REQUEST = (FID, KID, IS, FEATURE_GAP, OBEDIENCE, TAD, INFOM, INFOC, INFOE)
 VARIABLE = "WHEREWHAT_METRICS"
 
 Names = str | Iterable[str] | None

@@ -1,5 +1,6 @@
 """A trained model: the averaged generator and recognizer, and all that is needed to use them."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from wherewhat.errors import ModelError
 from wherewhat.files import PathLike, check_outputs
 from wherewhat.model.arguments import checked_codes, checked_images, checked_seeds, shape_text
+from wherewhat.model.attribution import attribution_by_ablation
 from wherewhat.model.controls import Control
 from wherewhat.model.file import MODEL_FORMAT, digest
 from wherewhat.model.header import Header, UnregisteredError
@@ -20,7 +22,7 @@ from wherewhat.model.passes import Drawing, Reading
 from wherewhat.model.provenance import DataSource, record_source, recorded_source
 from wherewhat.model.shapes import weights_fit
 from wherewhat.model.view import model_view
-from wherewhat.nets.architecture import GaussianEncoder, GeneratorNetwork
+from wherewhat.nets.architecture import ControlEncoder, GaussianEncoder, GeneratorNetwork
 from wherewhat.nets.build import place, seeded_weights
 from wherewhat.nets.gaussian import gaussian_kl
 from wherewhat.priors import Prior
@@ -71,6 +73,11 @@ class Model:
         rotation = None if self.rotation is None else self.rotation.to(self.device)
         self.drawing = Drawing(networks["generator"], rotation, self._fixed_noise)
         self.reading = Reading(networks["recognizer"], rotation) if self.can_encode else None
+        self.control_count, self._control_encoder = self.latent_dim, None
+        if rotation is None:  # Turned codes mix the controls with each other and with the detail.
+            self.control_count = header.architecture.control_count
+            if self.can_encode and isinstance(encoder := networks["recognizer"], ControlEncoder):
+                self._control_encoder = encoder
 
     def __repr__(self) -> str:
         return (
@@ -142,6 +149,47 @@ class Model:
         for rows in self._passes(len(images)):
             codes.append(self.reading(images[rows].to(self.device)).to(images.device))
         return torch.cat(codes)
+
+    def attribution(self, images: Tensor) -> Tensor:
+        """Where each picture shows each control.
+
+        images: N×C×H×W in [0, 1].
+
+        Returns N×control_count×H×W. A map is signed, and its mean is the control's value, so it is
+        high where the picture raises the control and low where it lowers it.
+
+        >>> maps = model.attribution(images)[:, 0]
+        """
+        images = checked_images(images, self.channels, self.resolution)
+        if self._control_encoder is None:
+            return attribution_by_ablation(self, images)
+        maps = [images.new_empty(0, self.control_count, *self._image_shape[1:])]
+        for rows in self._passes(len(images)):
+            found = self._control_encoder.attribution(images[rows].to(self.device) * 2 - 1)
+            maps.append(found.to(images.device))
+        return torch.cat(maps)
+
+    @cached_property
+    def descriptions(self) -> Sequence[str]:
+        """For each control of a `photos` model, where it acts and what it changes. Else empty."""
+        return self._control_encoder.descriptions() if self._control_encoder else ()
+
+    def accelerated(self, examples: Tensor) -> "Model":
+        """The model to encode many pictures with.
+
+        examples: a few dozen pictures like those to come, N×C×H×W in [0, 1].
+
+        On an x86 CPU, a `photos` model returns a copy that runs its backbone in 8-bit integers,
+        whose controls differ slightly. Any other model returns itself.
+
+        >>> codes = model.accelerated(images[:32]).encode(images)
+        """
+        if self._control_encoder is None:
+            return self
+        examples = checked_images(examples, self.channels, self.resolution).to(self.device)
+        fast = copy.copy(self)
+        fast.reading = Reading(self._control_encoder.accelerated(examples * 2 - 1), None)
+        return fast
 
     def posterior_kl(self, images: Tensor) -> Tensor | None:
         """N×d: each code's KL divergence from the prior, if the encoder has a posterior."""

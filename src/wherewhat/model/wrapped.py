@@ -13,6 +13,7 @@ from wherewhat.data.settings import Fit
 from wherewhat.devices import choose_device
 from wherewhat.errors import ModelError, SettingsError, WherewhatError, unknown_name
 from wherewhat.model.arguments import shape_text
+from wherewhat.model.attribution import attribution_by_ablation
 from wherewhat.model.controls import Control
 from wherewhat.model.provenance import DataSource, Provenance
 from wherewhat.model.view import model_view
@@ -80,6 +81,7 @@ class WrappedModel:
     name: str | None = None
     fit: Fit = "crop"
     photographic = False
+    descriptions: Sequence[str] = ()
     provenance = Provenance()
     source: DataSource | None = None
 
@@ -98,6 +100,7 @@ class WrappedModel:
         self._takes_seeds = generate is not None and _has_argument(generate, "noise_seeds")
         self._encoder_checked = False
         self.latent_dim, self.prior, self.device = latent_dim, prior, device
+        self.control_count = latent_dim
         self.can_generate, self.can_encode = generate is not None, encode is not None
         self.has_mask = torch.zeros(latent_dim, dtype=torch.bool)
         self.typical_distance: Mapping[str, float] = {}
@@ -146,6 +149,12 @@ class WrappedModel:
             self._encoder_checked = True
             warn_if_unsteady("encode", codes[:2], self._codes(images[:2]))
         return codes.to(images.device)
+
+    def attribution(self, images: Tensor) -> Tensor:
+        return attribution_by_ablation(self, torch.as_tensor(images))
+
+    def accelerated(self, examples: Tensor) -> "WrappedModel":
+        return self
 
     def masks(self, codes: Tensor) -> Tensor:
         size = self._image_shape[1:]

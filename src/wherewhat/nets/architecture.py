@@ -37,6 +37,11 @@ class Architecture(BaseModel):
         @property
         def latent_dim(self) -> int: ...
 
+    @property
+    def control_count(self) -> int:
+        """The first so many codes are controls. Any others only carry detail."""
+        return self.latent_dim
+
     @abstractmethod
     def build(self) -> nn.ModuleDict:
         """A "generator" and, if there is one, a "recognizer": images in [−1, 1] to N×d codes."""
@@ -53,6 +58,20 @@ class GeneratorNetwork(Protocol):
 
     def masks(self, codes: Tensor, noise: Sequence[Tensor]) -> Tensor:
         """N×d×H×W at the images' size. Only the codes that have a mask are read."""
+
+
+@runtime_checkable
+class ControlEncoder(Protocol):
+    """A recognizer that reads its controls from a frozen backbone."""
+
+    def attribution(self, images: Tensor) -> Tensor:
+        """N×controls×H×W, with each control's value as the mean of its map."""
+
+    def descriptions(self) -> list[str]:
+        """For each control, where it acts and what it changes, in words."""
+
+    def accelerated(self, examples: Tensor) -> nn.Module:
+        """A faster and slightly less exact recognizer, for images like the examples."""
 
 
 @runtime_checkable

@@ -1,10 +1,12 @@
 """A run folder: its files' names, its lock, and its checkpoints."""
 
 import logging
+import shutil
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import filelock
@@ -15,6 +17,7 @@ from wherewhat.files import PARTIAL_SUFFIX, Ledger, PathLike
 from wherewhat.migration import upgrade_checkpoint
 from wherewhat.model.file import MODEL_FORMAT, DamagedFileError, FileFormat
 from wherewhat.model.names import back_up_names
+from wherewhat.model.provenance import SOURCES_FILE_NAME
 from wherewhat.model.trained import CONFIG_FILE_NAME, MODEL_FILE_NAME
 
 logger = logging.getLogger(__name__)
@@ -23,6 +26,7 @@ CHECKPOINT_FORMAT = FileFormat("checkpoint", 2, upgrade_checkpoint)
 EVENTS_SUFFIX = ".wherewhat"
 
 _CHECKPOINTS_KEPT = 2
+_STORED = ("steps", "seconds", "data_fingerprint")
 _DIGIT, _HEX = "[0-9]", "[0-9a-f]"
 _STEP = f"step-{_DIGIT * 10}"
 
@@ -33,6 +37,8 @@ class Checkpoint:
     steps: int
     seconds: float
     data_fingerprint: str
+    is_outdated: bool = False
+    """Whether its method has had other networks since, so that it can only start them off."""
 
 
 class RunFolder:
@@ -80,6 +86,16 @@ class RunFolder:
         for path in self.run_files():
             path.unlink()
 
+    def keep_copy(self) -> Path:
+        """Copy the run into a new folder inside this one, where it is still a run."""
+        names = (f"earlier-{number}" if number > 1 else "earlier" for number in count(1))
+        copy = next(self.path / name for name in names if not (self.path / name).exists())
+        for path in (*self.run_files(), *self.path.glob(SOURCES_FILE_NAME)):
+            target = copy / path.relative_to(self.path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(path, target)
+        return copy
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the folder. The system lets go of the lock however the process ends."""
@@ -104,7 +120,7 @@ class RunFolder:
 
     def write_checkpoint(self, checkpoint: Checkpoint) -> None:
         path = self.checkpoints / f"step-{checkpoint.steps:010d}.safetensors"
-        header = {name: value for name, value in vars(checkpoint).items() if name != "tensors"}
+        header = {name: value for name, value in vars(checkpoint).items() if name in _STORED}
         CHECKPOINT_FORMAT.write(path, checkpoint.tensors, header)
         # Any later file is a damaged one that this run fell back from.
         files = self.checkpoint_files()

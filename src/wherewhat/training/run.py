@@ -111,11 +111,11 @@ def _train_here(
             return start.checkpoint_for(folder, pictures) if resume else None
 
         checkpoint = world.on_main(take_folder)
+        if checkpoint and checkpoint.is_outdated and start.has_ended(config, checkpoint):
+            logger.info("%s has reached its length already.", folder.path)
+            return read_model(folder.model, world.device)
         trainer = Trainer(config, pictures.subset(kept), world)
-        if checkpoint:
-            trainer.load_state(checkpoint.tensors, checkpoint.steps)
-        elif model := config.training.init_from:
-            trainer.start_from(*world.on_main(lambda: start.weights_for_tuning(model, config)))
+        seconds = _restore(trainer, checkpoint)
         recorder = Recorder(folder, trainer, pictures)
 
         def begin() -> None:
@@ -123,19 +123,44 @@ def _train_here(
                 # Again under the lock: another run may have finished here in the meantime.
                 start.check_folder(folder, config, resume, force)
                 folder.clear()
+            elif checkpoint.is_outdated:
+                logger.warning(
+                    "The method %s has changed since this run began, so it starts again from its "
+                    "weights, and its codes get new meanings. The run so far is kept in %s.",
+                    config.method,
+                    folder.keep_copy(),
+                )
+                folder.clear()
             write_atomic(folder.config, to_toml(config))
             if len(held):
                 write_atomic(folder.holdout, "".join(f"{index}\n" for index in held.tolist()))
             stack.enter_context(recorder.recording())
+            if trainer.setup.prepare and not folder.checkpoint_files():
+                recorder.save(seconds)
+                _report(folder, config, pictures, read_model(folder.model, world.device))
             _announce(trainer, len(kept))
 
         world.on_main(begin)
-        Loop(trainer, checkpoint.seconds if checkpoint else 0.0, recorder).run()
+        Loop(trainer, seconds, recorder).run()
         header, weights = world.on_main(lambda: _finish(folder, trainer, pictures))
     path = folder.model.resolve() if world.is_main else None
     return Model(
         header, weights, world.device, path, recorded_source(folder.path, header.provenance)
     )
+
+
+def _restore(trainer: Trainer, checkpoint: Checkpoint | None) -> float:
+    """Bring the trainer to where the run starts. Returns the seconds of training so far."""
+    if checkpoint and not checkpoint.is_outdated:
+        trainer.load_state(checkpoint.tensors, checkpoint.steps)
+        return checkpoint.seconds
+    config = trainer.config
+    if checkpoint:
+        trainer.start_from(checkpoint.tensors, {})
+    elif model := config.training.init_from:
+        trainer.start_from(*trainer.world.on_main(lambda: start.weights_for_tuning(model, config)))
+    trainer.prepare()
+    return 0.0
 
 
 def _open_everywhere(source: Any, config: Config, world: World, began_with: str | None) -> Dataset:
@@ -170,12 +195,16 @@ def _finish(
         config = change_config(config, {"training.kimg": trainer.kimg})
         write_atomic(folder.config, to_toml(config))
     model = read_model(folder.model, trainer.world.device)
+    _report(folder, config, pictures, model)
+    return model.header, {name: t.cpu() for name, t in model.networks.state_dict().items()}
+
+
+def _report(folder: RunFolder, config: Config, pictures: Dataset, model: Model) -> None:
     if config.output.report:
         from wherewhat.reporting.report import write_report  # matplotlib would delay the first step
 
         write_report(model, pictures, folder.report)
         Ledger(folder.path).record(folder.report, folder.report.read_bytes())
-    return model.header, {name: t.cpu() for name, t in model.networks.state_dict().items()}
 
 
 def _train_in_processes(

@@ -91,6 +91,12 @@ def check_folder(folder: RunFolder, config: Config, resume: bool, force: bool) -
         )
 
 
+def has_ended(config: Config, checkpoint: Checkpoint) -> bool:
+    if config.training.kimg is None:
+        return checkpoint.seconds >= 60 * (config.training.minutes or 0)
+    return checkpoint.steps * config.batch >= round(config.training.kimg * 1000)
+
+
 def checkpoint_for(folder: RunFolder, pictures: Dataset) -> Checkpoint | None:
     checkpoint = folder.read_checkpoint()
     if checkpoint and checkpoint.data_fingerprint != pictures.fingerprint:
@@ -115,7 +121,8 @@ def weights_for_tuning(
         shape.model_dump()
         for shape in (model.header.architecture, config.spec.architecture(config))
     )
-    if differing := [name for name in has if has[name] != wanted.get(name)]:
+    differing = [name for name in has if has[name] != wanted.get(name)]
+    if differing and not isinstance(model.header.architecture, config.spec.earlier_architectures):
         raise ModelError(
             f"{start} differs from these settings in its {differing[0]}. "
             "Leave out --preset, --method and --resolution to take the model's own."

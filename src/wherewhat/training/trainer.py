@@ -34,10 +34,12 @@ class Trainer:
         self.average = copy.deepcopy(self.setup.model).requires_grad_(False)
         self.steps = 0
         self._slices = batch_slices(config, world.rank, world.size)
-        self._feed = Feed(pictures, config.seed, config.data.mirror, world.device)
+        self._feed = Feed(pictures, config.seed, config.data.mirror, world.device, self.setup.rows)
         self._networks = nn.ModuleDict(
             {"model": self.setup.model, "helpers": self.setup.helpers, "average": self.average}
         ).requires_grad_(False)
+        if self.setup.frozen:
+            self._networks["frozen"] = self.setup.frozen.requires_grad_(False)
         if self.setup.schedule:
             self._networks["schedule"] = self.setup.schedule.memory.requires_grad_(False)
         trained = (*self.setup.model.values(), *self.setup.helpers.values())
@@ -63,6 +65,19 @@ class Trainer:
     @property
     def kimg(self) -> float:
         return self.images_seen / 1000
+
+    @torch.no_grad()
+    def prepare(self) -> None:
+        """Let the method fit what it holds fixed. Every process gets the result of process 0."""
+        if (prepare := self.setup.prepare) is None:
+            return
+
+        def prepared() -> dict[str, Tensor]:
+            prepare()
+            self.average.load_state_dict(self.setup.model.state_dict())
+            return {name: tensor.cpu() for name, tensor in self._networks.state_dict().items()}
+
+        self._networks.load_state_dict(self.world.on_main(prepared))
 
     @without_denormals()
     def step(self) -> Terms:
@@ -90,8 +105,11 @@ class Trainer:
         seen = self.images_seen
         # A compiler, and cuDNN, would tune each new shape afresh.
         fixed_shapes = self.compiler.active or self.world.device.type != "cpu"
-        pieces = (self._feed.images(seen + rows.start, seen + rows.stop) for rows in self._slices)
-        return [Batch(real, seen, fixed_shapes) for real in pieces]
+        spans = [(seen + rows.start, seen + rows.stop) for rows in self._slices]
+        return [
+            Batch(self._feed.images(*span), seen, fixed_shapes, indices=self._feed.indices(*span))
+            for span in spans
+        ]
 
     def compute_gradients(self, phase: Phase, batches: Sequence[Batch]) -> Terms:
         """Set the gradients of the phase's parameters to those of the batch of all processes."""
@@ -129,15 +147,15 @@ class Trainer:
 
     def model_weights(self) -> dict[str, Tensor]:
         """The weights of the model so far, which the method has not finished."""
-        return self._model_so_far().state_dict()
+        return self._model_so_far().state_dict() | self.setup.frozen.state_dict()
 
     def finished_weights(self) -> dict[str, Tensor]:
         """The final model's weights. The method works on a copy, so training can still go on."""
         networks = copy.deepcopy(self.average).eval()
-        networks.load_state_dict(self.model_weights())
+        networks.load_state_dict(self._model_so_far().state_dict())
         with seeded_weights(derive_seed(self.config.seed, "finish")):
             self.config.spec.finish(networks, self._pictures, self.config)
-        return networks.state_dict()
+        return networks.state_dict() | self.setup.frozen.state_dict()
 
     def _model_so_far(self) -> nn.Module:
         best = self.setup.schedule.best_so_far(self.steps) if self.setup.schedule else None

@@ -1,1 +1,1 @@
-"""Our method for photographs: learn to draw, then turn the codes so each acts in one place."""
+"""Our method for photographs: find controls in frozen features, then learn to draw them."""

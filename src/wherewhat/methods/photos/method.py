@@ -1,55 +1,54 @@
 """The method `photos`."""
 
 import logging
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from wherewhat.errors import SettingsError
+from wherewhat.features import BACKBONE_WEIGHTS
 from wherewhat.methods.base import History, Method, Problem, longer_training
-from wherewhat.methods.critics import FeatureProbe, ProjectedDiscriminator
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.perception import Perception
 from wherewhat.methods.phase import Phase, Setup
-from wherewhat.methods.photos.axes import choose_axes
-from wherewhat.methods.photos.objective import GROUP, SAMPLE_INTERVAL, Objective
+from wherewhat.methods.photos.framing import has_backdrop, pose_of
+from wherewhat.methods.photos.objective import GROUP, Objective
+from wherewhat.methods.photos.preparation import prepare
 from wherewhat.methods.photos.schedule import PhotoSchedule
 from wherewhat.methods.photos.settings import PhotoConfig
-from wherewhat.methods.pictures import TrainingPictures, sampled
+from wherewhat.methods.pictures import PictureSample, TrainingPictures
 from wherewhat.methods.precision import uses_bfloat16
 from wherewhat.nets.build import place
-from wherewhat.nets.photos.architecture import FEWEST_CODES, PhotoArchitecture
-from wherewhat.nets.photos.autoencoder import parts
-from wherewhat.nets.photos.descriptors import border_pixels, subject_share
+from wherewhat.nets.photos.architecture import PhotoArchitecture
+from wherewhat.nets.photos.version1 import FirstPhotoArchitecture
 
 logger = logging.getLogger(__name__)
 
 _SIDES = range(16, 257)
-_PICTURES_PER_CODE = 6
-_DESCRIPTOR_PICTURES = 2048
-_PLAIN_BORDER = 0.75
-_FEW_PICTURES = 1000
+_FRAMING_PICTURES = 512
+_FEW_PICTURES, _SHORT_KIMG = 1000, 10
+_FRAMINGS = {
+    "scene": "",
+    "backdrop": "an upright subject on a plain backdrop",
+    "moving": "a subject on a plain backdrop, whose position and size are controls",
+    "turning": "a subject with no upright, whose position, size and angle are controls",
+}
 
 
 class Photos(Method[PhotoConfig]):
     name = "photos"
     settings = PhotoConfig
     architecture_type = PhotoArchitecture
+    earlier_architectures = (FirstPhotoArchitecture,)
     preset = "photos"
-    may_change = (
-        "photos.perceptual_",
-        "photos.feature_weight",
-        "photos.adversarial_weight",
-        "photos.descriptor_weight",
-        "photos.samples_from_kimg",
-        "photos.decay_kimg",
-    )
-    keeps_codes = False
+    may_change = ("photos.perceptual_", "photos.kl_weight", "photos.decay_kimg")
     description = (
-        "An autoencoder learns to redraw the pictures, and its codes are then turned so that each "
-        "acts in one place. The reconstruction, features and perceptual losses should fall; those "
-        "of the generator and the discriminator, which sharpen the samples, stay about level."
+        "The controls were found in a frozen network's features before the first step. An "
+        "autoencoder then learns to draw the pictures from them, and from detail codes. The "
+        "reconstruction and perceptual losses should fall, and the detail should level off."
     )
 
     def check_size(self, height: int, width: int) -> None:
@@ -70,98 +69,116 @@ class Photos(Method[PhotoConfig]):
     ) -> dict[str, Any]:
         if len(pictures) < _FEW_PICTURES:
             logger.warning("%s", _too_few(len(pictures)))
-        photos = config.photos
-        if photos.backdrop == "auto":
-            photos = photos.model_copy(update={"backdrop": _has_backdrop(pictures)})
-        settled = {
-            f"photos.{name}": photos.value(name)
-            for name in ("codes", "backdrop", "perceptual_weight", "feature_weight")
-            if getattr(config.photos, name) == "auto"
+        photos, images = (
+            config.photos,
+            PictureSample(pictures, _FRAMING_PICTURES).images(slice(None)),
+        )
+        backdrop, pose = photos.backdrop, photos.pose
+        if backdrop == "auto":
+            backdrop = pose in ("moving", "turning") or has_backdrop(images)
+        if pose == "auto":
+            pose = pose_of(images) if backdrop else "fixed"
+        photos = photos.model_copy(update={"backdrop": backdrop, "pose": pose})
+        controls, codes = photos.counts(min(len(pictures), photos.pictures))
+        return {
+            "photos.backdrop": backdrop,
+            "photos.pose": pose,
+            "photos.controls": controls,
+            "photos.codes": codes,
+            "photos.perceptual_weight": photos.perceptual,
         }
-        if "photos.codes" in settled:
-            affordable = max(len(pictures) // _PICTURES_PER_CODE, FEWEST_CODES)
-            settled["photos.codes"] = min(settled["photos.codes"], affordable)
-        return settled
 
     def architecture(self, config: PhotoConfig) -> PhotoArchitecture:
         photos = config.photos
+        controls, codes = photos.counts()
         return PhotoArchitecture(
             resolution=config.data.resolution,
             channels=config.data.channels or 3,
-            latent_dim=photos.value("codes"),
+            latent_dim=codes,
+            controls=controls,
             width=photos.width,
-            backdrop=photos.backdrop is True,
+            framing=photos.framing,
+            backbone=photos.backbone,
+            backbone_weights=BACKBONE_WEIGHTS[photos.backbone].sha256_start,
         )
 
     def build(self, config: PhotoConfig, pictures: TrainingPictures, device: torch.device) -> Setup:
-        architecture = self.architecture(config)
-        model, perception = architecture.build(), Perception(architecture.layout, device)
-        encoder, decoder = parts(model)
-        encoder.descriptors.fit(torch.cat(list(sampled(pictures, _DESCRIPTOR_PICTURES, 0))))
-        features = perception.examples(pictures)
-        probe = FeatureProbe(architecture.latent_dim, features.deep)
-        discriminator = ProjectedDiscriminator(features.judged)
-        helpers = place(nn.ModuleDict({"probe": probe, "discriminator": discriminator}), device)
-        place(model, device)
-        objective = Objective(
-            config.photos, config.batch, encoder, decoder, probe, discriminator, perception
+        architecture, sample = (
+            self.architecture(config),
+            PictureSample(pictures, config.photos.pictures),
         )
-        rate, own, judging = (
-            config.training.learning_rate,
-            [*model.parameters()],
-            [*discriminator.parameters()],
+        whole, decoder = (place(network, device) for network in architecture.parts())
+        encoder = whole.details
+        model = nn.ModuleDict(
+            {"generator": decoder, "recognizer": nn.ModuleDict({"details": encoder})}
         )
-        # The probe is too wide for Muon's matrix products to pay.
-        learner = Muon(
-            [*own, probe.weight], list(filter(is_matrix, own)), rate, uses_bfloat16(config, device)
-        )
-        judge = discriminator.optimizer(rate)
-        phases = [
-            Phase("autoencoder", [*own, probe.weight], learner, objective.autoencoder_loss),
-            Phase(
-                "discriminator",
-                judging,
-                judge,
-                objective.discriminator_loss,
-                interval=SAMPLE_INTERVAL,
-                first_step=objective.first_sample_step,
-            ),
+        frozen = nn.ModuleDict({"controls": whole.controls, "notes": whole.notes})
+        views = 2 if config.data.mirror else 1
+        values = torch.zeros(views * len(sample), architecture.controls, device=device)
+
+        # The encoder's flow is a copy of the decoder's.
+        trained = {
+            name: p for name, p in model.named_parameters() if p is not encoder.geometry.flow
+        }
+        # What starts at zero and is steered by the controls alone should move as Adam moves it.
+        matrices = [
+            weight
+            for name, weight in trained.items()
+            if is_matrix(weight) and "film" not in name and "flow" not in name
         ]
+        weights, rate = list(trained.values()), config.training.learning_rate
+        optimizer = Muon(weights, matrices, rate, uses_bfloat16(config, device))
+        perception = Perception(architecture.layout, device)
+        objective = Objective(config.photos, encoder, decoder, perception, values)
         return Setup(
-            model, phases, helpers, PhotoSchedule(config, pictures, model, [learner, judge])
+            model,
+            [Phase("autoencoder", weights, optimizer, objective)],
+            schedule=PhotoSchedule(config, sample, values, encoder, decoder, optimizer),
+            remark=_remark(architecture, len(sample), len(pictures)),
+            frozen=nn.ModuleDict({"recognizer": frozen}),
+            prepare=partial(prepare, whole, decoder, sample, values),
+            rows=sample.rows,
         )
 
-    def finish(
-        self, networks: nn.ModuleDict, pictures: TrainingPictures, config: PhotoConfig
-    ) -> None:
-        logger.info("Choosing the codes, which takes about a minute.")
-        choose_axes(networks, pictures, config.seed)
+    def start_from(self, setup: Setup, weights: Mapping[str, Tensor]) -> None:
+        """Of a model with the first networks, the convolutions carry over."""
+        if "generator.noise.weight" in weights:
+            own = setup.model.state_dict()
+            renamed = {
+                k.replace("recognizer.", "recognizer.details."): v for k, v in weights.items()
+            }
+            weights = {
+                name: weight
+                for name, weight in renamed.items()
+                if any(part in name for part in (".convolutions.", ".coarse.", ".fine."))
+                and name in own
+                and own[name].shape == weight.shape
+            }
+        for networks in (setup.model, setup.frozen):
+            networks.load_state_dict(weights, strict=False)
 
     def problems(self, config: PhotoConfig, history: History, count: int | None) -> list[Problem]:
         found = [_too_few(count)] if count and count < _FEW_PICTURES else []
         logged = (kimg[-1] for kimg, _ in history.values())
-        reached, needed = (
-            config.training.kimg or max(logged, default=0),
-            config.photos.samples_from_kimg,
-        )
-        if 0 < reached <= needed:
-            why = (
-                f"It reached {reached:.3g} kimg. Samples are first trained at {needed:g}, "
-                "so the pictures are blurred, and the first codes are not yet kept apart."
-            )
+        if 0 < (reached := config.training.kimg or max(logged, default=0)) < _SHORT_KIMG:
+            why = f"It reached {reached:.3g} kimg. Below {_SHORT_KIMG}, its pictures are blurred."
             found.append(Problem("Training ended early", why, longer_training(config)))
         return found
 
 
-def _has_backdrop(pictures: TrainingPictures) -> bool:
-    border = torch.cat([border_pixels(images) for images in sampled(pictures, 512, 0)])
-    colour = border.transpose(0, 1).flatten(1).median(1).values
-    return bool((subject_share(border, colour) < 0.1).float().mean() > _PLAIN_BORDER)
+def _remark(architecture: PhotoArchitecture, used: int, available: int) -> str:
+    parts = [f"with {architecture.controls} controls"]
+    if framing := _FRAMINGS[architecture.framing]:
+        parts.append(f"for {framing}")
+    if used < available:
+        parts.append(f"from a sample of {used:,} (photos.pictures)")
+    return ", ".join(parts)
 
 
 def _too_few(count: int) -> Problem:
     return Problem(
         f"{count} pictures are too few",
-        f"With under {_FEW_PICTURES:,} the model learns these very pictures by heart. Its first "
-        "codes may still work, but it redraws other pictures badly. Add more of the same kind.",
+        f"With under {_FEW_PICTURES:,} the decoder learns these very pictures by heart. The first "
+        "controls may still measure well, but it redraws other pictures badly. Add more of the "
+        "same kind.",
     )

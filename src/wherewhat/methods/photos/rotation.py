@@ -1,17 +1,24 @@
-"""Minimising a function of an orthogonal matrix, and the two functions that choose the axes."""
+"""Minimising a function of an orthogonal matrix, and the two functions that choose the controls."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from wherewhat.methods.photos.effects import energies
-
 _MOMENTUM = 0.9
 _FIRST_ANGLE = 0.015
 # Rounds off |x| at zero, in squared deviations.
 _SMOOTHING = 0.3
 _NORMAL_MEAN = 1.02716  # of √(x² + 0.3)
+
+
+def energies(grams: Tensor, directions: Tensor) -> Tensor:
+    """rᵀ Aₚ r for each place's Gram matrix Aₚ and each column r, as directions × rows × columns.
+
+    The matrices are symmetric, so the gradient needs no second product with them.
+    """
+    half = ((grams @ directions.detach()) * directions).sum(2).permute(2, 0, 1)
+    return 2 * half - half.detach()
 
 
 def spread(grams: Tensor, rotation: Tensor) -> Tensor:

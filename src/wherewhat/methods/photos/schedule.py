@@ -1,74 +1,82 @@
-"""Between the steps: the learning rate, and the basis in which the latents are N(0, I).
+"""Between the steps: the learning rate, and the basis in which the detail codes are N(0, I).
 
-Nothing here depends on the length of the run, so a run can be extended, or stopped by the clock.
+Nothing here depends on the length of the run, so a run can be extended or stopped at any step,
+and the model that it leaves is complete.
 """
 
-from collections.abc import Sequence
-
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from wherewhat.methods.draws import derive_seed
+from wherewhat.methods.phase import Terms
 from wherewhat.methods.photos.settings import PhotoConfig
-from wherewhat.methods.pictures import TrainingPictures, sampled
+from wherewhat.methods.pictures import PictureSample
 from wherewhat.methods.rates import DecayingRates
-from wherewhat.nets.photos.autoencoder import parts, set_basis
+from wherewhat.nets.photos.autoencoder import DetailEncoder, PhotoDecoder, set_basis
 
-_WHITENING_INTERVAL = 16
-_WHITENING_PICTURES = 192
-_KEPT = 0.85
-
-
-def whitening_basis(covariance: Tensor) -> Tensor:
-    """Upper triangular, so that the descriptors, which come first, keep their meaning."""
-    covariance = covariance.cpu().double()
-    ridge = 1e-4 * covariance.diagonal().mean() + 1e-6
-    return torch.linalg.cholesky(covariance + ridge * torch.eye(len(covariance)), upper=True)
+_INTERVAL, _PICTURES, _CHUNK = 16, 256, 64
+# The moments remember about this share of the run, in which the encoder has changed little.
+_REMEMBERED_SHARE = 0.2
 
 
-class Moments(nn.Module):
-    """A decaying sum of [1, z]ᵀ[1, z]."""
-
+class Memory(nn.Module):
+    values: Tensor
+    """The controls of each training picture."""
     products: Tensor
+    """A decaying sum of rᵀr, for rows r of 1, the controls and the latents."""
 
-    def __init__(self, latent_dim: int) -> None:
+    def __init__(self, values: Tensor, details: int) -> None:
         super().__init__()
-        self.register_buffer("products", torch.zeros(latent_dim + 1, latent_dim + 1).double())
-
-    def add(self, latents: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the mean and the covariance so far."""
-        rows = nn.functional.pad(latents.cpu().double(), (1, 0), value=1.0)
-        self.products.mul_(_KEPT).add_(rows.T @ rows)
-        means = self.products / self.products[0, 0]
-        return means[0, 1:], means[1:, 1:] - means[0, 1:, None] * means[0, 1:]
+        size = 1 + values.shape[1] + details
+        self.register_buffer("values", values)
+        self.register_buffer("products", torch.zeros(size, size, dtype=torch.float64))
 
 
 class PhotoSchedule(DecayingRates):
-    memory: Moments
+    memory: Memory
 
     def __init__(
         self,
         config: PhotoConfig,
-        pictures: TrainingPictures,
-        model: nn.ModuleDict,
-        optimizers: Sequence[torch.optim.Optimizer],
+        sample: PictureSample,
+        values: Tensor,
+        encoder: DetailEncoder,
+        decoder: PhotoDecoder,
+        optimizer: torch.optim.Optimizer,
     ) -> None:
-        super().__init__(optimizers, config.batch, config.photos.decay_kimg)
-        self._seed, self._pictures = config.seed, pictures
-        self._encoder, self._decoder = parts(model)
-        self.memory = Moments(len(self._encoder.mean))
-
-    def before_step(self, step: int) -> None:
-        super().before_step(step)
-        if step % _WHITENING_INTERVAL == 0:
-            self._whiten(derive_seed(self._seed, step, "whitening"))
+        super().__init__([optimizer], config.batch, config.photos.decay_kimg)
+        self._sample, self._encoder, self._decoder = sample, encoder, decoder
+        self.memory = Memory(values, len(encoder.mean))
 
     @torch.no_grad()
-    def _whiten(self, seed: int) -> None:
+    def after_step(self, step: int, terms: Terms) -> bool:
+        self._encoder.geometry.flow.copy_(self._decoder.geometry.flow)
+        if step % _INTERVAL == 0 or step < _INTERVAL:
+            self._whiten(step // _INTERVAL)
+        return False
+
+    def _whiten(self, turn: int) -> None:
         """Every process reads the same pictures, so all get the same basis."""
-        device = self._encoder.mean.device
-        chunks = sampled(self._pictures, _WHITENING_PICTURES, seed)
-        latents = torch.cat([self._encoder.latents(images.to(device)) for images in chunks])
-        if latents.isfinite().all():  # Otherwise the loop reports that training diverged.
-            mean, covariance = self.memory.add(latents)
-            set_basis(self._encoder, self._decoder, mean, whitening_basis(covariance))
+        count, products = min(_PICTURES, len(self._sample)), self.memory.products
+        positions = (turn * count + np.arange(count)) % len(self._sample)
+        rows = torch.cat(
+            [self._rows(some) for some in np.array_split(positions, -(-count // _CHUNK))]
+        )
+        if not rows.isfinite().all():  # The loop reports that training diverged.
+            return
+        products.mul_(1 - 1 / (1 + _REMEMBERED_SHARE * turn)).add_(rows.T @ rows)
+        known = 1 + self._decoder.control_count
+        moments = products / products[0, 0]
+        given, cross = moments[:known, :known], moments[:known, known:]
+        slopes = torch.linalg.solve(given + 1e-6 * torch.eye(known), cross)
+        left = moments[known:, known:] - cross.T @ slopes
+        # Latents that hardly vary are not blown up. A triangular basis changes only gradually.
+        ridge = 1e-3 * left.diagonal().mean() + 1e-6
+        basis = torch.linalg.cholesky(left + ridge * torch.eye(len(left)), upper=True)
+        set_basis(self._encoder, self._decoder, slopes[0], slopes[1:], basis)
+
+    def _rows(self, positions: np.ndarray) -> Tensor:
+        geometry, controls = self._encoder.geometry, self.memory.values[positions]
+        images = geometry.unposed(self._sample.images(positions).to(controls.device), controls)
+        columns = [geometry.appearance(controls), self._encoder.latents(images, controls)]
+        return nn.functional.pad(torch.cat(columns, dim=1).cpu().double(), (1, 0), value=1.0)

@@ -1,1 +1,1 @@
-"""The networks of the method `photos`: an autoencoder whose first codes are measured."""
+"""The networks of the method `photos`: a reader of controls, and a conditional autoencoder."""

@@ -1,17 +1,21 @@
 """What a model file says of a `photos` model."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import nn
 
 from wherewhat.nets.architecture import Architecture
 from wherewhat.nets.layout import Layout
-from wherewhat.nets.photos.autoencoder import PhotoDecoder, PhotoEncoder
-from wherewhat.nets.photos.descriptors import Descriptors
+from wherewhat.nets.photos.autoencoder import DetailEncoder, Geometry, PhotoDecoder, PhotoEncoder
+from wherewhat.nets.photos.controls import ControlReader, Framing, has_pose
+from wherewhat.nets.photos.descriptions import Descriptions
 from wherewhat.sizes import height_width
 
 FEWEST_CODES, MOST_CODES, MOST_WIDTH = 8, 512, 8
+FEWEST_CONTROLS, MOST_CONTROLS = 6, 40
+
+BackboneName = Literal["dinov2", "resnet18"]
 
 
 class PhotoArchitecture(Architecture):
@@ -20,18 +24,39 @@ class PhotoArchitecture(Architecture):
     kind: Literal["photos"] = "photos"
     prior: Literal["normal"] = "normal"
     latent_dim: int = Field(ge=FEWEST_CODES, le=MOST_CODES)
+    controls: int = Field(ge=FEWEST_CONTROLS, le=MOST_CONTROLS)
     width: int = Field(ge=1, le=MOST_WIDTH)
-    backdrop: bool
+    framing: Framing
+    backbone: BackboneName
+    backbone_weights: str
+    """The start of the SHA-256 of the published file that the stored weights come from."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.controls >= self.latent_dim:
+            raise ValueError("there must be more codes than controls")
+        return self
+
+    @property
+    def control_count(self) -> int:
+        return self.controls
 
     @property
     def layout(self) -> Layout:
         return Layout(self.channels, *height_width(self.resolution))
 
-    def build(self) -> nn.ModuleDict:
-        descriptors = Descriptors(self.layout, self.backdrop)
-        return nn.ModuleDict(
-            {
-                "generator": PhotoDecoder(self.layout, self.latent_dim, self.width),
-                "recognizer": PhotoEncoder(self.layout, self.latent_dim, self.width, descriptors),
-            }
+    def parts(self) -> tuple[PhotoEncoder, PhotoDecoder]:
+        def geometry() -> Geometry:
+            return Geometry(self.controls, self.channels, has_pose(self.framing))
+
+        layout, details = self.layout, self.latent_dim - self.controls
+        encoder = PhotoEncoder(
+            ControlReader(layout, self.backbone, self.framing, self.controls),
+            DetailEncoder(layout, geometry(), details, self.width),
+            Descriptions(layout, self.controls),
         )
+        return encoder, PhotoDecoder(layout, geometry(), details, self.width)
+
+    def build(self) -> nn.ModuleDict:
+        encoder, decoder = self.parts()
+        return nn.ModuleDict({"generator": decoder, "recognizer": encoder})

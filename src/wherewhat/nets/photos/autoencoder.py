@@ -1,6 +1,10 @@
-"""The encoder and decoder. They speak latents; a change of basis turns those into codes.
+"""The conditional autoencoder: the decoder draws a picture from its controls and detail latents.
 
-codes = (latents − mean) · to_codes, and latents = mean + codes · to_latents.
+The public codes are the controls, followed by what the latents hold beyond them, made white:
+
+    latents = mean + codes · to_latents
+
+So moving a control also moves the latents as it does among real pictures.
 """
 
 from collections.abc import Sequence
@@ -10,115 +14,177 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wherewhat.nets.layout import Layout
-from wherewhat.nets.photos.descriptors import Descriptors
+from wherewhat.nets.photos import layers
+from wherewhat.nets.photos.controls import POSE, ControlReader
+from wherewhat.nets.photos.descriptions import Descriptions, place_size
+from wherewhat.nets.photos.pose import Pose, coordinates, sampled_at
 
-_NOISE_CHANNELS = 8
+_FLOW_POINTS, _FLOW_GAIN = 7, 0.1
 
 
-class Residual(nn.Module):
-    """Starts as the identity."""
+class Film(nn.Linear):
+    """A scale and a shift for each channel, from the controls (Perez et al. 2018)."""
 
-    def __init__(self, width: int, second_kernel: int = 3) -> None:
+    def __init__(self, controls: int, channels: int) -> None:
+        super().__init__(controls, 2 * channels)
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.weight)
+        nn.init.zeros_(self.bias)
+
+    def modulated(self, x: Tensor, controls: Tensor) -> Tensor:
+        scale, shift = self(controls)[..., None, None].chunk(2, dim=1)
+        return torch.addcmul(shift, x, 1 + scale)
+
+
+class Geometry(nn.Module):
+    """How the controls move pixels: exactly for the pose, and by a learned flow for the others.
+
+    The networks work in a frame with both taken out, so detail moves along with the subject.
+    """
+
+    to_pose: Tensor
+    usual_pose: Tensor
+    backdrop: Tensor
+
+    def __init__(self, controls: int, channels: int, has_pose: bool) -> None:
         super().__init__()
-        self.first = nn.Conv2d(width, width, 3, padding=1)
-        self.second = nn.Conv2d(width, width, second_kernel, padding=second_kernel // 2)
-        nn.init.zeros_(self.second.weight)
+        self.has_pose = has_pose
+        self.flow = nn.Parameter(torch.zeros(controls, 2 * _FLOW_POINTS**2))
+        self.register_buffer("to_pose", torch.zeros(controls, len(POSE)))
+        self.register_buffer("usual_pose", torch.zeros(len(POSE)))
+        self.register_buffer("backdrop", torch.zeros(channels))
 
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(functional.silu(self.first(functional.silu(x))))
+    def appearance(self, controls: Tensor) -> Tensor:
+        """The controls with those of the pose at 0, so that nothing else can depend on them."""
+        return controls * (self.to_pose.abs().sum(1) == 0) if self.has_pose else controls
+
+    def unposed(self, images: Tensor, controls: Tensor) -> Tensor:
+        return self._pose(controls).undo(images, self.backdrop) if self.has_pose else images
+
+    def posed(self, images: Tensor, controls: Tensor) -> Tensor:
+        return self._pose(controls).apply(images, self.backdrop) if self.has_pose else images
+
+    def posed_maps(self, maps: Tensor, controls: Tensor) -> Tensor:
+        return self._pose(controls).apply(maps, maps.new_zeros(1)) if self.has_pose else maps
+
+    def flowed(self, images: Tensor, appearance: Tensor) -> Tensor:
+        """The flow is smooth and linear in the controls, so their negative about undoes it."""
+        with torch.autocast(images.device.type, enabled=False):
+            flow = (_FLOW_GAIN * appearance @ self.flow).unflatten(1, (2, _FLOW_POINTS, -1))
+            flow = functional.interpolate(
+                flow, images.shape[2:], mode="bilinear", align_corners=True
+            )
+            x, y = coordinates(images)
+            return sampled_at(images.float(), x + flow[:, 0], y + flow[:, 1])
+
+    def _pose(self, controls: Tensor) -> Pose:
+        with torch.autocast(controls.device.type, enabled=False):
+            return Pose(*(self.usual_pose + controls @ self.to_pose).unbind(1))
 
 
-def _doubling(before: int, after: int) -> nn.Module:
-    return nn.Sequential(nn.Conv2d(before, 4 * after, 1), nn.PixelShuffle(2))
+class DetailEncoder(nn.Module):
+    compiled_calls = ("latents",)
+    mean: Tensor
+    explained: Tensor
+    to_codes: Tensor
+
+    def __init__(self, layout: Layout, geometry: Geometry, details: int, width: int) -> None:
+        super().__init__()
+        controls, (rows, columns) = len(geometry.flow), layout.cells(merged=4)
+        coarse, middle, _ = (width * channels for channels in layers.ENCODER_CHANNELS)
+        self.layout, self.geometry = layout, geometry
+        self.convolutions, self.film = layers.encoder_layers(layout, width), Film(controls, middle)
+        self.dense = nn.Linear(coarse * rows * columns + controls, details)
+        self.register_buffer("mean", torch.zeros(details))
+        self.register_buffer("explained", torch.zeros(controls, details))
+        self.register_buffer("to_codes", torch.eye(details))
+
+    def latents(self, unposed: Tensor, controls: Tensor) -> Tensor:
+        controls = self.geometry.appearance(controls)
+        x = self.layout.overview(self.geometry.flowed(unposed, -controls))
+        x = self.convolutions[:3](x.contiguous(memory_format=torch.channels_last))
+        x = self.convolutions[3:](self.film.modulated(x, controls))
+        return self.dense(torch.cat([x.permute(0, 2, 3, 1).flatten(1), controls], dim=1)).float()
+
+    def forward(self, images: Tensor, controls: Tensor) -> Tensor:
+        latents = self.latents(self.geometry.unposed(images, controls), controls)
+        return (latents - self.mean - controls @ self.explained) @ self.to_codes
 
 
 class PhotoEncoder(nn.Module):
-    compiled_calls = ("latents",)
-    mean: Tensor
-    to_codes: Tensor
+    """Images in [−1, 1] to the controls, then the detail codes."""
 
-    def __init__(self, layout: Layout, latent_dim: int, width: int, descriptors: Descriptors):
+    def __init__(
+        self, controls: ControlReader, details: DetailEncoder, notes: Descriptions
+    ) -> None:
         super().__init__()
-        self.layout, self.descriptors = layout, descriptors
-        fine, middle, coarse = 48 * width, 80 * width, 128 * width
-        patch = layout.patch // layout.zoom
-        self.convolutions = nn.Sequential(
-            nn.Conv2d(layout.channels, fine, patch, patch),
-            nn.SiLU(),
-            nn.Conv2d(fine, middle, 3, 2, 1),
-            Residual(middle, second_kernel=1),
-            nn.Conv2d(middle, coarse, 3, 2, 1),
-            Residual(coarse, second_kernel=1),
-        )
-        rows, columns = layout.cells(merged=4)
-        self.dense = nn.Linear(coarse * rows * columns, latent_dim - descriptors.count)
-        self.register_buffer("mean", torch.zeros(latent_dim))
-        self.register_buffer("to_codes", torch.eye(latent_dim))
-
-    def latents(self, images: Tensor) -> Tensor:
-        """The descriptors, then what the network reads."""
-        overview = self.layout.overview(images).contiguous(memory_format=torch.channels_last)
-        learned = self.dense(self.convolutions(overview).permute(0, 2, 3, 1).flatten(1))
-        return torch.cat([self.descriptors(images), learned.float()], dim=1)
+        self.controls, self.details, self.notes = controls, details, notes
 
     def forward(self, images: Tensor) -> Tensor:
-        return (self.latents(images) - self.mean) @ self.to_codes
+        controls = self.controls(images)
+        return torch.cat([controls, self.details(images, controls)], dim=1)
+
+    def attribution(self, images: Tensor) -> Tensor:
+        return self.controls.attribution(images)
+
+    def descriptions(self) -> list[str]:
+        return self.notes.in_words(has_upright=self.controls.framing != "turning")
+
+    def accelerated(self, examples: Tensor) -> "PhotoEncoder":
+        return PhotoEncoder(self.controls.accelerated(examples), self.details, self.notes)
 
 
 class PhotoDecoder(nn.Module):
     compiled_calls = ("draw",)
+    noise_shapes = ()
     mean: Tensor
     to_latents: Tensor
     places: Tensor
 
-    def __init__(self, layout: Layout, latent_dim: int, width: int) -> None:
+    def __init__(self, layout: Layout, geometry: Geometry, details: int, width: int) -> None:
         super().__init__()
-        self.layout, self.start = layout, layout.cells(merged=4)
-        rows, columns = self.start
-        fine, middle, coarse = 48 * width, 96 * width, 128 * width
-        self.has_mask = [True] * latent_dim
-        self.noise_shapes = [(_NOISE_CHANNELS, 4 * rows, 4 * columns)]
-        self.dense = nn.Linear(latent_dim, coarse * rows * columns)
-        self.coarse = nn.Sequential(
-            Residual(coarse), _doubling(coarse, middle), Residual(middle), _doubling(middle, fine)
-        )
-        self.noise = nn.Conv2d(_NOISE_CHANNELS, fine, 1, bias=False)
-        nn.init.zeros_(self.noise.weight)
-        self.fine = nn.Sequential(Residual(fine), Residual(fine, second_kernel=1))
-        for _ in range(layout.zoom.bit_length() - 1):
-            self.fine.extend([_doubling(fine, 24 * width), Residual(24 * width, second_kernel=1)])
-            fine = 24 * width
-        patch = layout.patch // layout.zoom
-        self.fine.append(nn.Conv2d(fine, layout.channels * patch**2, 3, padding=1))
-        self.fine.append(nn.PixelShuffle(patch))
-        self.register_buffer("mean", torch.zeros(latent_dim))
-        self.register_buffer("to_latents", torch.eye(latent_dim))
-        # Where each code was measured to act. Until then, it may act anywhere.
-        self.register_buffer("places", torch.ones(latent_dim, *(2 * n for n in layout.cells())))
+        controls, (rows, columns) = len(geometry.flow), layout.cells(merged=4)
+        channels = [width * each for each in layers.DECODER_CHANNELS]
+        self.layout, self.geometry, self.control_count = layout, geometry, controls
+        self.has_mask = [True] * controls + [False] * details
+        self.dense = nn.Linear(details + controls, channels[0] * rows * columns)
+        self.coarse, self.fine = layers.coarse_layers(width), layers.fine_layers(layout, width)
+        self.films = nn.ModuleList(Film(controls, each) for each in channels)
+        self.register_buffer("mean", torch.zeros(details))
+        self.register_buffer("to_latents", torch.zeros(controls + details, details))
+        self.register_buffer("places", torch.ones(controls, *place_size(layout)))
 
-    def draw(self, latents: Tensor, noise: Tensor) -> Tensor:
-        start = self.dense(latents).unflatten(1, (*self.start, -1)).permute(0, 3, 1, 2)
-        images = self.fine(self.coarse(start) + self.noise(noise))
-        return images[..., : self.layout.height, : self.layout.width].float()
+    def draw(self, latents: Tensor, controls: Tensor) -> Tensor:
+        """The picture with its pose taken out."""
+        controls = self.geometry.appearance(controls)
+        x = self.dense(torch.cat([latents, controls], dim=1))
+        x = x.unflatten(1, (*self.layout.cells(merged=4), -1)).permute(0, 3, 1, 2)
+        stages = (self.coarse[:2], self.coarse[2:], self.fine)
+        for film, stage in zip(self.films, stages, strict=True):
+            x = stage(film.modulated(x, controls))  # type: ignore[operator]
+        return self.geometry.flowed(x[..., : self.layout.height, : self.layout.width], controls)
 
     def forward(self, codes: Tensor, noise: Sequence[Tensor]) -> Tensor:
-        return self.draw(self.mean + codes @ self.to_latents, noise[0])
+        controls = codes[:, : self.control_count]
+        return self.geometry.posed(
+            self.draw(self.mean + codes @ self.to_latents, controls), controls
+        )
 
     def masks(self, codes: Tensor, noise: Sequence[Tensor]) -> Tensor:
         size = (self.layout.height, self.layout.width)
         masks = functional.interpolate(self.places[None], size, mode="bilinear")
-        return masks.expand(len(codes), -1, -1, -1)
+        masks = masks.expand(len(codes), -1, -1, -1)
+        masks = self.geometry.posed_maps(masks, codes[:, : self.control_count])
+        return functional.pad(masks, (0, 0, 0, 0, 0, len(self.mean)), value=1.0)
 
 
-def set_basis(encoder: PhotoEncoder, decoder: PhotoDecoder, mean: Tensor, basis: Tensor) -> None:
-    """Row i of `basis` is the change of the latents that one unit of code i makes."""
+def set_basis(
+    encoder: DetailEncoder, decoder: PhotoDecoder, mean: Tensor, explained: Tensor, basis: Tensor
+) -> None:
+    """latents = mean + controls · explained + detail codes · basis."""
     encoder.mean.copy_(mean)
+    encoder.explained.copy_(explained)
+    encoder.to_codes.copy_(torch.linalg.inv(basis))
     decoder.mean.copy_(mean)
-    encoder.to_codes.copy_(torch.linalg.inv(basis.cpu().double()))
-    decoder.to_latents.copy_(basis)
-
-
-def parts(networks: nn.ModuleDict) -> tuple[PhotoEncoder, PhotoDecoder]:
-    encoder, decoder = networks["recognizer"], networks["generator"]
-    assert isinstance(encoder, PhotoEncoder) and isinstance(decoder, PhotoDecoder)
-    return encoder, decoder
+    decoder.to_latents.copy_(torch.cat([explained, basis]))

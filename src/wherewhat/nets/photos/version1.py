@@ -1,30 +1,95 @@
-"""The global codes. They are measured, not learned, so that each has one meaning.
+"""The networks of `photos` models from wherewhat 0.1, so that those files still open.
 
-A picture is summed up by the mean colour of its subject, and by its form: the rows and columns
-that the subject fills where it stands on a plain backdrop, and otherwise how the light falls.
-Descriptor k is one direction of that summary, less what the descriptors before it and their
-squares predict, mapped by its quantiles to a standard normal.
+They are an autoencoder whose first latents are measured: colour, and light or outline. A change of
+basis turns the latents into codes. Nothing here is trained any more.
 """
 
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wherewhat.nets.architecture import Architecture
 from wherewhat.nets.layout import Layout, centre_weights
+from wherewhat.nets.photos import layers
+from wherewhat.nets.photos.architecture import FEWEST_CODES, MOST_CODES, MOST_WIDTH
+from wherewhat.sizes import height_width
 
+_NOISE_CHANNELS = 8
 _KNOTS = 21
 _OUTERMOST_KNOT = 2.5
 # Squared distance from the backdrop, in [−1, 1], at which a pixel is half subject.
 _SUBJECT_CONTRAST = 0.03
-# Lightness; red against blue; green against both.
-_COLOUR_AXES = ((1.0, 1.0, 1.0), (1.0, 0.0, -1.0), (-1.0, 2.0, -1.0))
 _FILLED_PIXELS = 5
-_LEAST_SPREAD = 1e-3
 
 
-def border_pixels(images: Tensor) -> Tensor:
-    """N×C×P: the outermost rows and columns."""
-    return torch.cat([images[..., 0, :], images[..., -1, :], images[..., 0], images[..., -1]], 2)
+class FirstPhotoArchitecture(Architecture):
+    photographic: ClassVar[bool] = True
+
+    kind: Literal["photos-1"] = "photos-1"
+    prior: Literal["normal"] = "normal"
+    latent_dim: int = Field(ge=FEWEST_CODES, le=MOST_CODES)
+    width: int = Field(ge=1, le=MOST_WIDTH)
+    backdrop: bool
+
+    def build(self) -> nn.ModuleDict:
+        sizes = (Layout(self.channels, *height_width(self.resolution)), self.latent_dim, self.width)
+        return nn.ModuleDict(
+            {"generator": Decoder(*sizes), "recognizer": Encoder(*sizes, self.backdrop)}
+        )
+
+
+class Encoder(nn.Module):
+    mean: Tensor
+    to_codes: Tensor
+
+    def __init__(self, layout: Layout, latent_dim: int, width: int, has_backdrop: bool) -> None:
+        super().__init__()
+        self.layout, self.descriptors = layout, Descriptors(layout, has_backdrop)
+        self.convolutions = layers.encoder_layers(layout, width)
+        rows, columns = layout.cells(merged=4)
+        inputs = width * layers.ENCODER_CHANNELS[0] * rows * columns
+        self.dense = nn.Linear(inputs, latent_dim - self.descriptors.count)
+        self.register_buffer("mean", torch.zeros(latent_dim))
+        self.register_buffer("to_codes", torch.eye(latent_dim))
+
+    def forward(self, images: Tensor) -> Tensor:
+        overview = self.layout.overview(images).contiguous(memory_format=torch.channels_last)
+        learned = self.dense(self.convolutions(overview).permute(0, 2, 3, 1).flatten(1))
+        return (torch.cat([self.descriptors(images), learned], dim=1) - self.mean) @ self.to_codes
+
+
+class Decoder(nn.Module):
+    mean: Tensor
+    to_latents: Tensor
+    places: Tensor
+
+    def __init__(self, layout: Layout, latent_dim: int, width: int) -> None:
+        super().__init__()
+        self.layout, self.start = layout, layout.cells(merged=4)
+        rows, columns = self.start
+        coarse, _, fine = (width * channels for channels in layers.DECODER_CHANNELS)
+        self.has_mask = [True] * latent_dim
+        self.noise_shapes = [(_NOISE_CHANNELS, 4 * rows, 4 * columns)]
+        self.dense = nn.Linear(latent_dim, coarse * rows * columns)
+        self.coarse, self.fine = layers.coarse_layers(width), layers.fine_layers(layout, width)
+        self.noise = nn.Conv2d(_NOISE_CHANNELS, fine, 1, bias=False)
+        self.register_buffer("mean", torch.zeros(latent_dim))
+        self.register_buffer("to_latents", torch.eye(latent_dim))
+        self.register_buffer("places", torch.ones(latent_dim, *(2 * n for n in layout.cells())))
+
+    def forward(self, codes: Tensor, noise: Sequence[Tensor]) -> Tensor:
+        start = self.dense(self.mean + codes @ self.to_latents).unflatten(1, (*self.start, -1))
+        images = self.fine(self.coarse(start.permute(0, 3, 1, 2)) + self.noise(noise[0]))
+        return images[..., : self.layout.height, : self.layout.width]
+
+    def masks(self, codes: Tensor, noise: Sequence[Tensor]) -> Tensor:
+        size = (self.layout.height, self.layout.width)
+        masks = functional.interpolate(self.places[None], size, mode="bilinear")
+        return masks.expand(len(codes), -1, -1, -1)
 
 
 def subject_share(images: Tensor, backdrop: Tensor) -> Tensor:
@@ -66,44 +131,6 @@ class Descriptors(nn.Module):
                 codes = codes + code[:, None] * columns[k]
         return codes
 
-    def misfit(self, images: Tensor, codes: Tensor) -> Tensor:
-        """N×count: how far the images are from having these descriptors, in deviations.
-
-        It is taken before the quantile map, whose steep parts would swamp the gradient.
-        """
-        with torch.autocast(images.device.type, enabled=False):
-            measured = self._summary(images.float(), self.backdrop) @ self.directions.T
-            knots = _knots(images.device)
-            wanted = [
-                _interpolate(c, knots, q) for c, q in zip(codes.T, self.quantiles, strict=True)
-            ]
-            return (
-                measured - _powers(codes, self.count) @ self.regression.T - torch.stack(wanted, 1)
-            )
-
-    def fit(self, images: Tensor) -> None:
-        """Find the backdrop's colour, the directions and the quantiles in a sample of pictures."""
-        self.backdrop.copy_(border_pixels(images).transpose(0, 1).flatten(1).median(1).values)
-        summaries = torch.cat([self._summary(some, self.backdrop) for some in images.split(64)])
-        summaries, channels = summaries.double(), self.layout.channels
-        codes, knots = summaries[:, :0], _knots().double()
-        for k in range(self.count):
-            powers = _powers(codes, self.count)
-            ridge = 1e-6 * len(powers) * torch.eye(powers.shape[1])
-            regression = torch.linalg.solve(powers.T @ powers + ridge, powers.T @ summaries)
-            left = summaries - powers @ regression
-            direction = summaries.new_zeros(summaries.shape[1])
-            if k < channels:
-                direction[:channels] = torch.tensor(_COLOUR_AXES[k][:channels])
-            else:
-                direction[channels:] = _principal_direction(left[:, channels:])
-            direction /= (left @ direction).std(correction=0).clamp_min(_LEAST_SPREAD)
-            # The slope keeps the map one to one where many pictures have the same value.
-            quantiles = (left @ direction).quantile(torch.special.ndtr(knots)) + 0.02 * knots
-            self.directions[k], self.regression[k] = direction, regression @ direction
-            self.quantiles[k] = quantiles
-            codes = torch.cat([codes, _interpolate(left @ direction, quantiles, knots)[:, None]], 1)
-
     def _summary(self, images: Tensor, backdrop: Tensor) -> Tensor:
         images = self.layout.overview(images)
         if self.has_backdrop:
@@ -140,8 +167,3 @@ def _interpolate(values: Tensor, known: Tensor, mapped: Tensor) -> Tensor:
     shares = ((values[:, None] - known[:-1]) / (known[1:] - known[:-1])).clamp(0, 1)
     beyond = values - values.clamp(known[0], known[-1])
     return mapped[0] + shares @ (mapped[1:] - mapped[:-1]) + beyond.tanh()
-
-
-def _principal_direction(rows: Tensor) -> Tensor:
-    direction = torch.linalg.eigh(rows.T @ rows).eigenvectors[:, -1]
-    return direction * direction[direction.abs().argmax()].sign()

@@ -1,0 +1,90 @@
+"""Saying in words where a control acts and what kind of change it is."""
+
+import torch
+from torch import Tensor, nn
+
+from wherewhat.nets.layout import Layout
+from wherewhat.nets.photos.controls import MEASUREMENTS
+
+APPEARANCES = ("colour", "shape", "texture")
+KINDS = (*MEASUREMENTS, *APPEARANCES)
+"""A model file holds each control's index in this."""
+
+_MEASURED = {
+    "x": "Position of the subject, from left to right",
+    "y": "Position of the subject, from top to bottom",
+    "size": "Size of the subject, from small to large",
+    "angle": "Angle of the subject, turning clockwise",
+    "elongation": "Shape of the subject, from wide to tall",
+    "warmth": "Colour of the subject, from blue to red",
+    "lightness": "Colour of the subject, from dark to light",
+    "tint": "Colour of the subject, from purple to green",
+    "light across": "Light, from the left side to the right",
+    "light down": "Light, from the top to the bottom",
+}
+_REGIONS = (
+    ("at the top left", "at the top", "at the top right"),
+    ("on the left", "in the middle", "on the right"),
+    ("at the bottom left", "at the bottom", "at the bottom right"),
+)
+# Below, lengths are shares of the picture's side.
+_OFF_CENTRE, _AT_THE_SIDES, _WIDESPREAD = 0.12, 0.24, 0.25
+
+
+def place_size(layout: Layout) -> tuple[int, int]:
+    """The rows and columns of a control's map: about 32 × 32."""
+    merged = max(layout.patch // 2, 1)
+    return -(-layout.height // merged), -(-layout.width // merged)
+
+
+class Descriptions(nn.Module):
+    """What was measured of each control when it was found."""
+
+    kinds: Tensor
+    places: Tensor
+    anywhere: Tensor
+
+    def __init__(self, layout: Layout, count: int) -> None:
+        super().__init__()
+        self.register_buffer("kinds", torch.zeros(count, dtype=torch.long))
+        self.register_buffer("places", torch.ones(count, *place_size(layout)))
+        self.register_buffer("anywhere", torch.zeros(count, dtype=torch.bool))
+
+    def in_words(self, has_upright: bool) -> list[str]:
+        rows = zip(self.kinds.tolist(), self.places.cpu(), self.anywhere.tolist(), strict=True)
+        return [describe(KINDS[kind], place, spot, has_upright) for kind, place, spot in rows]
+
+
+def describe(kind: str, place: Tensor, appears_anywhere: bool, has_upright: bool) -> str:
+    """`place` is an H×W map of the size of the change."""
+    if kind == "elongation" and not has_upright:
+        return "Shape of the subject, from round to elongated"
+    if kind in _MEASURED:
+        return _MEASURED[kind]
+    where = "in a spot that can be anywhere" if appears_anywhere else _where(place, has_upright)
+    return f"{'Colour or light' if kind == 'colour' else kind.capitalize()}, {where}"
+
+
+def _where(place: Tensor, has_upright: bool) -> str:
+    weights = place.pow(4) / place.pow(4).sum()
+    y, x = torch.meshgrid(*((torch.arange(n) + 0.5) / n - 0.5 for n in place.shape), indexing="ij")
+
+    def mean(values: Tensor) -> float:
+        return float((weights * values).sum())
+
+    if not has_upright:
+        radius = mean(x.hypot(y))
+        if radius < _OFF_CENTRE:
+            return "at the centre"
+        return (
+            "towards the outline" if radius > _AT_THE_SIDES + _OFF_CENTRE else "across the subject"
+        )
+    row, column = (1 + (mean(at) > _OFF_CENTRE) - (mean(at) < -_OFF_CENTRE) for at in (y, x))
+    if column == 1 and mean(x.abs()) > _AT_THE_SIDES:
+        return ("at the top and the sides", "at both sides", "low at both sides")[row]
+    spread = (mean((x - mean(x)).square()) + mean((y - mean(y)).square())) ** 0.5
+    return (
+        "across the subject"
+        if spread > _WIDESPREAD and row == column == 1
+        else _REGIONS[row][column]
+    )
