@@ -1,20 +1,20 @@
 """`contrast` on malaria cells: its finding, suspects, planted shortcuts, false findings and speed.
 
-    python benchmarks/contrast.py RUN DATA/malaria-dataset
-    python benchmarks/contrast.py RUN DATA/malaria-dataset --parts speed --counts 20000 200000
+    python benchmarks/contrast.py RUN DATA
+    python benchmarks/contrast.py RUN DATA --parts speed --counts 20000 200000
 
-RUN is a model of the cells that has not seen the test slides. All parts but `speed` use `--cells`
-pictures of those slides, encoded once.
+DATA holds malaria-dataset, and RUN is a model of it that has not seen the test slides of
+photo_sets.py. All parts but `speed` use `--cells` pictures of those slides, encoded once.
 """
 
 import argparse
-import re
 import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from photo_sets import SETS
 
 import wherewhat
 from wherewhat.controls.contrast.analysis import Analysis, Measurements, analyse, measure
@@ -27,21 +27,13 @@ PARTS = ("finding", "suspects", "planted", "shuffled", "speed")
 PATTERN = "{state}/{slide}_IMG_{rest}.png"
 
 
-def held_out_cells(model, folder: Path, count: int) -> Dataset:
-    files = sorted(folder.glob("*/*.png"))
-    held_out = set(sorted({number_of(file) for file in files})[::5])
-    test = [file for file in files if number_of(file) in held_out]
-    chosen = np.sort(np.random.default_rng(0).permutation(len(test))[:count])
+def held_out_cells(model, data: Path, count: int) -> Dataset:
+    files = SETS["cells"].spread(data, "test", count)
     with tempfile.TemporaryDirectory() as scratch:
-        for file in (test[row] for row in chosen):
+        for file in files:
             (link := Path(scratch, file.parent.name, file.name)).parent.mkdir(exist_ok=True)
             link.symlink_to(file.resolve())
         return data_for(model, scratch, labels_from_path=PATTERN)
-
-
-def number_of(file: Path) -> str:
-    """The slide's number, as in C100, by which the test slides are chosen."""
-    return re.match(r"C\d+", file.name)[0]
 
 
 def shortcuts(analysis: Analysis) -> str:
@@ -117,14 +109,14 @@ def speed(model, cells: Dataset, counts: list[int]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run")
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:-1])
     parser.add_argument("--cells", type=int, default=2_000)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--counts", type=int, nargs="+", default=[20_000, 200_000])
     options = parser.parse_args()
     model = wherewhat.load(options.run)
-    cells = held_out_cells(model, options.folder, options.cells)
+    cells = held_out_cells(model, options.data, options.cells)
     if "speed" in options.parts:
         speed(model, cells, options.counts)
     if set(options.parts) == {"speed"}:

@@ -200,3 +200,13 @@ def test_the_command_has_its_twins_defaults():
     assert {n: p.default for n, p in ours.items() if n != "as_json"} == {
         n: p.default for n, p in twins.items()
     }
+
+
+def test_only_controls_are_ranked_and_they_are_described(contrast, codes):
+    kind, model = np.arange(COUNT) % 2, toys.model()
+    codes[:, SPOT] += kind
+    codes[:, SIZE] += 3 * kind
+    model.control_count, model.descriptions = 2, ["the middle, darker", "everywhere, redder"]
+    found = contrast(toys.pixels(codes), "kind", model=model, kind=kind)
+    assert [control["code"] for control in found.controls] == [SPOT, STAIN]
+    assert found.finding.startswith("Code 0 (the middle, darker) tells kind 1 from kind 0")

@@ -14,6 +14,8 @@ from wherewhat.metrics.batches import batch_for, slices
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.protocols import CodeModel, Pictures
 
+_MOST_ENCODED_EXACTLY, _EXAMPLES = 3_000, 32
+
 
 @dataclass(frozen=True)
 class Measurements:
@@ -42,11 +44,13 @@ class Analysis:
 
 
 def measure(model: CodeModel, pictures: Pictures, rows: np.ndarray) -> Measurements:
+    if len(rows) > _MOST_ENCODED_EXACTLY:
+        model = model.accelerated(pictures.images(rows[:: len(rows) // _EXAMPLES]))
     codes = Encodings(model, pictures)(rows)
     batches = slices(len(rows), batch_for(pictures.resolution, model.device))
     features = [colour_and_framing(pictures.images(rows[part])) for part in batches]
     colour, framing = map(np.concatenate, zip(*features, strict=True))
-    return Measurements(codes, getattr(model, "control_count", model.latent_dim), colour, framing)
+    return Measurements(codes, model.control_count, colour, framing)
 
 
 def analyse(measured: Measurements, label: Label, groups: Groups | None, seed: int) -> Analysis:

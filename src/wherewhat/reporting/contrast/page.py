@@ -79,7 +79,7 @@ def _sides(
     members = members if effect.rises else members[::-1]
     shown = [_spread(rows, values) for rows in members]
     images = pictures.images(np.concatenate(shown))
-    maps = _attribution(model, images, effect.code)
+    maps = model.attribution(images)[:, effect.code]
     small = tiles.as_tiles(images, inline.LARGEST_TILE)
     plain = [inline.still_uri(tile) for tile in small]
     marked = [inline.still_uri(tile, lossy=True) for tile in _overlaid(small, maps)]
@@ -104,13 +104,6 @@ def _spread(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
     count = min(_OF_A_SIDE, len(rows))
     places = ((np.arange(count) + 0.5) * len(rows) / count).astype(int)
     return rows[np.argsort(values[rows], kind="stable")[places]]
-
-
-def _attribution(model: CodeModel, images: torch.Tensor, code: int) -> torch.Tensor:
-    """N×H×W."""
-    if not hasattr(model, "attribution"):
-        return model.encode(images)[:, code, None, None].expand(-1, *images.shape[2:])
-    return model.attribution(images)[:, code]
 
 
 def _overlaid(pictures: np.ndarray, maps: torch.Tensor) -> np.ndarray:

@@ -61,7 +61,8 @@ class Contrast:
             header += [f"within {self.group}", "interval"]
         rows: list[list[object]] = []
         for control in self.controls[:_SHOWN_CONTROLS]:
-            row = [f"{control['code']} {control['name'] or ''}".strip(), control["higher_in"]]
+            title = control["name"] or control["description"] or ""
+            row = [f"{control['code']} {title}".strip(), control["higher_in"]]
             row += _cells(control["auroc"], control["interval"])
             if within:
                 row += _cells(control["auroc_within_groups"], control["interval_within_groups"])
@@ -117,6 +118,7 @@ def _control(model: CodeModel, analysis: Analysis, effect: Effect) -> Entry:
     entry: Entry = {
         "code": effect.code,
         "name": tiles.code_title(model, effect.code) or None,
+        "description": _description(model, effect.code),
         "auroc": overall.auroc,
         "interval": [overall.low, overall.high],
         "higher_in": higher,
@@ -133,6 +135,10 @@ def _control(model: CodeModel, analysis: Analysis, effect: Effect) -> Entry:
         is_opposite = (effect.overall.auroc - 0.5) * (effect.within_groups.auroc - 0.5) < 0
         entry["reverses"] = is_opposite and effect.found
     return entry
+
+
+def _description(model: CodeModel, code: int) -> str | None:
+    return model.descriptions[code] if model.descriptions else None
 
 
 def _suspects(pictures: Dataset, rows: np.ndarray, analysis: Analysis) -> list[Entry]:
@@ -170,7 +176,7 @@ def _finding(model: CodeModel, analysis: Analysis) -> str:
             nothing = f"control differs with {label.name} consistently{where}"
         return f"No {nothing}, but {cheats}." if cheats else f"Found nothing: no {nothing}."
     best, estimate = found[0], found[0].tested.folded()
-    title = tiles.code_title(model, best.code)
+    title = tiles.code_title(model, best.code) or _description(model, best.code)
     low, high = label.sides(best.target)
     sentence = (
         f"Code {best.code}{f' ({title})' if title else ''} tells {high} from {low}{where}, at an "
