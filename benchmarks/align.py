@@ -13,7 +13,7 @@ import torch
 from scipy.stats import special_ortho_group
 
 import wherewhat
-from wherewhat.editing.alignment import rotated
+from wherewhat.controls.alignment import rotated
 
 
 def trained_models(data, folder, count, kimg):

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 
 import wherewhat
-from wherewhat.editing.local_axes import strongest_axes
-from wherewhat.reporting import sheets, tiles
+from wherewhat.controls.local_axes import strongest_axes
+from wherewhat.visualization import sheets, tiles
 
 LATENTS = 512
 

@@ -10,9 +10,9 @@ from edit_judge import Faces
 from sklearn.metrics import roc_auc_score
 
 import wherewhat
+from wherewhat.controls.words import PICTURES
 from wherewhat.data import load_pictures
-from wherewhat.editing.controls import position
-from wherewhat.editing.words import PICTURES
+from wherewhat.model.directions import position
 
 PHRASES = {
     "smile": ("a smiling face", "a serious face"),

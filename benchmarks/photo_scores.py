@@ -70,7 +70,7 @@ def cell_scores(data, model, files, images, codes):
 
 
 def light_moments(images):
-    """Size, elongation, angle and colour of the light within a quarter of the side of the centre."""
+    """Size, elongation, angle and colour of the light in the middle half of the picture."""
     y, x = torch.meshgrid(*(torch.linspace(-1, 1, n) for n in images.shape[2:]), indexing="ij")
     sky = images.flatten(2).median(2).values[..., None, None]
     light = (images - sky - 0.02).clamp_min(0) * (x.hypot(y) < 0.5)

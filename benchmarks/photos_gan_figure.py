@@ -10,8 +10,8 @@ import torch
 from PIL import Image
 
 import wherewhat
-from wherewhat.reporting.sheets import sheet
-from wherewhat.reporting.tiles import as_tiles, generate_tiles, typical_codes
+from wherewhat.visualization.sheets import sheet
+from wherewhat.visualization.tiles import as_tiles, generate_tiles, typical_codes
 
 VALUES = torch.linspace(-2.5, 2.5, 5)
 FACES = 4

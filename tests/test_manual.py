@@ -28,8 +28,8 @@ from wherewhat.data import builtin
 from wherewhat.data.readers.array import Stream
 from wherewhat.explorer.server import Explorer
 from wherewhat.metrics import catalogue, sizes
-from wherewhat.reporting import effort
 from wherewhat.training.loop import Loop
+from wherewhat.visualization import effort
 
 PICTURES = 300
 SPRITES_STRIDE = 149  # A prime, so that every factor varies.

@@ -10,7 +10,7 @@ from sweeps.conftest import in_process  # noqa: F401
 import wherewhat
 from wherewhat.model.pictures import training_data
 from wherewhat.privacy import distinct_ends, last_part, without_folders, without_paths
-from wherewhat.reporting import effort
+from wherewhat.visualization import effort
 
 USER = "lovelace"
 SETTINGS = {"vae.widths": [4, 4], "vae.hidden": 8, "vae.batch": 8, "evaluation.distance": "pixel"}

@@ -7,7 +7,7 @@ import torch
 
 import wherewhat
 from tests.editing import toys
-from wherewhat.editing.alignment import rotated
+from wherewhat.controls.alignment import rotated
 from wherewhat.errors import ModelError
 from wherewhat.model.file import MODEL_FORMAT
 from wherewhat.model.loading import as_model

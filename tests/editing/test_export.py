@@ -13,7 +13,7 @@ from tests.editing import toys
 from tests.release.frozen import unpacked
 from tests.training.test_every_method import small_config
 from wherewhat.config.toml import change_config
-from wherewhat.editing.alignment import rotated
+from wherewhat.controls.alignment import rotated
 from wherewhat.errors import ModelError
 from wherewhat.model.trained import Header, Model
 from wherewhat.nets.build import seeded_weights

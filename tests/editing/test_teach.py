@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import wherewhat
 from tests.editing import toys
-from wherewhat.editing import teaching, words
+from wherewhat.controls import teaching, words
 from wherewhat.errors import DataError, SettingsError
 
 

@@ -13,11 +13,11 @@ from torch.nn import functional
 
 import wherewhat
 from tests.editing import toys
-from wherewhat.editing.alignment import rotated
+from wherewhat.controls.alignment import rotated
 from wherewhat.features import load_distance
 from wherewhat.model.controls import Control
-from wherewhat.reporting import effort, tiles
-from wherewhat.reporting.sliders import page as sliders
+from wherewhat.sliders import page as sliders
+from wherewhat.visualization import effort, tiles
 
 
 def common_layers():

@@ -12,10 +12,10 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 import wherewhat
 from tests.reporting import toys
-from wherewhat.reporting.collection import lists, page
-from wherewhat.reporting.collection.duplicates import near_duplicates
-from wherewhat.reporting.collection.fits import misfits
-from wherewhat.reporting.collection.quality import unusable_pictures
+from wherewhat.collection import lists, page
+from wherewhat.collection.duplicates import near_duplicates
+from wherewhat.collection.fits import misfits
+from wherewhat.collection.quality import unusable_pictures
 
 GAINS = (1.0, 0.8, 0.9)
 

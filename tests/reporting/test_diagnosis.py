@@ -14,9 +14,10 @@ from tests.reporting import toys
 from tests.reporting.test_page import Page
 from wherewhat.config.toml import load_config
 from wherewhat.metrics.symptoms import Symptoms, measure_symptoms
-from wherewhat.reporting import commands, effort
+from wherewhat.reporting import commands
 from wherewhat.reporting.diagnosis import Run, diagnose
 from wherewhat.reporting.examples import Examples
+from wherewhat.visualization import effort
 
 GAINS = (1.0, 0.8, 0.9)
 HEALTHY = Symptoms(np.ones(3), np.ones(3), spread=1.0, spacing=1.0)

@@ -15,8 +15,8 @@ from tests.reporting import toys
 from wherewhat.errors import MissingDependencyError
 from wherewhat.features import load_distance
 from wherewhat.model.provenance import DataSource, Provenance
-from wherewhat.reporting import effort
 from wherewhat.reporting.history import read_history
+from wherewhat.visualization import effort
 
 MARKUP = '<script>alert("$\\x{$")</script>'
 

@@ -11,8 +11,8 @@ from PIL import Image, ImageSequence
 import wherewhat
 from tests.reporting import toys
 from wherewhat.cli import pictures as commands
-from wherewhat.reporting import sheets, tiles
-from wherewhat.reporting.pictures import write_progress_pictures
+from wherewhat.visualization import sheets, tiles
+from wherewhat.visualization.pictures import write_progress_pictures
 
 BARS = "tests.reporting.toys:bars"
 GAP = 2

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from wherewhat.api.outputs import output_path
-from wherewhat.editing.alignment import (
+from wherewhat.controls.alignment import (
     MOST_CODES,
     aligned_model,
     require_rotatable,
     rotated,
     saved_rotation,
 )
-from wherewhat.editing.local_axes import MOST_LATENTS, local_axes
+from wherewhat.controls.local_axes import MOST_LATENTS, local_axes
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, write_array
 from wherewhat.metrics.batches import require_count, require_seed

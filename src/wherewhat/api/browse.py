@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from wherewhat.api.outputs import output_path
+from wherewhat.collection.lists import Collection, read_query, survey
+from wherewhat.collection.page import render_collection
 from wherewhat.data import DataOptions, takes_data_options
 from wherewhat.data.sources import source_files
 from wherewhat.errors import DataError, ModelError, SettingsError
@@ -12,8 +14,6 @@ from wherewhat.metrics.batches import require_seed
 from wherewhat.model.loading import as_model
 from wherewhat.model.pictures import given_or_training_data
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.collection.lists import Collection, read_query, survey
-from wherewhat.reporting.collection.page import render_collection
 
 
 @takes_data_options

@@ -7,6 +7,8 @@ from typing import Any, Unpack
 from wherewhat.api.outputs import output_path
 from wherewhat.controls.contrast.analysis import analyse, measure
 from wherewhat.controls.contrast.columns import read_columns
+from wherewhat.controls.contrast.page import render_contrast
+from wherewhat.controls.contrast.result import Contrast, summarise
 from wherewhat.data import DataOptions, takes_data_options
 from wherewhat.data.sources import source_files
 from wherewhat.errors import DataError, ModelError, SettingsError
@@ -15,8 +17,6 @@ from wherewhat.metrics.batches import require_seed
 from wherewhat.model.loading import as_model
 from wherewhat.model.pictures import given_or_training_data
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.contrast.page import render_contrast
-from wherewhat.reporting.contrast.result import Contrast, summarise
 
 logger = logging.getLogger(__name__)
 

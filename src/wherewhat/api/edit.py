@@ -8,15 +8,15 @@ from wherewhat.editing.destinations import destinations
 from wherewhat.editing.edit import plan_edit
 from wherewhat.editing.inputs import listed
 from wherewhat.editing.job import Job
-from wherewhat.editing.names import Selection
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.editing.projection import PULL
 from wherewhat.editing.result import Edit
+from wherewhat.editing.sheets import finished
 from wherewhat.editing.transfer import Values
 from wherewhat.files import PathLike
 from wherewhat.model.loading import as_generator
+from wherewhat.model.names import Selection
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.edit_files import finished
 
 
 def edit(

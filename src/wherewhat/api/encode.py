@@ -9,7 +9,6 @@ import torch
 
 from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.data.sources import source_files
-from wherewhat.editing.controls import controls_of, position
 from wherewhat.errors import DataError, ModelError
 from wherewhat.evaluation.code_files import (
     as_text_cell,
@@ -21,6 +20,7 @@ from wherewhat.evaluation.code_files import (
 from wherewhat.files import PathLike
 from wherewhat.metrics.batches import require_batch_size
 from wherewhat.metrics.labelled import Encodings
+from wherewhat.model.directions import controls_of, position
 from wherewhat.model.loading import as_model
 from wherewhat.model.pictures import data_with_run_labels
 from wherewhat.protocols import CodeModel

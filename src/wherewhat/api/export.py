@@ -14,7 +14,7 @@ from wherewhat.model.loading import as_generator
 from wherewhat.model.onnx_files import write_onnx
 from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.sliders.page import standalone_page
+from wherewhat.sliders.page import standalone_page
 
 logger = logging.getLogger(__name__)
 

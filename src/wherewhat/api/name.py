@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from wherewhat import display
+from wherewhat.controls.naming import changed_names, require_keeper, store
+from wherewhat.controls.suggestions import Suggestion, suggest_names
 from wherewhat.data import DataOptions, takes_data_options
-from wherewhat.editing.controls import controls_of
-from wherewhat.editing.names import Selection, entries, named_codes
-from wherewhat.editing.naming import changed_names, require_keeper, store
-from wherewhat.editing.suggestions import Suggestion, suggest_names
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike
 from wherewhat.model.controls import Control
+from wherewhat.model.directions import controls_of
 from wherewhat.model.loading import as_model
+from wherewhat.model.names import Selection, entries, named_codes
 from wherewhat.model.view import ends_text, name_rows
 from wherewhat.protocols import CodeModel
 

@@ -8,8 +8,8 @@ from wherewhat.display import shown_path
 from wherewhat.files import PathLike
 from wherewhat.model.loading import as_generator
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import tiles
-from wherewhat.reporting.pictures import write_samples, write_traversal
+from wherewhat.visualization import tiles
+from wherewhat.visualization.pictures import write_samples, write_traversal
 
 
 def sample(

@@ -6,10 +6,10 @@ from wherewhat.api.outputs import output_path
 from wherewhat.data.sources import source_files
 from wherewhat.editing.inputs import listed, read_inputs, unstacked
 from wherewhat.editing.projection import PULL, STEPS, CodeFinder, Projection, project_inputs
+from wherewhat.editing.sheets import write_projection
 from wherewhat.files import PathLike
 from wherewhat.model.loading import as_generator
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.edit_files import write_projection
 
 
 def project(

@@ -9,7 +9,7 @@ from wherewhat.metrics import rotation
 from wherewhat.metrics.batches import require_seed
 from wherewhat.model.loading import as_generator
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.rotation import Rotation, checked_angles, checked_pair, write_rotation
+from wherewhat.visualization.rotation import Rotation, checked_angles, checked_pair, write_rotation
 
 
 def rotate(

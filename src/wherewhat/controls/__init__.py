@@ -1,1 +1,1 @@
-"""What a model's controls mean."""
+"""Making controls usable: naming, teaching and aligning them, and contrasting groups."""

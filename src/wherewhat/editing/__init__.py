@@ -1,1 +1,1 @@
-"""Changing pictures and codes: names, projection, transfer and alignment."""
+"""Editing pictures: locating the subject, projecting it, rendering the change, in batches."""

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from wherewhat.editing.frames import WHOLE, GivenBox, parse_box
 from wherewhat.editing.inputs import InputImage, listed, read_inputs
-from wherewhat.editing.names import Selection, entries, resolve_codes
 from wherewhat.editing.transfer import (
     Values,
     listed_values,
@@ -22,6 +21,7 @@ from wherewhat.editing.transfer import (
     value_text,
 )
 from wherewhat.errors import SettingsError
+from wherewhat.model.names import Selection, entries, resolve_codes
 from wherewhat.protocols import CodeModel
 
 MOST_VARIANTS = 256

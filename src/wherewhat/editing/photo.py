@@ -15,7 +15,6 @@ from wherewhat.data.fitting import Box
 from wherewhat.data.settings import ChannelChoice, parse_channel_choice
 from wherewhat.editing.backdrop import cuts_subject, only_recolours, plain_backdrop, subject_share
 from wherewhat.editing.change import Change
-from wherewhat.editing.controls import controls_of
 from wherewhat.editing.fit import POOR_FIT as POOR_FIT
 from wherewhat.editing.fit import Fitter, fit_warning
 from wherewhat.editing.frames import (
@@ -36,6 +35,7 @@ from wherewhat.editing.passes import drawings
 from wherewhat.editing.projection import PULL, STEPS, CodeFinder, pixel_error
 from wherewhat.editing.samples import Samples, as_raster, is_black_and_white
 from wherewhat.imagefiles import Metadata, Original, Raster, file_bytes, suffix_of
+from wherewhat.model.directions import controls_of
 from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
 

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from wherewhat.editing.controls import at_level, at_value, controls_of, direction, position
-from wherewhat.editing.names import Selection, entries, normal, resolve_codes
 from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.model.directions import at_level, at_value, controls_of, direction, position
+from wherewhat.model.names import Selection, entries, normal, resolve_codes
 from wherewhat.protocols import CodeModel
 
 LARGEST_VALUE = 100.0

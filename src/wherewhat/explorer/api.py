@@ -27,8 +27,8 @@ from wherewhat.explorer.requests import (
 from wherewhat.explorer.survey import survey
 from wherewhat.features import Distance
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import tiles
-from wherewhat.reporting.sliders.survey import current_names, sample_codes
+from wherewhat.sliders.survey import current_names, sample_codes
+from wherewhat.visualization import tiles
 
 
 def api_routes(model: CodeModel, distance: Distance) -> APIRouter:

@@ -15,7 +15,7 @@ from wherewhat.explorer.api import api_routes
 from wherewhat.explorer.guard import Guard, refusal
 from wherewhat.features import Distance
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.sliders.page import STATIC, served_page
+from wherewhat.sliders.page import STATIC, served_page
 
 # Not left to `mimetypes`: Windows often calls .js plain text, which browsers refuse to run.
 _MEDIA_TYPES = {

@@ -10,12 +10,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from wherewhat.editing.controls import controls_of, direction
-from wherewhat.editing.names import resolve_codes
 from wherewhat.metrics.batches import generated_side
+from wherewhat.model.directions import controls_of, direction
+from wherewhat.model.names import resolve_codes
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import inline, sheets, tiles
-from wherewhat.reporting.sliders.survey import LARGEST_PREVIEW, TAUGHT_SHOWN_LIMIT
+from wherewhat.sliders.survey import LARGEST_PREVIEW, TAUGHT_SHOWN_LIMIT
+from wherewhat.visualization import inline, sheets, tiles
 
 _SMALLEST_SAVED = 256
 _SMALLEST_LABELLED = 128

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from torch import Tensor
 
-from wherewhat.editing.controls import controls_of
-from wherewhat.editing.names import checked_name, named_codes, resolve_codes
-from wherewhat.editing.naming import Names, changed_names, store, with_control
-from wherewhat.editing.teaching import control_between
+from wherewhat.controls.naming import Names, changed_names, store, with_control
+from wherewhat.controls.teaching import control_between
 from wherewhat.errors import SettingsError, WherewhatError
+from wherewhat.model.directions import controls_of
 from wherewhat.model.loading import load
+from wherewhat.model.names import checked_name, named_codes, resolve_codes
 from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
 

@@ -21,8 +21,8 @@ from wherewhat.explorer.requests import Edit, Motion, Previews, Turns, Upload
 from wherewhat.features import Distance
 from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import inline, tiles
-from wherewhat.reporting.sliders.survey import slider_limit
+from wherewhat.sliders.survey import slider_limit
+from wherewhat.visualization import inline, tiles
 
 # The page sends a photograph again if it finds that it has been dropped.
 MOST_HELD = 4

@@ -11,9 +11,9 @@ from fastapi import Depends, Request
 from pydantic import BaseModel, Field
 from torch import Tensor
 
-from wherewhat.editing.names import resolve_codes
 from wherewhat.editing.transfer import LARGEST_VALUE
 from wherewhat.model.arguments import checked_codes
+from wherewhat.model.names import resolve_codes
 from wherewhat.protocols import CodeModel
 
 MOST_PREVIEWS = 16

@@ -11,7 +11,7 @@ from wherewhat.features import Distance
 from wherewhat.metrics.batches import generated_side
 from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.sliders.survey import describe, sample_codes
+from wherewhat.sliders.survey import describe, sample_codes
 
 
 def survey(model: CodeModel, distance: Distance) -> dict[str, Any]:

@@ -1,71 +1,71 @@
-"""Names and taught controls are the user's own work, so they outlive the file that holds them."""
+"""Names for codes: which are allowed, and which codes a name or a number stands for."""
 
-import hashlib
-import logging
-import os
-from collections.abc import Mapping
-from itertools import count
-from pathlib import Path
-from typing import Any
+import unicodedata
+from collections.abc import Iterable, Sequence
+from numbers import Integral
 
-from filelock import FileLock
+from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.model.directions import controls_of
+from wherewhat.protocols import CodeModel
 
-from wherewhat.errors import ModelError
-from wherewhat.files import cache_dir, write_atomic
-from wherewhat.model.file import MODEL_FORMAT
-from wherewhat.model.header import Header
+# A number, a name, several of them separated by commas, or a list of all these.
+Selection = int | str | Sequence[int | str]
 
-logger = logging.getLogger(__name__)
+LONGEST_NAME = 64
 
-_TABLES = ("code_names", "code_ends", "controls")
+# Control characters, lone surrogates, and line and paragraph separators.
+_NOT_IN_A_LINE = ("Cc", "Cs", "Zl", "Zp")
 
 
-def model_lock(path: Path) -> FileLock:
-    """Held from reading a model file's names to replacing it, as naming and training both do."""
-    name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
-    (folder := cache_dir() / "locks").mkdir(parents=True, exist_ok=True)
-    return FileLock(folder / name)
+def resolve_codes(model: CodeModel, selection: Selection) -> list[int]:
+    """The numbers of the selected codes, in the order given. A control stands for those it uses."""
+    resolved: list[int] = []
+    names = named_codes(model)
+    for text in entries(selection):
+        if text in names:
+            resolved += names[text]
+        elif text.isdecimal() and len(text) < 10 and int(text) < model.latent_dim:
+            resolved.append(int(text))
+        elif names and not text.lstrip("-").isdecimal():
+            raise unknown_name("code name", text, names)
+        else:
+            last = model.latent_dim - 1
+            unnamed = "" if names else ", and no names"
+            raise SettingsError(
+                f"There is no code {text!r}. This model has codes 0 to {last}{unnamed}."
+            )
+    if not resolved:
+        raise SettingsError("No code was given. Name at least one, such as 0.")
+    return resolved
 
 
-def with_names_of(header: Header, other: Header) -> Header:
-    """The header with the other's names and controls added. They replace any of the same name."""
-    taken = {*other.code_names, *other.controls}
-    tables = {}
-    for table in _TABLES:
-        own = {name: entry for name, entry in getattr(header, table).items() if name not in taken}
-        tables[table] = own | getattr(other, table)
-    return header.model_copy(update=tables)
+def named_codes(model: CodeModel) -> dict[str, Sequence[int]]:
+    """The codes behind every name, whether it was given or taught."""
+    return {**model.code_names, **{name: c.codes for name, c in controls_of(model).items()}}
 
 
-def back_up_names(path: Path, successor: Mapping[str, Any] | None = None) -> None:
-    """Copy a model file that is about to be replaced or removed, if names would go with it.
+def entries(selection: Selection) -> list[str]:
+    """Each number or name of a selection, as text."""
+    if isinstance(selection, Integral) or not isinstance(selection, Iterable):
+        return [str(selection)]
+    parts = [selection] if isinstance(selection, str) else selection
+    return [normal(entry) for part in parts for entry in str(part).split(",")]
 
-    path: the file. Nothing happens if it is missing or is no model.
-    successor: the header that takes its place, as JSON data.
-    """
-    try:
-        # Not validated, because the method that trained it need not be registered now.
-        _, header = MODEL_FORMAT.read(path)
-    except (ModelError, FileNotFoundError):
-        return
-    lost = [
-        name
-        for table in ("code_names", "controls")
-        for name, entry in header.get(table, {}).items()
-        if successor is None or successor[table].get(name) != entry
-    ]
-    if not lost:
-        return
-    content, kimg = path.read_bytes(), header.get("provenance", {}).get("kimg") or 0
-    for number in count(1):
-        suffix = f"-{number}" if number > 1 else ""
-        copy = path.with_name(f"named-at-{kimg:g}-kimg{suffix}.safetensors")
-        if not copy.exists() or (copy != path and copy.read_bytes() == content):
-            break
-    write_atomic(copy, content)
-    logger.warning(
-        "The new model has other codes, so name or teach %s again. The model that has them is "
-        "kept as %s.",
-        ", ".join(lost),
-        copy,
-    )
+
+def checked_name(name: str) -> str:
+    """The name as it is stored. It must survive `--set NAME=1` and `--take NAME,NAME`."""
+    if not isinstance(name, str) or not (text := normal(name)):
+        raise SettingsError(f"A name must be some text, such as 'smile', not {name!r}.")
+    if len(text) > LONGEST_NAME:
+        raise SettingsError(f"A name has at most {LONGEST_NAME} characters; this has {len(text)}.")
+    if text.lstrip("+-").isdecimal():
+        raise SettingsError(f"The name {text!r} would read as a code's number. Add a letter.")
+    for character in text:
+        if character in ",=" or unicodedata.category(character) in _NOT_IN_A_LINE:
+            raise SettingsError(f"A name cannot hold {character!r}. Leave it out of {text!r}.")
+    return text
+
+
+def normal(text: str) -> str:
+    # Keyboards and file systems differ in whether "é" is one character or two.
+    return unicodedata.normalize("NFC", text).strip()

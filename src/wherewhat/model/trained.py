@@ -17,7 +17,7 @@ from wherewhat.model.attribution import attribution_by_ablation
 from wherewhat.model.controls import Control
 from wherewhat.model.file import MODEL_FORMAT, digest
 from wherewhat.model.header import Header, UnregisteredError
-from wherewhat.model.names import back_up_names
+from wherewhat.model.inheritance import back_up_names
 from wherewhat.model.passes import Drawing, Reading
 from wherewhat.model.provenance import DataSource, record_source, recorded_source
 from wherewhat.model.shapes import weights_fit

@@ -1,1 +1,1 @@
-"""Pictures, figures and the HTML report."""
+"""The report on a model: one HTML page."""

@@ -11,10 +11,10 @@ from wherewhat.metrics.locality import CodeLocality
 from wherewhat.metrics.many_codes import has_many_codes, shown_order
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import inline, tiles
 from wherewhat.reporting.examples import Examples
 from wherewhat.reporting.findings import Findings, LabelScores
-from wherewhat.reporting.places import featured_codes, stored_places
+from wherewhat.visualization import inline, tiles
+from wherewhat.visualization.places import featured_codes, stored_places
 
 _WEAKEST_MATCH = 0.1
 _REAL_AT_EACH_END, _REAL_IN_A_COMPACT_CARD = 4, 2

@@ -12,7 +12,7 @@ from wherewhat.metrics.batches import batch_for, measuring, require_finite, slic
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.metrics.many_codes import LEADING, MOST_SHOWN_ALIKE
 from wherewhat.protocols import CodeModel, Pictures
-from wherewhat.reporting import inline, tiles
+from wherewhat.visualization import inline, tiles
 
 _FEWEST_FOR_VARIANCE = 8
 _USUAL_SHARE = 0.9

@@ -11,9 +11,9 @@ from wherewhat.metrics.rotation import RotationCurve
 from wherewhat.metrics.tad import Attribute
 from wherewhat.metrics.tpl import TraversalLength
 from wherewhat.reporting.diagnosis import Diagnosis
-from wherewhat.reporting.effort import Effort
 from wherewhat.reporting.examples import Examples, Fidelity
 from wherewhat.reporting.verdict import Verdict
+from wherewhat.visualization.effort import Effort
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ import numpy as np
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.tad import LEAST_AUROC
 from wherewhat.protocols import CodeModel, Pictures
-from wherewhat.reporting import figures, inline, tiles
 from wherewhat.reporting.cards import code_cards
 from wherewhat.reporting.examples import some_rows
 from wherewhat.reporting.findings import Findings
-from wherewhat.reporting.templating import Filters, load_template
+from wherewhat.visualization import figures, inline, tiles
+from wherewhat.visualization.templating import Filters, load_template
 
 _RECONSTRUCTIONS = 16
 
@@ -38,7 +38,7 @@ def render_page(model: CodeModel, data: Pictures | None, findings: Findings) -> 
         "rotation_svg": figures.rotation_svg,
         "history_svg": lambda series: figures.history_svg(*series),
     }
-    return load_template("page.html", filters).render(
+    return load_template(__package__, "page.html", filters).render(
         findings=findings,
         many=many,
         cards=cards,

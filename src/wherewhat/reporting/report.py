@@ -30,13 +30,13 @@ from wherewhat.metrics.tpl import job_length
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting.commands import home_of
 from wherewhat.reporting.diagnosis import diagnose
-from wherewhat.reporting.effort import GLANCE, effort_for
 from wherewhat.reporting.examples import Examples
 from wherewhat.reporting.findings import Findings, LabelScores
 from wherewhat.reporting.origin import facts_of, run_of
 from wherewhat.reporting.page import render_page
 from wherewhat.reporting.verdict import Verdict, verdict_on
 from wherewhat.version import __version__
+from wherewhat.visualization.effort import GLANCE, effort_for
 
 logger = logging.getLogger(__name__)
 

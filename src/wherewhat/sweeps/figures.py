@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from wherewhat.metrics.rank_correlation import Correlation
-from wherewhat.reporting.figures import STYLE, inline_svg
 from wherewhat.sweeps.summary import GROUPS, SUPERVISED, Row, among
+from wherewhat.visualization.figures import STYLE, inline_svg
 
 # Okabe and Ito's colours, and shapes, so that the variants differ for colour-blind readers too.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c")

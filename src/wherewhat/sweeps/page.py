@@ -9,11 +9,11 @@ from urllib.parse import quote
 from wherewhat.model.loading import load
 from wherewhat.privacy import without_folders, without_paths
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import inline, tiles
-from wherewhat.reporting.templating import Filters, load_template
 from wherewhat.selection.tables import score_text
 from wherewhat.sweeps import figures, summary
 from wherewhat.version import __version__
+from wherewhat.visualization import inline, tiles
+from wherewhat.visualization.templating import Filters, load_template
 
 _BEST_SHOWN = 3
 _MOST_CODES = 10
@@ -36,7 +36,7 @@ def render_sweep(table: Mapping[str, Any], title: str) -> str:
         "without_folders": without_folders,
     }
     groups = summary.over_seeds(done)
-    return load_template("sweep.html", filters).render(
+    return load_template(__package__, "sweep.html", filters).render(
         title=title,
         table=table,
         by=by,

@@ -16,7 +16,7 @@ from wherewhat.errors import SettingsError, TrainingError
 from wherewhat.files import PARTIAL_SUFFIX, Ledger, PathLike
 from wherewhat.migration import upgrade_checkpoint
 from wherewhat.model.file import MODEL_FORMAT, DamagedFileError, FileFormat
-from wherewhat.model.names import back_up_names
+from wherewhat.model.inheritance import back_up_names
 from wherewhat.model.provenance import SOURCES_FILE_NAME
 from wherewhat.model.trained import CONFIG_FILE_NAME, MODEL_FILE_NAME
 

@@ -13,17 +13,17 @@ from wherewhat.errors import MissingDependencyError, ModelError, TrainingError
 from wherewhat.features import load_distance
 from wherewhat.metrics.typical import typical_distance
 from wherewhat.model.header import Header
+from wherewhat.model.inheritance import model_lock, with_names_of
 from wherewhat.model.loading import load
-from wherewhat.model.names import model_lock, with_names_of
 from wherewhat.model.pictures import describe_part
 from wherewhat.model.provenance import DataSource, Provenance, record_source
 from wherewhat.model.trained import Model, read_model
 from wherewhat.privacy import public_config, public_data
-from wherewhat.reporting.pictures import write_progress_pictures
 from wherewhat.training.folder import Checkpoint, RunFolder
 from wherewhat.training.log import RunLog
 from wherewhat.training.trainer import Trainer
 from wherewhat.version import __version__
+from wherewhat.visualization.pictures import write_progress_pictures
 
 logger = logging.getLogger(__name__)
 

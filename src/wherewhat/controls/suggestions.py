@@ -6,9 +6,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from wherewhat.controls.words import Viewing
 from wherewhat.data import DataOptions, Dataset
-from wherewhat.editing.names import LONGEST_NAME
-from wherewhat.editing.words import Viewing
 from wherewhat.errors import DataError, MissingDependencyError, ModelError
 from wherewhat.features import load_distance
 from wherewhat.metrics.change_map import change_maps, live_codes
@@ -16,6 +15,7 @@ from wherewhat.metrics.labelled import Encodings, LabelledCodes
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.mig import information
 from wherewhat.metrics.tpl import traversal_length
+from wherewhat.model.names import LONGEST_NAME
 from wherewhat.model.pictures import given_or_training_data
 from wherewhat.protocols import CodeModel
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from wherewhat.editing.names import Selection, resolve_codes
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.batches import require_count, require_seed
 from wherewhat.metrics.many_codes import leading_codes
+from wherewhat.model.names import Selection, resolve_codes
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import sheets, tiles
+from wherewhat.visualization import sheets, tiles
 
 logger = logging.getLogger(__name__)
 

@@ -17,8 +17,8 @@ from torch.utils._pytree import tree_leaves
 
 from wherewhat.errors import ModelError
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.sliders.lowering import LOWERINGS
-from wherewhat.reporting.sliders.program import (
+from wherewhat.sliders.lowering import LOWERINGS
+from wherewhat.sliders.program import (
     Buffer,
     Constant,
     Step,

@@ -11,19 +11,19 @@ import torch
 from wherewhat.data.limits import format_bytes
 from wherewhat.features import Distance
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import tiles
-from wherewhat.reporting.sliders.recording import Recording, record, unrecordable
-from wherewhat.reporting.sliders.survey import (
+from wherewhat.sliders.recording import Recording, record, unrecordable
+from wherewhat.sliders.survey import (
     LARGEST_PREVIEW,
     current_names,
     describe,
     slider_limit,
 )
-from wherewhat.reporting.templating import load_template
+from wherewhat.visualization import tiles
+from wherewhat.visualization.templating import load_template
 
 logger = logging.getLogger(__name__)
 
-STATIC = resources.files("wherewhat.reporting.sliders") / "static"
+STATIC = resources.files("wherewhat.sliders") / "static"
 MAILABLE_BYTES = 15 * 10**6
 # Above this, a browser takes seconds for a picture, and gigabytes to hold the weights.
 LARGEST_BYTES = 100 * 10**6
@@ -34,7 +34,7 @@ _SAMPLES = 32
 
 
 def served_page() -> str:
-    return load_template("sliders.html", {}).render(served=True, styles=_STYLES)
+    return load_template(__package__, "sliders.html", {}).render(served=True, styles=_STYLES)
 
 
 def standalone_page(model: CodeModel, distance: Distance) -> bytes:
@@ -105,7 +105,7 @@ def _filled(description: dict[str, Any], program: dict[str, Any]) -> bytes:
         for name, text in sorted(texts.items())
         if name.endswith(".js")
     }
-    page = load_template("sliders.html", {}).render(
+    page = load_template(__package__, "sliders.html", {}).render(
         served=False,
         title=description["title"],
         icon=_data_url("image/svg+xml", texts["icon.svg"]),

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from wherewhat.metrics.rotation import RotationCurve
-from wherewhat.reporting import fonts
+from wherewhat.visualization import fonts
 
 # Each colour, as drawn on white, and the report's CSS variable that replaces it.
 _TEXT, _RULE, _LINE, _DIP, _NO_DIP = "#5b6270", "#d9dce3", "#3b5bdb", "#1f8a4c", "#c2410c"

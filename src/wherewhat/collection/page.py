@@ -14,18 +14,18 @@ from typing import Any
 import numpy as np
 import torch
 
+from wherewhat.collection.lists import AT_EACH_END, Collection, Entry, sample_rows, title
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.limits import format_bytes
 from wherewhat.metrics.change_map import change_maps
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import inline, tiles
-from wherewhat.reporting.collection.lists import AT_EACH_END, Collection, Entry, sample_rows, title
-from wherewhat.reporting.places import stored_places
-from wherewhat.reporting.templating import load_template
 from wherewhat.sizes import height_width
 from wherewhat.version import __version__
+from wherewhat.visualization import inline, tiles
+from wherewhat.visualization.places import stored_places
+from wherewhat.visualization.templating import load_template
 
 MOST_BYTES = 18_000_000
 MOST_CODES = 256
@@ -126,10 +126,10 @@ def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
             "places": places(similar),
         }
     content["thumbnails"] = _thumbnails(pictures, rows, MOST_BYTES - len(_as_script(content)))
-    static = resources.files("wherewhat.reporting.collection") / "static"
+    static = resources.files("wherewhat.collection") / "static"
     script = "\n".join((static / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     height, width = height_width(pictures.resolution)
-    return load_template("browse.html", {}).render(
+    return load_template(__package__, "browse.html", {}).render(
         title=Path(pictures.source).name if pictures.source else "Your pictures",
         found=found,
         content=_as_script(content),

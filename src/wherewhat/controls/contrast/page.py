@@ -8,13 +8,13 @@ import torch
 
 from wherewhat.controls.contrast.analysis import Analysis
 from wherewhat.controls.contrast.effects import ALPHA, Effect
+from wherewhat.controls.contrast.result import Contrast, ordered_sides
 from wherewhat.controls.contrast.shortcuts import LEAST_AUROC
 from wherewhat.data.dataset import Dataset
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import inline, tiles
-from wherewhat.reporting.contrast.result import Contrast, ordered_sides
-from wherewhat.reporting.templating import Filters, load_template
 from wherewhat.version import __version__
+from wherewhat.visualization import inline, tiles
+from wherewhat.visualization.templating import Filters, load_template
 
 _CARDS, _OF_A_SIDE, _SUSPECTS, _RANKED = 6, 6, 100, 10
 _SUSPECT_SIDE = 96
@@ -57,7 +57,7 @@ def render_contrast(
         # Where an AUROC lies on an axis from 0.4 to 1.
         "place": lambda auroc: f"{max(auroc - 0.4, 0) / 0.6:.1%}",
     }
-    return load_template("contrast.html", filters).render(
+    return load_template(__package__, "contrast.html", filters).render(
         result=result,
         analysis=analysis,
         source=data.source and Path(data.source).name,

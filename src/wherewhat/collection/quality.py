@@ -7,8 +7,8 @@ from scipy.ndimage import gaussian_filter
 
 from wherewhat.data.dataset import Dataset
 from wherewhat.metrics.batches import slices
-from wherewhat.reporting import tiles
 from wherewhat.sizes import pixel_count
+from wherewhat.visualization import tiles
 
 # Pixel values are in levels of 255. A "share" is of the collection's median.
 _BLANK_CONTRAST, _BLANK_SHARE = 1.5, 0.1

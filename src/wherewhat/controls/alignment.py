@@ -14,11 +14,11 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from wherewhat.editing.controls import controls_of
 from wherewhat.errors import ModelError
 from wherewhat.features import Distance, load_distance
 from wherewhat.files import PathLike
 from wherewhat.metrics.batches import batch_for, generated_side, measuring, require_finite
+from wherewhat.model.directions import controls_of
 from wherewhat.model.header import Header, is_rotation
 from wherewhat.model.trained import Model
 from wherewhat.model.wrapped import wrap

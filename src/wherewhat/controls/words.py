@@ -5,11 +5,11 @@ import logging
 import numpy as np
 import torch
 
+from wherewhat.controls.examples import Lesson
+from wherewhat.controls.teaching import control_between
+from wherewhat.controls.vocabulary import ANY_SUBJECT, SUBJECTS, Contrast
 from wherewhat.data import Dataset
-from wherewhat.editing.examples import Lesson
 from wherewhat.editing.passes import drawings, encoded
-from wherewhat.editing.teaching import control_between
-from wherewhat.editing.vocabulary import ANY_SUBJECT, SUBJECTS, Contrast
 from wherewhat.errors import SettingsError
 from wherewhat.features.siglip import Siglip
 from wherewhat.metrics.batches import random_codes

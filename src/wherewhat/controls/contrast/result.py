@@ -13,7 +13,7 @@ from wherewhat.controls.contrast.effects import ALPHA, Effect
 from wherewhat.controls.contrast.permutation import MANY_GROUPS
 from wherewhat.data.dataset import Dataset
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import tiles
+from wherewhat.visualization import tiles
 
 FORMAT_VERSION = 1
 

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import torch
 
+from wherewhat.controls.teaching import FEWEST_EXAMPLES, control_among, control_between, means_of
 from wherewhat.data import DataOptions, Dataset
 from wherewhat.data.labels import as_numbers, find_label, is_nominal
 from wherewhat.data.sniff import PICTURE_NAME
@@ -15,7 +16,6 @@ from wherewhat.editing.frames import WHOLE
 from wherewhat.editing.inputs import InputImage, read_inputs, unstacked
 from wherewhat.editing.passes import encoded
 from wherewhat.editing.photo import PhotoEditor
-from wherewhat.editing.teaching import FEWEST_EXAMPLES, control_among, control_between, means_of
 from wherewhat.errors import DataError, unknown_name
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.model.controls import Control

@@ -16,7 +16,7 @@ from wherewhat.editing.projection import Projection
 from wherewhat.editing.result import Edit, gathered
 from wherewhat.files import write_array, write_atomic
 from wherewhat.imagefiles import SUFFIXES
-from wherewhat.reporting import sheets, tiles
+from wherewhat.visualization import sheets, tiles
 
 _CORNER_GREY = 100
 _WORST_SHOWN = 36

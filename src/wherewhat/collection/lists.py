@@ -8,17 +8,17 @@ import numpy as np
 from torch import Tensor
 
 from wherewhat import display
+from wherewhat.collection.copies import describe_copies
+from wherewhat.collection.duplicates import near_duplicates
+from wherewhat.collection.fits import encode_and_fit
+from wherewhat.collection.quality import unusable_pictures
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.single import load_pictures
 from wherewhat.errors import DataError, ModelError
 from wherewhat.files import PathLike
 from wherewhat.metrics.batches import measuring
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import tiles
-from wherewhat.reporting.collection.copies import describe_copies
-from wherewhat.reporting.collection.duplicates import near_duplicates
-from wherewhat.reporting.collection.fits import encode_and_fit
-from wherewhat.reporting.collection.quality import unusable_pictures
+from wherewhat.visualization import tiles
 
 FORMAT_VERSION = 1
 WORST_FITS = 100

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from wherewhat.reporting import sheets, tiles
+from wherewhat.visualization import sheets, tiles
 
 LARGEST_TILE = 160
 # Above this size single pixels no longer show, and lossless files would make the page huge.

@@ -8,18 +8,18 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from wherewhat.editing.controls import controls_of, direction
 from wherewhat.editing.transfer import LARGEST_VALUE
 from wherewhat.features import Distance
 from wherewhat.files import short_hash
 from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.tpl import traversal_length
+from wherewhat.model.directions import controls_of, direction
 from wherewhat.model.trained import MODEL_FILE_NAME
 from wherewhat.priors import UNIFORM_LIMIT
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import inline, tiles
-from wherewhat.reporting.effort import effort_for
+from wherewhat.visualization import inline, tiles
+from wherewhat.visualization.effort import effort_for
 
 LARGEST_PREVIEW = 128
 # One unit of a taught control is the whole difference between its two groups.

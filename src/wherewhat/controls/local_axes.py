@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from wherewhat.editing.alignment import MOST_CODES, simplest_rotation
+from wherewhat.controls.alignment import MOST_CODES, simplest_rotation
 from wherewhat.editing.filters import averaged
 from wherewhat.editing.passes import drawings
 from wherewhat.metrics.batches import measuring, require_finite

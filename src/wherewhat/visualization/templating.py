@@ -8,9 +8,11 @@ import jinja2
 Filters = Mapping[str, Callable[..., Any]]
 
 
-def load_template(name: str, filters: Filters) -> jinja2.Template:
+def load_template(package: str, name: str, filters: Filters) -> jinja2.Template:
+    """From the package's templates folder. It may include the shared ones beside this module."""
+    loaders = [jinja2.PackageLoader(each) for each in (package, __package__)]
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("wherewhat.reporting"),
+        loader=jinja2.ChoiceLoader(loaders),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from wherewhat.reporting import fonts
+from wherewhat.visualization import fonts
 
 # A mid grey sets off dark and light tiles alike.
 _BACKGROUND = (96, 100, 108)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from wherewhat.editing.controls import controls_of
-from wherewhat.editing.names import Selection, checked_name, entries, named_codes, resolve_codes
 from wherewhat.errors import ModelError, SettingsError, unknown_name
 from wherewhat.model.controls import Control
-from wherewhat.model.names import model_lock
+from wherewhat.model.directions import controls_of
+from wherewhat.model.inheritance import model_lock
+from wherewhat.model.names import Selection, checked_name, entries, named_codes, resolve_codes
 from wherewhat.model.trained import Model, read_model
 from wherewhat.protocols import CodeModel
 

@@ -11,7 +11,6 @@ from typing import Any
 from PIL import Image
 
 from wherewhat import display
-from wherewhat.editing.names import resolve_codes
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import load_distance
 from wherewhat.features.base import Distance
@@ -20,8 +19,9 @@ from wherewhat.metrics import rotation
 from wherewhat.metrics.base import distance_settings
 from wherewhat.metrics.many_codes import MOST_SHOWN_ALIKE, has_many_codes
 from wherewhat.metrics.tpl import traversal_length
+from wherewhat.model.names import resolve_codes
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting import figures, sheets, tiles
+from wherewhat.visualization import figures, sheets, tiles
 
 logger = logging.getLogger(__name__)
 

@@ -1,1 +1,0 @@
-"""The result of `contrast`, in words, as JSON and as a page."""

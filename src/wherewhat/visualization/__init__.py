@@ -1,0 +1,1 @@
+"""Pictures, plots and HTML templates that the commands and the pages share."""
