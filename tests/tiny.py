@@ -5,6 +5,9 @@ import torch
 
 import wherewhat
 from wherewhat.config.toml import load_config
+from wherewhat.model.trained import Header, Model
+from wherewhat.nets.build import seeded_weights
+from wherewhat.nets.photos.architecture import PhotoArchitecture
 from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
@@ -61,9 +64,38 @@ PHOTOS_GAN = {
     "output.report": False,
 }
 
+# Four steps, of which the last three have the perceptual loss. Needs the ResNet's weights.
+PHOTOS = {
+    "photos.backbone": "resnet18",
+    "photos.controls": 6,
+    "photos.codes": 8,
+    "photos.perceptual_from_kimg": 0.008,
+    "training.batch": 8,
+    "training.kimg": 0.032,
+    "runtime.precision": "float32",
+    "evaluation.distance": "pixel",
+    "output.report": False,
+}
+
 
 def pixels(count=20, channels=3, seed=0):
     return np.random.default_rng(seed).integers(0, 256, (count, 16, 16, channels), np.uint8)
+
+
+def untrained_photos(**changes):
+    """A `photos` model with 6 controls and 2 detail codes. All is random, the backbone too."""
+    shape = {"resolution": 16, "channels": 3, "latent_dim": 8, "controls": 6, "width": 1}
+    shape |= {"framing": "scene", "backbone": "resnet18", "backbone_weights": "random"}
+    architecture = PhotoArchitecture(**shape | changes)
+    with seeded_weights(0):
+        weights = architecture.build().state_dict()
+        for name, weight in weights.items():
+            if weight.is_floating_point() and not weight.any() and "pose" not in name:
+                weight.normal_(0, 0.5 if name.endswith("to_latents") else 0.03)
+    weights["recognizer.details.geometry.flow"] = weights["generator.geometry.flow"].clone()
+    pictures = pixels(2, architecture.channels)
+    preprocessing = wherewhat.open_dataset(pictures, architecture.resolution).preprocessing
+    return Model(Header(architecture=architecture, preprocessing=preprocessing), weights)
 
 
 def config(**changes):

@@ -6,10 +6,8 @@ import torch
 from PIL import Image
 
 import wherewhat
-from wherewhat.data import Preprocessing
 from wherewhat.model.trained import Header, Model
 from wherewhat.nets.build import seeded_weights
-from wherewhat.nets.photos.architecture import PhotoArchitecture
 
 SIDE = 24
 
@@ -99,11 +97,4 @@ def ball_photo(codes=(0, 0, 0), side=128):
     return image + (0.06 * np.cos(radius * 5) * (radius < 4.5))[..., None]
 
 
-def untrained_photos():
-    architecture = PhotoArchitecture(
-        resolution=16, channels=3, latent_dim=8, width=1, backdrop=False
-    )
-    with seeded_weights(1):
-        weights = architecture.build().state_dict()
-    preprocessing = Preprocessing(resolution=16, channels=3)
-    return Model(Header(architecture=architecture, preprocessing=preprocessing), weights)
+untrained_photos = tiny.untrained_photos

@@ -4,9 +4,6 @@ import tiny
 import torch
 
 import wherewhat
-from wherewhat.model.trained import Header, Model
-from wherewhat.nets.build import seeded_weights
-from wherewhat.nets.photos.architecture import PhotoArchitecture
 
 
 def squares(across=6):
@@ -20,14 +17,4 @@ def squares(across=6):
     return wherewhat.wrap(generate, latent_dim=across**2)
 
 
-def untrained_photos():
-    architecture = PhotoArchitecture(
-        resolution=16, channels=3, latent_dim=8, width=1, backdrop=False
-    )
-    with seeded_weights(0):
-        weights = architecture.build().state_dict()
-        for name, weight in weights.items():
-            if "second.weight" in name or "noise" in name:  # these start as zeros
-                weight.normal_(0, 0.03)
-    preprocessing = wherewhat.open_dataset(tiny.pixels(2)).preprocessing
-    return Model(Header(architecture=architecture, preprocessing=preprocessing), weights)
+untrained_photos = tiny.untrained_photos

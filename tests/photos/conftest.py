@@ -27,18 +27,3 @@ def crops():
         return np.stack([flower.resize((width, height), box=box) for box in boxes])
 
     return cut
-
-
-@pytest.fixture(scope="session")
-def brief():
-    """Settings under which four steps pass through every phase."""
-    return {
-        "photos.codes": 8,
-        "photos.perceptual_from_kimg": 0.008,
-        "photos.samples_from_kimg": 0.016,
-        "training.batch": 8,
-        "training.kimg": 0.032,
-        "runtime.precision": "float32",
-        "evaluation.distance": "pixel",
-        "output.report": False,
-    }

@@ -33,8 +33,9 @@ each_method = pytest.mark.parametrize("method", [*BUILT_IN, "photos-gan"])
 def small_config(method):
     if method == "photos":
         resnet_or_skip()
-        size = {"data.resolution": 16, "training.batch": 4, "photos.codes": 16}
-        return load_config("photos", size | {"photos.backdrop": True})
+        return load_config(
+            "photos", tiny.PHOTOS | {"data.resolution": 16, "photos.pose": "turning"}
+        )
     if method == "photos-gan":
         resnet_or_skip()
         return load_config(method, tiny.PHOTOS_GAN)
