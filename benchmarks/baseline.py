@@ -17,11 +17,12 @@ from torch.nn import functional
 from wherewhat.config.schema import Config
 from wherewhat.methods import TrainingPictures
 from wherewhat.methods.adversarial.augmentation import augment
-from wherewhat.methods.draws import Draws, derive_seed
+from wherewhat.methods.draws import Draws
 from wherewhat.nets import code_layers, critic, layers
 from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.gan.networks import Generator
 from wherewhat.protocols import Pictures
+from wherewhat.seeds import derive_seed
 from wherewhat.training.feed import Feed
 
 

@@ -21,7 +21,7 @@ from wherewhat.controls.contrast.analysis import Analysis, Measurements, analyse
 from wherewhat.controls.contrast.columns import Groups, Label, read_columns
 from wherewhat.controls.contrast.shortcuts import colour_and_framing
 from wherewhat.data.dataset import Dataset, to_images
-from wherewhat.model.pictures import data_for
+from wherewhat.data.for_model import data_for
 
 PARTS = ("finding", "suspects", "planted", "shuffled", "speed")
 PATTERN = "{state}/{slide}_IMG_{rest}.png"

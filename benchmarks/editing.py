@@ -14,8 +14,8 @@ import numpy as np
 import torch
 
 import wherewhat
+from wherewhat.data.for_model import training_data
 from wherewhat.editing.transfer import take_codes
-from wherewhat.model.pictures import training_data
 
 # In pixels at 32 px, where the sprites' centres span 16: the least gap between a target and its
 # source, and the most that an untouched position may move.

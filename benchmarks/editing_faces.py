@@ -11,7 +11,7 @@ import argparse
 import numpy as np
 
 import wherewhat
-from wherewhat.model.pictures import training_data
+from wherewhat.data.for_model import training_data
 
 TARGETS, CANDIDATES, COLUMNS = 8, 64, 6
 

@@ -12,10 +12,10 @@ from pathlib import Path
 import scipy.stats  # noqa: F401  (so that UDR is not charged for the import)
 
 import wherewhat
+from wherewhat.data.for_model import data_for
 from wherewhat.evaluation.results import stored_evaluations
 from wherewhat.metrics import udr
 from wherewhat.metrics.rank_correlation import rank_correlation
-from wherewhat.model.pictures import data_for
 from wherewhat.selection.criteria import order_without_labels
 from wherewhat.sweeps.summary import SUPERVISED, measured
 

@@ -8,7 +8,7 @@ from PIL import Image
 from sweeps.conftest import in_process  # noqa: F401
 
 import wherewhat
-from wherewhat.model.pictures import training_data
+from wherewhat.data.for_model import training_data
 from wherewhat.privacy import distinct_ends, last_part, without_folders, without_paths
 from wherewhat.visualization import effort
 

@@ -11,7 +11,7 @@ from data.samples import noise, save
 
 import wherewhat
 from wherewhat.data import load_pictures
-from wherewhat.model.pictures import data_for, preprocessing_of
+from wherewhat.data.for_model import data_for, preprocessing_of
 
 TINY = {"method": "beta-vae", "resolution": 16, "kimg": 0.016}
 SETTINGS = {"vae.batch": 8, "output.report": False, "evaluation.distance": "pixel"}

@@ -5,7 +5,7 @@ import pytest
 from sweeps.toys import TINY
 
 import wherewhat
-from wherewhat.evaluation.holdout import training_split
+from wherewhat.data.holdout import training_split
 from wherewhat.selection.scored_rows import comparable_rows
 
 SETTINGS = TINY | {"output.report": False, "evaluation.distance": "pixel"}

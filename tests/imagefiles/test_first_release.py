@@ -7,8 +7,8 @@ from data.samples import everything, noise
 
 import wherewhat
 from wherewhat.data import open_dataset
+from wherewhat.data.for_model import training_data
 from wherewhat.errors import DataError
-from wherewhat.model.pictures import training_data
 
 COUNTS = noise(6, 5, 16, 16).astype(np.uint16) * 16
 TINY = {"preset": "quick", "resolution": 16, "set": {"output.report": False}}

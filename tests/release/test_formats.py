@@ -10,7 +10,7 @@ from pydantic import BaseModel, create_model
 import wherewhat
 from tests.release.formats import facts, formats
 from tests.release.frozen import NEWEST, unpacked
-from wherewhat.model.pictures import training_data
+from wherewhat.data.for_model import training_data
 
 RELEASED = json.loads((NEWEST / "formats.json").read_text())
 RAISE_IT = "Raise the format's number, and read the old one in wherewhat/migration.py."

@@ -7,8 +7,9 @@ import torch
 
 import wherewhat
 from benchmarks.baseline import BaselineTrainer
-from wherewhat.methods.draws import Draws, derive_seed
+from wherewhat.methods.draws import Draws
 from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_loss
+from wherewhat.seeds import derive_seed
 from wherewhat.training.feed import Feed
 
 

@@ -16,7 +16,6 @@ from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, write_array
 from wherewhat.metrics.batches import require_count, require_seed
 from wherewhat.model.loading import as_generator
-from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
 
 
@@ -57,7 +56,7 @@ def align(
         )
     else:
         aligned = aligned_model(model, distance, int(draws), int(seed))
-    if path and isinstance(aligned, Model):
+    if path and aligned.can_save:
         aligned.save(path, force=True)
         aligned.path = path.resolve()
     elif path:
@@ -67,7 +66,7 @@ def align(
 
 def _checked_path(model: CodeModel, out: PathLike, force: bool, rotation: PathLike | None) -> Path:
     inputs = [] if rotation is None else [Path(rotation).expanduser()]
-    if isinstance(model, Model):
+    if model.can_save:
         return output_path(model, out, "aligned.safetensors", (".safetensors",), force, inputs)
     if Path(out).suffix.lower() != ".npy":
         raise SettingsError(

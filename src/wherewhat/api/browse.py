@@ -7,12 +7,12 @@ from wherewhat.api.outputs import output_path
 from wherewhat.collection.lists import Collection, read_query, survey
 from wherewhat.collection.page import render_collection
 from wherewhat.data import DataOptions, takes_data_options
+from wherewhat.data.for_model import given_or_training_data
 from wherewhat.data.sources import source_files
 from wherewhat.errors import DataError, ModelError, SettingsError
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.batches import require_seed
 from wherewhat.model.loading import as_model
-from wherewhat.model.pictures import given_or_training_data
 from wherewhat.protocols import CodeModel
 
 

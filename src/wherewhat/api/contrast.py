@@ -10,12 +10,12 @@ from wherewhat.controls.contrast.columns import read_columns
 from wherewhat.controls.contrast.page import render_contrast
 from wherewhat.controls.contrast.result import Contrast, summarise
 from wherewhat.data import DataOptions, takes_data_options
+from wherewhat.data.for_model import given_or_training_data
 from wherewhat.data.sources import source_files
 from wherewhat.errors import DataError, ModelError, SettingsError
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.batches import require_seed
 from wherewhat.model.loading import as_model
-from wherewhat.model.pictures import given_or_training_data
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import torch
 
+from wherewhat.data.for_model import data_with_run_labels
 from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.data.sources import source_files
 from wherewhat.errors import DataError, ModelError
@@ -20,9 +21,8 @@ from wherewhat.evaluation.code_files import (
 from wherewhat.files import PathLike
 from wherewhat.metrics.batches import require_batch_size
 from wherewhat.metrics.labelled import Encodings
-from wherewhat.model.directions import controls_of, position
+from wherewhat.model.directions import position
 from wherewhat.model.loading import as_model
-from wherewhat.model.pictures import data_with_run_labels
 from wherewhat.protocols import CodeModel
 
 
@@ -63,7 +63,7 @@ def encode(
 
     codes = Encodings(model, pictures, batch_size)(np.arange(len(pictures))).astype(np.float32)
     if out is not None:
-        others = [(name, _readings(model, name, codes)) for name in controls_of(model)]
+        others = [(name, _readings(model, name, codes)) for name in model.controls]
         if labels is not None and factors_out is None:
             others += label_columns(labels)
         write_codes(Path(out), codes, model, pictures, others)
@@ -74,7 +74,7 @@ def encode(
 
 def _readings(model: CodeModel, name: str, codes: np.ndarray) -> Iterable[str]:
     """Where each picture stands on a taught control, as `edit --set` would take it."""
-    control = controls_of(model)[name]
+    control = model.controls[name]
     if control.has_direction:
         low, high = control.levels
         return map(

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Unpack
 
+from wherewhat.data.for_model import data_with_run_labels, narrowed, training_data
+from wherewhat.data.holdout import scored_part
 from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.evaluation.choice import choose
-from wherewhat.evaluation.holdout import scored_part
 from wherewhat.evaluation.results import Evaluation
 from wherewhat.evaluation.run import evaluate_model
 from wherewhat.evaluation.settings import ScoreSettings
@@ -13,7 +14,6 @@ from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import any_needs
 from wherewhat.metrics.tpl import TPL, TraversalLength, job_length
 from wherewhat.model.loading import as_model
-from wherewhat.model.pictures import data_with_run_labels, narrowed, training_data
 
 
 @takes_data_options

@@ -7,12 +7,9 @@ from pathlib import Path
 from wherewhat import display
 from wherewhat.api.outputs import output_path
 from wherewhat.data.limits import format_bytes
-from wherewhat.errors import ModelError
 from wherewhat.features import preferred_distance
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.model.loading import as_generator
-from wherewhat.model.onnx_files import write_onnx
-from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
 from wherewhat.sliders.page import standalone_page
 
@@ -48,16 +45,11 @@ def export(model: CodeModel | PathLike, out: PathLike, *, force: bool = False) -
 
 
 def _export_onnx(model: CodeModel, generator: Path, force: bool) -> Exported:
-    if not isinstance(model, Model):
-        raise ModelError(
-            "Only a model that wherewhat trained can be exported as ONNX. Give a wrapped model's "
-            "own networks to torch.onnx.export, or write a page with --out page.html."
-        )
     encoder = None
     if model.can_encode:
         beside = generator.with_suffix(".encoder.onnx")
         encoder = output_path(model, beside, beside.name, (".onnx",), force)
-    else:
+    model.save_onnx(generator, encoder)
+    if encoder is None:
         logger.warning("This model has no encoder, so only its generator is exported.")
-    write_onnx(model, generator, encoder)
     return Exported(generator, encoder)

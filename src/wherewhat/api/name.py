@@ -12,7 +12,6 @@ from wherewhat.data import DataOptions, takes_data_options
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike
 from wherewhat.model.controls import Control
-from wherewhat.model.directions import controls_of
 from wherewhat.model.loading import as_model
 from wherewhat.model.names import Selection, entries, named_codes
 from wherewhat.model.view import ends_text, name_rows
@@ -78,5 +77,5 @@ def name(
         require_keeper(model, loaded)
         store(loaded, lambda current: changed_names(current, names, remove, ends))
     listed = {text: list(codes) for text, codes in loaded.code_names.items()}
-    all_ends = dict(getattr(loaded, "code_ends", {}))
-    return Naming(listed, suggestions, all_ends, dict(controls_of(loaded)))
+    all_ends = dict(loaded.code_ends)
+    return Naming(listed, suggestions, all_ends, dict(loaded.controls))

@@ -23,7 +23,7 @@ def output_path(
 
     The model's file counts among the inputs. The last three arguments are `check_outputs`'s.
     """
-    path = Path(getattr(model, "run_folder", None) or "", name) if out is None else Path(out)
+    path = Path(model.run_folder or "", name) if out is None else Path(out)
     if path.is_dir():
         raise SettingsError(f"{path} is a folder. Give a file's name, such as {path / name}.")
     if path.suffix.lower() not in suffixes:

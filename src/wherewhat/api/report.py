@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from wherewhat.api.outputs import output_path
+from wherewhat.data.for_model import given_or_training_data
 from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.data.sources import source_files
 from wherewhat.display import shown_path
 from wherewhat.files import Ledger, PathLike
 from wherewhat.metrics.batches import require_seed
 from wherewhat.model.loading import as_generator
-from wherewhat.model.pictures import given_or_training_data
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting.report import write_report
 from wherewhat.training.folder import is_own_report
@@ -39,7 +39,7 @@ def report(
     """
     require_seed(seed)
     model = as_generator(model, device)
-    run_folder = getattr(model, "run_folder", None)
+    run_folder = model.run_folder
     is_runs_report = run_folder is not None and (
         out is None or Path(out).resolve() == Path(run_folder, "report.html").resolve()
     )

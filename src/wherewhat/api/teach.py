@@ -9,12 +9,12 @@ from wherewhat.controls.examples import from_label, from_sets
 from wherewhat.controls.naming import require_free, require_keeper, store, with_control
 from wherewhat.controls.words import from_words
 from wherewhat.data import DataOptions, takes_data_options
+from wherewhat.data.for_model import given_or_training_data
 from wherewhat.errors import DataError, ModelError, SettingsError
 from wherewhat.files import PathLike
 from wherewhat.metrics.batches import require_count
 from wherewhat.model.loading import as_model
 from wherewhat.model.names import checked_name
-from wherewhat.model.pictures import given_or_training_data
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)

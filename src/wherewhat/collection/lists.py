@@ -134,7 +134,7 @@ def survey(
 ) -> Collection:
     """Measure every picture. Each is encoded once."""
     codes, misfits = encode_and_fit(model, pictures)
-    controls = codes[:, : getattr(model, "control_count", model.latent_dim)]
+    controls = codes[:, : model.control_count]
     sample, names = sample_rows(len(pictures), seed), pictures.names
 
     def entry(row: int, **figures: float) -> Entry:

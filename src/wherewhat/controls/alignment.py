@@ -18,13 +18,10 @@ from wherewhat.errors import ModelError
 from wherewhat.features import Distance, load_distance
 from wherewhat.files import PathLike
 from wherewhat.metrics.batches import batch_for, generated_side, measuring, require_finite
-from wherewhat.model.directions import controls_of
-from wherewhat.model.header import Header, is_rotation
-from wherewhat.model.trained import Model
-from wherewhat.model.wrapped import wrap
+from wherewhat.model.header import is_rotation
 from wherewhat.priors import sample_prior
 from wherewhat.progress import progress_bar
-from wherewhat.protocols import CodeModel, Indices
+from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)
 
@@ -81,35 +78,14 @@ def rotated(model: CodeModel, rotation: Tensor, record: dict[str, Any]) -> CodeM
 
     With fewer columns than rows, R gives a model with that many codes.
     """
-    if names := [*model.code_names, *controls_of(model)]:
+    if names := [*model.code_names, *model.controls]:
         logger.warning(
             "The aligned codes are new ones, so these names do not carry over: %s.",
             ", ".join(names),
         )
     if model.has_mask.any():
         logger.info("Aligned codes have no masks. Reports show their measured maps instead.")
-    earlier = getattr(model, "rotation", None)
-    whole = rotation if earlier is None else earlier @ rotation
-    if isinstance(model, Model):
-        provenance = model.provenance.model_copy(update={"alignment": record})
-        changes = {"rotation": whole.tolist(), "provenance": provenance}
-        changes |= {"code_names": {}, "code_ends": {}, "controls": {}}
-        header = Header.model_validate(dict(model.header) | changes)
-        return Model(header, model.networks.state_dict(), model.device, source=model.source)
-    matrix = rotation.to(model.device)
-
-    def generate(codes: Tensor, noise_seeds: Indices | None = None) -> Tensor:
-        return model.generate(codes @ matrix.T, noise_seeds)
-
-    def encode(images: Tensor) -> Tensor:
-        return model.encode(images) @ matrix
-
-    turned: Any = wrap(
-        generate, encode if model.can_encode else None, matrix.shape[1], device=model.device
-    )
-    turned.name, turned.fit = getattr(model, "name", None), getattr(model, "fit", "crop")
-    turned.rotation, turned.typical_distance = whole, model.typical_distance
-    return turned
+    return model.rotated(rotation, record)
 
 
 def _length(products: Tensor, rotation: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ import torch
 
 from wherewhat.controls.teaching import FEWEST_EXAMPLES, control_among, control_between, means_of
 from wherewhat.data import DataOptions, Dataset
+from wherewhat.data.for_model import data_for
 from wherewhat.data.labels import as_numbers, find_label, is_nominal
 from wherewhat.data.sniff import PICTURE_NAME
 from wherewhat.editing.frames import WHOLE
@@ -19,7 +20,6 @@ from wherewhat.editing.photo import PhotoEditor
 from wherewhat.errors import DataError, unknown_name
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.model.controls import Control
-from wherewhat.model.pictures import data_for
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 

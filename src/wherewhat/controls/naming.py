@@ -6,10 +6,9 @@ from typing import Any
 
 from wherewhat.errors import ModelError, SettingsError, unknown_name
 from wherewhat.model.controls import Control
-from wherewhat.model.directions import controls_of
 from wherewhat.model.inheritance import model_lock
 from wherewhat.model.names import Selection, checked_name, entries, named_codes, resolve_codes
-from wherewhat.model.trained import Model, read_model
+from wherewhat.model.trained import read_model
 from wherewhat.protocols import CodeModel
 
 MOST_NAMES = 1_000
@@ -34,7 +33,7 @@ def changed_names(
 ) -> Names:
     """The model's names, less `remove`, plus `names`, which may refer to the names before."""
     codes = {name: list(group) for name, group in model.code_names.items()}
-    kept_ends, controls = dict(getattr(model, "code_ends", {})), dict(controls_of(model))
+    kept_ends, controls = dict(model.code_ends), dict(model.controls)
     for name in entries(remove):
         if name not in named_codes(model):
             raise unknown_name("code name", name, named_codes(model))
@@ -48,7 +47,7 @@ def changed_names(
         group = list(dict.fromkeys(resolve_codes(model, selection)))
         if group != codes.get(name):
             kept_ends.pop(name, None)
-        if (control := controls_of(model).get(",".join(entries(selection)))) is not None:
+        if (control := model.controls.get(",".join(entries(selection)))) is not None:
             codes.pop(name, None)
             controls[name] = control
         else:
@@ -69,7 +68,7 @@ def require_free(model: CodeModel, name: str, force: bool) -> None:
 
 def require_keeper(given: Any, loaded: CodeModel) -> None:
     """A model that was opened only for this call needs a file, or the names would be lost."""
-    if loaded is not given and not getattr(loaded, "path", None):
+    if loaded is not given and not loaded.path:
         raise ModelError(
             f"{given} has no model file on this machine to keep names in. "
             "Load it in Python, and name or save it there."
@@ -78,7 +77,7 @@ def require_keeper(given: Any, loaded: CodeModel) -> None:
 
 def store(model: CodeModel, change: Callable[[CodeModel], Names]) -> None:
     """Change the file as it is now, since another process may have named codes meanwhile."""
-    if not (isinstance(model, Model) and (path := model.path)):
+    if not (path := model.path):
         _assign(model, change(model))
         return
     with model_lock(path):
@@ -92,7 +91,7 @@ def store(model: CodeModel, change: Callable[[CodeModel], Names]) -> None:
     _assign(model, names)
 
 
-def _assign(model: Any, names: Names) -> None:
+def _assign(model: CodeModel, names: Names) -> None:
     if len(names.codes) + len(names.controls) > MOST_NAMES:
         raise SettingsError(f"A model holds at most {MOST_NAMES:,} names. Remove some.")
     model.code_names, model.code_ends, model.controls = names.codes, names.ends, names.controls

@@ -8,6 +8,7 @@ import numpy as np
 
 from wherewhat.controls.words import Viewing
 from wherewhat.data import DataOptions, Dataset
+from wherewhat.data.for_model import given_or_training_data
 from wherewhat.errors import DataError, MissingDependencyError, ModelError
 from wherewhat.features import load_distance
 from wherewhat.metrics.change_map import change_maps, live_codes
@@ -16,7 +17,6 @@ from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.mig import information
 from wherewhat.metrics.tpl import traversal_length
 from wherewhat.model.names import LONGEST_NAME
-from wherewhat.model.pictures import given_or_training_data
 from wherewhat.protocols import CodeModel
 
 _LEAST_MATCH = 0.05

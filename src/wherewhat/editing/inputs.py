@@ -21,6 +21,7 @@ from torch import Tensor
 from wherewhat.data import Dataset, Preprocessing, load_pictures, open_as
 from wherewhat.data.dataset import to_images
 from wherewhat.data.fitting import fit_picture, with_channels
+from wherewhat.data.for_model import preprocessing_of
 from wherewhat.data.readers.base import page_name
 from wherewhat.data.readers.listing import list_folder
 from wherewhat.errors import DataError, SettingsError
@@ -28,7 +29,6 @@ from wherewhat.imagefiles import Original, Raster, open_image, read_original
 from wherewhat.imagefiles.reading import is_tiff, own_pixel_limit
 from wherewhat.metrics.batches import random_codes, require_seed
 from wherewhat.model.arguments import checked_images
-from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)

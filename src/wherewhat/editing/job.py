@@ -106,7 +106,7 @@ class Job:
         plan, model = self.plan, self.editor.model
         probe = torch.linspace(-1, 1, model.latent_dim)
         results = plan.results(model, probe, [photo.codes for photo in self.sources])
-        how = (getattr(model, "fingerprint", ""), plan.keep_detail, plan.box, plan.titles)
+        how = (model.fingerprint or "", plan.keep_detail, plan.box, plan.titles)
         files = (self.places.keeps_formats, self.keep_location, self.editor.to.use_channels)
         return str([how, self.editor.search, files, results.round(decimals=2).tolist()])
 

@@ -21,5 +21,4 @@ def drawings(model: CodeModel, codes: Tensor) -> Tensor:
 
 
 def batch_size_of(model: CodeModel) -> int:
-    resolution = getattr(model, "resolution", None) or generated_resolution(model)
-    return batch_for(resolution, model.device)
+    return batch_for(generated_resolution(model), model.device)

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from wherewhat.data.fitting import Box
+from wherewhat.data.for_model import preprocessing_of
 from wherewhat.data.settings import ChannelChoice, parse_channel_choice
 from wherewhat.editing.backdrop import cuts_subject, only_recolours, plain_backdrop, subject_share
 from wherewhat.editing.change import Change
@@ -35,8 +36,6 @@ from wherewhat.editing.passes import drawings
 from wherewhat.editing.projection import PULL, STEPS, CodeFinder, pixel_error
 from wherewhat.editing.samples import Samples, as_raster, is_black_and_white
 from wherewhat.imagefiles import Metadata, Original, Raster, file_bytes, suffix_of
-from wherewhat.model.directions import controls_of
-from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
 
 # A picture that fits this well, as it is framed, is not searched.
@@ -140,7 +139,7 @@ class Photo:
         if torch.equal(codes := codes.to(self.codes), self.codes):
             return Change(self.drawing[None])
         moved = set(((codes - self.codes).abs() > 1e-6).nonzero()[:, 0].tolist())
-        controls = controls_of(self._model).values()
+        controls = self._model.controls.values()
         several = len(moved) > 1 and not any(moved <= set(each.codes) for each in controls)
         if (backdrop := plain_backdrop(self.seen)) is not None:
             # Judged on the typical picture, since the model may draw this one's outline badly.

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from wherewhat import display
+from wherewhat.data.for_model import preprocessing_of
 from wherewhat.editing.filters import averaged
 from wherewhat.editing.fit import Fitter, warn_of_poor_fits
 from wherewhat.editing.inputs import InputImage
@@ -18,7 +19,6 @@ from wherewhat.editing.passes import batch_size_of, drawings, encoded
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import Distance, preferred_distance
 from wherewhat.metrics.batches import require_count
-from wherewhat.model.pictures import preprocessing_of
 from wherewhat.priors import UNIFORM_LIMIT, sample_prior
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from wherewhat.errors import SettingsError, unknown_name
-from wherewhat.model.directions import at_level, at_value, controls_of, direction, position
+from wherewhat.model.directions import at_level, at_value, direction, position
 from wherewhat.model.names import Selection, entries, normal, resolve_codes
 from wherewhat.protocols import CodeModel
 
@@ -24,7 +24,7 @@ def take_codes(model: CodeModel, codes: Tensor, source: Tensor, take: Selection)
     taken = torch.zeros(model.latent_dim, dtype=torch.bool, device=codes.device)
     taken[plain] = True
     for name in taught:
-        if (control := controls_of(model)[name]).has_direction:
+        if (control := model.controls[name]).has_direction:
             gap = position(model, name, source) - position(model, name, codes)
             codes = codes + gap[..., None] * direction(model, name).to(codes)
         else:
@@ -57,7 +57,7 @@ def shift_codes(model: CodeModel, codes: Tensor, amounts: Values) -> Tensor:
 
 def label_value(model: CodeModel, selection: Selection, value: Any) -> str | None:
     """The value as the label behind this control spells it, if it is one of that label's."""
-    control = controls_of(model).get(entries(selection)[0])
+    control = model.controls.get(entries(selection)[0])
     text = f"{value:.10g}" if isinstance(value, float) else normal(str(value))
     known = control.values if control else {}
     alike = [each for each in known if each.casefold() == text.casefold()]
@@ -83,13 +83,13 @@ def value_text(model: CodeModel, selection: Selection, value: Any) -> str:
 
 def _split(model: CodeModel, selection: Selection) -> tuple[list[str], list[int]]:
     """The selection's taught controls, and its other codes."""
-    taught = [text for text in entries(selection) if text in controls_of(model)]
+    taught = [text for text in entries(selection) if text in model.controls]
     others = [text for text in entries(selection) if text not in taught]
     return taught, resolve_codes(model, others) if others or not taught else []
 
 
 def _set_control(model: CodeModel, name: str, codes: Tensor, value: Any) -> Tensor:
-    control = controls_of(model)[name]
+    control = model.controls[name]
     if (known := label_value(model, name, value)) is not None:
         return at_value(control, codes, known)
     level, (low, high) = _number(value), control.levels

@@ -64,7 +64,7 @@ def evaluate_model(
     )
     if alone and any_needs(chosen, "labels"):
         result = explained(result, job, code_titles(model))
-    run_folder = getattr(model, "run_folder", None)
+    run_folder = model.run_folder
     return store_evaluation(result, run_folder) if run_folder else result
 
 
@@ -119,10 +119,10 @@ def _versions(results: Iterable[MetricResult]) -> dict[str, str]:
 
 
 def _describe_model(model: CodeModel) -> dict[str, Any]:
-    path = getattr(model, "path", None)
+    path = model.path
     return {
         "path": path and str(path),
-        "fingerprint": getattr(model, "fingerprint", None),
+        "fingerprint": model.fingerprint,
         "latent_dim": model.latent_dim,
         "resolution": generated_resolution(model) if model.can_generate else None,
         "device": str(model.device),

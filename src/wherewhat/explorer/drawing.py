@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from wherewhat.metrics.batches import generated_side
-from wherewhat.model.directions import controls_of, direction
+from wherewhat.model.directions import direction
 from wherewhat.model.names import resolve_codes
 from wherewhat.protocols import CodeModel
 from wherewhat.sliders.survey import LARGEST_PREVIEW, TAUGHT_SHOWN_LIMIT
@@ -39,7 +39,7 @@ def previews(images: Tensor) -> list[str]:
 
 def motion(model: CodeModel, codes: Tensor, control: int | str) -> Tensor:
     """steps×d: a code, or a taught control, from one end to the other."""
-    if isinstance(control, str) and control in controls_of(model):
+    if isinstance(control, str) and control in model.controls:
         amounts = torch.linspace(-TAUGHT_SHOWN_LIMIT, TAUGHT_SHOWN_LIMIT, _GIF_STEPS)
         return codes + amounts[:, None] * direction(model, control)
     return _path(model, codes, resolve_codes(model, control)[0], _GIF_STEPS)

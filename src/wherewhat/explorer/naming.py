@@ -8,22 +8,20 @@ from torch import Tensor
 from wherewhat.controls.naming import Names, changed_names, store, with_control
 from wherewhat.controls.teaching import control_between
 from wherewhat.errors import SettingsError, WherewhatError
-from wherewhat.model.directions import controls_of
 from wherewhat.model.loading import load
 from wherewhat.model.names import checked_name, named_codes, resolve_codes
-from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
 
 
 def why_unnameable(model: CodeModel) -> str | None:
-    if isinstance(model, Model) and model.path:
+    if model.path:
         return None
     return "Names are kept in the model file, and this model has none. Its codes go by number."
 
 
 def reread_names(model: CodeModel) -> None:
     """Take over what other commands have stored meanwhile, if the file is still this model's."""
-    if isinstance(model, Model) and model.path:
+    if model.path:
         with suppress(WherewhatError, OSError):
             if (stored := load(model.path, "cpu")).fingerprint == model.fingerprint:
                 model.code_names, model.code_ends = stored.code_names, stored.code_ends
@@ -41,7 +39,7 @@ def rename(model: CodeModel, code: int, text: str, shown: Sequence[str] | None) 
     def change(current: CodeModel) -> Names:
         before = current.code_names
         for name in wanted:
-            if name in controls_of(current):
+            if name in current.controls:
                 raise _in_use(name)
         groups = {
             held: [other for other in codes if other != code]
@@ -60,7 +58,7 @@ def rename_control(model: CodeModel, control: str, text: str) -> None:
     names = {checked_name(text): control} if text.strip() else {}
 
     def change(current: CodeModel) -> Names:
-        if control not in controls_of(current):
+        if control not in current.controls:
             raise SettingsError(f"The control {control!r} has been renamed or removed meanwhile.")
         for name in names.keys() & named_codes(current).keys() - {control}:
             raise _in_use(name)

@@ -14,12 +14,12 @@ from torch import Tensor
 from wherewhat.api.project import project
 from wherewhat.data import load_pictures
 from wherewhat.data.fitting import Box
+from wherewhat.data.for_model import preprocessing_of
 from wherewhat.editing.fit import POOR_FIT
 from wherewhat.editing.photo import Photo, PhotoEditor
 from wherewhat.explorer import drawing
 from wherewhat.explorer.requests import Edit, Motion, Previews, Turns, Upload
 from wherewhat.features import Distance
-from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
 from wherewhat.sliders.survey import slider_limit
 from wherewhat.visualization import inline, tiles

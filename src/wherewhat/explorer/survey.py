@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from wherewhat.data.for_model import preprocessing_of
 from wherewhat.errors import ModelError
 from wherewhat.explorer.drawing import grid_steps
 from wherewhat.explorer.guard import MAX_UPLOAD_BYTES
@@ -9,7 +10,6 @@ from wherewhat.explorer.naming import why_unnameable
 from wherewhat.explorer.requests import MOST_EXAMPLES
 from wherewhat.features import Distance
 from wherewhat.metrics.batches import generated_side
-from wherewhat.model.pictures import preprocessing_of
 from wherewhat.protocols import CodeModel
 from wherewhat.sliders.survey import describe, sample_codes
 

@@ -1,16 +1,12 @@
 """Randomness that depends only on (seed, step, phase), however the batch is split."""
 
-import hashlib
 from collections.abc import Iterable
 
 import torch
 from torch import Tensor
 
 from wherewhat.priors import Prior, sample_prior
-
-
-def derive_seed(*parts: object) -> int:
-    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest()) >> 1
+from wherewhat.seeds import derive_seed
 
 
 class Draws:

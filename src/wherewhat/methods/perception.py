@@ -7,10 +7,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.features.resnet import load_resnet18
-from wherewhat.methods.draws import derive_seed
 from wherewhat.methods.phase import Batch
 from wherewhat.methods.pictures import TrainingPictures, sampled
 from wherewhat.nets.layout import Layout, centre_weights
+from wherewhat.seeds import derive_seed
 
 FIRST_BLOCK, STAGE_1, STAGE_2, STAGE_3 = "layer1.0", "layer1.1", "layer2.1", "layer3.1"
 _LARGEST_SHIFT = 3

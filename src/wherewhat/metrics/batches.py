@@ -11,7 +11,7 @@ from wherewhat.devices import cuda_precision
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.priors import sample_prior
 from wherewhat.protocols import CodeModel
-from wherewhat.sizes import height_width, parse_resolution, pixel_count
+from wherewhat.sizes import height_width, pixel_count
 
 _PIXELS_PER_BATCH = {"cpu": 2**17, "accelerator": 2**21}
 _LARGEST_BATCH = 512
@@ -24,9 +24,8 @@ def batch_for(resolution: int | str, device: torch.device) -> int:
 
 
 def generated_resolution(model: CodeModel) -> int | str:
-    with torch.no_grad():
-        height, width = model.generate(torch.zeros(1, model.latent_dim)).shape[-2:]
-    return parse_resolution((width, height))
+    assert model.resolution is not None, "a model with a generator has a size"
+    return model.resolution
 
 
 def generated_side(model: CodeModel) -> int:

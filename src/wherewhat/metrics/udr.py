@@ -23,10 +23,9 @@ def active_codes(
     """
     rows = np.sort(np.random.default_rng(seed).permutation(len(pictures))[:PICTURES])
     active = np.asarray(active_by_tpl)
-    if posterior_kl := getattr(model, "posterior_kl", None):
-        with measuring():
-            if (divergence := posterior_kl(pictures.images(rows))) is not None:
-                active = divergence.mean(0).numpy(force=True) > ACTIVE_KL
+    with measuring():
+        if (divergence := model.posterior_kl(pictures.images(rows))) is not None:
+            active = divergence.mean(0).numpy(force=True) > ACTIVE_KL
     return Encodings(model, pictures)(rows)[:, active]
 
 

@@ -1,7 +1,5 @@
 """Moving codes along a taught control. Codes are ...×d."""
 
-from collections.abc import Mapping
-
 import torch
 from torch import Tensor
 
@@ -10,10 +8,6 @@ from wherewhat.model.controls import Control
 from wherewhat.protocols import CodeModel
 
 _LISTED_VALUES = 5
-
-
-def controls_of(model: CodeModel) -> Mapping[str, Control]:
-    return getattr(model, "controls", {})
 
 
 def direction(model: CodeModel, name: str) -> Tensor:
@@ -29,7 +23,7 @@ def position(model: CodeModel, name: str, codes: Tensor) -> Tensor:
 
 
 def at_level(model: CodeModel, name: str, codes: Tensor, level: float) -> Tensor:
-    low, high = controls_of(model)[name].levels
+    low, high = model.controls[name].levels
     amount = (level - low) / (high - low) - position(model, name, codes)
     return codes + amount[..., None] * direction(model, name).to(codes)
 
@@ -46,7 +40,7 @@ def at_value(control: Control, codes: Tensor, value: str) -> Tensor:
 
 
 def _groups(model: CodeModel, name: str) -> Tensor:
-    control = controls_of(model)[name]
+    control = model.controls[name]
     if control.groups is None:
         values = list(control.values)
         raise SettingsError(

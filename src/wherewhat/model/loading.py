@@ -9,6 +9,7 @@ from wherewhat.errors import ModelError
 from wherewhat.files import PathLike
 from wherewhat.model import hub
 from wherewhat.model.trained import MODEL_FILE_NAME, Model, read_model
+from wherewhat.model.wrapped import WrappedModel
 from wherewhat.plugins import FACTORY, called
 from wherewhat.protocols import CodeModel
 
@@ -43,7 +44,7 @@ def as_model(model: Any, device: str = "auto") -> CodeModel:
 
 
 def _checked(model: Any, what: str) -> CodeModel:
-    if not hasattr(model, "can_generate"):
+    if not isinstance(model, Model | WrappedModel):
         raise ModelError(f"{what} is not a model. Make one with wherewhat.wrap or wherewhat.load.")
     return model
 

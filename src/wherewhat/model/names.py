@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from numbers import Integral
 
 from wherewhat.errors import SettingsError, unknown_name
-from wherewhat.model.directions import controls_of
 from wherewhat.protocols import CodeModel
 
 # A number, a name, several of them separated by commas, or a list of all these.
@@ -41,7 +40,7 @@ def resolve_codes(model: CodeModel, selection: Selection) -> list[int]:
 
 def named_codes(model: CodeModel) -> dict[str, Sequence[int]]:
     """The codes behind every name, whether it was given or taught."""
-    return {**model.code_names, **{name: c.codes for name, c in controls_of(model).items()}}
+    return {**model.code_names, **{name: c.codes for name, c in model.controls.items()}}
 
 
 def entries(selection: Selection) -> list[str]:

@@ -6,14 +6,17 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
 from wherewhat.errors import ModelError, import_extra
 from wherewhat.files import write_atomic
-from wherewhat.model.trained import Model
 from wherewhat.version import __version__
+
+if TYPE_CHECKING:
+    from wherewhat.model.trained import Model
 
 FORMAT_VERSION = 1
 OPSET = 18
@@ -21,10 +24,8 @@ OPSET = 18
 _EXAMPLE_BATCH = 3
 
 
-def write_onnx(model: Model, generator: Path, encoder: Path | None) -> None:
+def write_onnx(model: "Model", generator: Path, encoder: Path | None) -> None:
     import_extra("onnxscript", "onnx", "Exporting")
-    if model.device.type != "cpu":
-        model = Model(model.header, model.networks.state_dict())
     codes, about = torch.zeros(_EXAMPLE_BATCH, model.latent_dim), _description(model)
     # Both are converted first, so that a failure does not leave files of two models.
     contents = {generator: _convert(model.drawing, codes, "codes", "images", about)}
@@ -34,7 +35,7 @@ def write_onnx(model: Model, generator: Path, encoder: Path | None) -> None:
         write_atomic(path, content)
 
 
-def _description(model: Model) -> str:
+def _description(model: "Model") -> str:
     return json.dumps(
         {
             "format_version": FORMAT_VERSION,

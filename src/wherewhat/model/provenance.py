@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from wherewhat.data.parts import DataPart
 from wherewhat.files import write_atomic
 
 logger = logging.getLogger(__name__)
@@ -16,16 +17,6 @@ SOURCES_FILE_NAME = "wherewhat-sources.json"
 
 class _Record(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class DataPart(_Record):
-    """The rows of a larger data set that training was given."""
-
-    of: str
-    """The larger set's fingerprint."""
-    count: int
-    rows: str
-    """The gaps between the rows, as 64-bit integers, compressed and in base64."""
 
 
 class Provenance(_Record):

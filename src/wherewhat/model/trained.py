@@ -18,6 +18,7 @@ from wherewhat.model.controls import Control
 from wherewhat.model.file import MODEL_FORMAT, digest
 from wherewhat.model.header import Header, UnregisteredError
 from wherewhat.model.inheritance import back_up_names
+from wherewhat.model.onnx_files import write_onnx
 from wherewhat.model.passes import Drawing, Reading
 from wherewhat.model.provenance import DataSource, record_source, recorded_source
 from wherewhat.model.shapes import weights_fit
@@ -40,6 +41,9 @@ _PIXELS_PER_PASS = 2**18
 
 class Model:
     """Images are N×C×H×W in [0, 1] and codes N×d; results lie where their argument does."""
+
+    can_save = True
+    name: str | None = None
 
     def __init__(
         self,
@@ -65,7 +69,7 @@ class Model:
         self.resolution = header.architecture.resolution
         self.channels: int = header.architecture.channels
         self._image_shape = (self.channels, *height_width(self.resolution))
-        self.preprocessing = header.preprocessing
+        self.preprocessing, self.fit = header.preprocessing, header.preprocessing.fit
         self.can_generate, self.can_encode = True, "recognizer" in networks
         self.typical_distance: Mapping[str, float] = header.typical_distance
         self.provenance = header.provenance
@@ -213,6 +217,22 @@ class Model:
             found = self._generator.masks(codes[rows].to(self.device), self._fixed_noise)
             masks[rows, self.has_mask] = found.to(masks)[:, self.has_mask].clamp(0, 1)
         return masks
+
+    def rotated(self, rotation: Tensor, record: Mapping[str, str | int]) -> "Model":
+        """A new model, G(R·c) and Rᵀ·Q(x), without names. Its `rotation` counts earlier ones in."""
+        whole = rotation if self.rotation is None else self.rotation @ rotation
+        provenance = self.provenance.model_copy(update={"alignment": dict(record)})
+        changes = {"rotation": whole.tolist(), "provenance": provenance}
+        changes |= {"code_names": {}, "code_ends": {}, "controls": {}}
+        header = Header.model_validate(dict(self.header) | changes)
+        return Model(header, self.networks.state_dict(), self.device, source=self.source)
+
+    def save_onnx(self, generator: Path, encoder: Path | None) -> None:
+        """Write `generate` with its fixed noise, and `encode`, as ONNX files."""
+        on_cpu = (
+            self if self.device.type == "cpu" else Model(self.header, self.networks.state_dict())
+        )
+        write_onnx(on_cpu, generator, encoder)
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write a file that stands alone and holds no local path.

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 from wherewhat.data.settings import Fit
 from wherewhat.devices import choose_device
 from wherewhat.errors import ModelError, SettingsError, WherewhatError, unknown_name
+from wherewhat.files import PathLike
 from wherewhat.model.arguments import shape_text
 from wherewhat.model.attribution import attribution_by_ablation
 from wherewhat.model.controls import Control
@@ -84,6 +86,10 @@ class WrappedModel:
     descriptions: Sequence[str] = ()
     provenance = Provenance()
     source: DataSource | None = None
+    can_save = False
+    path: Path | None = None
+    rotation: Tensor | None = None
+    preprocessing = run_folder = fingerprint = None
 
     def __init__(
         self,
@@ -155,6 +161,39 @@ class WrappedModel:
 
     def accelerated(self, examples: Tensor) -> "WrappedModel":
         return self
+
+    def posterior_kl(self, images: Tensor) -> None:
+        return None
+
+    def rotated(self, rotation: Tensor, record: Mapping[str, str | int]) -> "WrappedModel":
+        matrix = rotation.to(self.device)
+
+        def generate(codes: Tensor, noise_seeds: Indices | None = None) -> Tensor:
+            return self.generate(codes @ matrix.T, noise_seeds)
+
+        def encode(images: Tensor) -> Tensor:
+            return self.encode(images) @ matrix
+
+        model = wrap(
+            generate,
+            encode if self.can_encode else None,
+            matrix.shape[1],
+            device=self.device,
+            name=self.name,
+            fit=self.fit,
+        )
+        model.rotation = rotation if self.rotation is None else self.rotation @ rotation
+        model.typical_distance = self.typical_distance
+        return model
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        raise ModelError("A wrapped model cannot be saved. Save its own networks with torch.")
+
+    def save_onnx(self, generator: Path, encoder: Path | None) -> None:
+        raise ModelError(
+            "Only a model that wherewhat trained can be exported as ONNX. Give a wrapped model's "
+            "own networks to torch.onnx.export, or write a page with --out page.html."
+        )
 
     def masks(self, codes: Tensor) -> Tensor:
         size = self._image_shape[1:]

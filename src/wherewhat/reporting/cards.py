@@ -113,7 +113,7 @@ def _mean_masks(model: CodeModel, draws: int, seed: int) -> dict[int, np.ndarray
 
 
 def _model_labelled_ends(model: CodeModel, code: int) -> tuple[str, str] | None:
-    known = getattr(model, "code_ends", {})
+    known = model.code_ends
     return next((known[name] for name in tiles.names_of(model, code) if name in known), None)
 
 

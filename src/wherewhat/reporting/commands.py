@@ -50,7 +50,7 @@ def _public(word: str | Path, home: Path | None) -> str:
 
 def home_of(model: CodeModel) -> Path | None:
     """The model's run folder, or else its file."""
-    home = getattr(model, "run_folder", None) or getattr(model, "path", None)
+    home = model.run_folder or model.path
     return Path(home).resolve() if home else None
 
 
@@ -69,7 +69,7 @@ def training_source(model: CodeModel) -> str | None:
 def train_command(model: CodeModel, config: Config, flags: Sequence[str]) -> Command | None:
     """`train` with these flags, on the model's own pictures. None where that cannot be run."""
     data, home = training_source(model) or UNKNOWN_DATA, home_of(model)
-    run = home if getattr(model, "run_folder", None) else None
+    run = home if model.run_folder else None
     reading = _reading_flags(config.data, (model.source or model.provenance).read_options)
 
     def new_run(suffix: str, *words: str | Path) -> Command:
@@ -84,7 +84,7 @@ def train_command(model: CodeModel, config: Config, flags: Sequence[str]) -> Com
     if run and any(Path(run).glob("checkpoints/*.safetensors")):
         return command("train", data, "--out", run, *flags, home=home)
     # Without checkpoints only the weights can go on, and training would undo an alignment.
-    if (file := getattr(model, "path", None)) and getattr(model, "rotation", None) is None:
+    if (file := model.path) and model.rotation is None:
         length = [flag for flag in flags if flag != "--resume"]
         return new_run("more", "--init-from", file, *length, *reading)
     return None

@@ -13,7 +13,7 @@ from wherewhat.sizes import size_text
 
 
 def run_of(model: CodeModel, picture_count: int | None) -> Run:
-    provenance, folder = model.provenance, getattr(model, "run_folder", None)
+    provenance, folder = model.provenance, model.run_folder
     history = read_history(Path(folder, "log.jsonl")) if folder else {}
     config, is_on_the_clock = None, False
     with suppress(SettingsError):

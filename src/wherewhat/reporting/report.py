@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from wherewhat.data.dataset import Dataset
+from wherewhat.data.holdout import scored_part, training_split
 from wherewhat.evaluation.cautions import label_notes, small_sample
 from wherewhat.evaluation.choice import choose
-from wherewhat.evaluation.holdout import scored_part, training_split
 from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.features import preferred_distance
 from wherewhat.features.base import Distance

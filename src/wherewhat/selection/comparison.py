@@ -10,17 +10,17 @@ import numpy as np
 
 from wherewhat import display
 from wherewhat.data import Dataset
+from wherewhat.data.for_model import data_for
+from wherewhat.data.holdout import training_split
 from wherewhat.data.options import DataOptions, Options
 from wherewhat.errors import DataError, ModelError
 from wherewhat.evaluation.choice import applicable, model_lacks
-from wherewhat.evaluation.holdout import training_split
 from wherewhat.evaluation.results import Evaluation
 from wherewhat.evaluation.run import evaluate_model
 from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Metric
 from wherewhat.model.loading import as_model
-from wherewhat.model.pictures import data_for
 from wherewhat.privacy import distinct_ends, last_part
 from wherewhat.progress import progress_bar
 from wherewhat.selection.entries import grouped_models
@@ -128,9 +128,9 @@ def _admitted(
                     f"{first[0]} and {name} read different rows of the data, {len(first[1]):,} "
                     f"and {len(pictures):,}. Compare models that take pictures alike."
                 )
-            row = (title == name and getattr(model, "name", None)) or title
+            row = (title == name and model.name) or title
             # A wrapped model is built once; a file is read again, so that few are in memory.
-            groups.setdefault(row, {})[name] = given if getattr(model, "path", None) else model
+            groups.setdefault(row, {})[name] = given if model.path else model
             unseen[name] = unseen_rows(model, pictures, data, options)
             if unseen[name] is None and training_split(model, pictures):
                 trained_on.append(row)

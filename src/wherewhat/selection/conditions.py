@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wherewhat.data import Dataset
+from wherewhat.data.for_model import data_for
 from wherewhat.data.options import DataOptions
 from wherewhat.errors import DataError, ModelError
 from wherewhat.evaluation.choice import applicable, model_lacks
@@ -19,7 +20,6 @@ from wherewhat.metrics.base import Metric, any_needs
 from wherewhat.metrics.embedded import comparison_settings
 from wherewhat.metrics.feature_gap import gap_settings
 from wherewhat.metrics.tpl import job_settings
-from wherewhat.model.pictures import data_for
 from wherewhat.protocols import CodeModel
 from wherewhat.selection.scored_rows import comparable_rows, unseen_rows
 
@@ -70,8 +70,12 @@ class Conditions:
         first, other = self._first
         if not any_needs(self._metrics.values(), "generator"):
             return
-        for trait in ("resolution", "channels", "prior"):
-            if (expected := getattr(other, trait)) != (value := getattr(model, trait)):
+        for trait, expected, value in (
+            ("resolution", other.resolution, model.resolution),
+            ("channels", other.channels, model.channels),
+            ("prior", other.prior, model.prior),
+        ):
+            if expected != value:
                 raise ModelError(
                     f"{first} has {trait} {expected} and {name} has {value}, so their scores "
                     "do not compare. Rank each kind on its own."
@@ -90,7 +94,7 @@ class Conditions:
         settings = self._settings_on(pictures)
         self.settings = self.settings or settings
         found: dict[str, MetricResult] = {}
-        run_folder = getattr(model, "run_folder", None)
+        run_folder = model.run_folder
         for stored in stored_evaluations(run_folder) if run_folder else []:
             found |= self._reusable(stored, model, pictures, settings)
         wanted, _ = applicable(self._metrics.values(), model_lacks(model), insist=False)
@@ -99,8 +103,7 @@ class Conditions:
         return {metric.name: found[metric.name] for metric in wanted}
 
     def _open(self, model: CodeModel) -> Dataset:
-        traits = ("preprocessing", "resolution", "channels", "fit")
-        key = tuple(getattr(model, trait, None) for trait in traits)
+        key = (model.preprocessing, model.resolution, model.channels, model.fit)
         if key not in self._opened:
             self._opened[key] = copy.copy(data_for(model, self._data, **self._options))
             if not any_needs(self._metrics.values(), "labels"):
@@ -130,7 +133,11 @@ class Conditions:
         return settings
 
     def _reusable(
-        self, stored: Evaluation, model: Any, pictures: Dataset | None, settings: dict[str, Any]
+        self,
+        stored: Evaluation,
+        model: CodeModel,
+        pictures: Dataset | None,
+        settings: dict[str, Any],
     ) -> dict[str, MetricResult]:
         weights = (stored.model or {}).get("fingerprint")
         if (weights, stored.seed) != (model.fingerprint, self._scoring.seed):

@@ -8,6 +8,7 @@ from typing import Any
 
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike
+from wherewhat.model.loading import as_model
 from wherewhat.model.trained import MODEL_FILE_NAME
 
 _SEED = re.compile(r"(^|[_-])seed[=_-]?\d+$")
@@ -19,8 +20,8 @@ def named_models(models: Any, first: int = 0) -> dict[str, Any]:
     seen = set()
     for position, given in enumerate(_listed(models), first):
         if not isinstance(given, str | os.PathLike):
-            own = (getattr(given, key, None) for key in ("name", "run_folder", "path"))
-            name = str(next(filter(None, own), ""))
+            model = as_model(given)
+            name = str(model.name or model.run_folder or model.path or "")
             named[name if name and name not in named else f"model {position}"] = given
             continue
         for one in _runs_in(given) or [given]:

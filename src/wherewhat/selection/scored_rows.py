@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from wherewhat.data import Dataset
+from wherewhat.data.for_model import data_for, training_data
+from wherewhat.data.holdout import held_out_rows, training_split
 from wherewhat.data.options import ATTACHING, NARROWING, DataOptions, Options
 from wherewhat.errors import DataError, SettingsError
-from wherewhat.evaluation.holdout import held_out_rows, training_split
 from wherewhat.model.loading import as_model
-from wherewhat.model.pictures import data_for, training_data
-from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)
@@ -38,7 +37,10 @@ def require_trained_on(data: Dataset, models: Mapping[str, Any]) -> None:
     """One model's own pictures would favour it over a model that learned from others."""
     for name, given in models.items():
         model = as_model(given, "cpu")
-        if isinstance(model, Model) and training_split(model, data_for(model, data)) is None:
+        if (
+            model.provenance.data_fingerprint
+            and training_split(model, data_for(model, data)) is None
+        ):
             raise SettingsError(
                 f"{name} was trained on other pictures than the rest. "
                 "Name those to judge them all on with --data."

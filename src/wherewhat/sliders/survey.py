@@ -1,7 +1,6 @@
 """What the page needs to know about a model, as JSON would hold it."""
 
 import base64
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from wherewhat.files import short_hash
 from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.tpl import traversal_length
-from wherewhat.model.directions import controls_of, direction
+from wherewhat.model.directions import direction
 from wherewhat.model.trained import MODEL_FILE_NAME
 from wherewhat.priors import UNIFORM_LIMIT
 from wherewhat.protocols import CodeModel
@@ -46,7 +45,7 @@ def describe(model: CodeModel, distance: Distance, start: list[float]) -> dict[s
     return {
         "title": _title(model),
         "facts": [str(fact) for fact in (method, count, f"{width}×{height} px") if fact],
-        "identity": getattr(model, "fingerprint", ""),
+        "identity": model.fingerprint or "",
         "aspect": width / height,
         "crisp": max(height, width) <= inline.LARGEST_EXACT_TILE and not photographic,
         "photographic": photographic,
@@ -65,7 +64,7 @@ def describe(model: CodeModel, distance: Distance, start: list[float]) -> dict[s
 
 def current_names(model: CodeModel) -> dict[str, Any]:
     """The names of codes, and the taught controls that a slider can move along."""
-    guessed = getattr(model, "code_ends", {})
+    guessed = model.code_ends
     return {
         "names": [
             {"name": name, "codes": list(codes)}
@@ -81,7 +80,7 @@ def current_names(model: CodeModel) -> dict[str, Any]:
                 "separation": control.separation,
                 "model_labelled": control.model_labelled,
             }
-            for name, control in controls_of(model).items()
+            for name, control in model.controls.items()
             if control.has_direction
         ],
     }
@@ -135,7 +134,7 @@ def _place(squared_change: np.ndarray) -> dict[str, Any]:
 
 
 def _title(model: CodeModel) -> str:
-    path: Path | None = getattr(model, "path", None)
+    path = model.path
     if path is None:
         return "Your model"
     title = path.parent.name if path.name == MODEL_FILE_NAME else path.stem

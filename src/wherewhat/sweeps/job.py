@@ -6,9 +6,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from wherewhat.data.holdout import holdout_part
 from wherewhat.errors import DataError, TrainingError
 from wherewhat.evaluation.choice import applicable, model_lacks
-from wherewhat.evaluation.holdout import holdout_part
 from wherewhat.evaluation.run import evaluate_model
 from wherewhat.metrics import catalogue
 from wherewhat.model.loading import load

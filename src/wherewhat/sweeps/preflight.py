@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from wherewhat.data import Dataset, builtin
+from wherewhat.data.holdout import holdout_part, is_enough_to_score, split_holdout
 from wherewhat.errors import SettingsError
 from wherewhat.evaluation.choice import choose
-from wherewhat.evaluation.holdout import holdout_part, is_enough_to_score, split_holdout
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Metric, any_needs
 from wherewhat.registry import method_environment

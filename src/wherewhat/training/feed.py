@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wherewhat.methods.draws import derive_seed
 from wherewhat.protocols import Pictures
+from wherewhat.seeds import derive_seed
 from wherewhat.sizes import height_width
 
 _SHARE_OF_FREE_GPU_MEMORY = 0.25

@@ -9,13 +9,13 @@ from pathlib import Path
 from torch import Tensor
 
 from wherewhat.data import Dataset
+from wherewhat.data.parts import describe_part
 from wherewhat.errors import MissingDependencyError, ModelError, TrainingError
 from wherewhat.features import load_distance
 from wherewhat.metrics.typical import typical_distance
 from wherewhat.model.header import Header
 from wherewhat.model.inheritance import model_lock, with_names_of
 from wherewhat.model.loading import load
-from wherewhat.model.pictures import describe_part
 from wherewhat.model.provenance import DataSource, Provenance, record_source
 from wherewhat.model.trained import Model, read_model
 from wherewhat.privacy import public_config, public_data

@@ -15,10 +15,10 @@ from torch import Tensor
 from wherewhat.config.schema import Config
 from wherewhat.config.toml import Preset, change_config, to_toml
 from wherewhat.data.dataset import Dataset
+from wherewhat.data.holdout import split_holdout
 from wherewhat.data.sources import source_files
 from wherewhat.devices import choose_device
 from wherewhat.errors import SettingsError
-from wherewhat.evaluation.holdout import split_holdout
 from wherewhat.files import Ledger, PathLike, check_outputs, write_atomic
 from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.model.header import Header

@@ -12,11 +12,11 @@ from torch import Tensor
 
 from wherewhat.config.schema import Config
 from wherewhat.data import Dataset
+from wherewhat.data.for_model import source_fingerprint, training_part
 from wherewhat.data.opening import open_request
 from wherewhat.data.settings import Request
 from wherewhat.errors import DataError, ModelError, SettingsError, TrainingError
 from wherewhat.model.loading import load
-from wherewhat.model.pictures import source_fingerprint, training_part
 from wherewhat.training.folder import Checkpoint, RunFolder
 
 logger = logging.getLogger(__name__)

@@ -9,13 +9,14 @@ from torch import Tensor, nn
 
 from wherewhat.config.schema import Config
 from wherewhat.errors import SettingsError, TrainingError
-from wherewhat.methods.draws import Draws, derive_seed
+from wherewhat.methods.draws import Draws
 from wherewhat.methods.phase import Batch, Phase, Terms
 from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.methods.precision import uses_bfloat16
 from wherewhat.model.arguments import shape_text
 from wherewhat.nets.build import seeded_weights
 from wherewhat.protocols import Pictures
+from wherewhat.seeds import derive_seed
 from wherewhat.training.compiling import Compiler
 from wherewhat.training.distributed import World
 from wherewhat.training.feed import Feed

@@ -19,7 +19,7 @@ from torch.nn import functional
 from wherewhat.methods.adversarial.discriminator import Adversary
 from wherewhat.methods.dials.settings import DialConfig
 from wherewhat.methods.dials.starts import Starts
-from wherewhat.methods.draws import Draws, derive_seed
+from wherewhat.methods.draws import Draws
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.phase import Batch, Terms
 from wherewhat.nets.architecture import Architecture
@@ -27,6 +27,7 @@ from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.dials.angles import BINS, bin_centres, directions_of
 from wherewhat.nets.dials.generator import DialGenerator
 from wherewhat.nets.dials.reader import DialReader
+from wherewhat.seeds import derive_seed
 
 MOST_AUTOMATIC_STARTS = 6
 

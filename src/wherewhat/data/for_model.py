@@ -1,9 +1,7 @@
 """The real pictures that go with a model."""
 
-import base64
 import logging
 import os
-import zlib
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -14,10 +12,8 @@ from wherewhat.data.dataset import Dataset
 from wherewhat.data.limits import MAX_RESOLUTION
 from wherewhat.data.opening import open_as, open_dataset
 from wherewhat.data.options import ATTACHING, NARROWING, DataOptions, Options
-from wherewhat.data.settings import Fit, Preprocessing, parse_value_range
+from wherewhat.data.settings import Preprocessing, parse_value_range
 from wherewhat.errors import DataError, ModelError, WherewhatError
-from wherewhat.model.provenance import DataPart
-from wherewhat.model.trained import Model
 from wherewhat.protocols import CodeModel
 from wherewhat.sizes import parse_resolution
 
@@ -26,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 def preprocessing_of(model: CodeModel) -> Preprocessing:
     """How the model's pictures are read: as in training, or fitted to a wrapped model's size."""
-    if own := getattr(model, "preprocessing", None):
+    if own := model.preprocessing:
         given = model.provenance.read_options.get("value_range")
         return own.model_copy(update={"value_range": parse_value_range(given)}) if given else own
     with torch.no_grad():
@@ -37,11 +33,7 @@ def preprocessing_of(model: CodeModel) -> Preprocessing:
             f"{width}×{height}. Scale them down in generate."
         )
     size = parse_resolution((width, height))
-    return Preprocessing(resolution=size, channels=channels, fit=_fit(model))
-
-
-def _fit(wrapped: CodeModel) -> Fit:
-    return getattr(wrapped, "fit", "crop")
+    return Preprocessing(resolution=size, channels=channels, fit=model.fit)
 
 
 def given_or_training_data(
@@ -55,10 +47,9 @@ def given_or_training_data(
 
 def data_for(model: CodeModel, data: Any, **options: Unpack[DataOptions]) -> Dataset:
     """The data as the model's training pictures were prepared, or at a wrapped model's size."""
-    if isinstance(model, Model):
+    if model.preprocessing:
         return open_as(data, preprocessing_of(model), **options)
-    size, channels = getattr(model, "resolution", None), getattr(model, "channels", None)
-    return open_dataset(data, size, _fit(model), channels=channels, **options)
+    return open_dataset(data, model.resolution, model.fit, channels=model.channels, **options)
 
 
 def data_with_run_labels(model: CodeModel, data: Any, **options: Unpack[DataOptions]) -> Dataset:
@@ -66,7 +57,7 @@ def data_with_run_labels(model: CodeModel, data: Any, **options: Unpack[DataOpti
 
     Commands that compare models do without this, since each run may have had other labels.
     """
-    source = model.source if isinstance(model, Model) else None
+    source = model.source
     asked = Options.of(options)
     if source is None or asked.given(ATTACHING) or not isinstance(data, str | os.PathLike):
         return data_for(model, data, **options)
@@ -85,7 +76,7 @@ def training_data(model: CodeModel, **options: Unpack[DataOptions]) -> Dataset |
     Of the options, those that attach labels are applied. `narrowed` applies the others.
     """
     asked = Options.of(options)
-    data = _training_source(model) if isinstance(model, Model) else None
+    data = _training_source(model)
     if data is None:
         if asked.given():
             flag = next(iter(asked.given())).replace("_", "-")
@@ -98,8 +89,8 @@ def narrowed(data: Dataset, **options: Unpack[DataOptions]) -> Dataset:
     return open_dataset(data, **Options.of(options).given(NARROWING))
 
 
-def _training_source(model: Model) -> Dataset | None:
-    if model.source is None:
+def _training_source(model: CodeModel) -> Dataset | None:
+    if model.source is None or model.preprocessing is None:
         if part := model.provenance.data_part:
             logger.warning(
                 "Training saw %d pictures of a larger set. Name that with --data.", part.count
@@ -135,21 +126,12 @@ def source_fingerprint(model: CodeModel) -> str | None:
     return part.of if part else model.provenance.data_fingerprint
 
 
-def describe_part(pictures: Dataset) -> DataPart | None:
-    """For a model's provenance: which rows of which data set these are, if they are a subset."""
-    if (rows := pictures._rows) is None:
-        return None
-    gaps = np.diff(rows, prepend=0).astype("<i8").tobytes()  # These compress, and rows do not.
-    packed = base64.b64encode(zlib.compress(gaps)).decode()
-    return DataPart(of=pictures.manifest.fingerprint, count=len(rows), rows=packed)
-
-
 def part_rows(model: CodeModel, data: Dataset) -> np.ndarray | None:
     """The rows that training was given, if that was a subset of this data."""
     part = model.provenance.data_part
     if not part or part.of != data.fingerprint:
         return None
-    return np.frombuffer(zlib.decompress(base64.b64decode(part.rows)), "<i8").cumsum()
+    return part.row_numbers()
 
 
 def training_part(model: CodeModel, data: Dataset) -> Dataset:

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 
 from wherewhat.data.dataset import Dataset
+from wherewhat.data.for_model import part_rows
 from wherewhat.errors import DataError
-from wherewhat.methods.draws import derive_seed
-from wherewhat.model.pictures import part_rows
 from wherewhat.protocols import CodeModel
+from wherewhat.seeds import derive_seed
 
 logger = logging.getLogger(__name__)
 
