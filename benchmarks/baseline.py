@@ -14,14 +14,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wherewhat.config.schema import Config
 from wherewhat.methods import TrainingPictures
 from wherewhat.methods.adversarial.augmentation import augment
 from wherewhat.methods.draws import Draws
+from wherewhat.methods.settings import Config
 from wherewhat.nets import code_layers, critic, layers
 from wherewhat.nets.build import seeded_weights
-from wherewhat.nets.gan.networks import Generator
+from wherewhat.nets.gan import Generator
 from wherewhat.protocols import Pictures
+from wherewhat.registry import method_of
 from wherewhat.seeds import derive_seed
 from wherewhat.training.feed import Feed
 
@@ -136,7 +137,7 @@ class BaselineTrainer:
 
     def __init__(self, config: Config, pictures: Pictures, device: torch.device) -> None:
         with seeded_weights(config.seed):
-            setup = config.spec.build(config, TrainingPictures(pictures), device)
+            setup = method_of(config).build(config, TrainingPictures(pictures), device)
         self.config, self.device, self.steps = config, device, 0
         self.model = _channels_first(setup.model)
         self.discriminator = _channels_first(setup.helpers["discriminator"])

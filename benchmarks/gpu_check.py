@@ -17,10 +17,11 @@ import numpy as np
 import torch
 
 import wherewhat
-from wherewhat.config.schema import Config
 from wherewhat.config.toml import change_config, load_config, parse_assignments
 from wherewhat.devices import choose_device
 from wherewhat.methods.draws import Draws
+from wherewhat.methods.settings import Config
+from wherewhat.registry import method_of
 from wherewhat.sizes import height_width
 from wherewhat.training.distributed import World
 from wherewhat.training.machine import tuned_for_training
@@ -80,7 +81,7 @@ def images_per_second(trainer: Trainer, device: torch.device, seconds: float) ->
 
 def check(base: Config, device: torch.device, seconds: float, compiling: bool) -> bool:
     height, width = height_width(base.data.resolution)
-    channels = base.spec.architecture(base).channels
+    channels = method_of(base).architecture(base).channels
     noise = np.random.default_rng(0).integers(0, 256, (256, height, width, channels), np.uint8)
     pictures = wherewhat.open_dataset(noise, base.data.resolution, channels=channels)
     expected = late_step(Trainer(variant(base, "float32", False), pictures, World(CPU)))

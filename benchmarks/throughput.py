@@ -29,11 +29,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
 import wherewhat
-from wherewhat.config.schema import Config
 from wherewhat.config.toml import change_config, load_config, parse_assignments
 from wherewhat.devices import choose_device
 from wherewhat.methods import TrainingPictures
+from wherewhat.methods.settings import Config
 from wherewhat.protocols import Pictures
+from wherewhat.registry import method_of
 from wherewhat.training.distributed import World
 from wherewhat.training.machine import tuned_for_training
 from wherewhat.training.trainer import Trainer
@@ -70,14 +71,16 @@ def step_shares(config: Config) -> dict[int, float]:
     if config.method == "photos":  # without samples, with them, and with whitening too
         return {1: 1 / 2, 2: 7 / 16, 16: 1 / 16}
     batch, interval = config.training.batch, config.loss.r1_interval
-    turns = config.spec.architecture(config).latent_dim if config.loss.choose_k == "cycle" else 1
+    turns = (
+        method_of(config).architecture(config).latent_dim if config.loss.choose_k == "cycle" else 1
+    )
     plain = [math.ceil(turn * 1000 / batch) + 1 for turn in range(turns)]
     shares = {step + (step % interval == 0): (1 - 1 / interval) / turns for step in plain}
     return shares | {interval: 1 / interval}
 
 
 def noise_pictures(config: Config) -> Pictures:
-    size, channels = config.data.resolution, config.spec.architecture(config).channels
+    size, channels = config.data.resolution, method_of(config).architecture(config).channels
     noise = np.random.default_rng(0).integers(0, 256, (1024, size, size, channels), np.uint8)
     return wherewhat.open_dataset(noise, channels=channels)
 
@@ -103,7 +106,7 @@ class Side:
         config, self.device = load_config(preset, changes), choose_device(device)
         pictures = noise_pictures(config)
         config = change_config(config, {"data.channels": pictures.channels})
-        automatic = config.spec.automatic(config, TrainingPictures(pictures), self.device)
+        automatic = method_of(config).automatic(config, TrainingPictures(pictures), self.device)
         config, self.context = change_config(config, automatic), ExitStack()
         if tuned:
             self.context.enter_context(tuned_for_training(config, self.device))

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhat.config.schema import Config
 from wherewhat.config.toml import change_config
 from wherewhat.features import resnet
 from wherewhat.features.base import imagenet_normalized
 from wherewhat.methods import muon
+from wherewhat.methods.settings import Config
 from wherewhat.protocols import Pictures
 from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer

@@ -8,6 +8,7 @@ from wherewhat.config.toml import load_config
 from wherewhat.model.trained import Header, Model
 from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.photos.architecture import PhotoArchitecture
+from wherewhat.registry import method_of
 from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
@@ -104,7 +105,7 @@ def config(**changes):
 
 
 def automatic_settings(config, pictures, device):
-    return config.spec.automatic(config, pictures, device)
+    return method_of(config).automatic(config, pictures, device)
 
 
 def dotted(changes):

@@ -1,44 +1,44 @@
-"""The training methods, by name: those that ship, and those that a user registers.
+"""The training methods by name: those that ship, and those that a user registers.
 
-Settings and model files only name a method, and find it here. Built-in methods are listed by
-address and imported when asked for, so the packages below `methods` can look them up.
+Settings and model files only hold a method's name, and find the method here.
 """
 
-import pkgutil
 import re
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.methods.base import Method
+from wherewhat.methods.dials.method import DialMethod
+from wherewhat.methods.gan.method import InfoGan, PlainGan, PsSc
+from wherewhat.methods.photos.method import Photos
+from wherewhat.methods.settings import Config
+from wherewhat.methods.vae.method import VAES
+from wherewhat.nets.architecture import Architecture
 from wherewhat.plugins import address_of, environment_for, imported, listed_in
 
-if TYPE_CHECKING:
-    from wherewhat.methods.base import Method
-    from wherewhat.nets.architecture import Architecture
-
-BUILT_IN = {
-    "ps-sc": "wherewhat.methods.gan.method:PsSc",
-    "infogan": "wherewhat.methods.gan.method:InfoGan",
-    "gan": "wherewhat.methods.gan.method:PlainGan",
-    "dials": "wherewhat.methods.dials.method:DialMethod",
-    "photos": "wherewhat.methods.photos.method:Photos",
-    "beta-vae": "wherewhat.methods.vae.method:BetaVae",
-    "factor-vae": "wherewhat.methods.vae.method:FactorVae",
-    "beta-tcvae": "wherewhat.methods.vae.method:BetaTcVae",
-    "dip-vae-i": "wherewhat.methods.vae.method:DipVaeI",
-    "dip-vae-ii": "wherewhat.methods.vae.method:DipVaeII",
-    "annealed-vae": "wherewhat.methods.vae.method:AnnealedVae",
+BUILT_IN: dict[str, Method] = {
+    method.name: method for method in (PsSc(), InfoGan(), PlainGan(), DialMethod(), Photos(), *VAES)
 }
 VARIABLE = "WHEREWHAT_METHODS"
 HOW_TO_REGISTER = f"Set {VARIABLE}=package.module:spec, or call wherewhat.register_method."
 
-_registered: dict[str, "Method"] = {}
+_registered: dict[str, Method] = {}
 
 
-def register_method(spec: "Method | type[Method] | str") -> str:
-    """Make a method of your own known to this process, and return its name.
+def register_method(spec: Method | type[Method] | str) -> str:
+    """Make a training method of your own known to this process.
 
-    `spec` is a subclass of `wherewhat.methods.Method`, an instance, or "package.module:spec".
+    Args:
+        spec: A subclass of `wherewhat.methods.Method`, an instance of one, or the address of
+            either, as "package.module:name".
+
+    Returns:
+        The method's name, which `train(method=...)` then accepts.
+
+    Example:
+        >>> name = wherewhat.register_method("examples.linear_autoencoder:Linear")
+        >>> model = wherewhat.train("builtin:sprites", "runs/linear", method=name, minutes=1)
     """
     method = _checked(imported(spec, "method") if isinstance(spec, str) else spec)
     _registered[method.name] = method
@@ -50,13 +50,13 @@ def resolve_method(name: Any) -> Any:
     return register_method(name) if isinstance(name, str) and ":" in name else name
 
 
-def methods() -> dict[str, "Method"]:
+def methods() -> dict[str, Method]:
     for address in listed_in(VARIABLE):
         _registered.setdefault(_at(address).name, _at(address))
-    return {name: _built_in(name) for name in BUILT_IN} | _registered
+    return BUILT_IN | _registered
 
 
-def method_named(name: Any) -> "Method":
+def method_named(name: Any) -> Method:
     known = methods()
     if not isinstance(name, str) or name not in known:
         raise SettingsError(
@@ -66,14 +66,18 @@ def method_named(name: Any) -> "Method":
     return known[name]
 
 
-def architecture_for(kind: Any) -> "type[Architecture] | None":
+def method_of(config: Config) -> Method:
+    return method_named(config.method)
+
+
+def architecture_for(kind: Any) -> type[Architecture] | None:
     """The class that reads a model file's architecture, if a registered method has that kind."""
     classes = (
         found
         for method in methods().values()
         for found in (method.architecture_type, *method.earlier_architectures)
     )
-    return next((found for found in classes if found.model_fields["kind"].default == kind), None)
+    return next((found for found in classes if _kind(found) == kind), None)
 
 
 def method_environment(name: str) -> dict[str, str]:
@@ -85,19 +89,17 @@ def method_environment(name: str) -> dict[str, str]:
     return environment_for(VARIABLE, [address])
 
 
-@cache
-def _built_in(name: str) -> "Method":
-    return pkgutil.resolve_name(BUILT_IN[name])()
+def _kind(architecture: type[Architecture]) -> Any:
+    return architecture.model_fields["kind"].default
 
 
 @cache
-def _at(address: str) -> "Method":
+def _at(address: str) -> Method:
     return _checked(imported(address, "method"))
 
 
-def _checked(spec: Any) -> "Method":
-    base = pkgutil.resolve_name("wherewhat.methods:Method")
-    if not issubclass(spec if isinstance(spec, type) else type(spec), base):
+def _checked(spec: Any) -> Method:
+    if not issubclass(spec if isinstance(spec, type) else type(spec), Method):
         raise SettingsError(f"{spec!r} is not a method. Subclass wherewhat.methods.Method.")
     lacking = [name for name in ("name", "architecture_type") if not hasattr(spec, name)]
     if lacking := lacking + sorted(spec.__abstractmethods__):
@@ -108,13 +110,10 @@ def _checked(spec: Any) -> "Method":
             f"A method cannot be called {method.name!r}. Choose one word that no built-in has."
         )
     own = method.architecture_type
-    kind = own.model_fields["kind"].default
-    others = [
-        *map(_built_in, BUILT_IN),
-        *(m for m in _registered.values() if m.name != method.name),
-    ]
-    kinds = {m.architecture_type: m.architecture_type.model_fields["kind"].default for m in others}
-    if not isinstance(kind, str) or (own not in kinds and kind in kinds.values()):
+    others = {
+        m.architecture_type for m in (BUILT_IN | _registered).values() if m.name != method.name
+    }
+    if not isinstance(_kind(own), str) or _kind(own) in map(_kind, others - {own}):
         raise SettingsError(
             f'Give {own.__name__} a kind of its own, as in kind: str = "{method.name}". '
             "A model file is recognised by it."

@@ -17,7 +17,7 @@ from wherewhat.controls.alignment import rotated
 from wherewhat.errors import ModelError
 from wherewhat.model.trained import Header, Model
 from wherewhat.nets.build import seeded_weights
-from wherewhat.registry import BUILT_IN
+from wherewhat.registry import BUILT_IN, method_of
 
 
 def session(path):
@@ -59,7 +59,7 @@ def test_every_method_exports_what_onnx_runtime_agrees_with(exported, method):
     config = change_config(small_config(method), {"data.channels": 3})
     if method in ("ps-sc", "infogan", "dials"):
         config = change_config(config, {"generator.squash_codes": True})
-    architecture = config.spec.architecture(config)
+    architecture = method_of(config).architecture(config)
     with seeded_weights(1):
         networks = architecture.build()
         for weight in networks.parameters():

@@ -8,6 +8,7 @@ from PIL import Image
 import wherewhat
 from wherewhat.model.trained import Header, Model
 from wherewhat.nets.build import seeded_weights
+from wherewhat.registry import method_of
 
 SIDE = 24
 
@@ -33,7 +34,7 @@ def centre(image):
 def untrained(**changes):
     """A model with every kind of layer, and noise that shows."""
     config = tiny.config(data__channels=3, **changes)
-    architecture = config.spec.architecture(config)
+    architecture = method_of(config).architecture(config)
     with seeded_weights(1):
         weights = architecture.build().state_dict()
     for name, weight in weights.items():

@@ -7,6 +7,7 @@ from torch._subclasses import FakeTensorMode
 
 import wherewhat
 from wherewhat.config.toml import load_config
+from wherewhat.registry import method_of
 from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
@@ -122,4 +123,4 @@ def test_presets_prints_each_layer(cli):
 
 def architecture_of(name, changes=None):
     config = load_config(name, changes)
-    return config.spec.architecture(config)
+    return method_of(config).architecture(config)

@@ -7,8 +7,7 @@ from scipy import ndimage
 import wherewhat
 from tests import tiny
 from wherewhat.config.toml import load_config
-from wherewhat.methods.adversarial.pose import object_moves
-from wherewhat.methods.dials.pose import object_turns
+from wherewhat.methods.adversarial.pose import object_moves, object_turns
 from wherewhat.nets import placement
 from wherewhat.nets.dials.turning import Compass, best_turns, rings_of, turned
 

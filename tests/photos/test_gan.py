@@ -11,6 +11,7 @@ from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
 from wherewhat.methods.gan.autoencoder import distance_from_normal
 from wherewhat.nets.build import seeded_weights
+from wherewhat.registry import method_of
 from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
@@ -99,7 +100,9 @@ def test_masks_start_as_strips_side_by_side():
         | {"generator.repeat_line": None, "data.resolution": 16, "recognizer.widths": [4, 4]},
     )
     with seeded_weights(0):
-        masks = config.spec.architecture(config).build()["generator"].masks(torch.zeros(1, 6))[0]
+        masks = (
+            method_of(config).architecture(config).build()["generator"].masks(torch.zeros(1, 6))[0]
+        )
     places = (torch.arange(16) + 0.5) / 16
     shares = masks / masks.sum((1, 2), keepdim=True)
     centres = torch.stack([shares.sum(2) @ places, shares.sum(1) @ places], dim=1)

@@ -11,6 +11,7 @@ import wherewhat
 from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
 from wherewhat.nets.photos.architecture import PhotoArchitecture
+from wherewhat.registry import method_of
 from wherewhat.sizes import height_width
 from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
@@ -87,7 +88,7 @@ def test_choosing_the_axes_changes_no_reconstruction(data, brief):
     running.step()
     images, drawn = wherewhat.open_dataset(data, SIZE).images(range(4)) * 2 - 1, []
     for weights in (running.model_weights(), running.finished_weights()):
-        networks = running.config.spec.architecture(running.config).build()
+        networks = method_of(running.config).architecture(running.config).build()
         networks.load_state_dict(weights)
         noise = torch.zeros(4, *networks["generator"].noise_shapes[0])
         codes = networks["recognizer"](images)
@@ -156,6 +157,6 @@ def test_every_command_takes_the_model(data, trained, cli, tmp_path, monkeypatch
 
 def test_the_report_is_told_of_too_few_pictures_and_too_short_a_run():
     short, full = (load_config("photos", {"training.kimg": kimg}) for kimg in (5, 50))
-    assert not full.spec.problems(full, {}, 1000)
-    few, early = short.spec.problems(short, {}, 40)
+    assert not method_of(full).problems(full, {}, 1000)
+    few, early = method_of(short).problems(short, {}, 40)
     assert few.title == "40 pictures are too few" and early.remedy.flags[0] == "--resume"

@@ -1,6 +1,6 @@
 """Each stored format's number, with everything that a strict reader of it must know."""
 
-from wherewhat.config.schema import Config
+from wherewhat.methods.settings import Config
 from wherewhat.model.header import Header
 from wherewhat.registry import BUILT_IN, method_named
 from wherewhat.training.folder import CHECKPOINT_FORMAT, MODEL_FORMAT, Checkpoint

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from tiny import VAES
 
+from wherewhat.registry import method_of
 from wherewhat.sweeps.file import read_sweep
 from wherewhat.sweeps.plan import plan_runs
 
@@ -109,7 +110,9 @@ def test_the_selection_studies_cover_every_vae():
 
 
 def rectangles(run):
-    return set(re.findall(r"SC-(\d+)", " ".join(run.config.spec.architecture(run.config).layers)))
+    return set(
+        re.findall(r"SC-(\d+)", " ".join(method_of(run.config).architecture(run.config).layers))
+    )
 
 
 def test_the_study_on_faces_builds_the_networks_it_names():

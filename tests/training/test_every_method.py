@@ -13,12 +13,12 @@ from torch.utils._pytree import tree_leaves
 
 import wherewhat
 from benchmarks.gpu_check import HostDraws
-from wherewhat.config.schema import Section
 from wherewhat.config.toml import load_config
 from wherewhat.config.validate import keys_in, unused_settings
+from wherewhat.methods.settings import Section
 from wherewhat.model.header import Header
 from wherewhat.model.trained import Model
-from wherewhat.registry import BUILT_IN
+from wherewhat.registry import BUILT_IN, method_of
 from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
@@ -78,7 +78,7 @@ def test_every_tensor_stays_on_the_device(method, monkeypatch):
         for phase in trainer.setup.phases:
             assert all(term.is_meta for term in trainer.compute_gradients(phase, batches).values())
 
-    architecture = config.spec.architecture(config)
+    architecture = method_of(config).architecture(config)
     header = Header(architecture=architecture, preprocessing=pictures.preprocessing)
     model = Model(header, architecture.build().state_dict(), META)
     with OneDevice():
@@ -98,7 +98,7 @@ def test_a_setting_that_training_never_reads_gets_a_warning(method, monkeypatch)
 
     with monkeypatch.context() as patch:
         patch.setattr(Section, "__getattribute__", noting, raising=False)
-        config.spec.automatic(config, pictures, tiny.CPU)
+        method_of(config).automatic(config, pictures, tiny.CPU)
         trainer = Trainer(config, pictures, World(tiny.CPU))
         for trainer.steps in (0, LATE_STEP):
             trainer.step()

@@ -85,7 +85,7 @@ def test_reused_fakes_are_the_unperturbed_images():
     draws = Draws(derive_seed(0, 0, "generator"), 8, slice(None), tiny.CPU)
     codes = draws.codes("normal", 6)
     noise = draws.noise(generator.noise_shapes)
-    tiny.assert_near(batch.kept["fake"], generator(codes, noise))
+    tiny.assert_near(batch.cache["fake"], generator(codes, noise))
 
 
 def test_infogan_regresses_on_the_codes_and_a_gan_has_no_recognizer():
@@ -93,7 +93,7 @@ def test_infogan_regresses_on_the_codes_and_a_gan_has_no_recognizer():
     (batch,) = trainer.next_batches()
     terms = trainer.compute_gradients(trainer.setup.phases[0], [batch])
     codes = Draws(derive_seed(0, 0, "generator"), 8, slice(None), tiny.CPU).codes("normal", 6)
-    errors = trainer.setup.model["recognizer"](batch.kept["fake"]) - codes
+    errors = trainer.setup.model["recognizer"](batch.cache["fake"]) - codes
     assert float(terms["codes"]) == pytest.approx(np.sum(errors.numpy() ** 2) / 8, rel=1e-5)
 
     gan = tiny.trainer(method="gan")

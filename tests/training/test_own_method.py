@@ -16,7 +16,7 @@ from wherewhat import registry
 from wherewhat.config.toml import load_config
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.methods import Phase, Setup
-from wherewhat.methods.precision import uses_bfloat16
+from wherewhat.registry import method_of
 from wherewhat.training.folder import RunFolder
 
 ROOT = Path(__file__).parents[2]
@@ -192,7 +192,7 @@ def test_a_cpu_uses_bfloat16_if_it_has_it_and_the_method_asks(monkeypatch, wants
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has})
     name = wherewhat.register_method(type("Own", (Linear,), {"bfloat16_on_cpu": lambda *_: wants}))
     config = load_config(Linear.preset, {"method": name})
-    assert uses_bfloat16(config, tiny.CPU) == (wants and has)
+    assert method_of(config).uses_bfloat16(config, tiny.CPU) == (wants and has)
 
 
 class Clashing(LinearNetworks):

@@ -5,11 +5,12 @@ from typing import Any
 
 from torch import nn
 
-from wherewhat.config.schema import Config
 from wherewhat.config.toml import load_config, preset_names
 from wherewhat.files import PathLike
+from wherewhat.methods.settings import Config
 from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.summary import summarize
+from wherewhat.registry import method_of
 from wherewhat.sizes import ResolutionLike
 from wherewhat.training.settings import typed_changes
 
@@ -28,7 +29,7 @@ def presets(
         return {"presets": [_brief(name, load_config(name)) for name in preset_names()]}
     config = load_config(name, typed_changes(set, {"data.resolution": resolution}))
     with seeded_weights(config.seed):
-        networks = config.spec.networks(config)
+        networks = method_of(config).networks(config)
     return _brief(name, config) | {
         "networks": {role: _layers(network) for role, network in networks.items()},
         "settings": config.model_dump(mode="json"),
@@ -42,7 +43,7 @@ def _layers(network: nn.Module) -> list[dict[str, Any]]:
 
 
 def _brief(name: PathLike, config: Config) -> dict[str, Any]:
-    architecture = config.spec.architecture(config)
+    architecture = method_of(config).architecture(config)
     return {
         "name": str(name),
         "description": config.description,

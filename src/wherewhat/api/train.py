@@ -5,12 +5,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Unpack
 
-from wherewhat.config.schema import Config
-from wherewhat.config.toml import Preset
 from wherewhat.data.cropping import CropLike
 from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike
+from wherewhat.methods.settings import Config, Preset
 from wherewhat.model import hub
 from wherewhat.model.trained import Model
 from wherewhat.sizes import ResolutionLike

@@ -1,1 +1,1 @@
-"""A run's settings: their schema, the presets, and reading and writing them as TOML."""
+"""Presets and settings files: reading, checking and writing them."""

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import tomli_w
 from pydantic import BeforeValidator, SerializeAsAny
 
-from wherewhat.config.schema import DEFAULT_METHOD, Config
 from wherewhat.config.validate import (
     keys_in,
     odd_character,
@@ -21,10 +20,9 @@ from wherewhat.config.validate import (
 from wherewhat.data.text import decode_text
 from wherewhat.errors import SettingsError, require_known, unknown_name
 from wherewhat.files import PathLike
+from wherewhat.methods.settings import DEFAULT_METHOD, Config, Preset
 from wherewhat.migration import upgrade_settings
 from wherewhat.registry import method_named
-
-Preset = PathLike | Mapping[str, Any]
 
 DEFAULT_PRESET = "quick"
 MAX_FILE_BYTES = 1_000_000

@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from wherewhat.config.schema import DEFAULT_METHOD, Config
 from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.methods.settings import DEFAULT_METHOD, Config
 from wherewhat.migration import RENAMED_SETTINGS, SETTINGS_FORMAT
-from wherewhat.registry import method_named, methods
+from wherewhat.registry import method_named, method_of, methods
 from wherewhat.sizes import height_width
 
 
@@ -36,7 +36,7 @@ def setting_names() -> list[str]:
 
 def unused_settings(config: Config, names: Iterable[str]) -> list[str]:
     """Those of the names that make no difference to this run."""
-    own, ignored = keys_in(type(config)), config.spec.ignored(config)
+    own, ignored = keys_in(type(config)), method_of(config).ignored(config)
     if not config.evaluation.every_kimg:
         ignored += ("evaluation.metrics", "evaluation.embedding")
     if not config.training.average_kimg:

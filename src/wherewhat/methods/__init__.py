@@ -1,10 +1,10 @@
 """Training methods, a package a family. The names here are what a new method is made from."""
 
-from wherewhat.config.schema import Config, Section
 from wherewhat.methods.base import History, Method, Problem, Remedy, Symptom
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.phase import Batch, Phase, Schedule, Setup, Terms
 from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.methods.settings import Config, Section
 from wherewhat.nets.architecture import Architecture
 
 __all__ = [

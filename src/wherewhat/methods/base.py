@@ -9,11 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from wherewhat.config.schema import Config
-from wherewhat.config.toml import Preset
 from wherewhat.errors import SettingsError
 from wherewhat.methods.phase import Setup
 from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.methods.settings import Config, Preset
 from wherewhat.nets.architecture import Architecture
 
 Settings = TypeVar("Settings", bound=Config)
@@ -22,6 +21,7 @@ Symptom = Literal["photographs", "rough", "collapsed", "hidden", "dead"]
 History = Mapping[str, tuple[np.ndarray, np.ndarray]]
 
 _LEAST_MINUTES, _LEAST_KIMG = 5, 100
+_BFLOAT16_INSTRUCTIONS = ("avx512_bf16", "amx_bf16")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,6 @@ class Method(ABC, Generic[Settings]):
     """Where a run starts if no preset is named."""
     may_change: tuple[str, ...] = ()
     """Its own settings that a resumed run may change."""
-    batch_setting = "training.batch"
     rate_setting = "training.learning_rate"
     keeps_codes = True
     """False if `finish` turns or reorders the codes, so that names do not outlive a resume."""
@@ -120,6 +119,18 @@ class Method(ABC, Generic[Settings]):
     def bfloat16_on_cpu(self, config: Settings) -> bool:
         """Whether precision "auto" means bfloat16 on a CPU that has it."""
         return False
+
+    def uses_bfloat16(self, config: Settings, device: torch.device) -> bool:
+        """Whether a run with these settings computes its losses in bfloat16 on this device."""
+        precision = config.runtime.precision
+        native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        if device.type == "cpu" and self.bfloat16_on_cpu(config):
+            native = any(map(torch.cpu.get_capabilities().get, _BFLOAT16_INSTRUCTIONS))
+        if precision == "bfloat16" and device.type == "cuda" and not native:
+            raise SettingsError(
+                "This GPU has no bfloat16. Set runtime.precision to auto or float32."
+            )
+        return precision == "bfloat16" or (precision == "auto" and native)
 
     def group(self, config: Settings) -> int:
         """How many samples the loss looks at together. A group is never split up."""

@@ -6,11 +6,12 @@ SMALLEST_SIZES = range(4, 8)
 _MAX_ADAPTED_RESOLUTION = 256
 
 
-def stretched(widths: list[int], missing: int) -> list[int]:
+def resized_widths(widths: list[int], missing: int) -> list[int]:
+    """The first width repeated `missing` more times, or so many dropped if that is negative."""
     return widths[:1] * missing + widths[max(-missing, 0) :]
 
 
-def check_adapts(resolution: int, least_doublings: int) -> None:
+def check_resolution(resolution: int, least_doublings: int) -> None:
     sizes = [size << more for more in range(least_doublings, 8) for size in SMALLEST_SIZES]
     sizes = [size for size in sizes if size <= _MAX_ADAPTED_RESOLUTION]
     if resolution not in sizes:
@@ -21,4 +22,5 @@ def check_adapts(resolution: int, least_doublings: int) -> None:
 
 
 def halvings(resolution: int) -> int:
+    """How often the resolution is halved on the way to one of the smallest sizes."""
     return (resolution // SMALLEST_SIZES[0]).bit_length() - 1

@@ -15,6 +15,7 @@ from wherewhat.seeds import derive_seed
 FIRST_BLOCK, STAGE_1, STAGE_2, STAGE_3 = "layer1.0", "layer1.1", "layer2.1", "layer3.1"
 _LARGEST_SHIFT = 3
 _EXAMPLES = 256
+_LARGEST_VALUE = 1.1
 
 
 def unit(maps: Tensor) -> Tensor:
@@ -56,9 +57,9 @@ class Perception:
 
     def of_real(self, batch: Batch) -> Features:
         """Computed once for all the phases of a step."""
-        if "features" not in batch.kept:
-            batch.kept["features"] = self(batch.real, STAGE_3, batch.images_seen)
-        return batch.kept["features"]
+        if "features" not in batch.cache:
+            batch.cache["features"] = self(batch.real, STAGE_3, batch.images_seen)
+        return batch.cache["features"]
 
     def __call__(self, images: Tensor, last: str, moment: int) -> Features:
         """Images seen at one `moment` share a random shift, and the place of the close-up.
@@ -91,3 +92,8 @@ def _distance(drawn: Tensor, real: Tensor) -> Tensor:
     drawn = drawn.float()
     cosine = (drawn * unit(real)).sum(1) * (drawn.square().sum(1) + 1e-6).rsqrt()
     return ((2 - 2 * cosine) * centre_weights(cosine)).mean()
+
+
+def overshoot(images: Tensor) -> Tensor:
+    """A penalty on pixels outside [−1, 1]. Once clamped, they get no other gradient."""
+    return functional.mse_loss(images, images.detach().clamp(-_LARGEST_VALUE, _LARGEST_VALUE))

@@ -15,7 +15,7 @@ Terms = dict[str, Tensor]
 
 @dataclass
 class Batch:
-    """One slice of a step's batch. `real` is in [−1, 1]; `kept` passes tensors to later phases.
+    """One slice of a step's batch. `real` is in [−1, 1]; `cache` passes tensors to later phases.
 
     With `fixed_shapes`, the networks must see the same shapes at every step. `indices` says which
     pictures these are, among the setup's `rows`; their mirror images are counted after them.
@@ -24,7 +24,7 @@ class Batch:
     real: Tensor
     images_seen: int
     fixed_shapes: bool = False
-    kept: dict[str, Any] = field(default_factory=dict)
+    cache: dict[str, Any] = field(default_factory=dict)
     indices: Tensor = field(default_factory=lambda: torch.zeros(0, dtype=torch.long))
 
 

@@ -23,9 +23,13 @@ from wherewhat.model.passes import Drawing, Reading
 from wherewhat.model.provenance import DataSource, record_source, recorded_source
 from wherewhat.model.shapes import weights_fit
 from wherewhat.model.view import model_view
-from wherewhat.nets.architecture import ControlEncoder, GaussianEncoder, GeneratorNetwork
+from wherewhat.nets.architecture import (
+    ControlEncoder,
+    GaussianEncoder,
+    GeneratorNetwork,
+    gaussian_kl,
+)
 from wherewhat.nets.build import place, seeded_weights
-from wherewhat.nets.gaussian import gaussian_kl
 from wherewhat.priors import Prior
 from wherewhat.privacy import BUILT_IN_PREFIX
 from wherewhat.protocols import Indices

@@ -80,3 +80,8 @@ class GaussianEncoder(Protocol):
 
     def posterior(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The N×d means and log-variances of the codes."""
+
+
+def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """KL(N(mean, variance) ‖ N(0, 1)), entry by entry."""
+    return (mean.square() + log_variance.exp() - log_variance - 1) / 2

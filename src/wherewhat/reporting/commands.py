@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from wherewhat.config.schema import Config, DataSettings
+from wherewhat.methods.settings import Config, DataSettings
 from wherewhat.privacy import is_local, last_part
 from wherewhat.protocols import CodeModel
 from wherewhat.sizes import height_width

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from wherewhat.config.schema import Config
 from wherewhat.methods.base import History, Problem, Remedy, Symptom
+from wherewhat.methods.settings import Config
 from wherewhat.metrics.change_map import VISIBLE_CHANGE
 from wherewhat.metrics.many_codes import MOST_SHOWN_ALIKE
 from wherewhat.metrics.symptoms import Symptoms
+from wherewhat.registry import method_of
 
 LEAST_SPREAD = 0.25
 LEAST_SPACING = 0.05
@@ -34,7 +35,7 @@ class Run:
     """Whether its minutes have yet to run out."""
 
     def advice(self, symptom: Symptom) -> Remedy | None:
-        return self.config.spec.advice(symptom, self.config) if self.config else None
+        return method_of(self.config).advice(symptom, self.config) if self.config else None
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def diagnose(
     problems = (
         _unsuited(explained, run) if has_photographs else None,
         _interrupted(run),
-        *(config.spec.problems(config, run.history, run.picture_count) if config else ()),
+        *(method_of(config).problems(config, run.history, run.picture_count) if config else ()),
         _collapsed(symptoms, run),
         _lifeless(run) if (dead | hidden).all() else _rough(explained, bool(dead.any()), run),
         concealed if is_curable else None,

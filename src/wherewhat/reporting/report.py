@@ -28,6 +28,7 @@ from wherewhat.metrics.symptoms import measure_symptoms
 from wherewhat.metrics.tad import TAD, job_tad
 from wherewhat.metrics.tpl import job_length
 from wherewhat.protocols import CodeModel
+from wherewhat.registry import method_of
 from wherewhat.reporting.commands import home_of
 from wherewhat.reporting.diagnosis import diagnose
 from wherewhat.reporting.examples import Examples
@@ -146,7 +147,7 @@ def _findings(
         fidelity=unseen or seen,
         scored_held_out=job.pictures is not pictures,
         further_scores=further,
-        training=run.config.spec.description if run.config else "",
+        training=method_of(run.config).description if run.config else "",
     )
 
 

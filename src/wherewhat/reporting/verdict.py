@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from wherewhat import display
-from wherewhat.config.schema import Config
 from wherewhat.methods.base import Problem
+from wherewhat.methods.settings import Config
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import commands
 from wherewhat.reporting.diagnosis import Diagnosis

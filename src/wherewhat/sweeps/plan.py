@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wherewhat.config.schema import Config
 from wherewhat.config.toml import flatten, preset_names
 from wherewhat.config.validate import unused_settings
 from wherewhat.errors import SettingsError, WherewhatError
+from wherewhat.methods.settings import Config
 from wherewhat.migration import upgrade_settings
+from wherewhat.registry import method_of
 from wherewhat.sweeps.file import SweepFile, Variant
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.settings import settle_config, typed_changes
@@ -171,7 +172,7 @@ def _refuse_twins(runs: list[Run]) -> None:
 def _refuse_incomparable(runs: list[Run]) -> None:
     def conditions(config: Config) -> dict[str, Any]:
         pictures = config.data.model_dump(exclude={"mirror", "holdout"})
-        prior = config.spec.architecture(config).prior
+        prior = method_of(config).architecture(config).prior
         return flatten({"data": pictures, "the prior": prior})
 
     expected = conditions(runs[0].config)

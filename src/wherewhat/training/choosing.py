@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from wherewhat.config.schema import DataSettings
-from wherewhat.config.toml import DEFAULT_PRESET, Preset, default_preset, load_config
+from wherewhat.config.toml import DEFAULT_PRESET, default_preset, load_config
 from wherewhat.data import Dataset, builtin, framing, subject
 from wherewhat.data.cropping import UNCROPPED
 from wherewhat.data.opening import peek
 from wherewhat.data.sources import locate
 from wherewhat.data.texture import SAMPLE_COUNT, SMALLEST_PHOTOGRAPH
 from wherewhat.errors import SettingsError
+from wherewhat.methods.settings import DataSettings, Preset
 from wherewhat.model.loading import load
 from wherewhat.sizes import height_width
 from wherewhat.training.folder import RunFolder

@@ -8,7 +8,7 @@ from functools import cache
 import torch
 from torch import nn
 
-from wherewhat.config.schema import RuntimeSettings
+from wherewhat.methods.settings import RuntimeSettings
 
 logger = logging.getLogger(__name__)
 

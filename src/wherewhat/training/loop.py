@@ -10,6 +10,7 @@ from wherewhat.errors import TrainingError
 from wherewhat.methods.phase import Terms
 from wherewhat.model.file import digest
 from wherewhat.progress import Bar, progress_bar
+from wherewhat.registry import method_of
 from wherewhat.training.recorder import Recorder
 from wherewhat.training.signals import leave_as_asked, noting_signals
 from wherewhat.training.trainer import Trainer
@@ -50,7 +51,7 @@ class Loop:
             self._save()
         if signal:
             logger.info("Stopped and saved at %g kimg. Go on with --resume.", self.trainer.kimg)
-            if not self.config.spec.keeps_codes:
+            if not method_of(self.config).keeps_codes:
                 logger.warning("The model's codes are not final: the run's last step chooses them.")
             leave_as_asked(signal)
         self.world.on_main(self.recorder.finish)
@@ -148,7 +149,7 @@ class Loop:
         self.world.on_main(lambda: self.recorder.save(self.seconds))
 
     def _diverged(self, what: str, step: int) -> TrainingError:
-        rate = self.config.spec.rate_setting
+        rate = method_of(self.config).rate_setting
         return TrainingError(
             f"{what} is not finite at step {step}, so training stopped; any earlier checkpoint "
             f"is kept. Try --resume with a lower {rate}."

@@ -8,9 +8,10 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from wherewhat.config.schema import Config
 from wherewhat.devices import cuda_precision
 from wherewhat.errors import TrainingError
+from wherewhat.methods.settings import Config
+from wherewhat.registry import method_of
 
 # glibc's mallopt parameters
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -61,7 +62,7 @@ def _is_out_of_memory(error: Exception) -> bool:
 
 
 def _memory_advice(config: Config) -> str:
-    group = config.spec.group(config)
+    group = method_of(config).group(config)
     current = min(config.runtime.micro_batch or config.batch, config.batch)
     if current <= group:
         return "The batch cannot be split further: lower it, --resolution, or the networks' widths."

@@ -19,6 +19,7 @@ from wherewhat.model.loading import load
 from wherewhat.model.provenance import DataSource, Provenance, record_source
 from wherewhat.model.trained import Model, read_model
 from wherewhat.privacy import public_config, public_data
+from wherewhat.registry import method_of
 from wherewhat.training.folder import Checkpoint, RunFolder
 from wherewhat.training.log import RunLog
 from wherewhat.training.trainer import Trainer
@@ -83,7 +84,7 @@ class Recorder:
         since_best = len(history) - 1 - history.index(min(history))
         if since_best == 0:
             self._write_model(model, self._folder.best_model)
-        trial_kimg = self._config.spec.trial_kimg(self._config)
+        trial_kimg = method_of(self._config).trial_kimg(self._config)
         waited = min(since_best, sum(record["kimg"] > trial_kimg for record in scored))
         if stalled := bool(settings.patience and waited >= settings.patience):
             logger.info("Stopping: fd is no better than in %s.", self._folder.best_model)
@@ -123,7 +124,7 @@ class Recorder:
     def _take_names(self, old: Model, new: Model) -> bool:
         """False if the new model's codes may mean something else."""
         is_alike = old.header.architecture == new.header.architecture and old.rotation is None
-        if is_alike and (self._config.spec.keeps_codes or old.fingerprint == new.fingerprint):
+        if is_alike and (method_of(self._config).keeps_codes or old.fingerprint == new.fingerprint):
             new.header = with_names_of(new.header, old.header)
             return True
         return False
@@ -144,7 +145,7 @@ class Recorder:
         config, trainer, pictures = self._config, self._trainer, self._pictures
         data, read_options = public_data(pictures.source, pictures.read_options)
         header = Header(
-            architecture=config.spec.architecture(config),
+            architecture=method_of(config).architecture(config),
             preprocessing=pictures.preprocessing,
             typical_distance=self._typical_distances,
             provenance=Provenance(

@@ -12,8 +12,7 @@ from typing import Any
 
 from torch import Tensor
 
-from wherewhat.config.schema import Config
-from wherewhat.config.toml import Preset, change_config, to_toml
+from wherewhat.config.toml import change_config, to_toml
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.holdout import split_holdout
 from wherewhat.data.sources import source_files
@@ -21,10 +20,11 @@ from wherewhat.devices import choose_device
 from wherewhat.errors import SettingsError
 from wherewhat.files import Ledger, PathLike, check_outputs, write_atomic
 from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.methods.settings import Config, Preset
 from wherewhat.model.header import Header
 from wherewhat.model.provenance import recorded_source
 from wherewhat.model.trained import Model, read_model
-from wherewhat.registry import method_environment
+from wherewhat.registry import method_environment, method_of
 from wherewhat.sizes import size_text
 from wherewhat.training import start
 from wherewhat.training.choosing import suited
@@ -100,7 +100,7 @@ def _train_here(
         pictures = start.resumed_part(folder, pictures)
     # The settings say how the pictures were prepared, also when they came ready as a Dataset.
     config = change_config(config, {"data": start.data_settings(pictures)})
-    automatic = config.spec.automatic(config, TrainingPictures(pictures), world.device)
+    automatic = method_of(config).automatic(config, TrainingPictures(pictures), world.device)
     config = change_config(config, automatic)
     kept, held = split_holdout(len(pictures), config.data.holdout, config.seed)
     with ExitStack() as stack:

@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from wherewhat.config.schema import Config
 from wherewhat.config.toml import (
-    Preset,
     change_config,
     default_preset,
     flatten,
@@ -18,10 +16,11 @@ from wherewhat.config.validate import differing_settings, unused_settings
 from wherewhat.data.options import ATTACHING, NARROWING
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.features import DISTANCES, EMBEDDINGS
+from wherewhat.methods.settings import Config, Preset
 from wherewhat.migration import upgrade_settings
 from wherewhat.model.loading import load
 from wherewhat.privacy import without_paths
-from wherewhat.registry import resolve_method
+from wherewhat.registry import method_of, resolve_method
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.log import tensorboard_writer
 
@@ -77,7 +76,7 @@ def settle_config(
             settled["evaluation.embedding"] = saved.evaluation.embedding
         config = change_config(config, settled)
         _refuse_other_run(saved, config, folder.path)
-    if derived := config.spec.derived(config):
+    if derived := method_of(config).derived(config):
         config = change_config(config, derived)
     _check_extras(config)
     return config
@@ -91,7 +90,9 @@ def idle_settings(config: Config, preset: Preset | None, changes: Mapping[str, A
         written = flatten(preset if isinstance(preset, Mapping) else read_toml(Path(preset)))
         written = upgrade_settings(written)
         written.pop("base", None)
-        usual = flatten(load_config(config.spec.preset, {"method": config.method}).model_dump())
+        usual = flatten(
+            load_config(method_of(config).preset, {"method": config.method}).model_dump()
+        )
         names += [
             k
             for k, v in written.items()
@@ -115,7 +116,7 @@ def _config_for_tuning(model: str) -> Config:
 def _may_change(name: str, config: Config) -> bool:
     if name == "evaluation.embedding" and config.evaluation.every_kimg:
         return False  # The best model is chosen by comparing each fd with the earlier ones.
-    return name.startswith(_MAY_CHANGE + config.spec.may_change)
+    return name.startswith(_MAY_CHANGE + method_of(config).may_change)
 
 
 def _refuse_other_run(saved: Config, asked: Config, folder: Path) -> None:

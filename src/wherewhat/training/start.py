@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from wherewhat.config.schema import Config
 from wherewhat.data import Dataset
 from wherewhat.data.for_model import source_fingerprint, training_part
 from wherewhat.data.opening import open_request
 from wherewhat.data.settings import Request
 from wherewhat.errors import DataError, ModelError, SettingsError, TrainingError
+from wherewhat.methods.settings import Config
 from wherewhat.model.loading import load
+from wherewhat.registry import method_of
 from wherewhat.training.folder import Checkpoint, RunFolder
 
 logger = logging.getLogger(__name__)
@@ -119,10 +120,12 @@ def weights_for_tuning(
         )
     has, wanted = (
         shape.model_dump()
-        for shape in (model.header.architecture, config.spec.architecture(config))
+        for shape in (model.header.architecture, method_of(config).architecture(config))
     )
     differing = [name for name in has if has[name] != wanted.get(name)]
-    if differing and not isinstance(model.header.architecture, config.spec.earlier_architectures):
+    if differing and not isinstance(
+        model.header.architecture, method_of(config).earlier_architectures
+    ):
         raise ModelError(
             f"{start} differs from these settings in its {differing[0]}. "
             "Leave out --preset, --method and --resolution to take the model's own."

@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from wherewhat.config.schema import Config
 from wherewhat.errors import SettingsError, TrainingError
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.phase import Batch, Phase, Terms
 from wherewhat.methods.pictures import TrainingPictures
-from wherewhat.methods.precision import uses_bfloat16
+from wherewhat.methods.settings import Config
 from wherewhat.model.arguments import shape_text
 from wherewhat.nets.build import seeded_weights
 from wherewhat.protocols import Pictures
+from wherewhat.registry import method_of
 from wherewhat.seeds import derive_seed
 from wherewhat.training.compiling import Compiler
 from wherewhat.training.distributed import World
@@ -31,7 +31,7 @@ class Trainer:
         self.config, self.world = config, world
         self._pictures = TrainingPictures(pictures)
         with seeded_weights(config.seed):
-            self.setup = config.spec.build(config, self._pictures, world.device)
+            self.setup = method_of(config).build(config, self._pictures, world.device)
         self.average = copy.deepcopy(self.setup.model).requires_grad_(False)
         self.steps = 0
         self._slices = batch_slices(config, world.rank, world.size)
@@ -45,7 +45,7 @@ class Trainer:
             self._networks["schedule"] = self.setup.schedule.memory.requires_grad_(False)
         trained = (*self.setup.model.values(), *self.setup.helpers.values())
         self.compiler = Compiler(config.runtime, trained, world.device)
-        self._bfloat16 = uses_bfloat16(config, world.device)
+        self._bfloat16 = method_of(config).uses_bfloat16(config, world.device)
         self._averaged = tuple(self.average.parameters()), tuple(self.setup.model.parameters())
         stored = self.average.state_dict()
         self._copied = [
@@ -155,7 +155,7 @@ class Trainer:
         networks = copy.deepcopy(self.average).eval()
         networks.load_state_dict(self._model_so_far().state_dict())
         with seeded_weights(derive_seed(self.config.seed, "finish")):
-            self.config.spec.finish(networks, self._pictures, self.config)
+            method_of(self.config).finish(networks, self._pictures, self.config)
         return networks.state_dict() | self.setup.frozen.state_dict()
 
     def _model_so_far(self) -> nn.Module:
@@ -171,7 +171,7 @@ class Trainer:
 
     def start_from(self, weights: Mapping[str, Tensor], checkpoint: Mapping[str, Tensor]) -> None:
         """Take another model's weights, and the helpers of its checkpoint if they fit."""
-        self.config.spec.start_from(self.setup, weights)
+        method_of(self.config).start_from(self.setup, weights)
         self.average.load_state_dict(self.setup.model.state_dict())
         wanted = self.setup.helpers.state_dict(prefix="helpers.")
         if _misfit(wanted, checkpoint):
@@ -207,7 +207,7 @@ def _misfit(wanted: Mapping[str, Tensor], stored: Mapping[str, Tensor]) -> str |
 
 def batch_slices(config: Config, rank: int, processes: int) -> list[slice]:
     """The rows of the batch that one process takes, in the pieces it takes them."""
-    batch, group = config.batch, config.spec.group(config)
+    batch, group = config.batch, method_of(config).group(config)
     if group == batch > 1 and (processes > 1 or (config.runtime.micro_batch or batch) < batch):
         raise SettingsError(
             f"The loss of {config.method} needs the whole batch at once. "
@@ -216,7 +216,7 @@ def batch_slices(config: Config, rank: int, processes: int) -> list[slice]:
     if batch % (processes * group):
         raise SettingsError(
             f"{processes} processes cannot share a batch of {batch} in groups of {group}. Make "
-            f"{config.spec.batch_setting} a multiple of {processes * group}."
+            f"{config.batch_setting} a multiple of {processes * group}."
         )
     share, limit = batch // processes, config.runtime.micro_batch or batch
     if limit < group:

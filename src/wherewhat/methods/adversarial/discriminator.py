@@ -42,8 +42,8 @@ class Adversary:
         self.helpers = nn.ModuleDict({"discriminator": self._discriminator})
         self.remark = AUGMENTED * self._augmented
 
-    def fooling_loss(self, fake: Tensor, batch: Batch, draws: Draws) -> Tensor:
-        batch.kept["fake"] = fake.detach()
+    def generator_loss(self, fake: Tensor, batch: Batch, draws: Draws) -> Tensor:
+        batch.cache["fake"] = fake.detach()
         return softplus(-self._discriminator(self._shown(fake, draws)).float()).mean()
 
     def phases(self, redraw: Redraw, first_step: int = 0) -> list[Phase]:
@@ -53,7 +53,7 @@ class Adversary:
         adam = lazy_adam(weights, config.training, interval / (interval + 1) if with_r1 else 1.0)
 
         def loss(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
-            fake = batch.kept["fake"] if config.runtime.reuse_fakes else redraw(batch, draws)
+            fake = batch.cache["fake"] if config.runtime.reuse_fakes else redraw(batch, draws)
             both = torch.cat([self._shown(images, draws) for images in (fake, batch.real)])
             on_fake, on_real = self._discriminator(both).float().chunk(2)
             mean = (softplus(on_fake) + softplus(-on_real)).mean()

@@ -1,12 +1,16 @@
-"""Whether a set of N×C×R×R pictures shows an object that moves."""
+"""Whether a set of N×C×R×R pictures shows an object that moves or turns."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.methods.pictures import TrainingPictures
+from wherewhat.nets import placement
+from wherewhat.nets.dials.turning import best_turns, rings_of, turned
 
-_LEFT_AFTER_CENTRING = 0.75
+# The share of the variance that may be left once the pose is undone.
+_LEFT_AFTER_CENTRING, _LEFT_AFTER_TURNING = 0.75, 0.6
+_ROUNDS = 4
 _SAMPLE = 512
 _SIDE = 32
 
@@ -25,8 +29,17 @@ def object_moves(images: Tensor) -> bool:
     centres = torch.stack([ink.sum(2) @ places, ink.sum(1) @ places], dim=1)
     shifts = -(centres / ink.sum((1, 2)).clamp_min(1e-9)[:, None]).round().long()
     centred = torch.stack([x.roll(s, (1, 2)) for x, s in zip(images, shifts.tolist(), strict=True)])
-    return total_variance(centred) < _LEFT_AFTER_CENTRING * total_variance(images)
+    return _total_variance(centred) < _LEFT_AFTER_CENTRING * _total_variance(images)
 
 
-def total_variance(images: Tensor) -> float:
+def object_turns(images: Tensor) -> bool:
+    """True if the centred objects grow clearly more alike once each is turned to fit the rest."""
+    centred = placement.undo_dials(images, placement.measure_dials(images))
+    rings, upright = rings_of(centred), centred[:1]
+    for _ in range(_ROUNDS):
+        upright = turned(centred, -best_turns(rings, rings_of(upright).mean(0)))
+    return _total_variance(upright) < _LEFT_AFTER_TURNING * _total_variance(centred)
+
+
+def _total_variance(images: Tensor) -> float:
     return float(images.var(0, correction=0).sum())

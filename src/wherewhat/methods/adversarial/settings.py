@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from wherewhat.config.schema import (
+from wherewhat.methods.settings import (
     Config,
     NotNegative,
     Positive,

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from wherewhat.errors import SettingsError
 from wherewhat.methods.adversarial.settings import AdversarialConfig, GeneratorSettings
-from wherewhat.methods.halving import SMALLEST_SIZES, check_adapts, halvings, stretched
+from wherewhat.methods.halving import SMALLEST_SIZES, check_resolution, halvings, resized_widths
 from wherewhat.nets.critic import CriticShape
 from wherewhat.nets.layer_list import LayerList
 from wherewhat.nets.rows import CODE_KINDS, MAX_WIDTH, Row, parse_rows
@@ -54,7 +54,7 @@ def critic_of(config: AdversarialConfig, name: str) -> CriticShape:
             f"{name}.widths lists {len(shape.widths)} widths; "
             f"at {resolution} px it needs {len(shape.widths) + missing}."
         )
-    widths = [_widened(width, config) for width in stretched(shape.widths, missing)]
+    widths = [_widened(width, config) for width in resized_widths(shape.widths, missing)]
     return CriticShape(kind=shape.kind, widths=widths)
 
 
@@ -77,7 +77,7 @@ def _rows_at_resolution(config: AdversarialConfig) -> list[Row]:
         return parse_rows(lines)
     if sum(row.doublings for row in parse_rows(lines[repeated : repeated + 1])) != 1:
         raise SettingsError("generator.repeat_line must count, from 0, to a line that doubles.")
-    check_adapts(resolution, doublings)
+    check_resolution(resolution, doublings)
     repeats = [lines[repeated]] * (halvings(resolution) - doublings)
     return parse_rows(lines[:repeated] + repeats + lines[repeated + 1 :])
 

@@ -7,11 +7,10 @@ import torch
 
 from wherewhat.methods.adversarial.discriminator import Adversary
 from wherewhat.methods.adversarial.method import AdversarialMethod
-from wherewhat.methods.adversarial.pose import small_sample
+from wherewhat.methods.adversarial.pose import object_turns, small_sample
 from wherewhat.methods.adversarial.shapes import layer_list
 from wherewhat.methods.base import History, Problem, Remedy, Symptom
 from wherewhat.methods.dials.objective import MOST_AUTOMATIC_STARTS, DialAutoencoder, start_count
-from wherewhat.methods.dials.pose import object_turns
 from wherewhat.methods.dials.settings import DialConfig
 from wherewhat.methods.phase import Phase, Setup
 from wherewhat.methods.pictures import TrainingPictures

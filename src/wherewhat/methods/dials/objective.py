@@ -25,8 +25,8 @@ from wherewhat.methods.phase import Batch, Terms
 from wherewhat.nets.architecture import Architecture
 from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.dials.angles import BINS, bin_centres, directions_of
+from wherewhat.nets.dials.encoder import DialEncoder
 from wherewhat.nets.dials.generator import DialGenerator
-from wherewhat.nets.dials.reader import DialReader
 from wherewhat.seeds import derive_seed
 
 MOST_AUTOMATIC_STARTS = 6
@@ -67,7 +67,7 @@ class DialAutoencoder:
         config: DialConfig,
     ) -> None:
         generator, reader = model["generator"], model["recognizer"]
-        assert isinstance(generator, DialGenerator) and isinstance(reader, DialReader)
+        assert isinstance(generator, DialGenerator) and isinstance(reader, DialEncoder)
         self._generator, self._reader, self._adversary = generator, reader, adversary
         self._settings, self._batch = config.dials, config.batch
         self._styled = len(generator.has_mask) - generator.pose_codes
@@ -114,7 +114,7 @@ class DialAutoencoder:
             total = total + self._reader.compass.misfit(unposed)
         terms = {"reconstruction": error, "information": carried.sum()}
         if settings.sharpening and step >= self.sharpening_step:
-            terms["generator"] = self._adversary.fooling_loss(drawn.clamp(-1, 1), batch, draws)
+            terms["generator"] = self._adversary.generator_loss(drawn.clamp(-1, 1), batch, draws)
             total = total + settings.sharpening * terms["generator"]
         return total, terms
 

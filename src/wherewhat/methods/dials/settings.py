@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from wherewhat.config.schema import NotNegative, Positive, Section
 from wherewhat.methods.adversarial.settings import AdversarialConfig
+from wherewhat.methods.settings import NotNegative, Positive, Section
 
 
 class DialSettings(Section):

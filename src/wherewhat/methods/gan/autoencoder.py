@@ -5,18 +5,45 @@
 The centre of the picture counts most. The last term keeps real pictures' codes where G is trained.
 """
 
-import torch
-from torch import Tensor
+from collections.abc import Sequence
 
-from wherewhat.methods.critics import FeatureProbe
+import torch
+from torch import Tensor, nn
+
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.gan.fakes import Fakes
-from wherewhat.methods.perception import FIRST_BLOCK, Perception
+from wherewhat.methods.gan.networks import Fakes
+from wherewhat.methods.perception import FIRST_BLOCK, Perception, unit
 from wherewhat.methods.phase import Batch, Terms
 from wherewhat.nets.layout import centre_weights
 
 GROUP = 16
 _CODE_NOISE = 0.2
+
+
+class FeatureProbe(nn.Module):
+    """Predicts deep features linearly from the latents, so that what they see is a direction."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, latent_dim: int, examples: Sequence[Tensor], gain: float = 1.0) -> None:
+        super().__init__()
+        self._gain, targets = gain, self._targets(examples)
+        self.weight = nn.Parameter(torch.zeros(latent_dim, targets.shape[1]))
+        self.register_buffer("mean", targets.mean(0))
+        self.register_buffer("spread", targets.var(0, correction=0).mean().sqrt() + 1e-3)
+
+    def forward(self, latents: Tensor, features: Sequence[Tensor]) -> Tensor:
+        """The share of the features' variance that is not predicted."""
+        targets = (self._targets(features) - self.mean) / self.spread
+        # Converting so large a weight to bfloat16 and back would cost more than the product.
+        with torch.autocast(latents.device.type, enabled=False):
+            return (self._gain * latents @ self.weight - targets).square().mean()
+
+    @staticmethod
+    def _targets(features: Sequence[Tensor]) -> Tensor:
+        scaled = (unit(f) * (centre_weights(f) / f[0, 0].numel()).sqrt() for f in features)
+        return torch.cat([maps.flatten(1) for maps in scaled], dim=1)
 
 
 def autoencoder_loss(

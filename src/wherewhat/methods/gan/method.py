@@ -8,23 +8,21 @@ from torch import Tensor, nn
 from wherewhat.errors import SettingsError
 from wherewhat.methods.adversarial.discriminator import Adversary, lazy_adam
 from wherewhat.methods.adversarial.method import AdversarialMethod
-from wherewhat.methods.adversarial.projected import ProjectedAdversary
 from wherewhat.methods.adversarial.shapes import layer_list
 from wherewhat.methods.base import Remedy, Symptom
-from wherewhat.methods.critics import FeatureProbe
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.gan.autoencoder import GROUP, autoencoder_loss
-from wherewhat.methods.gan.fakes import Fakes
+from wherewhat.methods.gan.autoencoder import GROUP, FeatureProbe, autoencoder_loss
+from wherewhat.methods.gan.networks import Fakes
 from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_term
+from wherewhat.methods.gan.projected import ProjectedAdversary
 from wherewhat.methods.gan.settings import GanConfig
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.perception import Perception
 from wherewhat.methods.phase import Batch, Phase, Setup, Terms
 from wherewhat.methods.pictures import TrainingPictures
-from wherewhat.methods.precision import uses_bfloat16
 from wherewhat.methods.rates import DecayingRates
 from wherewhat.nets.build import place
-from wherewhat.nets.gan.networks import GanArchitecture
+from wherewhat.nets.gan import GanArchitecture
 from wherewhat.nets.layout import Layout
 
 _PROBE_GAIN = 0.05  # G's rate suits weights of size 1.
@@ -105,7 +103,7 @@ class Gan(AdversarialMethod[GanConfig]):
 
         def adversarial_loss(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
             fake, terms = self.code_term(fakes, batch, draws)
-            fooling = adversary.fooling_loss(fake, batch, draws)
+            fooling = adversary.generator_loss(fake, batch, draws)
             weights = config.loss.weights(batch.images_seen)
             if self.has_recognizer and weights["reconstruction"]:
                 terms["reconstruction"] = fakes.reconstruction_error(batch.real, draws)
@@ -121,8 +119,9 @@ class Gan(AdversarialMethod[GanConfig]):
 
         parameters = [*model.parameters(), *place(helpers, device).parameters()]
         loss = with_autoencoder if autoencodes else adversarial_loss
+        opt_g = _optimizer(model, parameters, config, self.uses_bfloat16(config, device))
         phases = [
-            Phase("generator", parameters, _optimizer(model, parameters, config, device), loss),
+            Phase("generator", parameters, opt_g, loss),
             *adversary.phases(
                 lambda _, draws: fakes.generator(*fakes.draw_inputs(draws)), first_step
             ),
@@ -141,7 +140,7 @@ class Gan(AdversarialMethod[GanConfig]):
 
 
 def _optimizer(
-    model: nn.Module, parameters: list[nn.Parameter], config: GanConfig, device: torch.device
+    model: nn.Module, parameters: list[nn.Parameter], config: GanConfig, bfloat16: bool
 ) -> torch.optim.Optimizer:
     training = config.training
     if training.optimizer == "adam":
@@ -153,7 +152,7 @@ def _optimizer(
         if name.endswith(".weight") and "gates" not in name and is_matrix(weight)
     ]
     rate = training.learning_rate * training.generator_rate_factor
-    return Muon(parameters, matrices, rate, uses_bfloat16(config, device))
+    return Muon(parameters, matrices, rate, bfloat16)
 
 
 class PsSc(Gan):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.gan.fakes import Fakes
+from wherewhat.methods.gan.networks import Fakes
 from wherewhat.methods.phase import Batch, Terms
 
 IMAGES_PER_CYCLE_STEP = 1000

@@ -1,7 +1,7 @@
 """The settings of the GANs: those of every adversarial method, and the section [autoencoder]."""
 
-from wherewhat.config.schema import NotNegative, Section
 from wherewhat.methods.adversarial.settings import AdversarialConfig
+from wherewhat.methods.settings import NotNegative, Section
 
 
 class AutoencoderSettings(Section):

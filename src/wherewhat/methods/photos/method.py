@@ -20,7 +20,6 @@ from wherewhat.methods.photos.preparation import prepare
 from wherewhat.methods.photos.schedule import PhotoSchedule
 from wherewhat.methods.photos.settings import PhotoConfig
 from wherewhat.methods.pictures import PictureSample, TrainingPictures
-from wherewhat.methods.precision import uses_bfloat16
 from wherewhat.nets.build import place
 from wherewhat.nets.photos.architecture import PhotoArchitecture
 from wherewhat.nets.photos.version1 import FirstPhotoArchitecture
@@ -127,7 +126,7 @@ class Photos(Method[PhotoConfig]):
             if is_matrix(weight) and "film" not in name and "flow" not in name
         ]
         weights, rate = list(trained.values()), config.training.learning_rate
-        optimizer = Muon(weights, matrices, rate, uses_bfloat16(config, device))
+        optimizer = Muon(weights, matrices, rate, self.uses_bfloat16(config, device))
         perception = Perception(architecture.layout, device)
         objective = Objective(config.photos, encoder, decoder, perception, values)
         return Setup(

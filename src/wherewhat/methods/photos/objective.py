@@ -11,9 +11,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from wherewhat.methods.critics import overshoot
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.perception import FIRST_BLOCK, Perception
+from wherewhat.methods.perception import FIRST_BLOCK, Perception, overshoot
 from wherewhat.methods.phase import Batch, Terms
 from wherewhat.methods.photos.settings import PhotoSettings
 from wherewhat.nets.photos.autoencoder import DetailEncoder, PhotoDecoder

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from wherewhat.config.schema import Config, NotNegative, Positive, Section, Switch
 from wherewhat.errors import SettingsError
+from wherewhat.methods.settings import Config, NotNegative, Positive, Section, Switch
 from wherewhat.nets.photos.architecture import (
     FEWEST_CODES,
     FEWEST_CONTROLS,

@@ -9,19 +9,71 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from wherewhat.methods.base import Method, Remedy, Symptom
 from wherewhat.methods.draws import Draws
+from wherewhat.methods.halving import check_resolution, halvings, resized_widths
 from wherewhat.methods.phase import Batch, Phase, Setup, Terms
 from wherewhat.methods.pictures import TrainingPictures
-from wherewhat.methods.vae.base import Vae
-from wherewhat.methods.vae.objective import Posterior, autoencoder_phase
-from wherewhat.methods.vae.penalties import covariance_of, distance_from_identity, total_correlation
+from wherewhat.methods.vae.objective import (
+    Posterior,
+    autoencoder_phase,
+    covariance_of,
+    distance_from_identity,
+    total_correlation,
+)
 from wherewhat.methods.vae.settings import VaeConfig
 from wherewhat.nets.build import place
-from wherewhat.nets.vae.networks import CodeDiscriminator
-
-_ANNEAL_KIMG_OF_TIMED_RUNS = 100.0
+from wherewhat.nets.vae import CodeDiscriminator, VaeArchitecture
+from wherewhat.sizes import height_width
 
 Loss = tuple[Tensor, Terms]
+
+_ANNEAL_KIMG_OF_TIMED_RUNS = 100.0
+_IGNORED = ("training.batch", "training.learning_rate")
+_OPTIONAL = ("vae.anneal_kimg", "vae.capacity_weight", "vae.discriminator_")
+
+
+class Vae(Method[VaeConfig]):
+    architecture_type = VaeArchitecture
+    settings = VaeConfig
+    preset = "quick-vae"
+    may_change = ("vae.learning_rate",)
+    rate_setting = "vae.learning_rate"
+    description = (
+        "A variational autoencoder trades the reconstruction error against the KL term, the "
+        "information that the codes carry. The first should fall while the second rises and "
+        "levels off; a KL near zero means that no code is used."
+    )
+    default_strength: float
+    """β, γ, λ or C where `vae.strength` gives none: the third of the study's six values."""
+    also_uses: tuple[str, ...] = ()
+
+    def strength(self, config: VaeConfig) -> float:
+        return self.default_strength if config.vae.strength is None else config.vae.strength
+
+    def ignored(self, config: VaeConfig) -> tuple[str, ...]:
+        return _IGNORED + tuple(name for name in _OPTIONAL if name not in self.also_uses)
+
+    def architecture(self, config: VaeConfig) -> VaeArchitecture:
+        vae, side = config.vae, height_width(config.data.resolution)[0]
+        check_resolution(side, least_doublings=1)
+        return VaeArchitecture(
+            resolution=side,
+            channels=config.data.channels or 3,
+            latent_dim=vae.latent_dim,
+            widths=resized_widths(vae.widths, halvings(side) - len(vae.widths)),
+            hidden=vae.hidden,
+        )
+
+    def group(self, config: VaeConfig) -> int:
+        return config.batch
+
+    def advice(self, symptom: Symptom, config: VaeConfig) -> Remedy | None:
+        if symptom == "dead":
+            weight = f"vae.pixel_weight={4 * config.vae.pixel_weight:g}"
+            text = "A heavier reconstruction term improves the pictures, though it may mix the codes."
+            return Remedy(text, ("--set", weight))
+        return super().advice(symptom, config)
 
 
 class OnePhaseVae(Vae):
@@ -118,13 +170,13 @@ class FactorVae(Vae):
         model = place(self.architecture(config).build(), device)
 
         def regulariser(posterior: Posterior, batch: Batch) -> Loss:
-            batch.kept["codes"] = posterior.sample.detach()
+            batch.cache["codes"] = posterior.sample.detach()
             correlation = discriminator(posterior.sample).mean()
             loss = posterior.kl + self.strength(config) * correlation
             return loss, {"total_correlation": correlation}
 
         def discriminator_loss(batch: Batch, draws: Draws) -> Loss:
-            joint = batch.kept["codes"]
+            joint = batch.cache["codes"]
             shuffled = joint.gather(0, draws.normal(joint.shape[1]).argsort(0))
             on_joint, on_shuffled = discriminator(torch.cat([joint, shuffled])).chunk(2)
             loss = (softplus(-on_joint) + softplus(on_shuffled)).mean() / 2
@@ -141,3 +193,6 @@ class FactorVae(Vae):
 
 def _discriminator(config: VaeConfig) -> CodeDiscriminator:
     return CodeDiscriminator(config.vae.latent_dim, config.vae.discriminator_width)
+
+
+VAES = (BetaVae(), FactorVae(), BetaTcVae(), DipVaeI(), DipVaeII(), AnnealedVae())

@@ -1,4 +1,4 @@
-"""What the six VAE baselines share: reconstruction, plus a regulariser of the posterior."""
+"""The VAEs' loss: reconstruction, plus a regulariser built from the measures at the end."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.phase import Batch, Phase, Terms
 from wherewhat.methods.vae.settings import VaeSettings
-from wherewhat.nets.gaussian import gaussian_kl
-from wherewhat.nets.vae.networks import Decoder, Encoder
+from wherewhat.nets.architecture import gaussian_kl
+from wherewhat.nets.vae import Decoder, Encoder
 
 
 @dataclass(frozen=True)
@@ -51,3 +51,23 @@ def autoencoder_phase(model: nn.ModuleDict, vae: VaeSettings, regulariser: Regul
     weights = list(model.parameters())
     adam = torch.optim.Adam(weights, vae.learning_rate, fused=True)
     return Phase("autoencoder", weights, adam, loss)
+
+
+def total_correlation(posterior: Posterior) -> Tensor:
+    """mean_j [log Σ_i q(z_j | x_i) − Σ_l log Σ_i q(z_jl | x_i)]: the estimate up to a constant."""
+    offsets = posterior.sample[:, None] - posterior.mean
+    # The Gaussians' 2π cancels between the two terms.
+    log_density = -(offsets.square() * (-posterior.log_variance).exp() + posterior.log_variance) / 2
+    return (log_density.sum(2).logsumexp(1) - log_density.logsumexp(1).sum(1)).mean()
+
+
+def covariance_of(means: Tensor) -> Tensor:
+    centred = means - means.mean(0)
+    return (centred[:, :, None] * centred[:, None]).mean(0)
+
+
+def distance_from_identity(covariance: Tensor, diagonal_weight: float) -> Tensor:
+    """Σ off-diagonal² + weight · Σ (diagonal − 1)²."""
+    diagonal = covariance.diagonal()
+    off_diagonal = (covariance - diagonal.diag()).square().sum()
+    return off_diagonal + diagonal_weight * (diagonal - 1).square().sum()

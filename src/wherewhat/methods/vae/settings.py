@@ -1,8 +1,10 @@
 """The settings of the VAEs."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
-from wherewhat.config.schema import Config, NotNegative, Positive, Section
+from wherewhat.methods.settings import Config, NotNegative, Positive, Section
 from wherewhat.nets.architecture import Widths
 from wherewhat.nets.rows import MAX_WIDTH
 
@@ -22,4 +24,6 @@ class VaeSettings(Section):
 
 
 class VaeConfig(Config):
+    batch_setting: ClassVar[str] = "vae.batch"
+
     vae: VaeSettings = VaeSettings()

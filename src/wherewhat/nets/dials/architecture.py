@@ -7,8 +7,8 @@ from torch import nn
 
 from wherewhat.errors import SettingsError
 from wherewhat.nets.critic import CriticShape
+from wherewhat.nets.dials.encoder import DialEncoder
 from wherewhat.nets.dials.generator import DialGenerator
-from wherewhat.nets.dials.reader import DialReader
 from wherewhat.nets.layer_list import LayerList
 from wherewhat.nets.rows import CODE_KINDS
 
@@ -27,5 +27,5 @@ class DialArchitecture(LayerList):
 
     def build(self) -> nn.ModuleDict:
         generator = DialGenerator(self)
-        reader = DialReader(self, self.recognizer, generator.dials)
+        reader = DialEncoder(self, self.recognizer, generator.dials)
         return nn.ModuleDict({"generator": generator, "recognizer": reader})

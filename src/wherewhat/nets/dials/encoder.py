@@ -23,7 +23,7 @@ _FINDER_GAIN = 0.15
 _SURE_LENGTH = 50.0
 
 
-class DialReader(nn.Module):
+class DialEncoder(nn.Module):
     """Maps images in [−1, 1] to N×d codes.
 
     It first finds the pose that Turn and Place give, and reads the other dials with that undone.

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.gan.settings import GanConfig
-from wherewhat.nets.gan.networks import Generator
+from wherewhat.nets.gan import Generator
 
 
 class Fakes:

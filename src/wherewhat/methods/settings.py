@@ -1,19 +1,17 @@
-"""The settings that every run has, whatever its method."""
+"""The settings that every method has. A method adds its own sections in a subclass."""
 
+from collections.abc import Mapping
 from operator import attrgetter
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from wherewhat.data.cropping import UNCROPPED, Crop
 from wherewhat.data.settings import parse_channel_choice
 from wherewhat.errors import SettingsError
+from wherewhat.files import PathLike
 from wherewhat.nets.architecture import MAX_RESOLUTION
-from wherewhat.registry import method_named
 from wherewhat.sizes import Resolution, height_width
-
-if TYPE_CHECKING:
-    from wherewhat.methods.base import Method
 
 DEFAULT_METHOD = "ps-sc"
 
@@ -24,6 +22,8 @@ NotNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Texts = str | list[str] | None
 Switch = Literal["auto", True, False]
+# The name of a preset, a TOML file, or the settings themselves.
+Preset = PathLike | Mapping[str, Any]
 
 
 class Section(BaseModel):
@@ -116,7 +116,9 @@ class EvaluationSettings(Section):
 
 
 class Config(Section):
-    """A method adds its own sections in a subclass."""
+    """A run's settings, as in its config.toml. docs/settings.md explains each."""
+
+    batch_setting: ClassVar[str] = "training.batch"
 
     format_version: Literal[2] = 2
     description: str = ""
@@ -128,15 +130,10 @@ class Config(Section):
     output: OutputSettings = OutputSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
 
-    @property
-    def spec(self) -> "Method":
-        """The object that `method` names."""
-        return method_named(self.method)
-
     def value(self, name: str) -> Any:
-        """Of the setting with this dotted name."""
+        """The value of the setting with this dotted name, such as "training.batch"."""
         return attrgetter(name)(self)
 
     @property
     def batch(self) -> int:
-        return self.value(self.spec.batch_setting)
+        return self.value(self.batch_setting)

@@ -1,0 +1,106 @@
+"""Our addition: D as small heads on a frozen ResNet-18, as in Projected GAN (Sauer et al. 2021).
+
+It already knows what photographs are made of, so it teaches G from the first steps, without R1.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from wherewhat.methods.adversarial.augmentation import augment
+from wherewhat.methods.adversarial.discriminator import AUGMENTED, Redraw
+from wherewhat.methods.adversarial.settings import AdversarialConfig
+from wherewhat.methods.draws import Draws
+from wherewhat.methods.muon import Muon, is_matrix
+from wherewhat.methods.perception import STAGE_3, Features, Perception, overshoot
+from wherewhat.methods.phase import Batch, Phase, Terms
+from wherewhat.nets.build import place
+
+_OVERSHOOT_WEIGHT = 10
+
+
+class DiscriminatorHead(nn.Module):
+    """One logit a place, from one layer of features, as in Projected GAN (Sauer et al. 2021)."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, examples: Tensor, width: int, hidden: int) -> None:
+        super().__init__()
+        _, channels, rows, columns = examples.shape
+        variance = examples.var((0, 2, 3), keepdim=True, correction=0)
+        self.register_buffer("mean", examples.mean((0, 2, 3), keepdim=True))
+        self.register_buffer("scale", (variance + 0.05 * variance.mean() + 1e-4).rsqrt())
+        stride = 2 if min(rows, columns) >= 6 else 1
+        self.first = nn.Conv2d(channels, width, stride, stride)
+        self.position = nn.Parameter(torch.zeros(1, width, rows // stride, columns // stride))
+        self.second, self.last = nn.Conv2d(width, hidden, 1), nn.Conv2d(hidden, 1, 1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        x = functional.leaky_relu(self.first((maps - self.mean) * self.scale) + self.position, 0.2)
+        return self.last(functional.leaky_relu(self.second(x), 0.2)).float()
+
+
+class ProjectedDiscriminator(nn.ModuleList):
+    """A head for each layer of features."""
+
+    def __init__(self, examples: Sequence[Tensor], width: int = 96, hidden: int = 64) -> None:
+        super().__init__(DiscriminatorHead(maps, width, hidden) for maps in examples)
+
+    def generator_loss(self, fake: Sequence[Tensor]) -> Tensor:
+        return self._error(fake, -1)
+
+    def loss(self, real: Sequence[Tensor], fake: Sequence[Tensor]) -> Tensor:
+        return self._error(real, -1) + self._error(fake, 1)
+
+    def optimizer(self, rate: float) -> Muon:
+        weights = list(self.parameters())
+        muon = Muon(weights, list(filter(is_matrix, weights)), rate)
+        muon.param_groups[0]["betas"] = (0.5, 0.99)
+        return muon
+
+    def _error(self, features: Sequence[Tensor], sign: int) -> Tensor:
+        logits = (head(maps) for head, maps in zip(self, features, strict=True))
+        return torch.stack([functional.softplus(sign * each).mean() for each in logits]).mean()
+
+
+class ProjectedAdversary:
+    def __init__(
+        self,
+        config: AdversarialConfig,
+        picture_count: int,
+        perception: Perception,
+        examples: Features,
+    ) -> None:
+        self._config, self._perception = config, perception
+        self._augmented = config.loss.augments(picture_count)
+        heads = ProjectedDiscriminator(examples.judged, *config.discriminator.widths)
+        self._heads = place(heads, examples.judged[0].device)
+        self.helpers = nn.ModuleDict({"discriminator": self._heads})
+        self.remark = AUGMENTED * self._augmented
+
+    def generator_loss(self, fake: Tensor, batch: Batch, draws: Draws) -> Tensor:
+        judged = self._judged(fake.clamp(-1, 1), batch, draws)
+        batch.cache["fake"] = [maps.detach() for maps in judged]
+        return self._heads.generator_loss(judged) + _OVERSHOOT_WEIGHT * overshoot(fake)
+
+    def phases(self, redraw: Redraw, first_step: int = 0) -> list[Phase]:
+        """It always reuses the fakes of G's step: their features are most of its cost."""
+
+        def loss(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+            if self._augmented:
+                real = self._judged(batch.real, batch, draws)
+            else:
+                real = self._perception.of_real(batch).judged
+            mean = self._heads.loss(real, batch.cache["fake"])
+            return mean, {"discriminator": mean}
+
+        muon = self._heads.optimizer(self._config.training.learning_rate)
+        weights = list(self._heads.parameters())
+        return [Phase("discriminator", weights, muon, loss, first_step=first_step)]
+
+    def _judged(self, images: Tensor, batch: Batch, draws: Draws) -> Sequence[Tensor]:
+        shown = augment(images, draws) if self._augmented else images
+        return self._perception(shown, STAGE_3, batch.images_seen).judged

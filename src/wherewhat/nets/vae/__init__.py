@@ -1,1 +1,0 @@
-"""The VAE baselines' encoder and decoder."""
