@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 import wherewhat
 from wherewhat.features.base import resized
 from wherewhat.features.resnet import load_resnet18
-from wherewhat.metrics.frechet import frechet_distance
+from wherewhat.metrics.quality import frechet_distance
 
 
 def main() -> None:

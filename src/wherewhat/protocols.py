@@ -130,6 +130,10 @@ class Pictures(Protocol):
     def factor_names(self) -> Sequence[str] | None: ...
 
     @property
+    def factor_values(self) -> Sequence[Sequence[str]] | None:
+        """For each factor, the value that each class index stands for."""
+
+    @property
     def fingerprint(self) -> str:
         """A hash of the pixels, in order. Labels do not enter it."""
 

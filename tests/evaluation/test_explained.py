@@ -6,7 +6,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 import wherewhat
-from wherewhat.evaluation import effort
+from wherewhat.evaluation import choice
 from wherewhat.evaluation.results import store_evaluation, stored_evaluations
 
 RNG = np.random.default_rng(0)
@@ -99,7 +99,7 @@ def test_so_is_a_rare_value(caplog):
 
 
 def test_many_codes_leave_out_what_takes_minutes_unless_it_is_named(monkeypatch):
-    monkeypatch.setattr(effort, "_MOST_WORK", dict.fromkeys(effort._MOST_WORK, 1000))
+    monkeypatch.setattr(choice, "_MOST_WORK", dict.fromkeys(choice._MOST_WORK, 1000))
     codes, factors = RNG.normal(size=(40, 40)), np.arange(40) % 2
     assert {"dci", "dci_fast", "sap"} < set(wherewhat.score_codes(codes, factors).skipped)
     assert "sap" in wherewhat.score_codes(codes, factors, "sap").scores

@@ -10,9 +10,7 @@ import wherewhat
 from wherewhat.features import Embedding
 from wherewhat.metrics.base import Job
 from wherewhat.metrics.embedded import generated_features, real_features
-from wherewhat.metrics.frechet import FD, frechet_distance
-from wherewhat.metrics.inception_score import inception_score
-from wherewhat.metrics.kernel import squared_discrepancy
+from wherewhat.metrics.quality import FD, frechet_distance, inception_score, squared_discrepancy
 from wherewhat.metrics.sizes import Sizes
 
 

@@ -7,8 +7,7 @@ import wherewhat
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import Distance, load_distance
 from wherewhat.metrics import path_sampling
-from wherewhat.metrics.tpl import traversal_length
-from wherewhat.metrics.typical import typical_distance
+from wherewhat.metrics.tpl import traversal_length, typical_distance
 
 
 def exact(patterns, points=50, span=8):

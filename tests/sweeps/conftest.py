@@ -17,7 +17,7 @@ def in_process(monkeypatch):
         for task in tasks:
             task.folder.mkdir(exist_ok=True)
             try:
-                job.carry_out(task, "cpu")
+                job.run_task(task, "cpu")
             except WherewhatError as error:
                 yield task, str(error)
             else:

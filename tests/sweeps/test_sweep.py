@@ -253,3 +253,18 @@ def test_data_options_choose_a_sweep_s_pictures_and_labels(tmp_path, in_process)
     assert table.runs[0]["scores"]["mig"] >= 0
     assert repr(table).startswith("<SweepTable: 1 of 1 runs finished, 0 failed, best ")
     assert "beta-vae_seed=0" in table._repr_html_()
+
+
+def test_runs_of_photos_are_scored_on_their_controls_and_for_obedience(tmp_path):
+    dinov2_or_skip()
+    np.save(tmp_path / "noise.npy", tiny.pixels(40))
+    cheap = {"distance": "pixel", "points": 3, "draws": 1, "samples": 10}
+    content = {"data": "noise.npy", "preset": "photos", "evaluate": cheap}
+    content["set"] = tiny.PHOTOS | {"data.resolution": 16}
+    (file := tmp_path / "sweep.toml").write_text(tomli_w.dumps(content))
+    (run,) = wherewhat.sweep(file, tmp_path / "out").runs
+    assert run["status"] == "done", run["reason"]
+    alone = wherewhat.evaluate(run["model"], metrics="obedience,tpl", **cheap)
+    assert alone.scores.items() <= run["scores"].items()
+    assert len(alone.metrics["tpl"].details["per_code"]) == 6
+    assert "obedience" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")

@@ -82,9 +82,9 @@ def test_every_tensor_stays_on_the_device(method, monkeypatch):
     header = Header(architecture=architecture, preprocessing=pictures.preprocessing)
     model = Model(header, architecture.build().state_dict(), META)
     with OneDevice():
-        images = model.drawing(torch.zeros(2, model.latent_dim, device=META), None)
+        images = model.generator_pass(torch.zeros(2, model.latent_dim, device=META), None)
         assert images.shape == (2, 3, 16, 16)
-        assert not model.can_encode or model.reading(images).shape == (2, model.latent_dim)
+        assert not model.can_encode or model.encoder_pass(images).shape == (2, model.latent_dim)
 
 
 @each_method

@@ -9,7 +9,7 @@ from wherewhat.data.sources import source_files
 from wherewhat.errors import SettingsError
 from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.files import PathLike, check_outputs, write_atomic
-from wherewhat.metrics.batches import require_count
+from wherewhat.metrics.batches import require_count, require_seed
 from wherewhat.selection.comparison import Comparison, compare_models
 from wherewhat.selection.tables import FORMATS
 
@@ -34,18 +34,37 @@ def compare(
     force: bool = False,
     **options: Unpack[DataOptions],
 ) -> Comparison:
-    """Score models on the same pictures, and give each score's mean and deviation over seeds.
+    """Score several models on the same pictures, for a table to publish.
 
-    `models` lists models, paths and folders of runs, or maps a row's title to its models. Runs
-    whose names differ only in a closing seed=N share a row, as do those given as "TITLE=PATH".
-    Each is scored `seeds` times, from `seed` on. Without `metrics`, those of tpl, fd, mig, dci_fast
-    and tad that apply are run. `out` is a .csv, .md or .tex file, or several. The other settings
-    are `evaluate`'s, and the options from `labels` on are `open_dataset`'s.
+    models: a list of models, paths and folders of runs, or a mapping from a row's title to its
+        models. Runs whose names differ only in a closing seed=N share a row, and so do those given
+        as "TITLE=PATH".
+    data: the pictures, perhaps labelled.
+    metrics: as in `evaluate`. By default those of tpl, fd, mig, dci_fast and tad that apply, and
+        obedience for a model with detail codes.
+    seeds: how many times each model is scored, with the seeds from `seed` on.
+    out: a .csv, .md or .tex file to write, or several.
+
+    The other settings are those of `evaluate`, and the options from `labels` on those of
+    `open_dataset`.
+
+    Returns a `Comparison`. Each of its `rows` has the `mean` and `deviation` of every score.
+
+    >>> compare({"ours": "runs/demo", "VAE": "sweeps/vae"}, "builtin:sprites", out="table.tex")
     """
-    arguments = dict(locals())
-    first = ScoreSettings.among(arguments)
+    first = ScoreSettings.checked(
+        distance=distance,
+        embedding=embedding,
+        protocol=protocol,
+        points=points,
+        draws=draws,
+        threshold=threshold,
+        samples=samples,
+        seed=seed,
+    )
     require_count("seeds", seeds, 1, 1000)
-    scorings = [first, *(first.among(arguments | {"seed": seed + n}) for n in range(1, seeds))]
+    scorings = [first.model_copy(update={"seed": seed + n}) for n in range(seeds)]
+    require_seed(scorings[-1].seed)
     files = [out] if isinstance(out, str) else out if isinstance(out, Sequence) else [out]
     paths = [Path(file).expanduser() for file in files if file is not None]
     for path in paths:
@@ -56,6 +75,6 @@ def compare(
     check_outputs(paths, source_files(models, data, options.get("labels")), force=force)
     result = compare_models(models, data, options, metrics, scorings, device)
     for path in paths:
-        text = getattr(result.table(), FORMATS[path.suffix.lower()])()
+        text = FORMATS[path.suffix.lower()](result.table())
         write_atomic(path, text.encode(errors="replace"))
     return result

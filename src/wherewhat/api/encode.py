@@ -1,5 +1,6 @@
 """Turning pictures into codes."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Unpack
@@ -25,6 +26,8 @@ from wherewhat.model.directions import position
 from wherewhat.model.loading import as_model
 from wherewhat.protocols import CodeModel
 
+_CALIBRATION = 32  # pictures
+
 
 @takes_data_options
 def encode(
@@ -33,19 +36,26 @@ def encode(
     out: PathLike | None = None,
     *,
     factors_out: PathLike | None = None,
+    fast: bool = False,
     batch_size: int | None = None,
     device: str = "auto",
     force: bool = False,
     **options: Unpack[DataOptions],
 ) -> np.ndarray:
-    """The N×d float32 codes of the data's pictures, in its order.
+    """Encode every picture of a data set.
 
+    model: a run folder, a model file, or what `load` or `wrap` returned.
+    data: the pictures, as `open_dataset` takes them.
     out: a .npy file of the codes, or a .csv table with a row for each picture: its `file`, its
         codes under their names, its value on each taught control, and its labels.
     factors_out: a .npy or .csv file for the labels, which are then left out of `out`.
+    fast: run a `photos` model's backbone in 8-bit integers, on an x86 CPU. The codes then differ
+        slightly from those that `evaluate` and `model.encode` give.
 
     `score` reads both files. The options from `labels` on are those of `open_dataset`. The data
     that a run was trained on gets that run's labels, unless others are given.
+
+    Returns N×latent_dim float32 codes, in the data's order. The controls come first.
 
     >>> codes = encode("runs/faces", "photos/", "table.csv")
     """
@@ -61,7 +71,10 @@ def encode(
     if factors_out is not None and labels is None:
         raise DataError("This data has no labels to write. Give --labels, or drop --factors-out.")
 
-    codes = Encodings(model, pictures, batch_size)(np.arange(len(pictures))).astype(np.float32)
+    rows = np.arange(len(pictures))
+    if fast:
+        model = model.accelerated(pictures.images(rows[:: math.ceil(len(rows) / _CALIBRATION)]))
+    codes = Encodings(model, pictures, batch_size)(rows).astype(np.float32)
     if out is not None:
         others = [(name, _readings(model, name, codes)) for name in model.controls]
         if labels is not None and factors_out is None:

@@ -34,18 +34,42 @@ def evaluate(
     device: str = "auto",
     **options: Unpack[DataOptions],
 ) -> Evaluation:
-    """Measure a model or the path of one. The result is stored in its run folder, if it has one.
+    """Measure a model's disentanglement and image quality.
 
-    Without `metrics`, all that apply are run but fid, kid, is, feature_gap, tad, infom, infoc and
-    infoe, and any that would take minutes for many codes; a metric named here that cannot run is an
-    error. One of your own is named as "package.module:spec".
-    Without `data`, a trained model's own data is used if it is still there: the pictures that
-    training held out, or else all. `protocol` names the sample counts; `points`, `draws` and
-    `threshold` replace its TPL settings, and `samples` its counts of generated pictures.
+    model: a run folder, a model file, or what `load` or `wrap` returned.
+    data: real pictures, perhaps labelled. By default the pictures that training held out, or else
+        all the training pictures, if they are still there.
+    metrics: names, as a list or as "a,b"; your own as "package.module:spec". A named metric that
+        cannot run is an error. By default all that apply are run, except fid, kid, is,
+        feature_gap, tad, infom, infoc, infoe and any that would take minutes. Obedience is a
+        default only for a model with detail codes.
+    distance: the perceptual distance for tpl and ppl.
+    embedding: the network for fd, kd and feature_gap.
+    protocol: a named set of sample counts: "quick", "training" or "paper".
+    points, draws, threshold: replace the protocol's TPL settings; see `tpl`.
+    samples: replaces the protocol's numbers of generated pictures.
+
     The options from `labels` on are those of `open_dataset`.
+
+    Returns an `Evaluation`, which is also stored in the model's run folder. Its `scores` map names
+    to numbers, and its `metrics` hold each one's settings and details.
+
+    >>> evaluate("runs/demo", metrics="mig,tpl").scores["mig"]
     """
-    settings, wanted = ScoreSettings.among(locals()), catalogue.requested(metrics)
+    settings = ScoreSettings.checked(
+        distance=distance,
+        embedding=embedding,
+        protocol=protocol,
+        points=points,
+        draws=draws,
+        threshold=threshold,
+        samples=samples,
+        seed=seed,
+    )
+    wanted = catalogue.requested(metrics)
     model, pictures = as_model(model, device), None
+    if metrics is None:
+        wanted += catalogue.defaults_for(model)
     if data is not None:
         pictures = data_with_run_labels(model, data, **options)
     elif any_needs(wanted, "pictures", "labels") or Options.of(options).given():
@@ -63,21 +87,31 @@ def tpl(
     points: int | None = None,
     draws: int | None = None,
     *,
-    protocol: str | None = None,
+    protocol: str = "quick",
     threshold: float | None = None,
     seed: int = 0,
     batch_size: int | None = None,
     device: str = "auto",
 ) -> TraversalLength:
-    """Traversal Perceptual Length: `.total`, and each code's `.per_code`, `.spread` and `.active`.
+    """Traversal Perceptual Length: how far the picture travels as each control is swept.
 
-    Lower is better among models with as many active codes and like image quality. `threshold`
-    replaces the relative rule for active codes. `protocol` names points, draws and threshold, and
-    each of them that is given wins. The default, "quick", has 50 points and 10 draws.
+    TPL = Σ_i E_c Σ_n d(G(c with c_i = t_n), G(c with c_i = t_n+1)), over the active codes i. Lower
+    is better only among models with as many active codes and similar image quality.
+
+    model: a run folder, a model file, or what `load` or `wrap` returned.
+    distance: d, which is "resnet18", "lpips-vgg" or "pixel".
+    points: the number of evenly spaced values t_n. The protocol "quick" has 50.
+    draws: the number of traversals of each code. The protocol "quick" has 10.
+    protocol: gives whichever of `points`, `draws` and `threshold` you leave out.
+    threshold: the length above which a code is active. By default it is 2% of the longest.
+
+    Returns `total` and `standard_error`, and for each control `per_code`, `spread` and `active`.
+
+    >>> tpl("runs/demo").total
     """
-    settings = ScoreSettings.model_construct(
+    settings = ScoreSettings.checked(
         distance=distance,
-        protocol=protocol or "quick",
+        protocol=protocol,
         points=points,
         draws=draws,
         threshold=threshold,

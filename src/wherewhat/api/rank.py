@@ -26,16 +26,32 @@ def rank(
     device: str = "auto",
     **options: Unpack[DataOptions],
 ) -> Ranking:
-    """Order models, their paths, or a folder of runs, best first.
+    """Order models, best first. By default no labels are read.
 
-    `by` is "merit", "udr", or any metric or score of `evaluate`; labels are read only if it needs
-    them. "auto" is merit on photographs, and otherwise "tpl". Without `data`, models of photographs
-    are judged on the data that they were trained on. A run with a holdout is scored on that.
+    models: a list of models or their paths, or a folder of runs.
+    data: real pictures to judge on. Where they are needed, the default is the training data. A run
+        with a holdout is scored on its held-out pictures.
+    by: "merit", "udr", or any metric or score of `evaluate`, such as "obedience". "auto" is merit
+        on photographs, and otherwise "tpl".
+    min_active: a model with fewer active codes goes to the end.
+    max_fd_ratio: so does one whose fd is over this multiple of the median. Both limits default to
+        following the best model, and are off for a metric that reads real pictures or labels.
 
-    Unless real pictures or labels give the score, models with too few active codes go to the end,
-    and with `data` so do those whose pictures are clearly worse than the best. `min_active` and
-    `max_fd_ratio` (of the median fd) replace the two bars. The other settings are `evaluate`'s, and
-    a stored result that matches is reused. The options from `labels` on are `open_dataset`'s.
+    The other settings are those of `evaluate`, and the options from `labels` on those of
+    `open_dataset`. A stored TPL, fd or feature gap with the same settings is reused.
+
+    Returns a `Ranking`: `best`, the whole `ranking` with each model's scores, and any `doubts`.
+
+    >>> rank(["runs/a", "runs/b"]).best
     """
-    settings = ScoreSettings.among(locals())
+    settings = ScoreSettings.checked(
+        distance=distance,
+        embedding=embedding,
+        protocol=protocol,
+        points=points,
+        draws=draws,
+        threshold=threshold,
+        samples=samples,
+        seed=seed,
+    )
     return rank_models(models, data, options, by, min_active, max_fd_ratio, settings, device)

@@ -18,12 +18,19 @@ def score_codes(
     split: str = "shuffled",
     seed: int = 0,
 ) -> Evaluation:
-    """Score N×D codes against N×K factors, using every row.
+    """The supervised scores of codes that you have computed yourself. Every row is used.
 
-    Each distinct value of a factor is a class, unless it is a continuous measurement; NaN, and −1
-    among class indices, mark a missing label. Two pandas frames are paired by their index.
-    `dci` and `sap` train on two thirds of the rows: random ones, or with split="ordered" the
-    first. Without `metrics`, all that apply are run but tad, infom, infoc and infoe.
+    codes: N×D, as an array, a tensor or a pandas frame.
+    factors: N×K. Each distinct value is a class, unless the factor is a continuous measurement.
+        NaN, and −1 among class indices, mark a missing label. Two frames are paired by their index.
+    metrics: names, as a list or as "a,b". By default all that apply, except tad, infom, infoc
+        and infoe.
+    split: which two thirds of the rows dci and sap train on: random ones ("shuffled"), or the
+        first ("ordered").
+
+    Returns an `Evaluation`, as `evaluate` does.
+
+    >>> score_codes(codes, factors, "mig,dci_fast").scores
     """
     wanted, labels = code_metrics(metrics, split, seed), array_labels(factors)
     if (rows := frame_rows(codes, factors)) is not None:
@@ -46,12 +53,27 @@ def score(
     include: str | Sequence[str] | None = None,
     exclude: str | Sequence[str] | None = None,
 ) -> Evaluation:
-    """`score_codes` for npy or npz files, and for tables in any format that `labels` takes.
+    """`score_codes` for files. Rows are paired by key if both files have one, and else in order.
 
-    Rows are paired by key where both files have one, and otherwise in order. `columns` picks the
-    labels. The options after it are those of `open_dataset`, with the codes' keys as the paths.
+    codes, factors: npy or npz files, or tables in any format that `open_dataset` takes as labels.
+    columns: the labels to keep.
+
+    The options after `columns` are those of `open_dataset`, with the codes' keys as the paths.
+
+    Returns an `Evaluation`, as `evaluate` does.
+
+    >>> score("codes.csv", "labels.csv", "mig", columns="shape,size").scores
     """
-    options = Options.of(locals() | {"factors": columns})
+    options = Options.of(
+        {
+            "factors": columns,
+            "labels_from_path": labels_from_path,
+            "key": key,
+            "where": where,
+            "include": include,
+            "exclude": exclude,
+        }
+    )
     wanted, paired = code_metrics(metrics, split, seed), read_paired(codes, factors, options)
     result = score_labelled(
         paired.codes, paired.labels, wanted, metrics is not None, split, seed, paired.code_names

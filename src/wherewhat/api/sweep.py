@@ -23,12 +23,20 @@ def sweep(
     force: bool = False,
     **options: Unpack[DataOptions],
 ) -> SweepTable:
-    """Train and measure every run of a sweep file that `out` does not hold yet, and rank them.
+    """Train, measure and rank a grid of methods, settings and seeds. Call it again to resume.
 
-    `data` replaces the file's. `shard`, as "I/N" with I from 0, takes every N-th run. `ray` is the
-    address of a cluster to run on. `dry_run` only checks and lists. `force` trains again the runs
-    whose settings have changed. A run that fails is listed in the result, and raises nothing.
-    The options from `labels` on are `open_dataset`'s, and win over the file's.
+    file: the TOML file that lists the runs.
+    out: the folder for the runs, their table and their report.
+    data: replaces the file's. So do the options from `labels` on, which are `open_dataset`'s.
+    workers: how many runs train at once. By default one for each GPU, or else for each core.
+    shard: "I/N" takes every N-th run, with I counting from 0.
+    ray: the address of a running Ray cluster.
+    dry_run: only check the file and list the runs.
+    force: train again the runs whose settings have changed.
+
+    Returns a `SweepTable` with `runs`, `best` and `failed`. A run that fails raises nothing.
+
+    >>> sweep("sweep.toml", "sweeps/a").best
     """
     path, folder = Path(file).expanduser(), Path(out).expanduser().resolve()
     chosen = Options.of(options).given()

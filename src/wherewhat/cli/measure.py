@@ -76,7 +76,8 @@ def evaluate(
         typer.Option(
             metavar="A,B",
             help=f"From tpl, locality, ppl, fd, kd, {_SUPERVISED} (default: all that apply), "
-            f"and fid, kid, is, feature_gap, {_ON_REQUEST}, or your own as package.module:spec.",
+            f"obedience (a default for photos), fid, kid, is, feature_gap, {_ON_REQUEST}, "
+            "or your own as package.module:spec.",
         ),
     ] = None,
     batch_size: BatchSizeOption = None,
@@ -101,6 +102,9 @@ def encode(
     factors_out: Annotated[
         Path | None, typer.Option(metavar="FACTORS", help="Write the labels here instead.")
     ] = None,
+    fast: Annotated[
+        bool, typer.Option("--fast", help="A photos model on a CPU: use int8, which is less exact.")
+    ] = False,
     batch_size: BatchSizeOption = None,
     device: DeviceOption = "auto",
     force: ForceOption = False,
@@ -154,7 +158,7 @@ def _show(result: "Evaluation", as_json: bool) -> None:
         _print_tables(result)
     for reason in dict.fromkeys(result.skipped.values()):
         names = [name for name, why in result.skipped.items() if why == reason]
-        console.print(f"Skipped {', '.join(names)}: {'each ' * (len(names) > 1)}{reason}")
+        console.print(f"Skipped {', '.join(names)}: {'each ' if len(names) > 1 else ''}{reason}")
     if result.path:
         console.print(f"Stored in {result.path}")
 

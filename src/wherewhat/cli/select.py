@@ -79,7 +79,7 @@ def rank(
     by: Annotated[
         str,
         typer.Option(
-            help="merit, udr, a metric or score of evaluate, or package.module:spec. "
+            help="merit, udr, any score of evaluate (such as obedience), or package.module:spec. "
             "auto is merit on photographs, and otherwise tpl."
         ),
     ] = "auto",
@@ -116,7 +116,10 @@ def compare(
     data: Annotated[str, typer.Option(help="The pictures to score on, perhaps labelled.")],
     metrics: Annotated[
         str | None,
-        typer.Option(metavar="A,B", help="As in evaluate. Default: tpl, fd, mig, dci_fast, tad."),
+        typer.Option(
+            metavar="A,B",
+            help="As in evaluate. Default: tpl, fd, mig, dci_fast, tad, and for photos obedience.",
+        ),
     ] = None,
     seeds: Annotated[int, typer.Option(help="Score each model with this many seeds.")] = 1,
     out: Annotated[
@@ -147,7 +150,10 @@ def _print_ranking(ranking: "list[Ranked]", by: str) -> None:
     names = shown_scores(ranking, by)
     print_table(
         ("rank", "model", *names),
-        [(f"{r.rank}{'*' * bool(r.reason)}", r.model, *map(r.scores.get, names)) for r in ranking],
+        [
+            (f"{r.rank}{'*' if r.reason else ''}", r.model, *map(r.scores.get, names))
+            for r in ranking
+        ],
     )
     for one in ranking:
         if one.reason:

@@ -81,7 +81,7 @@ def _from_words(viewing: Viewing) -> list[Suggestion]:
 def _from_labels(model: CodeModel, pictures: Dataset) -> list[Suggestion]:
     """Each active code goes to the factor it tells most about, if it is among the best for it."""
     assert pictures.factors is not None
-    encodings = Encodings(model, pictures)
+    encodings = Encodings(model, pictures).controls
     labelled = LabelledCodes(
         encodings, pictures.factors, pictures.factor_names, pictures.factor_values, limit=10_000
     )

@@ -29,7 +29,7 @@ def preprocessing_of(model: CodeModel) -> Preprocessing:
         channels, height, width = model.generate(torch.zeros(1, model.latent_dim)).shape[1:]
     if max(height, width) > MAX_RESOLUTION:
         raise ModelError(
-            f"Pictures are read at up to {MAX_RESOLUTION} px a side, and this model draws "
+            f"Pictures are read at up to {MAX_RESOLUTION} px a side, and this model generates "
             f"{width}×{height}. Scale them down in generate."
         )
     size = parse_resolution((width, height))

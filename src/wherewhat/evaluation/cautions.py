@@ -23,9 +23,12 @@ def label_notes(labelled: LabelledCodes, metrics: Collection[str]) -> list[str]:
     if bins := {f.name: len(np.unique(f.bins)) for f in labelled.kinds if f.bins is not None}:
         names = some([f"{name} ({count} bins)" for name, count in bins.items()], 5)
         binned, fitted = ([m for m in ms if m in metrics] for ms in (_TAKE_BINS, _TAKE_NUMBERS))
-        ways = [f"Binned for {', '.join(binned)}."] * bool(binned)
-        ways += [f"Fitted by regression, and scored by R², in {', '.join(fitted)}."] * bool(fitted)
-        notes.append(" ".join([f"Continuous: {names}.", *ways]))
+        note = f"Continuous: {names}."
+        if binned:
+            note += f" Binned for {', '.join(binned)}."
+        if fitted:
+            note += f" Fitted by regression, and scored by R², in {', '.join(fitted)}."
+        notes.append(note)
     gaps = (labelled.factors[labelled.rows()] < 0).sum(axis=0)
     if lacking := [f"{name} ({n:,})" for name, n in zip(labelled.names, gaps, strict=True) if n]:
         notes.append(f"Missing values, left out for that label alone: {some(lacking, 5)}.")

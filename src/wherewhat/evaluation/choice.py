@@ -1,12 +1,16 @@
-"""Which metrics apply to a model, to data, or to saved codes. Every command asks here."""
+"""Which metrics apply to a model, to data or to saved codes, and which are quick enough to run."""
 
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from wherewhat.errors import DataError, ModelError, WherewhatError
 from wherewhat.metrics.base import Job, Metric, Need, any_needs
 from wherewhat.metrics.labelled import Encodings, LabelledCodes
+from wherewhat.metrics.many_codes import MOST_SHOWN_ALIKE
+from wherewhat.metrics.sizes import Sizes
 from wherewhat.metrics.tad import two_valued
 from wherewhat.protocols import CodeModel, Pictures
 
@@ -14,6 +18,10 @@ from wherewhat.protocols import CodeModel, Pictures
 Lacks = dict[Need, WherewhatError]
 
 _MET_BY_CODES = {"encoder", "labels", "two factors", "attributes", "two codes"}
+# Codes × classifiers × rows that take about half a minute on one core.
+_MOST_WORK = {"dci": 2e6, "dci_fast": 8e6, "sap": 20e6}
+_TRAVERSALS = 100
+_LOCALITY_DRAWS = 32
 
 
 def applicable(
@@ -45,10 +53,12 @@ def choose(
         assert pictures is not None and pictures.factors is not None
         try:
             job.labelled = LabelledCodes(
-                Encodings(job.model, pictures, job.batch_size) if trained else np.zeros_like,
+                Encodings(job.model, pictures, job.batch_size).controls
+                if trained
+                else np.zeros_like,
                 pictures.factors,
                 pictures.factor_names,
-                getattr(pictures, "factor_values", None),
+                pictures.factor_values,
                 seed=job.seed,
                 limit=job.sizes.labelled_rows,
             )
@@ -64,7 +74,7 @@ def scores_codes(metric: Metric) -> bool:
 
 
 def model_lacks(model: CodeModel) -> Lacks:
-    lacks = codes_lack(model.latent_dim)
+    lacks = codes_lack(model.control_count)
     if not model.can_generate:
         lacks["generator"] = ModelError("a generator, and this model has none.")
     if not model.can_encode:
@@ -74,8 +84,8 @@ def model_lacks(model: CodeModel) -> Lacks:
     return lacks
 
 
-def codes_lack(latent_dim: int) -> Lacks:
-    if latent_dim > 1:
+def codes_lack(count: int) -> Lacks:
+    if count > 1:
         return {}
     return {"two codes": DataError("at least two codes, to compare the best with the second best.")}
 
@@ -106,3 +116,38 @@ def _pictures_lack(pictures: Pictures | None) -> Lacks:
             "labels, and this data has none. Attach them with --labels or --labels-from-path."
         )
     return lacks
+
+
+def affordable(
+    job: Job, metrics: Sequence[Metric], codes: int
+) -> tuple[list[Metric], dict[str, str]]:
+    """The metrics that nobody named, less those that would take minutes; and why not those."""
+    slow = {
+        metric.name: f"takes minutes with {codes} codes and these labels. Name it in --metrics."
+        for metric in metrics
+        if codes > MOST_SHOWN_ALIKE
+        and metric.name in _MOST_WORK
+        and codes * _fitted_rows(job, metric.name) > _MOST_WORK[metric.name]
+    }
+    return [metric for metric in metrics if metric.name not in slow], slow
+
+
+def with_fewer_draws(sizes: Sizes, codes: int) -> Sizes:
+    """TPL and locality add up over the codes, so their errors depend on the draws in all."""
+    if codes <= MOST_SHOWN_ALIKE:
+        return sizes
+    draws = min(sizes.tpl_draws, max(math.ceil(_TRAVERSALS / codes), 2))
+    return replace(sizes, tpl_draws=draws, locality_draws=_LOCALITY_DRAWS)
+
+
+def _fitted_rows(job: Job, metric: str) -> int:
+    labelled = job.labelled
+    rows = labelled.rows(job.sizes.dci_rows if metric == "dci" else job.sizes.classifier_rows)
+    if metric == "dci_fast":
+        return len(rows) * len(labelled.kinds)
+    # The other two fit one classifier for each class, or a single one for two.
+    classes = [len(np.unique(column[column >= 0])) for column in labelled.factors[rows].T]
+    fits = (
+        1 if f.continuous or n == 2 else n for f, n in zip(labelled.kinds, classes, strict=True)
+    )
+    return len(rows) * sum(fits)

@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _KEY = "file"
 END_OF_CODES = "row_in_data"
+DETAIL_PREFIX = "detail_code_"
 
 # Each with its title and its cells.
 Columns = Sequence[tuple[str, Iterable[str]]]
@@ -52,8 +53,16 @@ def write_codes(
     """In a CSV file the `others` follow a column that tells `score` where the codes end."""
     if path.suffix.lower() == ".npy":
         write_array(path, codes)
+        if model.control_count < model.latent_dim:
+            logger.info(
+                "Only the first %d columns of %s are controls. To score them alone, write a .csv.",
+                *(model.control_count, path),
+            )
         return
-    titles = [title or f"code_{code}" for code, title in enumerate(code_titles(model))]
+    titles = [
+        title or (f"code_{code}" if code < model.control_count else f"{DETAIL_PREFIX}{code}")
+        for code, title in enumerate(code_titles(model))
+    ]
     header = [f"{title} (named)" if title == END_OF_CODES else title for title in titles]
     if others:
         others = [(END_OF_CODES, map(str, range(len(codes)))), *others]

@@ -9,8 +9,13 @@ import numpy as np
 
 from wherewhat.data.labels import MISSING, Labels, as_numbers, rank_columns
 from wherewhat.errors import DataError, SettingsError, require_known
-from wherewhat.evaluation.choice import applicable, codes_lack, labels_lack, scores_codes
-from wherewhat.evaluation.effort import affordable
+from wherewhat.evaluation.choice import (
+    affordable,
+    applicable,
+    codes_lack,
+    labels_lack,
+    scores_codes,
+)
 from wherewhat.evaluation.results import Evaluation
 from wherewhat.evaluation.run import explained, run_metrics
 from wherewhat.metrics import catalogue

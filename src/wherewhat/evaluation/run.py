@@ -10,9 +10,8 @@ from typing import Any
 
 from wherewhat.errors import DataError
 from wherewhat.evaluation.cautions import label_notes, small_sample
-from wherewhat.evaluation.choice import choose
+from wherewhat.evaluation.choice import affordable, choose, with_fewer_draws
 from wherewhat.evaluation.code_files import code_titles
-from wherewhat.evaluation.effort import affordable, with_fewer_draws
 from wherewhat.evaluation.results import Evaluation, MetricResult, store_evaluation
 from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.metrics.base import Job, Metric, any_needs
@@ -47,9 +46,9 @@ def evaluate_model(
     chosen, skipped = choose(job, metrics, insist=insist)
     if alone and settings.protocol == "quick":
         if settings.draws is None:
-            job.sizes = with_fewer_draws(job.sizes, model.latent_dim)
+            job.sizes = with_fewer_draws(job.sizes, model.control_count)
         if not insist:
-            chosen, slow = affordable(job, chosen, model.latent_dim)
+            chosen, slow = affordable(job, chosen, model.control_count)
             skipped |= slow
     if not chosen:
         raise DataError(f"No metric applies: the model has no generator, and mig {skipped['mig']}")
@@ -124,6 +123,7 @@ def _describe_model(model: CodeModel) -> dict[str, Any]:
         "path": path and str(path),
         "fingerprint": model.fingerprint,
         "latent_dim": model.latent_dim,
+        "control_count": model.control_count,
         "resolution": generated_resolution(model) if model.can_generate else None,
         "device": str(model.device),
     }

@@ -23,7 +23,7 @@ from wherewhat.data.tables import Table, read_table
 from wherewhat.data.tables.header import Row
 from wherewhat.data.tables.numbers import is_number
 from wherewhat.errors import DataError, SettingsError
-from wherewhat.evaluation.code_files import END_OF_CODES, as_text_cell
+from wherewhat.evaluation.code_files import DETAIL_PREFIX, END_OF_CODES, as_text_cell
 from wherewhat.evaluation.codes import array_labels, require_same_rows
 from wherewhat.files import PathLike
 
@@ -148,9 +148,7 @@ def _read_array(path: Path, kind: str) -> np.ndarray:
 
 
 def _table_codes(table: Table, factors: Table | None, named: str | None) -> _Codes:
-    if table.header and END_OF_CODES in table.header:
-        end = table.header.index(END_OF_CODES)
-        table = replace(table, header=table.header[:end], columns=table.columns[:end])
+    table = _without_extras(table)
     shared = set() if factors is None else _key_titles(factors)
     kinds = {
         k: kind
@@ -179,6 +177,20 @@ def _table_codes(table: Table, factors: Table | None, named: str | None) -> _Cod
         _refuse_unless_in_order(table, keys, factors)
         keys = None
     return _Codes(np.stack(columns, axis=1), names, keys, table)
+
+
+def _without_extras(table: Table) -> Table:
+    """Less what `encode` writes beside the controls: detail codes, taught controls and labels."""
+    if not (header := table.header):
+        return table
+    end = header.index(END_OF_CODES) if END_OF_CODES in header else len(header)
+    kept = [k for k in range(end) if not re.fullmatch(rf"{DETAIL_PREFIX}\d+", header[k])]
+    if len(kept) < end:
+        logger.info("The %d detail codes of %s are not scored.", end - len(kept), table.name)
+    if len(kept) == len(header):
+        return table
+    columns = [table.columns[k] for k in kept]
+    return replace(table, header=[header[k] for k in kept], columns=columns)
 
 
 def _hardly_repeats(table: Table, column: int) -> bool:

@@ -1,7 +1,7 @@
 """One way of measuring that many models share, so that their scores can be compared."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
@@ -35,9 +35,9 @@ class ScoreSettings(BaseModel):
     seed: int = 0
 
     @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> Self:
-        """Those of a function's arguments that are settings, checked."""
-        settings = cls.model_construct(**{name: arguments[name] for name in cls.model_fields})
+    def checked(cls, **values: Any) -> Self:
+        """Settings from a caller's arguments, which may be NumPy numbers. Bad ones are refused."""
+        settings = cls.model_construct(**values)
         settings.job()
         return settings
 

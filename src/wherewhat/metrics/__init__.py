@@ -1,4 +1,4 @@
-"""The metrics, one a file. The names here are what a new metric is made from."""
+"""The metrics. The names here are what a new metric is made from."""
 
 from wherewhat.metrics.base import Job, Measurement, Metric
 

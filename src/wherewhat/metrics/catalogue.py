@@ -1,27 +1,26 @@
 """Every metric by name: those that ship, and those that a user registers."""
 
-from collections.abc import Iterable
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import get_args
 
-from wherewhat.errors import SettingsError, unknown_name
-from wherewhat.metrics.base import Metric
-from wherewhat.metrics.beta_vae import BETA_VAE
-from wherewhat.metrics.dci import DCI, DCI_FAST
-from wherewhat.metrics.factor_vae import FACTOR_VAE
+from wherewhat.errors import SettingsError, require_known, unknown_name
+from wherewhat.metrics.base import Job, Measurement, Metric, Need
+from wherewhat.metrics.classifiers import DCI, DCI_FAST, SAP
 from wherewhat.metrics.feature_gap import FEATURE_GAP
-from wherewhat.metrics.frechet import FD, FID
-from wherewhat.metrics.inception_score import IS
 from wherewhat.metrics.infomec import INFOC, INFOE, INFOM
-from wherewhat.metrics.kernel import KD, KID
 from wherewhat.metrics.locality import LOCALITY
-from wherewhat.metrics.mig import MIG
-from wherewhat.metrics.modularity import MODULARITY
+from wherewhat.metrics.mig import MIG, MODULARITY
 from wherewhat.metrics.obedience import OBEDIENCE
-from wherewhat.metrics.own import OwnMetric
 from wherewhat.metrics.ppl import PPL
-from wherewhat.metrics.sap import SAP
+from wherewhat.metrics.quality import FD, FID, IS, KD, KID
 from wherewhat.metrics.tad import TAD
 from wherewhat.metrics.tpl import TPL
-from wherewhat.plugins import environment_for, listed_in
+from wherewhat.metrics.votes import BETA_VAE, FACTOR_VAE
+from wherewhat.plugins import address_of, environment_for, imported, listed_in
+from wherewhat.protocols import CodeModel
 
 BUILT_IN = {
     metric.name: metric
@@ -35,7 +34,7 @@ VARIABLE = "WHEREWHAT_METRICS"
 
 Names = str | Iterable[str] | None
 
-_registered: dict[str, OwnMetric] = {}
+_registered: dict[str, "OwnMetric"] = {}
 
 
 def register_metric(spec: Metric | str) -> str:
@@ -43,6 +42,9 @@ def register_metric(spec: Metric | str) -> str:
 
     `spec` is a `wherewhat.metrics.Metric`, or "package.module:spec". From then on `evaluate`,
     `score` and `report` run it wherever it applies.
+
+    >>> register_metric(Metric("spread", ("encoder", "pictures"), spread))
+    'spread'
     """
     own = OwnMetric(spec, taken=[*BUILT_IN, "auto", "merit", "udr", "active_codes"])
     _registered[own.metric.name] = own
@@ -70,6 +72,14 @@ def requested(names: Names) -> list[Metric]:
     return named(resolve_metrics(names))
 
 
+def defaults_for(model: CodeModel) -> list[Metric]:
+    """What a model adds to a command's default metrics.
+
+    Controls that are found apart from the decoder need not be drawn by it, so that is measured.
+    """
+    return [OBEDIENCE] if model.control_count < model.latent_dim else []
+
+
 def named(names: Iterable[str]) -> list[Metric]:
     """Takes no address, since the names may come from a model file, which must run no code."""
     known = BUILT_IN | own_metrics()
@@ -89,3 +99,58 @@ def metric_environment(names: Iterable[str]) -> dict[str, str]:
     """The variables by which another process finds those that are the user's own."""
     own = [_registered[name].address() for name in names if name in _registered]
     return environment_for(VARIABLE, own)
+
+
+class OwnMetric:
+    """A user's metric. `metric` is the one that was `given`, with checks on its results."""
+
+    def __init__(self, given: Metric | str, taken: Sequence[str]) -> None:
+        spec = imported(given, "metric") if isinstance(given, str) else given
+        if not (isinstance(spec, Metric) and callable(spec.measure)):
+            raise SettingsError(
+                f"{given!r} is not a metric. "
+                "Make one with wherewhat.metrics.Metric(name, needs, function)."
+            )
+        if spec.name in taken or not re.fullmatch(r"[a-z][a-z0-9_-]*", str(spec.name)):
+            raise SettingsError(
+                f"A metric cannot be called {spec.name!r}. "
+                "Choose one lower-case word that no built-in has."
+            )
+        needs = (spec.needs,) if isinstance(spec.needs, str) else tuple(spec.needs)
+        for need in needs:
+            require_known(f"need of the metric {spec.name}", need, get_args(Need))
+        self.given, self._spec = given, spec
+        self.metric = replace(spec, needs=needs, measure=self._measure)
+
+    def address(self) -> str:
+        if isinstance(self.given, str):
+            return self.given
+        return address_of(
+            self.given, self.given.measure.__module__, f"the metric {self.given.name}"
+        )
+
+    def _measure(self, job: Job) -> Measurement:
+        name = self._spec.name
+        try:
+            found = self._spec.run(job)
+        except AttributeError as error:
+            if error.obj is not job:
+                raise
+            raise SettingsError(
+                f"The metric {name} reads job.{error.name}, which its needs do not provide: "
+                f"{', '.join(self.metric.needs) or 'none'}. See help(wherewhat.metrics.Metric)."
+            ) from error
+        if name not in found.scores or not all(key.startswith(name) for key in found.scores):
+            raise SettingsError(
+                f"The metric {name} must give a score called {name!r}, and any others under "
+                f"names that start so, not {list(found.scores)}."
+            )
+        try:
+            scores = {key: float(value) for key, value in found.scores.items()}
+            stored = [scores, found.settings, found.details]
+            return Measurement(*json.loads(json.dumps(stored, allow_nan=False)))
+        except (TypeError, ValueError) as error:
+            raise SettingsError(
+                f"The metric {name} gave {str(found.scores)[:80]}. Scores must be finite numbers, "
+                f"and settings and details plain JSON values ({error})."
+            ) from error

@@ -49,8 +49,8 @@ def pixel_changes(
 
 
 def change_maps(model: CodeModel, *, draws: int = 64, seed: int = 0) -> np.ndarray:
-    """d×H×W: E[(G(c′) − G(c))²] at each pixel, where c′ is c with one code drawn again."""
-    batches = pixel_changes(model, range(model.latent_dim), draws, seed)
+    """controls×H×W: E[(G(c′) − G(c))²] at each pixel, where c′ is c with one control resampled."""
+    batches = pixel_changes(model, range(model.control_count), draws, seed)
     total = sum(changes.squared.sum(dim=0).numpy() for changes in batches)
     return np.asarray(total) / draws
 

@@ -40,7 +40,7 @@ def _gap(correlations: np.ndarray) -> float:
 def _measure(job: Job) -> Measurement:
     assert job.pictures is not None
     rows = real_rows(job, job.embedding)
-    codes = Encodings(job.model, job.pictures, job.batch_size)(rows)
+    codes = Encodings(job.model, job.pictures, job.batch_size).controls(rows)
     gap, error = feature_gap(codes, real_features(job, job.embedding))
     return Measurement({"feature_gap": gap, "feature_gap_standard_error": error}, gap_settings(job))
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import entropy
 
 from wherewhat.metrics.base import Job, Measurement, Metric
-from wherewhat.metrics.classifiers import stopping_early_is_fine
+from wherewhat.metrics.classifiers import ignoring_convergence_warnings
 from wherewhat.progress import progress_bar
 
 logger = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def _measure_explicitness(job: Job) -> Measurement:
     from sklearn.preprocessing import StandardScaler
 
     labelled, limit, explained = job.labelled, job.sizes.information_rows, []
-    with stopping_early_is_fine(), progress_bar("infoe", len(labelled.names)) as bar:
+    with ignoring_convergence_warnings(), progress_bar("infoe", len(labelled.names)) as bar:
         for k, factor in enumerate(labelled.kinds):
             codes, labels = labelled.sample(k, limit, binned=False)
             codes = StandardScaler().fit_transform(codes)

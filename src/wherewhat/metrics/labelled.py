@@ -149,6 +149,10 @@ class Encodings:
             self._encode(np.unique(missing))
         return self._codes.take(rows, axis=0)
 
+    def controls(self, rows: np.ndarray) -> np.ndarray:
+        """The same without the detail codes, which no score counts."""
+        return self(rows)[..., : self._model.control_count]
+
     def _encode(self, rows: np.ndarray) -> None:
         with measuring(), progress_bar("encoding", len(rows)) as bar:
             for part in slices(len(rows), self._batch_size):

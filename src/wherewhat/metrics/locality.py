@@ -51,7 +51,7 @@ def locality(
     its maximum; masks move with the picture, so each draw has its own. A code that changed no
     pixel has a share of 0.
     """
-    codes = np.flatnonzero(np.asarray(active, dtype=bool) & model.has_mask.cpu().numpy()).tolist()
+    codes = [code for code in np.flatnonzero(active).tolist() if model.has_mask[code]]
     if not codes:
         return Locality((), draws)
     inside, total, area = torch.zeros(3, len(codes), dtype=torch.float64)

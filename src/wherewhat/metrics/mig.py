@@ -1,4 +1,7 @@
-"""The mutual information gap (Chen et al. 2018), by disentanglement_lib's protocol."""
+"""The mutual information gap (Chen et al. 2018) and modularity (Ridgeway and Mozer 2018).
+
+Both come from one table of mutual information, estimated as in disentanglement_lib.
+"""
 
 from dataclasses import dataclass
 
@@ -47,7 +50,7 @@ def job_information(job: Job) -> Information:
     return job.once("information", lambda: information(job.labelled, job.sizes.information_rows))
 
 
-def _measure(job: Job) -> Measurement:
+def _mig(job: Job) -> Measurement:
     """mean_k (largest − second largest I(code; factor k)) / H(factor k)."""
     found = job_information(job)
     # A lone code's runner-up is a constant, which carries no information.
@@ -62,4 +65,20 @@ def _measure(job: Job) -> Measurement:
     return Measurement({"mig": float(gaps.mean())}, settings, details)
 
 
-MIG = Metric("mig", ("encoder", "labels"), _measure)
+MIG = Metric("mig", ("encoder", "labels"), _mig)
+
+
+def _modularity(job: Job) -> Measurement:
+    """With m = I², per code: 1 − (Σ_k m − max m) / (max m · (K − 1)), or 0 where m is empty."""
+    squared = job_information(job).mutual ** 2
+    largest = squared.max(axis=1)
+    worst = largest * (squared.shape[1] - 1)
+    stray = np.divide(squared.sum(axis=1) - largest, worst, np.ones_like(worst), where=largest > 0)
+    return Measurement(
+        {"modularity": float(np.mean(1 - stray))},
+        job.labelled.settings(job.sizes.information_rows) | {"bins": BINS},
+        {"per_code": (1 - stray).tolist()},
+    )
+
+
+MODULARITY = Metric("modularity", ("encoder", "labels", "two factors"), _modularity)

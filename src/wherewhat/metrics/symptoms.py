@@ -36,7 +36,7 @@ def measure_symptoms(
     model: CodeModel, pictures: Pictures | None, draws: int, seed: int = 0, code_draws: int = 32
 ) -> Symptoms:
     """From `draws` pictures, in at most `code_draws` of which each code is drawn again."""
-    changes = pixel_changes(model, range(model.latent_dim), min(draws, code_draws), seed)
+    changes = pixel_changes(model, range(model.control_count), min(draws, code_draws), seed)
     peaks = torch.cat([batch.squared.amax((2, 3)).sqrt() for batch in changes]).mean(0).numpy()
     if has_many_codes(model):
         peaks *= ENDS_OVER_REDRAW
@@ -52,7 +52,7 @@ def measure_symptoms(
             generated.append(_thumbnails(images))
             if model.can_encode:
                 read.append(model.encode(images))
-    read_back = _squared_correlations(codes, torch.cat(read)) if read else None
+    read_back = _squared_correlations(codes, torch.cat(read))[: len(peaks)] if read else None
     if pictures is None or len(pictures) < 2:
         return Symptoms(peaks, read_back, None, None)
 

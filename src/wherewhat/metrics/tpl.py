@@ -23,16 +23,19 @@ from wherewhat.metrics.batches import (
 )
 from wherewhat.metrics.path_sampling import Features, Strides, is_worth_sampling, sampled_lengths
 from wherewhat.metrics.sizes import TPL_TOLERANCE
-from wherewhat.metrics.typical import typical_distance
 from wherewhat.priors import sample_prior, traversal_limit
 from wherewhat.progress import progress_bar
-from wherewhat.protocols import CodeModel
+from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.sizes import pixel_count
 
 logger = logging.getLogger(__name__)
 
 SHARE_OF_LARGEST = 0.02
 SHARE_OF_TYPICAL = 0.01
 _NEAR = 0.1
+_PAIRS = 256
+_FEWEST_PAIRS = 32
+_PIXELS = _PAIRS * 64**2
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class TraversalLength:
     total: float
     """The sum of `per_code` over the active codes."""
     per_code: np.ndarray
+    """An entry for each control, as in `active` and `spread`."""
     active: np.ndarray
     spread: np.ndarray
     """Each code's standard deviation over the draws; zeros with a single draw."""
@@ -79,6 +83,7 @@ def traversal_length(
 ) -> TraversalLength:
     """tpl_i = E_c Σ_n d(G(c with c_i = t_n), G(c with c_i = t_n+1)), over `points` even steps t.
 
+    Only the controls are traversed; any detail codes stay as they were drawn from the prior.
     A code is active above `threshold`. Without one it needs 2% of the largest tpl_i, and
     (points − 1) · tpl_i, the squared length of its path, needs 1% of the typical distance between
     real pictures (`typical`, or else what the model has stored).
@@ -90,8 +95,10 @@ def traversal_length(
         raise ModelError("TPL needs a generator, and this model has none.")
     check_settings(points, draws, threshold)
     batch_size = batch_size or batch_for(generated_resolution(model), model.device)
-    generator, dim = torch.Generator().manual_seed(seed), model.latent_dim
-    starts = torch.cat([sample_prior(model.prior, dim, dim, generator) for _ in range(draws)])
+    generator, dim = torch.Generator().manual_seed(seed), model.control_count
+    starts = torch.cat(
+        [sample_prior(model.prior, dim, model.latent_dim, generator) for _ in range(draws)]
+    )
     limit = traversal_limit(model.prior)
     steps = torch.linspace(-limit, limit, points)
 
@@ -218,3 +225,21 @@ def _measure(job: Job) -> Measurement:
 
 
 TPL = Metric("tpl", ("generator", "distance"), _measure, higher_is_better=False)
+
+
+def typical_distance(pictures: Pictures, distance: Distance) -> float:
+    """The mean distance over random pairs of different pictures: 256, or fewer above 64 px."""
+    count = len(pictures)
+    if count < 2:
+        return 0.0
+    pairs = min(_PAIRS, max(_PIXELS // pixel_count(pictures.resolution), _FEWEST_PAIRS))
+    rng = np.random.default_rng(0)
+    first = rng.integers(count, size=pairs)
+    second = (first + rng.integers(1, count, size=pairs)) % count
+    total = 0.0
+    with measuring():
+        for part in slices(pairs, batch_for(pictures.resolution, distance.device)):
+            total += float(
+                distance(pictures.images(first[part]), pictures.images(second[part])).sum()
+            )
+    return total / pairs

@@ -25,8 +25,8 @@ def active_codes(
     active = np.asarray(active_by_tpl)
     with measuring():
         if (divergence := model.posterior_kl(pictures.images(rows))) is not None:
-            active = divergence.mean(0).numpy(force=True) > ACTIVE_KL
-    return Encodings(model, pictures)(rows)[:, active]
+            active = divergence[:, : model.control_count].mean(0).numpy(force=True) > ACTIVE_KL
+    return Encodings(model, pictures).controls(rows)[:, active]
 
 
 def udr(codes: Sequence[np.ndarray]) -> np.ndarray:

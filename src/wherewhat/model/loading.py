@@ -15,7 +15,15 @@ from wherewhat.protocols import CodeModel
 
 
 def load(path: PathLike, device: str = "cpu") -> Model:
-    """Open a run folder, a model file, or hf://owner/repo. No code from the file is run."""
+    """Open a trained model. No code from the file is run.
+
+    path: a run folder, a model file, or "hf://OWNER/REPO" on the Hugging Face Hub.
+    device: "cpu", "cuda", "cuda:N", "mps", or "auto" for the best that there is.
+
+    Returns a `Model`, with `generate` and `encode`.
+
+    >>> model = load("runs/demo")
+    """
     if hub.is_hub_address(address := os.fspath(path)):
         chosen = choose_device(device)
         model = read_model(hub.download(address), chosen)

@@ -28,9 +28,11 @@ def write_onnx(model: "Model", generator: Path, encoder: Path | None) -> None:
     import_extra("onnxscript", "onnx", "Exporting")
     codes, about = torch.zeros(_EXAMPLE_BATCH, model.latent_dim), _description(model)
     # Both are converted first, so that a failure does not leave files of two models.
-    contents = {generator: _convert(model.drawing, codes, "codes", "images", about)}
-    if encoder and model.reading is not None:
-        contents[encoder] = _convert(model.reading, model.generate(codes), "images", "codes", about)
+    contents = {generator: _convert(model.generator_pass, codes, "codes", "images", about)}
+    if encoder and model.encoder_pass is not None:
+        contents[encoder] = _convert(
+            model.encoder_pass, model.generate(codes), "images", "codes", about
+        )
     for path, content in contents.items():
         write_atomic(path, content)
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 
-class Drawing(nn.Module):
+class GeneratorPass(nn.Module):
     """G(R·c) in [0, 1]. Without a noise of its own, every row gets the fixed one."""
 
     def __init__(
@@ -24,7 +24,7 @@ class Drawing(nn.Module):
         return (raw / 2 + 0.5).clamp(0, 1)
 
 
-class Reading(nn.Module):
+class EncoderPass(nn.Module):
     """Rᵀ·Q(x), for x in [0, 1]."""
 
     def __init__(self, recognizer: nn.Module, rotation: Tensor | None) -> None:

@@ -1,4 +1,4 @@
-"""A trained model: the averaged generator and recognizer, and all that is needed to use them."""
+"""A trained model: the EMA weights of its networks, and all that is needed to use them."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from wherewhat.model.file import MODEL_FORMAT, digest
 from wherewhat.model.header import Header, UnregisteredError
 from wherewhat.model.inheritance import back_up_names
 from wherewhat.model.onnx_files import write_onnx
-from wherewhat.model.passes import Drawing, Reading
+from wherewhat.model.passes import EncoderPass, GeneratorPass
 from wherewhat.model.provenance import DataSource, record_source, recorded_source
 from wherewhat.model.shapes import weights_fit
 from wherewhat.model.view import model_view
@@ -44,7 +44,17 @@ _PIXELS_PER_PASS = 2**18
 
 
 class Model:
-    """Images are N×C×H×W in [0, 1] and codes N×d; results lie where their argument does."""
+    """What `train` returns and `load` opens.
+
+    Images are float tensors, N×C×H×W in [0, 1], and codes are N×d. A result lies on the device of
+    the argument, and does not depend on what else is in the batch. The attributes are described in
+    `wherewhat.protocols.CodeModel`.
+
+    >>> model = wherewhat.load("runs/demo")
+    >>> codes = model.encode(images)
+    >>> codes[:, 0] += 1
+    >>> edited = model.generate(codes)
+    """
 
     can_save = True
     name: str | None = None
@@ -79,10 +89,12 @@ class Model:
         self.provenance = header.provenance
         self._fixed_noise = self._seeded_noise([_FIXED_NOISE_SEED])
         rotation = None if self.rotation is None else self.rotation.to(self.device)
-        self.drawing = Drawing(networks["generator"], rotation, self._fixed_noise)
-        self.reading = Reading(networks["recognizer"], rotation) if self.can_encode else None
+        self.generator_pass = GeneratorPass(networks["generator"], rotation, self._fixed_noise)
+        self.encoder_pass = (
+            EncoderPass(networks["recognizer"], rotation) if self.can_encode else None
+        )
         self.control_count, self._control_encoder = self.latent_dim, None
-        if rotation is None:  # Turned codes mix the controls with each other and with the detail.
+        if rotation is None:  # Rotated codes mix the controls with each other and with the detail.
             self.control_count = header.architecture.control_count
             if self.can_encode and isinstance(encoder := networks["recognizer"], ControlEncoder):
                 self._control_encoder = encoder
@@ -139,23 +151,39 @@ class Model:
         return digest(self.networks.state_dict() | rotation)[:32]
 
     def generate(self, codes: Tensor, noise_seeds: Indices | None = None) -> Tensor:
-        """Images for the codes, with one fixed noise, or one noise per seed."""
+        """Decode codes into images.
+
+        codes: N×latent_dim.
+        noise_seeds: N integers, which seed each image's noise inputs. By default all images get
+            one fixed noise, so that they differ only by their codes.
+
+        Returns N×C×H×W in [0, 1].
+
+        >>> samples = model.generate(torch.randn(8, model.latent_dim))
+        """
         codes = checked_codes(codes, self.latent_dim)
         seeds = None if noise_seeds is None else checked_seeds(noise_seeds, len(codes))
         images = [codes.new_empty(0, *self._image_shape)]
         for rows in self._passes(len(codes)):
             noise = None if seeds is None else self._seeded_noise(seeds[rows])
-            images.append(self.drawing(codes[rows].to(self.device), noise).to(codes.device))
+            images.append(self.generator_pass(codes[rows].to(self.device), noise).to(codes.device))
         return torch.cat(images).contiguous()
 
     def encode(self, images: Tensor) -> Tensor:
-        """The codes that the recognizer reads from the images."""
-        if self.reading is None:
+        """Encode images into codes. A VAE gives the means of its posterior.
+
+        images: N×C×H×W in [0, 1], at the model's size. `load_pictures` reads files so.
+
+        Returns N×latent_dim. The first `control_count` columns are the controls.
+
+        >>> controls = model.encode(images)[:, : model.control_count]
+        """
+        if self.encoder_pass is None:
             raise ModelError("This model has no encoder: its method trains none.")
         images = checked_images(images, self.channels, self.resolution)
         codes = [images.new_empty(0, self.latent_dim)]
         for rows in self._passes(len(images)):
-            codes.append(self.reading(images[rows].to(self.device)).to(images.device))
+            codes.append(self.encoder_pass(images[rows].to(self.device)).to(images.device))
         return torch.cat(codes)
 
     def attribution(self, images: Tensor) -> Tensor:
@@ -196,11 +224,21 @@ class Model:
             return self
         examples = checked_images(examples, self.channels, self.resolution).to(self.device)
         fast = copy.copy(self)
-        fast.reading = Reading(self._control_encoder.accelerated(examples * 2 - 1), None)
+        encoder = self._control_encoder.accelerated(examples * 2 - 1)
+        fast.encoder_pass = EncoderPass(encoder, None)
+        fast._control_encoder = cast(ControlEncoder, encoder)
         return fast
 
     def posterior_kl(self, images: Tensor) -> Tensor | None:
-        """N×d: each code's KL divergence from the prior, if the encoder has a posterior."""
+        """How much information each code of a VAE carries.
+
+        images: N×C×H×W in [0, 1].
+
+        Returns N×latent_dim KL divergences from the prior, in nats; or None if the encoder has no
+        posterior.
+
+        >>> active = model.posterior_kl(images).mean(0) > 0.01
+        """
         encoder = self.networks["recognizer"] if self.can_encode else None
         if not isinstance(encoder, GaussianEncoder):
             return None
@@ -214,7 +252,14 @@ class Model:
         return gaussian_kl(mean, log_variance)
 
     def masks(self, codes: Tensor) -> Tensor:
-        """N×d×H×W: where each code may act, at the image's size. Ones for unmasked codes."""
+        """Where in the image each code may act.
+
+        codes: N×latent_dim. A learned mask can move with the other codes.
+
+        Returns N×latent_dim×H×W in [0, 1], with ones for each code where `has_mask` is false.
+
+        >>> masks = model.masks(torch.zeros(1, model.latent_dim))[0]
+        """
         codes = checked_codes(codes, self.latent_dim)
         masks = codes.new_ones(len(codes), self.latent_dim, *self._image_shape[1:])
         for rows in self._passes(len(codes)) if self.has_mask.any() else ():

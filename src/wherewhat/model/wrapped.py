@@ -44,14 +44,22 @@ def wrap(
     name: str | None = None,
     fit: Fit = "crop",
 ) -> "WrappedModel":
-    """Make a model of your own functions; either may be missing.
+    """Make a model of your own functions, for `evaluate`, `report` and the other commands.
 
-    `generate` maps N×latent_dim codes to N×C×H×W images in [0, 1], and `encode` maps those back.
-    Both get float32 tensors on `device`, and may return tensors or arrays. A `generate` with a
-    `noise_seeds` argument gets None for its fixed noise, or N integers for one noise each.
-    Data is brought to the size of the generated images; without a generator, give `resolution`
-    (64, or "128x96") and `channels` where the data's own will not do. `fit` says how it is brought
-    there: "crop", "pad" or "stretch". `name` heads the model's row in `compare`.
+    generate: maps N×latent_dim codes to N×C×H×W images in [0, 1]. If it has a `noise_seeds`
+        argument, that gets None for a fixed noise, or N integers for one noise each.
+    encode: maps such images to codes. One of the two functions may be left out.
+    latent_dim: the number of codes.
+    prior: "normal" for N(0, I), or "uniform" for U[−2, 2].
+    device: where the functions get their float32 tensors. They may return tensors or arrays.
+    resolution, channels: without a generator, the pictures that `encode` expects, such as 64 or
+        "128x96". By default it gets them at the data's own size.
+    name: the title of the model's row in `rank` and `compare`.
+    fit: how data is brought to the model's size: "crop", "pad" or "stretch".
+
+    Returns a model that checks what the functions return.
+
+    >>> model = wrap(generate=decoder, encode=encoder, latent_dim=10)
     """
     if generate is None and encode is None:
         raise SettingsError("wrap needs a generate function, an encode function, or both.")

@@ -18,7 +18,6 @@ from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Job
 from wherewhat.metrics.best_codes import best_codes
 from wherewhat.metrics.change_map import VISIBLE_CHANGE, change_maps, live_codes
-from wherewhat.metrics.factor_vae import FACTOR_VAE
 from wherewhat.metrics.locality import Locality, locality
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.mig import MIG, job_information
@@ -27,6 +26,7 @@ from wherewhat.metrics.sizes import protocol_sizes
 from wherewhat.metrics.symptoms import measure_symptoms
 from wherewhat.metrics.tad import TAD, job_tad
 from wherewhat.metrics.tpl import job_length
+from wherewhat.metrics.votes import FACTOR_VAE
 from wherewhat.protocols import CodeModel
 from wherewhat.registry import method_of
 from wherewhat.reporting.commands import home_of

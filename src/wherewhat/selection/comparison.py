@@ -19,7 +19,6 @@ from wherewhat.evaluation.results import Evaluation
 from wherewhat.evaluation.run import evaluate_model
 from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.metrics import catalogue
-from wherewhat.metrics.base import Metric
 from wherewhat.model.loading import as_model
 from wherewhat.privacy import distinct_ends, last_part
 from wherewhat.progress import progress_bar
@@ -79,7 +78,7 @@ def compare_models(
     device: str,
 ) -> Comparison:
     wanted = catalogue.requested(DEFAULT_METRICS if metrics is None else metrics)
-    groups, pictures, held_out, notes = _admitted(models, data, options)
+    groups, pictures, held_out, notes = _open_all(models, data, options)
     rows, results = [], []
     with progress_bar("Comparing", sum(map(len, groups.values()))) as bar:
         for title, members in groups.items():
@@ -87,7 +86,8 @@ def compare_models(
             for name, given in members.items():
                 model = as_model(given, device)
                 # One list serves every model, so each gets the part that applies to it.
-                usable, _ = applicable(wanted, model_lacks(model), insist=False)
+                added = catalogue.defaults_for(model) if metrics is None else []
+                usable, _ = applicable([*wanted, *added], model_lacks(model), insist=False)
                 real = data_for(model, data, **options)
                 if held_out:
                     real = real.subset(held_out[name])
@@ -103,12 +103,13 @@ def compare_models(
             results += own
     if not results:
         raise ModelError(f"None of the metrics applies: {', '.join(m.name for m in wanted)}.")
-    settings = {m.name: found for m in wanted if (found := _settings_of(m, results))}
+    measured = dict.fromkeys(name for result in results for name in result.metrics)
+    settings = {name: _settings_of(name, results) for name in measured}
     protocol = _protocol(pictures, held_out, scorings, settings, results[0].versions) + notes
     return Comparison(rows, protocol, settings)
 
 
-def _admitted(
+def _open_all(
     models: Any, data: Any, options: DataOptions
 ) -> tuple[dict[str, dict[str, Any]], Dataset, dict[str, np.ndarray], list[str]]:
     """The table's rows, the pictures, those of them that each model is scored on, and warnings.
@@ -153,8 +154,8 @@ def _row(title: str, models: list[str], results: Sequence[Evaluation]) -> Row:
     return Row(title, models, values, mean, deviation)
 
 
-def _settings_of(metric: Metric, results: Sequence[Evaluation]) -> list[dict[str, Any]]:
-    found = [r.metrics[metric.name].settings for r in results if metric.name in r.metrics]
+def _settings_of(metric: str, results: Sequence[Evaluation]) -> list[dict[str, Any]]:
+    found = [r.metrics[metric].settings for r in results if metric in r.metrics]
     return [settings for index, settings in enumerate(found) if settings not in found[:index]]
 
 
@@ -178,7 +179,7 @@ def _protocol(
         f"Scored on {count} pictures of {source}{part}, by wherewhat "
         f"{versions['wherewhat']} with the protocol {scorings[0].protocol}.",
         "Cells hold the mean ± the sample standard deviation over a row's models and the "
-        f"scoring seed{'s' * (len(scorings) > 1)} {seeds}.",
+        f"scoring seed{'s' if len(scorings) > 1 else ''} {seeds}.",
     ]
     for name, (first, *others) in settings.items():
         differing = [key for key in first if any(one.get(key) != first[key] for one in others)]
@@ -189,8 +190,9 @@ def _protocol(
             for key, value in first.items()
             if isinstance(value, str | int | float) and not key.endswith((*_HASHES, *differing))
         )
-        lines += [f"{name}: {text}." for text in [", ".join(shared)] if text]
-        # An encoder may read the same rows at any size; drawn pictures must be alike.
+        if text := ", ".join(shared):
+            lines.append(f"{name}: {text}.")
+        # An encoder may read the same rows at any size; generated pictures must be alike.
         if differing and "generator" in catalogue.named([name])[0].needs:
             lines.append(f"{name} does not compare across rows: they differ in {differing[0]}.")
             logger.warning("%s", lines[-1])

@@ -1,6 +1,6 @@
 """Ordering models by a score, guarded against the two ways of scoring well by doing less.
 
-A model that ignores factors has a low TPL, and so has one that draws blurry pictures. Every bar
+A model that ignores factors has a low TPL, and so has one that generates blurry pictures. Every bar
 follows from one reference model: the one with the lowest fd, or without fd the highest TPL. It
 always passes, so a model that is set aside has moved no bar, and no other model's place.
 """
@@ -83,11 +83,11 @@ def guarded_order(
     if reference.fd is not None and max_fd_ratio is None:
         max_fd, max_faint_fd = _FD_RATIO * reference.fd, _FD_RATIO_IF_FAINT * reference.fd
     elif reference.fd is not None and max_fd_ratio is not None and max_fd_ratio < math.inf:
-        judged = zip(candidates, guarded_order(candidates, min_active).reasons, strict=True)
-        sound = [c.fd for c, reason in judged if c.fd is not None and not reason]
+        outcomes = zip(candidates, guarded_order(candidates, min_active).reasons, strict=True)
+        sound = [c.fd for c, reason in outcomes if c.fd is not None and not reason]
         max_fd = max_faint_fd = max_fd_ratio * median_low(sound)
 
-    def judge(model: Candidate) -> tuple[tuple[float, ...], str | None]:
+    def place_of(model: Candidate) -> tuple[tuple[float, ...], str | None]:
         # A feature network sees the ripples on a blank picture, and may find every code active.
         count = 0 if model.tpl < _BLANK * reference.tpl else model.active_codes
         if count < least:
@@ -100,7 +100,7 @@ def guarded_order(
             return (0, model.score, model.tpl), "not scored: it needs an encoder and two codes"
         return (0, model.score), None
 
-    places = [judge(candidate) for candidate in candidates]
+    places = [place_of(candidate) for candidate in candidates]
     order = sorted(range(len(places)), key=lambda position: places[position][0])
     reasons = [reason for _, reason in places]
     passed = [candidates[position] for position in order if not reasons[position]]
@@ -144,7 +144,7 @@ def _doubts(passed: Sequence[Candidate]) -> list[str]:
     best_fd = min(c.fd or 0 for c in passed)
     if first.fd and first.fd > _FD_RATIO_IN_DOUBT * best_fd:
         doubts.append(
-            f"TPL cannot tell whether the first model is simpler or draws less detail: its fd is "
-            f"{first.fd:.4g}, and another's {best_fd:.4g}. Compare with rank --by merit."
+            f"TPL cannot tell whether the first model is simpler or generates less detail: "
+            f"its fd is {first.fd:.4g}, and another's {best_fd:.4g}. Try rank --by merit."
         )
     return doubts

@@ -90,19 +90,16 @@ def rank_models(
     criterion = _COMPOSED[by] if by in _COMPOSED else [_metric_of(by)]
     check_guards(min_active, max_fd_ratio)
     # No model can win by doing less where real pictures or labels judge it.
-    judged = by not in _COMPOSED and any_needs(criterion, "pictures", "labels")
+    uses_real_data = by not in _COMPOSED and any_needs(criterion, "pictures", "labels")
     named = named_models(models)
     if data is None:
-        needy = {"UDR": by == "udr", by: judged or by == MERIT}
-        needy |= {"--max-fd-ratio": max_fd_ratio is not None}
-        needy |= {f"--{name.replace('_', '-')}": True for name in Options.of(options).given()}
-        data = _own_data(named, next(filter(needy.get, needy), None), by)
+        data = _own_data(named, _needs_pictures(by, uses_real_data, max_fd_ratio, options), by)
     guards = {"tpl": True, "fd": data is not None}
-    if judged:
+    if uses_real_data:
         guards = {"tpl": bool(min_active), "fd": max_fd_ratio is not None}
         min_active, max_fd_ratio = min_active or 0, max_fd_ratio or math.inf
     metrics = [catalogue.BUILT_IN[name] for name in guards if guards[name]] + criterion
-    conditions = Conditions(scoring, metrics, data, options, [FEATURE_GAP] * (by == AUTO))
+    conditions = Conditions(scoring, metrics, data, options, [FEATURE_GAP] if by == AUTO else [])
     if by == "udr" and len(named) < 2:
         raise SettingsError("UDR compares models with each other, so it needs at least two.")
     # Models are read once to be checked and once to be measured, so that few are in memory.
@@ -135,6 +132,19 @@ def rank_models(
     if conditions.held_out:
         settings["held_out"] = min(map(len, conditions.held_out.values()))
     return Ranking(ranking, by, verdict.min_active, verdict.max_fd, settings, doubts)
+
+
+def _needs_pictures(
+    by: str, uses_real_data: bool, max_fd_ratio: float | None, options: DataOptions
+) -> str | None:
+    """The first argument that cannot do without real pictures, as a message names it."""
+    if by == "udr":
+        return "UDR"
+    if uses_real_data or by == MERIT:
+        return by
+    if max_fd_ratio is not None:
+        return "--max-fd-ratio"
+    return next((f"--{name.replace('_', '-')}" for name in Options.of(options).given()), None)
 
 
 def _own_data(models: Mapping[str, Any], needed_for: str | None, by: str) -> Dataset | None:

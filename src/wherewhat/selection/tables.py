@@ -11,8 +11,6 @@ from typing import Any
 
 from wherewhat.evaluation.code_files import as_text_cell
 
-FORMATS = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
-
 _GREEK = (
     "αalpha βbeta γgamma δdelta εvarepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu νnu ξxi "
     "πpi ρrho ςvarsigma σsigma τtau υupsilon φvarphi χchi ψpsi ωomega ΓGamma ΔDelta ΘTheta "
@@ -94,6 +92,9 @@ class Table:
         return "\n".join([*lines, ""])
 
 
+FORMATS = {".csv": Table.csv, ".md": Table.markdown, ".tex": Table.latex}
+
+
 def score_text(value: float) -> str:
     return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 99.95 else f"{value:#.3g}"
 
@@ -114,7 +115,7 @@ def csv_text(columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> str:
     for row in rows:
         writer.writerow({k: as_text_cell(v) if isinstance(v, str) else v for k, v in row.items()})
     # Without the mark, spreadsheets read anything beyond ASCII in a local code page.
-    return "\ufeff" * (not text.getvalue().isascii()) + text.getvalue()
+    return text.getvalue() if text.getvalue().isascii() else "\ufeff" + text.getvalue()
 
 
 def _markdown(text: str) -> str:

@@ -48,7 +48,8 @@ def scatter_file(runs: Sequence[Row], comparisons: Sequence[Row]) -> bytes:
             axes = figure.add_subplot(rows, len(GROUPS), index + 1)
             _draw(axes, runs, comparison, "tpl")
             axes.set_title(f"{comparison['among']}\n{correlation_text(comparison)}", fontsize=9)
-            axes.set_ylabel(SUPERVISED[comparison["score"]] * (index % len(GROUPS) == 0))
+            if index % len(GROUPS) == 0:
+                axes.set_ylabel(SUPERVISED[comparison["score"]])
         marks = variant_marks(runs)
         handles = [Line2D([], [], color=c, marker=m, linestyle="") for c, m, _ in marks.values()]
         figure.legend(handles, list(marks), loc="outside upper center", ncols=6, frameon=False)

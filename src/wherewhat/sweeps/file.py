@@ -28,7 +28,7 @@ class Variant(_Table):
     grid: dict[str, Any] = {}
 
 
-class Measuring(ScoreSettings):
+class SweepScoring(ScoreSettings):
     metrics: list[str] | None = None
 
 
@@ -46,11 +46,15 @@ class SweepFile(_Table):
     set: dict[str, Any] = {}
     grid: dict[str, Any] = {}
     variants: list[Variant] = Field(default=[Variant()], min_length=1)
-    evaluate: Measuring = Measuring()
+    evaluate: SweepScoring = SweepScoring()
     rank: Guards = Guards()
 
 
-_TABLES: dict[str, type[BaseModel]] = {"variants": Variant, "evaluate": Measuring, "rank": Guards}
+_TABLES: dict[str, type[BaseModel]] = {
+    "variants": Variant,
+    "evaluate": SweepScoring,
+    "rank": Guards,
+}
 
 
 def read_sweep(path: Path) -> SweepFile:
@@ -82,7 +86,7 @@ def _explain(problem: Mapping[str, Any]) -> str:
     if tables and key in SweepFile.model_fields:
         return f"{key} is not a key of [{tables[0]}]. Move it above the first table."
     if key != "seed" and any(key == known.partition(".")[0] for known in setting_names()):
-        prefix = "variants." * (tables == ["variants"])
+        prefix = "variants." if tables == ["variants"] else ""
         return f"{key} is a training setting. Put it under [{prefix}set] or [{prefix}grid]."
     known = (_TABLES[tables[0]] if tables else SweepFile).model_fields
     return str(unknown_name(f"key of [{tables[0]}]" if tables else "key", key, known))

@@ -18,7 +18,7 @@ from wherewhat.training.run import train_run
 from wherewhat.training.start import open_pictures
 
 
-def carry_out(task: Task, device: str) -> None:
+def run_task(task: Task, device: str) -> None:
     # If another sweep is at this run, wait for it, and then find the run done.
     with FileLock(task.folder / ".sweep.lock"):
         task.error_file.unlink(missing_ok=True)

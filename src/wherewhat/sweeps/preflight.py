@@ -44,7 +44,7 @@ def prepare_tasks(
             "Write them to a folder with wherewhat.data_import, and give that."
         )
     holdout = _scored_share(runs, len(pictures))
-    metrics = _metrics(sweep, holdout_part(pictures, holdout, runs[0].config.seed), out)
+    metrics = _metrics(sweep, runs, holdout_part(pictures, holdout, runs[0].config.seed), out)
     labels = None
     if any_needs(metrics, "labels"):
         labels = hashlib.sha256(np.ascontiguousarray(pictures.factors).data).hexdigest()[:16]
@@ -127,10 +127,10 @@ def unfinished(tasks: Sequence[Task], force: bool) -> list[Task]:
     return left
 
 
-def _metrics(sweep: SweepFile, pictures: Dataset, out: Path) -> list[Metric]:
+def _metrics(sweep: SweepFile, runs: Sequence[Run], pictures: Dataset, out: Path) -> list[Metric]:
     """TPL, and those named; or else those of the default set that the data allows."""
     named, job = sweep.evaluate.metrics, sweep.evaluate.job()
-    asked = catalogue.requested(["tpl", *(named or _defaults(pictures, out))])
+    asked = catalogue.requested(["tpl", *(named or _defaults(runs, pictures, out))])
     # In the catalogue's order, so that reordering the file's list measures nothing again.
     wanted = [m for m in (catalogue.BUILT_IN | catalogue.own_metrics()).values() if m in asked]
     job.pictures = pictures
@@ -139,9 +139,14 @@ def _metrics(sweep: SweepFile, pictures: Dataset, out: Path) -> list[Metric]:
     return chosen
 
 
-def _defaults(pictures: Dataset, out: Path) -> Sequence[str]:
-    """With feature_gap on photographs, unless that would unfinish a sweep that has done without."""
-    stored = stored_evaluate(out).get("metrics")
-    if (stored is None or "feature_gap" in stored) and pictures.photographic:
-        return (*DEFAULT_METRICS, "feature_gap")
-    return DEFAULT_METRICS
+def _defaults(runs: Sequence[Run], pictures: Dataset, out: Path) -> Sequence[str]:
+    """With feature_gap on photographs, and obedience for methods with detail codes.
+
+    A sweep that has done without one is not given it, since that would unfinish all its runs.
+    """
+    added = ["feature_gap"] if pictures.photographic else []
+    architectures = (run.config.spec.architecture(run.config) for run in runs)
+    if any(one.control_count < one.latent_dim for one in architectures):
+        added.append("obedience")
+    stored = stored_evaluate(out).get("metrics", added)
+    return [*DEFAULT_METRICS, *(name for name in added if name in stored)]

@@ -10,7 +10,7 @@ from wherewhat.config.validate import differing_settings
 from wherewhat.errors import ModelError
 from wherewhat.files import write_atomic
 from wherewhat.model.loading import load
-from wherewhat.sweeps.file import Measuring
+from wherewhat.sweeps.file import SweepScoring
 from wherewhat.training.folder import RunFolder
 
 # These leave the trained model as it is, or else change the pictures' fingerprint.
@@ -28,7 +28,7 @@ _MAY_CHANGE = (
 
 
 class Result(BaseModel):
-    measuring: Measuring
+    measuring: SweepScoring
     labels: str | None
     """A hash of the data's labels."""
     holdout: float = 0.0
@@ -61,7 +61,7 @@ class Task(BaseModel):
     labels: str | None
     holdout: float
     """The share of the pictures to score on, of those that training left out. 0 is all pictures."""
-    measuring: Measuring
+    measuring: SweepScoring
     force: bool
     plug_ins: dict[str, str]
     """The environment variables by which a worker finds the user's own method and metrics."""

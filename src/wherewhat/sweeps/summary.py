@@ -25,6 +25,7 @@ SUPERVISED = {
 TITLES = {
     "merit": "merit",
     "feature_gap": "feature gap",
+    "obedience": "obedience",
     "tpl": "TPL",
     "active_codes": "active codes",
     "ppl": "PPL",

@@ -80,7 +80,7 @@ def _prepare(lifeline: Connection) -> None:
 def _attempt(text: str, device: str) -> str | None:
     with _busy:
         try:
-            _carry_out(text, device)
+            _run_task(text, device)
         except WherewhatError as error:
             return str(error)
         except (KeyboardInterrupt, SystemExit):
@@ -91,7 +91,7 @@ def _attempt(text: str, device: str) -> str | None:
     return None
 
 
-def _carry_out(text: str, device: str) -> None:
+def _run_task(text: str, device: str) -> None:
     task = json.loads(text)
     folder = Path(task["folder"])
     if not folder.parent.is_dir():
@@ -102,10 +102,10 @@ def _carry_out(text: str, device: str) -> None:
     search_path = task["plug_ins"].get("PYTHONPATH", "").split(os.pathsep)
     sys.path += [entry for entry in search_path if entry and entry not in sys.path]
     # Here, so that a failure to import is reported, and a cluster's node needs no torch to start.
-    from wherewhat.sweeps.job import carry_out
+    from wherewhat.sweeps.job import run_task
     from wherewhat.sweeps.record import Task
 
-    carry_out(Task.model_validate_json(text), device)
+    run_task(Task.model_validate_json(text), device)
 
 
 def _send_output_to(path: Path) -> None:

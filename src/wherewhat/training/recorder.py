@@ -12,7 +12,7 @@ from wherewhat.data import Dataset
 from wherewhat.data.parts import describe_part
 from wherewhat.errors import MissingDependencyError, ModelError, TrainingError
 from wherewhat.features import load_distance
-from wherewhat.metrics.typical import typical_distance
+from wherewhat.metrics.tpl import typical_distance
 from wherewhat.model.header import Header
 from wherewhat.model.inheritance import model_lock, with_names_of
 from wherewhat.model.loading import load
