@@ -62,7 +62,7 @@ def test_the_command_reads_minus_one_and_one_and_leaves_out_other_factors(tmp_pa
     command = ("score", tmp_path / "c.npy", tmp_path / "f.csv", "--metrics", "tad")
     shown = cli(*command)
     assert "Left out of tad" in shown.stderr and "'age'" in shown.stderr
-    assert "smile 1 -1 to 1 AUROC 1.00 0: 0.50 100% " in " ".join(shown.stdout.split())
+    assert "smile 1 -1 1 AUROC 1.00 0: 0.50 100% " in " ".join(shown.stdout.split())
     assert json.loads(cli(*command, "--json").stdout)["scores"]["tad"] == 0.5
 
 

@@ -134,6 +134,9 @@ def test_points_and_draws_that_are_given_win_over_the_protocol():
     patterns = directions(1.0, side=2)
     result = wherewhat.tpl(linear(patterns), "pixel", 50, 10, protocol="paper-celeba")
     np.testing.assert_allclose(result.per_code, exact(patterns, points=50), rtol=1e-4)
+    typed = {"points": 50, "draws": 10}
+    found = wherewhat.evaluate(linear(patterns), None, "tpl", "pixel", protocol="paper", **typed)
+    assert found.metrics["tpl"].settings.items() >= typed.items()
 
 
 @pytest.mark.parametrize(
