@@ -54,6 +54,7 @@ def plainly_orthogonalized(matrix: Tensor) -> Tensor:
 
 def untuned_trainer(config: Config, pictures: Pictures, device: torch.device) -> Trainer:
     resnet.ResNet18, muon.orthogonalized = PlainResNet18, plainly_orthogonalized
+    muon.orthogonalized_batch = lambda matrices, _: list(map(plainly_orthogonalized, matrices))
     config = change_config(config, {"runtime.precision": "float32"})
     trainer = Trainer(config, pictures, World(device))
     for network in (trainer.setup.model, trainer.setup.helpers, trainer.average):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cache
 
 import torch
+from torch import Tensor
 
 from wherewhat.errors import SettingsError, unknown_name
 
@@ -30,6 +31,14 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
     if int(index or 0) >= counts[kind]:
         raise SettingsError(f"This machine has no device {str(name)!r}. Use --device auto or cpu.")
     return torch.device(name)
+
+
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy a CPU tensor to the device, without waiting for the work that is queued there."""
+    if device.type == "cuda":
+        tensor = tensor.pin_memory()
+    # MPS might read the tensor after it has been freed.
+    return tensor.to(device, non_blocking=device.type != "mps")
 
 
 def computing_type(device: torch.device) -> torch.dtype:

@@ -20,16 +20,21 @@ RENAMED_SETTINGS = {
 }
 
 # In format 1 these methods shared one schema, so a run's settings listed all of its sections.
-_NOT_OF_VAES = (
-    *("width", "generator.", "discriminator.", "recognizer.", "loss.", "autoencoder.", "dials."),
-    *("training.beta", "training.generator_rate_factor", "training.optimizer"),
-    *("training.decay_kimg", "runtime.reuse_fakes"),
+_OF_GANS = (
+    *("generator.squash_codes", "generator.spread_masks", "autoencoder.", "loss.code_weight"),
+    *("loss.p_var", "loss.choose_k", "loss.q_", "loss.change_", "loss.reconstruction_"),
+    *("training.generator_rate_factor", "training.optimizer", "training.decay_kimg"),
+)
+_OF_DIALS = ("generator.paint", "generator.turn", "dials.")
+_OF_BOTH = (
+    *("width", "generator.", "discriminator.", "recognizer.", "loss."),
+    *("training.beta", "runtime.reuse_fakes"),
 )
 _VAES = ("beta-vae", "factor-vae", "beta-tcvae", "dip-vae-i", "dip-vae-ii", "annealed-vae")
 _FOREIGN_SETTINGS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys(("ps-sc", "infogan", "gan"), ("dials.", "vae.")),
-    **dict.fromkeys(_VAES, _NOT_OF_VAES),
-    "dials": ("autoencoder.", "vae."),
+    **dict.fromkeys(("ps-sc", "infogan", "gan"), (*_OF_DIALS, "vae.")),
+    **dict.fromkeys(_VAES, _OF_GANS + _OF_DIALS + _OF_BOTH),
+    "dials": (*_OF_GANS, "vae."),
     # These belonged to its first objective.
     "photos": tuple(
         f"photos.{name}"
@@ -69,6 +74,8 @@ def upgrade_model(tensors: Tensors, header: Fields, version: int) -> tuple[Tenso
         architecture = dict(header["architecture"])
         if architecture.get("kind") == "gan" and architecture.pop("dials", False):
             architecture["kind"] = "dials"
+        if architecture.get("kind") == "dials":
+            architecture.pop("squash_codes", None)
         elif architecture.get("kind") == "photos":
             architecture["kind"] = "photos-1"
         provenance = dict(header.get("provenance", {}))

@@ -8,7 +8,7 @@ from wherewhat.config.validate import keys_in
 from wherewhat.errors import SettingsError
 from wherewhat.registry import BUILT_IN, method_named
 
-OWN = 'base = "quick"\ndescription = "café"\n[training]\nkimg = 7\n[loss]\np_var = 0.5\n'
+OWN = 'base = "quick-gan"\ndescription = "café"\n[training]\nkimg = 7\n[loss]\np_var = 0.5\n'
 
 
 @pytest.mark.parametrize("name", preset_names())
@@ -25,7 +25,7 @@ def test_a_file_builds_on_a_preset_however_it_was_saved(tmp_path, encoding, newl
     config = load_config(tmp_path / "own.toml")
     assert (config.description, config.loss.p_var) == ("café", 0.5)
     assert (config.training.kimg, config.training.minutes) == (7, None)
-    assert config.generator == load_config("quick").generator
+    assert config.generator == load_config("quick-gan").generator
 
 
 @pytest.mark.parametrize(
@@ -33,8 +33,8 @@ def test_a_file_builds_on_a_preset_however_it_was_saved(tmp_path, encoding, newl
     [
         ('base = "quick"\n[los]\np_var = 1', "Did you mean 'loss.p_var'"),
         ('base = "quick"\nloss = 3', "Unknown setting 'loss'"),
-        ('base = "quick"\n[loss]\np_var = "big"', "loss.p_var is 'big'"),
-        ('base = "quick"\n[loss]\np_var = true', "loss.p_var is True"),
+        ('base = "quick-gan"\n[loss]\np_var = "big"', "loss.p_var is 'big'"),
+        ('base = "quick-gan"\n[loss]\np_var = true', "loss.p_var is True"),
         ('base = "quik"', "Did you mean 'quick'"),
         ("seed = 1", "is missing"),
         ("seed = = 1", "line 1"),

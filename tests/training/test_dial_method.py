@@ -12,7 +12,7 @@ from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
 from wherewhat.methods.dials.objective import angle_log_posterior, information, visible_error
 from wherewhat.methods.dials.starts import Starts
-from wherewhat.methods.muon import Muon, orthogonalized
+from wherewhat.methods.muon import Muon, orthogonalized, orthogonalized_batch
 from wherewhat.nets.dials.angles import BINS, bin_centres
 from wherewhat.training.folder import RunFolder
 
@@ -67,6 +67,15 @@ def test_a_gradient_of_nearly_one_direction_never_gives_a_large_step_in_bfloat16
         left *= torch.randn(24, 1, generator=generator).exp()
         matrix = (left * torch.arange(1, 25) ** -decay) @ right.T
         assert torch.linalg.matrix_norm(orthogonalized(matrix.bfloat16()).float(), 2) < 1.25
+
+
+def test_a_padded_batch_is_orthogonalized_like_each_of_its_matrices():
+    generator = torch.Generator().manual_seed(0)
+    shapes = [(16, 40), (16, 16), (90, 16), (16, 40)]
+    matrices = [10**n * torch.randn(shape, generator=generator) for n, shape in enumerate(shapes)]
+    found = orthogonalized_batch(matrices, torch.float32)
+    wanted = [orthogonalized(matrix.double()).float() for matrix in matrices]
+    torch.testing.assert_close(found, wanted, rtol=0, atol=1e-4)
 
 
 def test_muon_moves_matrices_and_the_rest_by_about_the_rate():

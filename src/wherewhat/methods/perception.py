@@ -1,4 +1,4 @@
-"""What the frozen ResNet-18 sees in a picture."""
+"""A frozen ResNet-18's features, for perceptual losses and the projected discriminator."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from wherewhat.features.resnet import load_resnet18
 from wherewhat.methods.phase import Batch
-from wherewhat.methods.pictures import TrainingPictures, sampled
+from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.nets.layout import Layout, centre_weights
 from wherewhat.seeds import derive_seed
 
@@ -39,7 +39,7 @@ class Features(NamedTuple):
         return [self.overview[STAGE_2], self.overview[STAGE_3]]
 
     @property
-    def judged(self) -> list[Tensor]:
+    def for_discriminator(self) -> list[Tensor]:
         return [self.overview[STAGE_1], *self.deep, *self.shallow[1:]]
 
     def distance(self, real: "Features") -> Tensor:
@@ -52,8 +52,9 @@ class Perception:
         self._layout, self._network, self._device = layout, load_resnet18(device, 3), device
 
     def examples(self, pictures: TrainingPictures) -> Features:
-        """Of a few pictures, to standardise features by."""
-        return self(torch.cat(list(sampled(pictures, _EXAMPLES, 0))).to(self._device), STAGE_3, 0)
+        """The features of a few training pictures, to standardise others by."""
+        rows = torch.randperm(len(pictures), generator=torch.Generator().manual_seed(0))[:_EXAMPLES]
+        return self(pictures.images(rows).to(self._device) * 2 - 1, STAGE_3, 0)
 
     def of_real(self, batch: Batch) -> Features:
         """Computed once for all the phases of a step."""
@@ -88,9 +89,9 @@ def _crop(images: Tensor, rows: int, columns: int, down: float, across: float) -
     return images[..., top : top + rows, left : left + columns]
 
 
-def _distance(drawn: Tensor, real: Tensor) -> Tensor:
-    drawn = drawn.float()
-    cosine = (drawn * unit(real)).sum(1) * (drawn.square().sum(1) + 1e-6).rsqrt()
+def _distance(decoded: Tensor, real: Tensor) -> Tensor:
+    decoded = decoded.float()
+    cosine = (decoded * unit(real)).sum(1) * (decoded.square().sum(1) + 1e-6).rsqrt()
     return ((2 - 2 * cosine) * centre_weights(cosine)).mean()
 
 

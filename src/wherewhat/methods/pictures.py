@@ -1,14 +1,9 @@
 """The training pictures as a method sees them."""
 
-from collections.abc import Iterator
-
 import numpy as np
-import torch
 from torch import Tensor
 
 from wherewhat.protocols import Pictures
-
-_CHUNK = 64
 
 
 class TrainingPictures:
@@ -43,9 +38,3 @@ class PictureSample:
 
     def mirrored(self) -> "PictureSample":
         return PictureSample(self.pictures, len(self), not self._is_mirrored)
-
-
-def sampled(pictures: TrainingPictures, count: int, seed: int) -> Iterator[Tensor]:
-    """Up to `count` different pictures in [−1, 1], a few at a time."""
-    order = torch.randperm(len(pictures), generator=torch.Generator().manual_seed(seed))
-    return (pictures.images(rows) * 2 - 1 for rows in order[:count].split(_CHUNK))

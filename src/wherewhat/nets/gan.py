@@ -16,6 +16,7 @@ from wherewhat.nets.layer_list import LayerList
 
 class GanArchitecture(LayerList):
     kind: Literal["gan"] = "gan"
+    squash_codes: bool
     spread_masks: bool = False
 
     @model_validator(mode="after")

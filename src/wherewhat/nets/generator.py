@@ -59,7 +59,7 @@ class LayeredGenerator(nn.Module, ABC):
     ) -> Tensor:
         """Each noise plane is N×1×R×R, or 1×1×R×R for all.
 
-        `changed`, ascending, promises that row i of the second half of the batch differs from
+        `changed`, ascending, says that row i of the second half of the batch differs from
         row i of the first in that code alone. The layers before that code then run once for both.
         """
         inputs = self._inputs(codes)

@@ -12,7 +12,6 @@ from wherewhat.nets.rows import FINISHING_KINDS, Row, parse_rows
 
 class LayerList(Architecture):
     resolution: int = Field(ge=4, le=MAX_RESOLUTION)
-    squash_codes: bool
     layers: list[str]
     recognizer: CriticShape | None
 

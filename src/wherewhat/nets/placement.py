@@ -1,6 +1,7 @@
 """Our addition: three codes that move and resize the finished picture."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -12,10 +13,10 @@ _UNITS = (0.1, 0.1, 0.2)
 _FIRST_REACH = 1.2
 # Half a turn of a dial moves the picture by this share of its side, or is this much log zoom.
 _HALF_TURN = (0.5, 0.5, 1.2)
-# With dials, G draws its object larger than it is shown, and so in more detail.
+# With dials, G generates its object larger than it is shown, and so in more detail.
 _LOG_ZOOM_AT_REST = -0.5
-# A measured object is drawn with this root-mean-square radius, as a share of the side.
-_DRAWN_RADIUS = 0.17
+# A measured object is generated with this root-mean-square radius, as a share of the side.
+_RADIUS = 0.17
 
 
 class Placement(nn.Module):
@@ -31,7 +32,7 @@ class Placement(nn.Module):
 
     def forward(self, x: Tensor, codes: Tensor) -> Tensor:
         """N×C×R×R, for any R, and N×3 codes."""
-        right, down, growth = (codes * self.reach * codes.new_tensor(_UNITS)).unbind(1)
+        right, down, growth = _scaled_columns(codes * self.reach, _UNITS)
         return _moved(x, right, down, (growth + self.zoom * _UNITS[2]).exp())
 
 
@@ -53,14 +54,20 @@ def measure_dials(x: Tensor) -> Tensor:
     places = (torch.arange(x.shape[2], device=x.device) + 0.5) / x.shape[2] - 0.5
     centre = (lines * places).sum(2)
     variance = (lines * (places - centre[..., None]).square()).sum((1, 2)).clamp_min(1e-6)
-    growth = (variance.sqrt() / _DRAWN_RADIUS).log() - _LOG_ZOOM_AT_REST
-    shares = torch.cat([centre, growth[:, None]], dim=1) / x.new_tensor(_HALF_TURN)
+    growth = (variance.sqrt() / _RADIUS).log() - _LOG_ZOOM_AT_REST
+    pose = (*centre.unbind(1), growth)
+    shares = torch.stack([part / unit for part, unit in zip(pose, _HALF_TURN, strict=True)], dim=1)
     return shares.clamp(-1, 1) * math.pi
 
 
 def _dial_settings(angles: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    right, down, growth = (angles / math.pi * angles.new_tensor(_HALF_TURN)).unbind(1)
+    right, down, growth = _scaled_columns(angles / math.pi, _HALF_TURN)
     return right, down, (growth + _LOG_ZOOM_AT_REST).exp()
+
+
+def _scaled_columns(x: Tensor, factors: Sequence[float]) -> list[Tensor]:
+    """Making a tensor of the factors would make the host wait for a GPU."""
+    return [column * factor for column, factor in zip(x.unbind(1), factors, strict=True)]
 
 
 def _moved(x: Tensor, right: Tensor, down: Tensor, zoom: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wherewhat.devices import upload
 from wherewhat.protocols import Pictures
 from wherewhat.seeds import derive_seed
 from wherewhat.sizes import height_width
@@ -28,7 +29,9 @@ class Feed:
         self._rows = np.arange(len(pictures)) if rows is None else rows
         self._pixels, self._count = pictures.pixels, len(self._rows)
         self._seed, self._mirror, self._device = seed, mirror, device
-        self._resident = _upload(pictures, self._rows, device) if device.type == "cuda" else None
+        self._resident = (
+            _resident_copy(pictures, self._rows, device) if device.type == "cuda" else None
+        )
 
     def images(self, start: int, stop: int) -> Tensor:
         """Positions start to stop of the endless stream, in [−1, 1], channels last."""
@@ -56,10 +59,7 @@ class Feed:
         return plan
 
     def _send(self, array: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(array)
-        if self._device.type == "cuda":
-            return tensor.pin_memory().to(self._device, non_blocking=True)
-        return tensor.to(self._device)
+        return upload(torch.from_numpy(array), self._device)
 
 
 @lru_cache(maxsize=2)
@@ -70,7 +70,8 @@ def _epoch_plan(seed: int, epoch: int, count: int) -> np.ndarray:
     return torch.stack([order, torch.randint(2, (count,), generator=generator)]).numpy()
 
 
-def _upload(pictures: Pictures, rows: np.ndarray, device: torch.device) -> Tensor | None:
+def _resident_copy(pictures: Pictures, rows: np.ndarray, device: torch.device) -> Tensor | None:
+    """All the pixels in the GPU's memory, if they take little enough of it."""
     shape = (*height_width(pictures.resolution), pictures.channels)
     picture_bytes = int(np.prod(shape))
     free_bytes, _ = torch.cuda.mem_get_info(device)

@@ -21,8 +21,8 @@ from wherewhat.nets.build import place
 from wherewhat.nets.critic import DEVIATION_GROUP, Critic
 
 AUGMENTED = "augmented since they are few"
-# Draws a batch of fakes anew, where the generator's step is not to be reused.
-Redraw = Callable[[Batch, Draws], Tensor]
+# Generates a new batch of fakes, for runs that do not reuse those of the generator's step.
+FakeSampler = Callable[[Batch, Draws], Tensor]
 
 
 def deviation_group(config: AdversarialConfig) -> int:
@@ -35,46 +35,47 @@ def build_discriminator(config: AdversarialConfig) -> Critic:
 
 
 class Adversary:
+    """A discriminator on pixels. It gives G a loss, and trains in phases of its own."""
+
     def __init__(self, config: AdversarialConfig, picture_count: int, device: torch.device) -> None:
         self._config = config
         self._augmented = config.loss.augments(picture_count)
         self._discriminator = place(build_discriminator(config), device)
         self.helpers = nn.ModuleDict({"discriminator": self._discriminator})
-        self.remark = AUGMENTED * self._augmented
+        self.remark = AUGMENTED if self._augmented else ""
 
     def generator_loss(self, fake: Tensor, batch: Batch, draws: Draws) -> Tensor:
         batch.cache["fake"] = fake.detach()
-        return softplus(-self._discriminator(self._shown(fake, draws)).float()).mean()
+        return softplus(-self._discriminator(self._augment(fake, draws)).float()).mean()
 
-    def phases(self, redraw: Redraw, first_step: int = 0) -> list[Phase]:
+    def phases(self, sample_fakes: FakeSampler, first_step: int = 0) -> list[Phase]:
         config = self._config
         interval, with_r1 = config.loss.r1_interval, config.loss.r1_gamma > 0
         weights = list(self._discriminator.parameters())
-        adam = lazy_adam(weights, config.training, interval / (interval + 1) if with_r1 else 1.0)
+        opt_d = lazy_adam(weights, config.training, interval / (interval + 1) if with_r1 else 1.0)
 
         def loss(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
-            fake = batch.cache["fake"] if config.runtime.reuse_fakes else redraw(batch, draws)
-            both = torch.cat([self._shown(images, draws) for images in (fake, batch.real)])
+            fake = batch.cache["fake"] if config.runtime.reuse_fakes else sample_fakes(batch, draws)
+            both = torch.cat([self._augment(images, draws) for images in (fake, batch.real)])
             on_fake, on_real = self._discriminator(both).float().chunk(2)
             mean = (softplus(on_fake) + softplus(-on_real)).mean()
             return mean, {"discriminator": mean}
 
-        plain = Phase("discriminator", weights, adam, loss, first_step=first_step)
+        plain = Phase("discriminator", weights, opt_d, loss, first_step=first_step)
         r1 = replace(
             plain, name="r1", loss=self._r1_loss, interval=interval, differentiates_twice=True
         )
         return [plain, r1] if with_r1 else [plain]
 
     def _r1_loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
-        real = self._shown(batch.real, draws).detach().requires_grad_()
+        real = self._augment(batch.real, draws).detach().requires_grad_()
         # `forward` bypasses a compiled call, which could not be differentiated twice.
         scores = self._discriminator.forward(real)
         (gradient,) = torch.autograd.grad(scores.sum(), real, create_graph=True)
         penalty = gradient.square().sum((1, 2, 3)).mean()
         return self._config.loss.r1_gamma / 2 * penalty, {"r1": penalty}
 
-    def _shown(self, images: Tensor, draws: Draws) -> Tensor:
-        """The pictures as the discriminator gets them."""
+    def _augment(self, images: Tensor, draws: Draws) -> Tensor:
         return augment(images, draws) if self._augmented else images
 
 

@@ -35,7 +35,6 @@ class AdversarialMethod(Method[Settings]):
         listed = {row.kind for row in parse_rows(config.generator.layers)}
         used = {f"generator.{kind.lower()}": kind in listed for kind in ("Paint", "Turn", "Place")}
         used["generator.rectangles"] = bool(self.architecture(config).row("SC"))
-        used["generator.spread_masks"] = used["generator.rectangles"]
         used["loss.r1_interval"] = config.loss.r1_gamma > 0
         return tuple(name for name in used if not used[name])
 

@@ -1,4 +1,4 @@
-"""The layer list and the adversarial losses. The defaults are the paper's, additions off."""
+"""The settings that the GANs and `dials` share: the layer list, and the discriminator's losses."""
 
 from typing import Annotated, Literal
 
@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from wherewhat.methods.settings import (
     Config,
     NotNegative,
-    Positive,
     RuntimeSettings,
     Section,
     Share,
@@ -27,10 +26,6 @@ class GeneratorSettings(Section):
     code_layer: Literal["listed", "sc", "adain", "softmax"] = "listed"
     rectangles: Annotated[int, Field(ge=1, le=MAX_COUNT)] | None = None
     prior: Prior = "normal"
-    squash_codes: bool = False
-    spread_masks: bool = False
-    paint: Switch = True
-    turn: Switch = True
     place: Switch = True
 
 
@@ -44,40 +39,17 @@ class DiscriminatorSettings(BaseModel):
 
 
 class LossSettings(Section):
-    code_weight: NotNegative = 0.01
-    p_var: Positive = 1.0
-    choose_k: Literal["random", "cycle"] = "random"
     r1_gamma: NotNegative = 100.0
     r1_interval: int = Field(default=16, ge=1)
-    q_noise: NotNegative = 0.0
-    q_clip: Positive | None = None
-    change_weight: NotNegative = 0.0
-    change_half_life_kimg: Positive | None = None
-    reconstruction_weight: NotNegative = 0.0
-    reconstruction_start_kimg: NotNegative = 0.0
     augment_below: int = Field(default=0, ge=0)
 
     def augments(self, picture_count: int) -> bool:
         return picture_count < self.augment_below
 
-    def weights(self, images_seen: int) -> dict[str, float]:
-        """Of the terms that G and Q minimise beside the adversarial one."""
-        half_life = self.change_half_life_kimg
-        fade = 0.5 ** (images_seen / (half_life * 1000)) if half_life else 1.0
-        started = images_seen >= self.reconstruction_start_kimg * 1000
-        return {
-            "codes": self.code_weight,
-            "change": self.change_weight * fade,
-            "reconstruction": self.reconstruction_weight * started,
-        }
-
 
 class AdversarialTraining(TrainingSettings):
     beta1: Share = 0.0
     beta2: Share = 0.99
-    generator_rate_factor: Positive = 0.8
-    optimizer: Literal["adam", "muon"] = "adam"
-    decay_kimg: Positive | None = None
 
 
 class AdversarialRuntime(RuntimeSettings):

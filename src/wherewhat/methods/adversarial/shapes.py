@@ -19,24 +19,19 @@ _DEFAULT_RECTANGLES = 2
 
 
 def layer_list(
-    shape: type[Shape],
-    config: AdversarialConfig,
-    kept: Mapping[str, object],
-    recognizer: bool = True,
+    shape: type[Shape], config: AdversarialConfig, enabled: Mapping[str, object], **fields: object
 ) -> Shape:
-    """The architecture, less the kinds of row that are false in `kept`; "auto" counts as true."""
+    """The architecture, less the kinds of row that are false in `enabled`. "auto" is true."""
     rows = [
         replace(_with_code_layer(row, config.generator), width=_widened(row.width, config) or None)
         for row in _rows_at_resolution(config)
-        if kept.get(row.kind, True)
+        if enabled.get(row.kind, True)
     ]
-    fields = {
+    fields |= {
         "resolution": config.side,
         "channels": config.data.channels or 3,
         "prior": config.generator.prior,
-        "squash_codes": config.generator.squash_codes,
         "layers": [str(row) for row in rows],
-        "recognizer": critic_of(config, "recognizer") if recognizer else None,
     }
     try:
         return shape.model_validate(fields)

@@ -8,7 +8,7 @@ import torch
 from wherewhat.methods.adversarial.discriminator import Adversary
 from wherewhat.methods.adversarial.method import AdversarialMethod
 from wherewhat.methods.adversarial.pose import object_turns, small_sample
-from wherewhat.methods.adversarial.shapes import layer_list
+from wherewhat.methods.adversarial.shapes import critic_of, layer_list
 from wherewhat.methods.base import History, Problem, Remedy, Symptom
 from wherewhat.methods.dials.objective import MOST_AUTOMATIC_STARTS, DialAutoencoder, start_count
 from wherewhat.methods.dials.settings import DialConfig
@@ -22,19 +22,6 @@ _SHARE_FOR_STARTS = 0.45
 _KIMG_PER_MINUTE = 60
 _SIDE_OF_RATE = 32
 
-_IGNORED = (
-    "generator.squash_codes",
-    "generator.spread_masks",
-    "training.generator_rate_factor",
-    "training.optimizer",
-    "training.decay_kimg",
-    "loss.code_weight",
-    "loss.p_var",
-    "loss.choose_k",
-    "loss.q_",
-    "loss.change_",
-    "loss.reconstruction_",
-)
 _FOR_SHARPENING = (
     "loss.",
     "discriminator.",
@@ -59,7 +46,7 @@ class DialMethod(AdversarialMethod[DialConfig]):
     )
 
     def ignored(self, config: DialConfig) -> tuple[str, ...]:
-        ignored = super().ignored(config) + _IGNORED
+        ignored = super().ignored(config)
         if not config.dials.sharpening:
             ignored += _FOR_SHARPENING
         if not config.generator.place:
@@ -84,9 +71,9 @@ class DialMethod(AdversarialMethod[DialConfig]):
         return settled
 
     def architecture(self, config: DialConfig) -> DialArchitecture:
-        rows = config.generator
-        kept = {"Paint": rows.paint, "Turn": rows.place and rows.turn, "Place": rows.place}
-        return layer_list(DialArchitecture, config, kept)
+        rows, recognizer = config.generator, critic_of(config, "recognizer")
+        enabled = {"Paint": rows.paint, "Turn": rows.place and rows.turn, "Place": rows.place}
+        return layer_list(DialArchitecture, config, enabled, recognizer=recognizer)
 
     def build(self, config: DialConfig, pictures: TrainingPictures, device: torch.device) -> Setup:
         architecture = self.architecture(config)
@@ -95,7 +82,7 @@ class DialMethod(AdversarialMethod[DialConfig]):
         dials = DialAutoencoder(architecture, model, adversary, config)
         phases = [Phase("autoencoder", list(model.parameters()), dials.optimizer, dials.loss)]
         if config.dials.sharpening:
-            phases += adversary.phases(dials.redraw, first_step=dials.sharpening_step)
+            phases += adversary.phases(dials.fakes, first_step=dials.sharpening_step)
         return Setup(model, phases, adversary.helpers, dials, adversary.remark)
 
     def trial_kimg(self, config: DialConfig) -> float:

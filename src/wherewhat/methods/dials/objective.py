@@ -35,8 +35,8 @@ _WARM_UP_KIMG = 3.0
 # A new dial's KL weight rises from 0 for this long, while G learns to use it.
 _KL_WARM_UP_KIMG = 3.0
 _ERROR_UPDATE = 0.2
-# A little of the KL is taken against a flat histogram, which silences a dial that says nothing.
-_FLAT_SHARE = 0.1
+# A little of the KL is taken against a uniform histogram, which silences an unused dial.
+_UNIFORM_SHARE = 0.1
 
 
 def angle_log_posterior(means: Tensor) -> Tensor:
@@ -48,14 +48,14 @@ def angle_log_posterior(means: Tensor) -> Tensor:
 
 def information(log_posterior: Tensor, log_shares: Tensor) -> Tensor:
     """d: the mean KL divergence of the posteriors from each dial's histogram, in nats."""
-    reference = (1 - _FLAT_SHARE) * log_shares - _FLAT_SHARE * math.log(BINS)
+    reference = (1 - _UNIFORM_SHARE) * log_shares - _UNIFORM_SHARE * math.log(BINS)
     return (log_posterior.exp() * (log_posterior - reference)).sum(2).mean(0)
 
 
-def visible_error(drawn: Tensor, real: Tensor) -> Tensor:
+def visible_error(decoded: Tensor, real: Tensor) -> Tensor:
     """The mean squared error. To overshoot pure black or white is free, so they come out clean."""
-    miss = drawn - real
-    return (miss * ((real.abs() < 1) | (miss * real < 0))).square().mean()
+    error = decoded - real
+    return (error * ((real.abs() < 1) | (error * real < 0))).square().mean()
 
 
 class DialAutoencoder:
@@ -66,9 +66,9 @@ class DialAutoencoder:
         adversary: Adversary,
         config: DialConfig,
     ) -> None:
-        generator, reader = model["generator"], model["recognizer"]
-        assert isinstance(generator, DialGenerator) and isinstance(reader, DialEncoder)
-        self._generator, self._reader, self._adversary = generator, reader, adversary
+        generator, encoder = model["generator"], model["recognizer"]
+        assert isinstance(generator, DialGenerator) and isinstance(encoder, DialEncoder)
+        self._generator, self._encoder, self._adversary = generator, encoder, adversary
         self._settings, self._batch = config.dials, config.batch
         self._styled = len(generator.has_mask) - generator.pose_codes
         count = start_count(config)
@@ -78,7 +78,7 @@ class DialAutoencoder:
         self._error = generator.const.new_ones(())
         self.memory = nn.ModuleDict({"starts": self._starts})
         self.memory.register_buffer("error", self._error)
-        # The pose comes first, then the colours, before a dial that draws outlines can take one.
+        # The pose comes first, then the colours, before a dial for outlines can take one.
         turns = torch.arange(self._styled).roll(generator.paint_codes.start)
         turns += generator.pose_codes > 0
         self._opening_ages = (turns * self._steps(config.dials.opening_kimg)).to(self._error)
@@ -91,41 +91,41 @@ class DialAutoencoder:
         matrices = [
             weight
             for name, weight in model.named_parameters()
-            if name.endswith(".weight") and is_matrix(weight) and weight is not reader.head.weight
+            if name.endswith(".weight") and is_matrix(weight) and weight is not encoder.head.weight
         ]
         self.optimizer = Muon(list(model.parameters()), matrices, config.dials.learning_rate)
 
     def loss(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
         settings, dials = self._settings, self._generator.dials
         step = batch.images_seen // self._batch
-        unposed, pose = self._reader.unposed(batch.real)
-        means, drawn = self._reconstruct(unposed, pose, draws)
-        error = visible_error(drawn.float(), batch.real)
+        unposed, pose = self._encoder.unposed(batch.real)
+        means, decoded = self._reconstruct(unposed, pose, draws)
+        error = visible_error(decoded.float(), batch.real)
         log_posterior, log_shares = angle_log_posterior(means), dials.log_shares()
-        carried = (information(log_posterior, log_shares.detach()) * dials.opened)[: self._styled]
-        grown = (self._time_open(step) / self._steps(_KL_WARM_UP_KIMG)).clamp(0, 1)
+        kl = (information(log_posterior, log_shares.detach()) * dials.opened)[: self._styled]
+        kl_ramp = (self._time_open(step) / self._steps(_KL_WARM_UP_KIMG)).clamp(0, 1)
         # Place has the KL of a normal prior, or it would take on an offset for each outline.
-        moving = pose.square().sum(1).mean() / 2
+        pose_kl = pose.square().sum(1).mean() / 2
         histograms = -(log_posterior.detach().exp() * log_shares).sum((1, 2)).mean()
         # The logarithm's gradient, in a form that adds up over the pieces of a batch.
         total = error / (self._error + settings.error_floor) + histograms
-        total = total + self._kl_weight(step) * ((carried * grown).sum() + moving)
-        if self._reader.compass is not None:
-            total = total + self._reader.compass.misfit(unposed)
-        terms = {"reconstruction": error, "information": carried.sum()}
+        total = total + self._kl_weight(step) * ((kl * kl_ramp).sum() + pose_kl)
+        if self._encoder.compass is not None:
+            total = total + self._encoder.compass.misfit(unposed)
+        terms = {"reconstruction": error, "information": kl.sum()}
         if settings.sharpening and step >= self.sharpening_step:
-            terms["generator"] = self._adversary.generator_loss(drawn.clamp(-1, 1), batch, draws)
+            terms["generator"] = self._adversary.generator_loss(decoded.clamp(-1, 1), batch, draws)
             total = total + settings.sharpening * terms["generator"]
         return total, terms
 
-    def redraw(self, batch: Batch, draws: Draws) -> Tensor:
-        """Fresh reconstructions: the discriminator never sees samples of the prior."""
-        return self._reconstruct(*self._reader.unposed(batch.real), draws)[1].clamp(-1, 1)
+    def fakes(self, batch: Batch, draws: Draws) -> Tensor:
+        """New reconstructions: the discriminator never sees samples of the prior."""
+        return self._reconstruct(*self._encoder.unposed(batch.real), draws)[1].clamp(-1, 1)
 
     def _reconstruct(self, unposed: Tensor, pose: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
         """The 2-D means that Q reads, and G's pictures for a noisy sample of them."""
         opened = self._generator.dials.opened[:, None]
-        means = self._reader.means(unposed, pose) * opened
+        means = self._encoder.means(unposed, pose) * opened
         directions = functional.normalize(means + draws.normal(*means.shape[1:]), dim=2)
         noise = draws.noise(self._generator.noise_shapes)
         return means, self._generator(directions * opened, noise)
@@ -134,9 +134,9 @@ class DialAutoencoder:
         self._generator.dials.opened[: self._styled] = self._time_open(step) >= 0
         since_choice = step - self._starts.last_step
         since_change = step % self._start_steps if since_choice < 0 else since_choice
-        warmth = min((since_change + 1) / self._steps(_WARM_UP_KIMG), 1)
+        warmup = min((since_change + 1) / self._steps(_WARM_UP_KIMG), 1)
         settled = max(since_choice, 0) * self._batch / (self._settings.settling_kimg * 1000)
-        self.optimizer.param_groups[0]["lr"] = self._settings.learning_rate * warmth / (1 + settled)
+        self.optimizer.param_groups[0]["lr"] = self._settings.learning_rate * warmup / (1 + settled)
 
     def after_step(self, step: int, terms: Terms) -> bool:
         settings, error = self._settings, terms["reconstruction"]

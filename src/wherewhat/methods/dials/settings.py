@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from wherewhat.methods.adversarial.settings import AdversarialConfig
-from wherewhat.methods.settings import NotNegative, Positive, Section
+from wherewhat.methods.adversarial.settings import AdversarialConfig, GeneratorSettings
+from wherewhat.methods.settings import NotNegative, Positive, Section, Switch
 
 
 class DialSettings(Section):
@@ -21,5 +21,11 @@ class DialSettings(Section):
     sharpening_wait_kimg: NotNegative = 100.0
 
 
+class DialGeneratorSettings(GeneratorSettings):
+    paint: Switch = True
+    turn: Switch = True
+
+
 class DialConfig(AdversarialConfig):
+    generator: DialGeneratorSettings
     dials: DialSettings = DialSettings()

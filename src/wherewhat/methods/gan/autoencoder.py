@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.gan.networks import Fakes
+from wherewhat.methods.gan.networks import GanNetworks
 from wherewhat.methods.perception import FIRST_BLOCK, Perception, unit
 from wherewhat.methods.phase import Batch, Terms
 from wherewhat.nets.layout import centre_weights
@@ -47,16 +47,16 @@ class FeatureProbe(nn.Module):
 
 
 def autoencoder_loss(
-    fakes: Fakes, probe: FeatureProbe, perception: Perception, batch: Batch, draws: Draws
+    nets: GanNetworks, probe: FeatureProbe, perception: Perception, batch: Batch, draws: Draws
 ) -> tuple[Tensor, Terms]:
-    settings, real = fakes.config.autoencoder, batch.real
-    codes = fakes.recognize(real, draws)
-    noisy = codes + _CODE_NOISE * draws.normal(fakes.latent_dim)
-    drawn = fakes.generator(noisy, fakes.draw_noise(draws))
+    settings, real = nets.config.autoencoder, batch.real
+    codes = nets.recognize(real, draws)
+    noisy = codes + _CODE_NOISE * draws.normal(nets.latent_dim)
+    decoded = nets.generator(noisy, nets.sample_noise(draws))
     features = perception.of_real(batch)
     terms = {
-        "reconstruction": ((drawn - real).square() * centre_weights(real)).mean(),
-        "perceptual": perception(drawn, FIRST_BLOCK, batch.images_seen).distance(features),
+        "reconstruction": ((decoded - real).square() * centre_weights(real)).mean(),
+        "perceptual": perception(decoded, FIRST_BLOCK, batch.images_seen).distance(features),
         "features": probe(noisy, features.deep),
         "prior": distance_from_normal(codes.unflatten(0, (-1, GROUP))),
     }

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from wherewhat.errors import SettingsError
 from wherewhat.methods.adversarial.discriminator import Adversary, lazy_adam
 from wherewhat.methods.adversarial.method import AdversarialMethod
-from wherewhat.methods.adversarial.shapes import layer_list
+from wherewhat.methods.adversarial.shapes import critic_of, layer_list
 from wherewhat.methods.base import Remedy, Symptom
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.gan.autoencoder import GROUP, FeatureProbe, autoencoder_loss
-from wherewhat.methods.gan.networks import Fakes
+from wherewhat.methods.gan.networks import GanNetworks
 from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_term
 from wherewhat.methods.gan.projected import ProjectedAdversary
 from wherewhat.methods.gan.settings import GanConfig
@@ -44,11 +44,13 @@ class Gan(AdversarialMethod[GanConfig]):
     may_project = True
 
     @abstractmethod
-    def code_term(self, fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+    def code_term(self, nets: GanNetworks, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
         """Generated images, and the terms that tie them to their codes."""
 
     def ignored(self, config: GanConfig) -> tuple[str, ...]:
-        ignored = (*super().ignored(config), "generator.paint", "generator.turn")
+        ignored = super().ignored(config)
+        if "generator.rectangles" in ignored:
+            ignored += ("generator.spread_masks",)
         if not config.loss.change_weight:
             ignored += ("loss.change_half_life_kimg",)
         if not config.loss.reconstruction_weight:
@@ -57,7 +59,8 @@ class Gan(AdversarialMethod[GanConfig]):
             ignored += _AUTOENCODER_DETAILS
         if config.discriminator.kind == "projected":
             ignored += ("loss.r1_", "runtime.reuse_fakes")
-            ignored += ("training.beta",) * (config.training.optimizer == "muon")
+            if config.training.optimizer == "muon":
+                ignored += ("training.beta",)
         return ignored
 
     def check(self, config: GanConfig) -> None:
@@ -75,19 +78,25 @@ class Gan(AdversarialMethod[GanConfig]):
         return config.discriminator.kind == "projected"
 
     def trial_kimg(self, config: GanConfig) -> float:
-        return config.autoencoder.alone_kimg * self._autoencodes(config)
+        return config.autoencoder.alone_kimg if self._autoencodes(config) else 0.0
 
     def _autoencodes(self, config: GanConfig) -> bool:
         return self.has_recognizer and config.autoencoder.weight > 0
 
     def architecture(self, config: GanConfig) -> GanArchitecture:
-        kept = {"Place": config.generator.place, "Paint": False, "Turn": False}
-        listed = layer_list(GanArchitecture, config, kept, self.has_recognizer)
-        return listed.model_copy(update={"spread_masks": config.generator.spread_masks})
+        generator = config.generator
+        return layer_list(
+            GanArchitecture,
+            config,
+            {"Place": generator.place, "Paint": False, "Turn": False},
+            squash_codes=generator.squash_codes,
+            spread_masks=generator.spread_masks,
+            recognizer=critic_of(config, "recognizer") if self.has_recognizer else None,
+        )
 
     def build(self, config: GanConfig, pictures: TrainingPictures, device: torch.device) -> Setup:
         model = place(self.architecture(config).build(), device)
-        fakes, helpers = Fakes(model, config), nn.ModuleDict()
+        nets, helpers = GanNetworks(model, config), nn.ModuleDict()
         projected, autoencodes = config.discriminator.kind == "projected", self._autoencodes(config)
         if projected or autoencodes:
             perception = Perception(Layout(pictures.channels, config.side, config.side), device)
@@ -98,20 +107,20 @@ class Gan(AdversarialMethod[GanConfig]):
             else Adversary(config, len(pictures), device)
         )
         if autoencodes:
-            probe = helpers["probe"] = FeatureProbe(fakes.latent_dim, examples.deep, _PROBE_GAIN)
+            probe = helpers["probe"] = FeatureProbe(nets.latent_dim, examples.deep, _PROBE_GAIN)
         first_step = int(self.trial_kimg(config) * 1000 / config.batch)
 
         def adversarial_loss(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
-            fake, terms = self.code_term(fakes, batch, draws)
-            fooling = adversary.generator_loss(fake, batch, draws)
+            fake, terms = self.code_term(nets, batch, draws)
+            generator_loss = adversary.generator_loss(fake, batch, draws)
             weights = config.loss.weights(batch.images_seen)
             if self.has_recognizer and weights["reconstruction"]:
-                terms["reconstruction"] = fakes.reconstruction_error(batch.real, draws)
-            total = sum((weights[name] * term for name, term in terms.items()), fooling)
-            return total, {"generator": fooling, **terms}
+                terms["reconstruction"] = nets.reconstruction_error(batch.real, draws)
+            total = sum((weights[name] * term for name, term in terms.items()), generator_loss)
+            return total, {"generator": generator_loss, **terms}
 
         def with_autoencoder(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
-            total, terms = autoencoder_loss(fakes, probe, perception, batch, draws)
+            total, terms = autoencoder_loss(nets, probe, perception, batch, draws)
             if batch.images_seen < first_step * config.batch:
                 return total, terms
             adversarial, others = adversarial_loss(batch, draws)
@@ -123,7 +132,7 @@ class Gan(AdversarialMethod[GanConfig]):
         phases = [
             Phase("generator", parameters, opt_g, loss),
             *adversary.phases(
-                lambda _, draws: fakes.generator(*fakes.draw_inputs(draws)), first_step
+                lambda _, draws: nets.generator(*nets.sample_inputs(draws)), first_step
             ),
         ]
         helpers.update(dict(adversary.helpers.items()))
@@ -163,11 +172,11 @@ class PsSc(Gan):
 class InfoGan(Gan):
     name = "infogan"
 
-    def code_term(self, fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+    def code_term(self, nets: GanNetworks, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
         """The mean of ‖Q(G(c)) − c‖²."""
-        codes, noise = fakes.draw_inputs(draws)
-        images = fakes.generator(codes, noise)
-        return images, {"codes": (fakes.recognize(images, draws) - codes).square().sum(1).mean()}
+        codes, noise = nets.sample_inputs(draws)
+        images = nets.generator(codes, noise)
+        return images, {"codes": (nets.recognize(images, draws) - codes).square().sum(1).mean()}
 
     def ignored(self, config: GanConfig) -> tuple[str, ...]:
         return super().ignored(config) + _PS_SETTINGS
@@ -177,8 +186,8 @@ class PlainGan(Gan):
     name = "gan"
     has_recognizer = False
 
-    def code_term(self, fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
-        return fakes.generator(*fakes.draw_inputs(draws)), {}
+    def code_term(self, nets: GanNetworks, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+        return nets.generator(*nets.sample_inputs(draws)), {}
 
     def ignored(self, config: GanConfig) -> tuple[str, ...]:
         return super().ignored(config) + _PS_SETTINGS + _RECOGNIZER_SETTINGS + ("autoencoder.",)

@@ -11,7 +11,7 @@ from wherewhat.methods.gan.settings import GanConfig
 from wherewhat.nets.gan import Generator
 
 
-class Fakes:
+class GanNetworks:
     def __init__(self, model: nn.ModuleDict, config: GanConfig) -> None:
         generator = model["generator"]
         assert isinstance(generator, Generator)
@@ -20,12 +20,12 @@ class Fakes:
         self.latent_dim = len(generator.has_mask)
         self._model = model
 
-    def draw_inputs(self, draws: Draws) -> tuple[Tensor, list[Tensor]]:
+    def sample_inputs(self, draws: Draws) -> tuple[Tensor, list[Tensor]]:
         """Codes c and noise planes z."""
         codes = draws.codes(self.config.generator.prior, self.latent_dim)
-        return codes, self.draw_noise(draws)
+        return codes, self.sample_noise(draws)
 
-    def draw_noise(self, draws: Draws) -> list[Tensor]:
+    def sample_noise(self, draws: Draws) -> list[Tensor]:
         return draws.noise(self.generator.noise_shapes)
 
     def generate_pairs(
@@ -37,7 +37,7 @@ class Fakes:
 
     def reconstruction_error(self, real: Tensor, draws: Draws) -> Tensor:
         """Our addition: the mean of (G(Q(x)) − x)², which ties the codes to real variation."""
-        noise = self.draw_noise(draws)
+        noise = self.sample_noise(draws)
         return (self.generator(self.recognize(real, draws), noise) - real).square().mean()
 
     def recognize(self, images: Tensor, draws: Draws, copies: int = 1) -> Tensor:

@@ -5,8 +5,9 @@ import math
 import torch
 from torch import Tensor
 
+from wherewhat.devices import upload
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.gan.networks import Fakes
+from wherewhat.methods.gan.networks import GanNetworks
 from wherewhat.methods.phase import Batch, Terms
 
 IMAGES_PER_CYCLE_STEP = 1000
@@ -33,22 +34,24 @@ def change_size(images: Tensor, perturbed_images: Tensor) -> Tensor:
     return ((images - perturbed_images).float().square().mean((1, 2, 3)) + 1e-6).sqrt()
 
 
-def perceptual_simplicity_term(fakes: Fakes, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+def perceptual_simplicity_term(
+    nets: GanNetworks, batch: Batch, draws: Draws
+) -> tuple[Tensor, Terms]:
     """The unperturbed images, and the mean of each term."""
-    settings = fakes.config.loss
-    codes, noise = fakes.draw_inputs(draws)
+    settings = nets.config.loss
+    codes, noise = nets.sample_inputs(draws)
     if settings.choose_k == "cycle":
         turn = batch.images_seen // IMAGES_PER_CYCLE_STEP
-        changed = torch.full((len(codes),), turn % fakes.latent_dim)
+        changed = torch.full((len(codes),), turn % nets.latent_dim)
     else:
         # The codes are independent of k, so sorting k over the batch changes no distribution.
-        changed = draws.ascending_integers(fakes.latent_dim)
-    k = changed.to(codes.device, non_blocking=codes.is_cuda)
+        changed = draws.ascending_integers(nets.latent_dim)
+    k = upload(changed, codes.device)
     perturbed = codes + _is_k(k, codes) * draws.normal(1) * math.sqrt(settings.p_var)
-    images = fakes.generate_pairs(
+    images = nets.generate_pairs(
         codes, perturbed, noise, () if batch.fixed_shapes else changed.tolist()
     )
-    predicted = fakes.recognize(images, draws, copies=2).chunk(2)
+    predicted = nets.recognize(images, draws, copies=2).chunk(2)
     terms = {"codes": perceptual_simplicity_loss(codes, perturbed, k, *predicted).mean()}
     first, second = images.chunk(2)
     if settings.change_weight:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wherewhat.methods.adversarial.augmentation import augment
-from wherewhat.methods.adversarial.discriminator import AUGMENTED, Redraw
+from wherewhat.methods.adversarial.discriminator import AUGMENTED, FakeSampler
 from wherewhat.methods.adversarial.settings import AdversarialConfig
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.muon import Muon, is_matrix
@@ -50,10 +50,10 @@ class ProjectedDiscriminator(nn.ModuleList):
         super().__init__(DiscriminatorHead(maps, width, hidden) for maps in examples)
 
     def generator_loss(self, fake: Sequence[Tensor]) -> Tensor:
-        return self._error(fake, -1)
+        return self._softplus_loss(fake, -1)
 
     def loss(self, real: Sequence[Tensor], fake: Sequence[Tensor]) -> Tensor:
-        return self._error(real, -1) + self._error(fake, 1)
+        return self._softplus_loss(real, -1) + self._softplus_loss(fake, 1)
 
     def optimizer(self, rate: float) -> Muon:
         weights = list(self.parameters())
@@ -61,12 +61,14 @@ class ProjectedDiscriminator(nn.ModuleList):
         muon.param_groups[0]["betas"] = (0.5, 0.99)
         return muon
 
-    def _error(self, features: Sequence[Tensor], sign: int) -> Tensor:
+    def _softplus_loss(self, features: Sequence[Tensor], sign: int) -> Tensor:
         logits = (head(maps) for head, maps in zip(self, features, strict=True))
         return torch.stack([functional.softplus(sign * each).mean() for each in logits]).mean()
 
 
 class ProjectedAdversary:
+    """Stands in for `Adversary`."""
+
     def __init__(
         self,
         config: AdversarialConfig,
@@ -76,31 +78,31 @@ class ProjectedAdversary:
     ) -> None:
         self._config, self._perception = config, perception
         self._augmented = config.loss.augments(picture_count)
-        heads = ProjectedDiscriminator(examples.judged, *config.discriminator.widths)
-        self._heads = place(heads, examples.judged[0].device)
+        heads = ProjectedDiscriminator(examples.for_discriminator, *config.discriminator.widths)
+        self._heads = place(heads, examples.for_discriminator[0].device)
         self.helpers = nn.ModuleDict({"discriminator": self._heads})
-        self.remark = AUGMENTED * self._augmented
+        self.remark = AUGMENTED if self._augmented else ""
 
     def generator_loss(self, fake: Tensor, batch: Batch, draws: Draws) -> Tensor:
-        judged = self._judged(fake.clamp(-1, 1), batch, draws)
-        batch.cache["fake"] = [maps.detach() for maps in judged]
-        return self._heads.generator_loss(judged) + _OVERSHOOT_WEIGHT * overshoot(fake)
+        features = self._features(fake.clamp(-1, 1), batch, draws)
+        batch.cache["fake"] = [maps.detach() for maps in features]
+        return self._heads.generator_loss(features) + _OVERSHOOT_WEIGHT * overshoot(fake)
 
-    def phases(self, redraw: Redraw, first_step: int = 0) -> list[Phase]:
+    def phases(self, sample_fakes: FakeSampler, first_step: int = 0) -> list[Phase]:
         """It always reuses the fakes of G's step: their features are most of its cost."""
 
         def loss(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
             if self._augmented:
-                real = self._judged(batch.real, batch, draws)
+                real = self._features(batch.real, batch, draws)
             else:
-                real = self._perception.of_real(batch).judged
+                real = self._perception.of_real(batch).for_discriminator
             mean = self._heads.loss(real, batch.cache["fake"])
             return mean, {"discriminator": mean}
 
-        muon = self._heads.optimizer(self._config.training.learning_rate)
+        opt_d = self._heads.optimizer(self._config.training.learning_rate)
         weights = list(self._heads.parameters())
-        return [Phase("discriminator", weights, muon, loss, first_step=first_step)]
+        return [Phase("discriminator", weights, opt_d, loss, first_step=first_step)]
 
-    def _judged(self, images: Tensor, batch: Batch, draws: Draws) -> Sequence[Tensor]:
-        shown = augment(images, draws) if self._augmented else images
-        return self._perception(shown, STAGE_3, batch.images_seen).judged
+    def _features(self, images: Tensor, batch: Batch, draws: Draws) -> Sequence[Tensor]:
+        augmented = augment(images, draws) if self._augmented else images
+        return self._perception(augmented, STAGE_3, batch.images_seen).for_discriminator

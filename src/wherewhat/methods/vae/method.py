@@ -71,7 +71,7 @@ class Vae(Method[VaeConfig]):
     def advice(self, symptom: Symptom, config: VaeConfig) -> Remedy | None:
         if symptom == "dead":
             weight = f"vae.pixel_weight={4 * config.vae.pixel_weight:g}"
-            text = "A heavier reconstruction term improves the pictures, though it may mix the codes."
+            text = "A heavier reconstruction term improves the pictures, but may mix the codes."
             return Remedy(text, ("--set", weight))
         return super().advice(symptom, config)
 

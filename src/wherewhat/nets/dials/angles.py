@@ -21,7 +21,7 @@ _SLOPE = 1.702
 # A reading stays within ±2.3: further out, a slight error in the angle is a large one in the code.
 _FURTHEST_QUANTILE = 0.02
 # A mean shorter than this is lost in the noise that G gets. It reads exactly 0.
-_MUTE_LENGTH = 0.63
+_NOISE_LENGTH = 0.63
 
 
 def directions_of(angles: Tensor) -> Tensor:
@@ -65,8 +65,8 @@ class Dials(nn.Module):
         quantiles = ((passed[..., None] - places).clamp(0, 1) * shares).sum(2)
         quantiles = (quantiles - _UNUSED_TAIL) / (1 - 2 * _UNUSED_TAIL)
         codes = quantiles.clamp(_FURTHEST_QUANTILE, 1 - _FURTHEST_QUANTILE).logit() / _SLOPE
-        sureness = ((means.square().sum(2) - _MUTE_LENGTH**2) / 2).relu().tanh()
-        return codes * sureness * self.opened
+        confidence = ((means.square().sum(2) - _NOISE_LENGTH**2) / 2).relu().tanh()
+        return codes * confidence * self.opened
 
     def _cut_open(self) -> tuple[Tensor, Tensor, Tensor]:
         """Each bin's share, each dial's first bin, and how far each bin lies past that one."""

@@ -27,5 +27,5 @@ class DialArchitecture(LayerList):
 
     def build(self) -> nn.ModuleDict:
         generator = DialGenerator(self)
-        reader = DialEncoder(self, self.recognizer, generator.dials)
-        return nn.ModuleDict({"generator": generator, "recognizer": reader})
+        encoder = DialEncoder(self, self.recognizer, generator.dials)
+        return nn.ModuleDict({"generator": generator, "recognizer": encoder})

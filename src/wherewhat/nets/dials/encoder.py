@@ -1,4 +1,4 @@
-"""The recognizer of a generator with dials."""
+"""The encoder Q of `dials`."""
 
 import math
 
@@ -64,7 +64,7 @@ class DialEncoder(nn.Module):
         return images, images.new_zeros(images.shape[0], 0)
 
     def means(self, unposed: Tensor, pose: Tensor) -> Tensor:
-        """N×d×2: each points to its dial's angle, and is the longer the surer that is."""
+        """N×d×2: each points to its dial's angle, and is the longer the more certain that is."""
         read = self.head(functional.leaky_relu(self.features(unposed), LEAK)).float()
         read = read.unflatten(1, (-1, 2)) * _MEAN_GAIN
         return torch.cat([read, directions_of(pose) * _SURE_LENGTH], 1) if pose.shape[1] else read

@@ -1,6 +1,6 @@
 """Our addition: dials that choose a colour each, and cannot move an outline.
 
-G draws a picture and divides it into regions. Each dial lays its colour over one of them.
+G generates a picture and divides it into regions. Each dial lays its colour over one of them.
 """
 
 import torch
@@ -15,7 +15,7 @@ _REGION_GAIN = 3.0
 
 
 class Paint(nn.Module):
-    """Takes N×(C + count)×R×R: the drawing's channels, then the logits of each dial's region."""
+    """Takes N×(C + count)×R×R: the image's channels, then the logits of each dial's region."""
 
     def __init__(self, channels: int, count: int) -> None:
         super().__init__()
@@ -35,12 +35,12 @@ class Paint(nn.Module):
         return (torch.stack(terms, 2)[..., None] * self.palette).sum(2) * _COLOUR_GAIN + self.mean
 
     def shares(self, x: Tensor) -> Tensor:
-        """N×(1 + count)×R×R: how much of each pixel is the drawing's, and how much each dial's."""
+        """N×(1 + count)×R×R: how much of each pixel is the image's, and how much each dial's."""
         logits = x[:, self.channels :].float().contiguous() * _REGION_GAIN - 1
         return functional.pad(logits, (0, 0, 0, 0, 1, 0)).softmax(1)
 
     def forward(self, x: Tensor, directions: Tensor) -> Tensor:
-        shares, drawing = self.shares(x), x[:, : self.channels].float()
+        shares, image = self.shares(x), x[:, : self.channels].float()
         with torch.autocast(x.device.type, enabled=False):
             painted = self.colours(directions).mT @ shares[:, 1:].flatten(2)
-        return torch.addcmul(painted.view(drawing.shape), drawing, shares[:, :1])
+        return torch.addcmul(painted.view(image.shape), image, shares[:, :1])
