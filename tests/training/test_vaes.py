@@ -81,7 +81,7 @@ def test_factor_vae_s_discriminator_tells_joint_from_shuffled_codes():
     discriminator, seen = trainer.setup.helpers["discriminator"], []
     discriminator.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
     joint = torch.arange(24.0).view(8, 3)
-    loss, _ = trainer.setup.phases[1].loss(Batch(joint, 0, kept={"codes": joint}), draws())
+    loss, _ = trainer.setup.phases[1].loss(Batch(joint, 0, cache={"codes": joint}), draws())
     shuffled = seen[0][8:]
     assert torch.equal(shuffled.sort(0).values, joint)
     assert (shuffled.diff(dim=1) != 1).any()
