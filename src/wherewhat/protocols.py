@@ -16,6 +16,7 @@ from wherewhat.priors import Prior
 
 if TYPE_CHECKING:
     from wherewhat.data.settings import Fit, Preprocessing
+    from wherewhat.model.aids import EditingAids
     from wherewhat.model.controls import Control
     from wherewhat.model.provenance import DataSource, Provenance
 
@@ -63,6 +64,8 @@ class CodeModel(Protocol):
     """What a low and a high value show, for each name that is model-labelled."""
     controls: Mapping[str, "Control"]
     """What `teach` has stored, by name."""
+    aids: "EditingAids | None"
+    """The motion and the features that a `photos` model can lend to an edit."""
 
     @property
     def resolution(self) -> int | str | None:

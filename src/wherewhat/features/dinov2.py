@@ -37,7 +37,7 @@ class Block(nn.Module):
 
 
 class Dinov2(Backbone):
-    """For pictures of one size: `grid` is their rows and columns of 14 px patches."""
+    """`grid` is the usual rows and columns of 14 px patches. For others, positions are resized."""
 
     weight_file = WEIGHTS
 
@@ -53,12 +53,19 @@ class Dinov2(Backbone):
 
     def tokens(self, images: Tensor) -> Tensor:
         """Images in [0, 1] to N×tokens×384: the class token, then the patches row by row."""
-        patches = self.patches(imagenet_normalized(images)).flatten(2).mT + self.positions
+        patches = self.patches(imagenet_normalized(images))
+        patches = patches.flatten(2).mT + self._positions(tuple(patches.shape[2:]))
         tokens = torch.cat([self.class_token.expand(patches.shape[0], -1, -1), patches], dim=1)
         return self.norm(self.blocks(tokens))
 
     def maps(self, images: Tensor) -> Iterator[Tensor]:
-        yield self.tokens(images)[:, 1:].mT.unflatten(2, self._grid)
+        yield self.tokens(images)[:, 1:].mT.unflatten(2, (images.shape[2] // PATCH, -1))
+
+    def _positions(self, grid: tuple[int, ...]) -> Tensor:
+        if grid == self._grid:
+            return self.positions
+        own = self.positions.T.unflatten(1, self._grid)[None]
+        return functional.interpolate(own, grid, mode="bicubic")[0].flatten(1).T
 
     def converted(self, published: Mapping[str, Tensor]) -> dict[str, Tensor]:
         def layer(name: str) -> tuple[Tensor, Tensor]:

@@ -14,6 +14,7 @@ from wherewhat.data.settings import Fit
 from wherewhat.devices import choose_device
 from wherewhat.errors import ModelError, SettingsError, WherewhatError, unknown_name
 from wherewhat.files import PathLike
+from wherewhat.model.aids import EditingAids
 from wherewhat.model.arguments import shape_text
 from wherewhat.model.attribution import attribution_by_ablation
 from wherewhat.model.controls import Control
@@ -91,6 +92,7 @@ class WrappedModel:
     name: str | None = None
     fit: Fit = "crop"
     photographic = False
+    aids: EditingAids | None = None
     descriptions: Sequence[str] = ()
     provenance = Provenance()
     source: DataSource | None = None

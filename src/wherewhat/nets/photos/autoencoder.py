@@ -19,7 +19,7 @@ from wherewhat.nets.photos.controls import POSE, ControlReader
 from wherewhat.nets.photos.descriptions import Descriptions, place_size
 from wherewhat.nets.photos.pose import Pose, coordinates, sampled_at
 
-_FLOW_POINTS, _FLOW_GAIN = 7, 0.1
+_FLOW_POINTS, _FLOW_GAIN, _INVERSION_STEPS = 7, 0.1, 4
 
 
 class Film(nn.Linear):
@@ -71,12 +71,23 @@ class Geometry(nn.Module):
     def flowed(self, images: Tensor, appearance: Tensor) -> Tensor:
         """The flow is smooth and linear in the controls, so their negative about undoes it."""
         with torch.autocast(images.device.type, enabled=False):
-            flow = (_FLOW_GAIN * appearance @ self.flow).unflatten(1, (2, _FLOW_POINTS, -1))
-            flow = functional.interpolate(
-                flow, images.shape[2:], mode="bilinear", align_corners=True
-            )
-            x, y = coordinates(images)
+            flow, (x, y) = self._flow(appearance, images.shape[2:]), coordinates(images)
             return sampled_at(images.float(), x + flow[:, 0], y + flow[:, 1])
+
+    def origins(
+        self, x: Tensor, y: Tensor, before: Tensor, after: Tensor, size: Sequence[int]
+    ) -> tuple[Tensor, Tensor]:
+        """N×h×w each: where h×w points of the pictures with the controls `after` were `before`."""
+        x, y = self._pose(after).to_canonical(x, y)
+        old, new = (self._flow(self.appearance(each), size) for each in (before, after))
+        goal = torch.stack([x, y], dim=1) + sampled_at(new, x, y)
+        for _ in range(_INVERSION_STEPS):
+            x, y = (goal - sampled_at(old, x, y)).unbind(1)
+        return self._pose(before).to_picture(x, y)
+
+    def _flow(self, appearance: Tensor, size: Sequence[int]) -> Tensor:
+        flow = (_FLOW_GAIN * appearance @ self.flow).unflatten(1, (2, _FLOW_POINTS, -1))
+        return functional.interpolate(flow, tuple(size), mode="bilinear", align_corners=True)
 
     def _pose(self, controls: Tensor) -> Pose:
         with torch.autocast(controls.device.type, enabled=False):
