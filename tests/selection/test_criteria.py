@@ -130,7 +130,7 @@ def test_udr_ignores_order_sign_and_scale_and_gives_a_dead_model_nothing():
 
 def test_udr_takes_a_vaes_active_codes_from_its_kl():
     class Vae:
-        latent_dim, device = 3, torch.device("cpu")
+        latent_dim, control_count, device = 3, 3, torch.device("cpu")
 
         def encode(self, images):
             return torch.tensor([1.0, 2.0, 3.0]).expand(len(images), 3)

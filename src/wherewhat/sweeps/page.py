@@ -65,9 +65,9 @@ def _public(run: summary.Row) -> summary.Row:
 
 
 def _traversals(model: CodeModel, run: summary.Row) -> list[tuple[int, list[str]]]:
-    """As many codes as are active, by how far they move the shown picture, each with its strip."""
+    """As many controls as are active, by how far they move the shown picture, each with its strip."""
     start = tiles.typical_codes(model, 1, seed=0)
-    paths = tiles.traversal_codes(start, range(model.latent_dim), _STEPS)[:, 0]
+    paths = tiles.traversal_codes(start, range(model.control_count), _STEPS)[:, 0]
     strips = tiles.generate_tiles(model, paths, _LARGEST_TILE)
     change = strips.std(axis=1).mean(axis=(1, 2, 3))
     strongest = (-change).argsort()[: min(run["scores"]["active_codes"], _MOST_CODES)]

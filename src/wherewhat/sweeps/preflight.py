@@ -15,7 +15,7 @@ from wherewhat.errors import SettingsError
 from wherewhat.evaluation.choice import choose
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Metric, any_needs
-from wherewhat.registry import method_environment
+from wherewhat.registry import method_environment, method_of
 from wherewhat.sweeps.file import SweepFile
 from wherewhat.sweeps.plan import Run, beside
 from wherewhat.sweeps.record import OtherRunError, Task
@@ -145,7 +145,7 @@ def _defaults(runs: Sequence[Run], pictures: Dataset, out: Path) -> Sequence[str
     A sweep that has done without one is not given it, since that would unfinish all its runs.
     """
     added = ["feature_gap"] if pictures.photographic else []
-    architectures = (run.config.spec.architecture(run.config) for run in runs)
+    architectures = (method_of(run.config).architecture(run.config) for run in runs)
     if any(one.control_count < one.latent_dim for one in architectures):
         added.append("obedience")
     stored = stored_evaluate(out).get("metrics", added)
