@@ -9,6 +9,7 @@ from PIL import ExifTags, Image, ImageCms
 
 import wherewhat
 from tests.editing import toys
+from wherewhat.data import Preprocessing
 from wherewhat.editing.locating import overlap
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.errors import DataError
@@ -189,7 +190,7 @@ def test_a_deep_tiff_whose_zero_is_white_is_not_inverted(tmp_path):
 
 def test_a_twelve_bit_picture_stays_on_its_own_scale(tmp_path):
     model, values = toys.ball(), (toys.ball_photo() * 4095).astype(np.uint16)
-    model.preprocessing = toys.Preprocessing(resolution=32, channels=3, value_range=(0, 4095))
+    model.preprocessing = Preprocessing(resolution=32, channels=3, value_range=(0, 4095))
     tifffile.imwrite(tmp_path / "a.tif", values)
     edit(tmp_path / "a.tif", tmp_path / "b.tif", model, set={"red": 2})
     change = tifffile.imread(tmp_path / "b.tif").astype(int) - values

@@ -1,123 +1,177 @@
+"""Training `photos` for a few steps, with the cheaper backbone."""
+
 import json
+import shutil
+import signal
 
 import numpy as np
 import onnxruntime
 import pytest
 import torch
 from PIL import Image
-from tiny import CPU, assert_near, phase_gradients
+from tiny import CPU, PHOTOS, assert_near, phase_gradients, untrained_photos
 
 import wherewhat
 from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
-from wherewhat.nets.photos.architecture import PhotoArchitecture
+from wherewhat.features.weights import WeightFile
+from wherewhat.nets.photos.controls import ControlReader
 from wherewhat.registry import method_of
 from wherewhat.sizes import height_width
 from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
 pytestmark = pytest.mark.usefixtures("resnet")
-SIZE = "32x24"
+SIZE, COUNT, CONTROLS = "24x16", 48, PHOTOS["photos.controls"]
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory, crops):
     path = tmp_path_factory.mktemp("photos") / "pictures.npz"
-    pixels = crops(48, 32, 24)
+    pixels = crops(COUNT, 24, 16)
     red = pixels[..., 0].mean((1, 2))
     np.savez(path, imgs=pixels, factors=(red > np.median(red)).astype(int)[:, None])
     return path
 
 
 @pytest.fixture(scope="module")
-def trained(data, brief):
-    return wherewhat.train(data, data.with_name("run"), "photos", set=brief)
+def images(data):
+    return wherewhat.open_dataset(data, SIZE).images(range(COUNT))
 
 
-def trainer(data, settings, resolution=SIZE):
-    fixed = {"data.resolution": resolution, "data.channels": 3, "photos.backdrop": False}
-    config = load_config("photos", settings | fixed)
-    return Trainer(config, wherewhat.open_dataset(data, resolution), World(CPU))
+@pytest.fixture(scope="module")
+def trained(data):
+    return train(data, data.with_name("run"))
 
 
-def test_a_resumed_run_ends_with_the_very_same_model(data, brief, trained, tmp_path):
-    wherewhat.train(data, tmp_path, "photos", set=brief, kimg=0.024)
-    resumed = wherewhat.train(data, tmp_path, kimg=0.032, resume=True)
-    for name, tensor in trained.networks.state_dict().items():
-        assert torch.equal(resumed.networks.state_dict()[name], tensor), name
+def train(data, out, changes=None, **options):
+    return wherewhat.train(data, out, "photos", set=PHOTOS | (changes or {}), **options)
 
 
-def test_two_processes_train_as_one(data, brief, trained, tmp_path):
-    shared = wherewhat.train(data, tmp_path, "photos", set=brief, devices=2, device="cpu")
-    images = wherewhat.open_dataset(data, SIZE).images(range(8))
-    redrawn = [model.generate(model.encode(images)) for model in (shared, trained)]
+def trainer(data, changes):
+    fixed = {"data.resolution": SIZE, "data.channels": 3, "photos.backdrop": False}
+    config = load_config("photos", PHOTOS | fixed | {"photos.perceptual_from_kimg": 0} | changes)
+    return Trainer(config, wherewhat.open_dataset(data, SIZE), World(CPU))
+
+
+def controls(model, images):
+    return model.encode(images)[:, : model.control_count]
+
+
+def test_a_resumed_run_ends_with_the_very_same_model(data, trained, tmp_path):
+    train(data, tmp_path, kimg=0.024)
+    assert (
+        wherewhat.train(data, tmp_path, kimg=0.032, resume=True).fingerprint == trained.fingerprint
+    )
+
+
+def test_the_controls_depend_on_neither_the_seed_nor_the_cache_nor_the_labels(
+    data, images, trained, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("WHEREWHAT_CACHE", str(tmp_path / "cache"))
+    other = train(np.load(data)["imgs"], tmp_path / "run", seed=5, kimg=0.008)
+    assert other.fingerprint != trained.fingerprint
+    assert torch.equal(controls(other, images), controls(trained, images))
+    assert other.descriptions == trained.descriptions and len(other.descriptions) == CONTROLS
+
+
+def test_controls_and_names_survive_resuming_and_tuning_on_other_pictures(
+    data, images, trained, tmp_path
+):
+    run = shutil.copytree(trained.run_folder, tmp_path / "run")
+    wherewhat.name(run, {"first": 0})
+    longer = wherewhat.train(data, run, kimg=0.048, resume=True)
+    tuned = wherewhat.train(
+        255 - np.load(data)["imgs"], tmp_path / "tuned", init_from=run, kimg=0.008
+    )
+    for model in (longer, tuned):
+        assert model.fingerprint != trained.fingerprint and model.code_names == {"first": [0]}
+        assert torch.equal(controls(model, images), controls(trained, images))
+
+
+def test_a_run_stopped_after_one_step_leaves_only_usable_models(
+    data, images, trained, tmp_path, monkeypatch
+):
+    step = Trainer.step
+
+    def step_and_interrupt(running):
+        signal.raise_signal(signal.SIGINT)
+        return step(running)
+
+    monkeypatch.setattr(Trainer, "step", step_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train(data, tmp_path)
+    stopped = wherewhat.load(tmp_path)
+    assert stopped.provenance.kimg == 0.008
+    assert torch.equal(controls(stopped, images), controls(trained, images))
+    codes = stopped.encode(images)
+    assert codes.mean(0).abs().max() < 0.5 and codes.std(0).max() < 1.5
+    assert stopped.generate(codes).isfinite().all()
+
+
+def test_the_model_file_needs_no_pretrained_weights(images, trained, tmp_path, monkeypatch):
+    trained.save(tmp_path / "alone.safetensors")
+    monkeypatch.setattr(WeightFile, "fetch", lambda _: pytest.fail("It asked for weights."))
+    alone, codes = wherewhat.load(tmp_path / "alone.safetensors"), trained.encode(images)
+    assert torch.equal(alone.encode(images), codes)
+    assert torch.equal(alone.generate(codes), trained.generate(codes))
+    assert torch.equal(alone.attribution(images[:2]), trained.attribution(images[:2]))
+
+
+def test_features_are_read_once_and_again_if_the_cache_is_damaged_or_a_picture_changes(
+    data, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("WHEREWHAT_CACHE", str(tmp_path))
+    view, seen, pixels = ControlReader.view, [], np.load(data)["imgs"][:16]
+    monkeypatch.setattr(ControlReader, "view", lambda it, x: seen.append(len(x)) or view(it, x))
+
+    def reads_them():
+        seen.clear()
+        train(pixels, tmp_path / "run", kimg=0.008, force=True)
+        return sum(seen) >= len(pixels)
+
+    assert [reads_them(), reads_them()] == [True, False]
+    [entry] = tmp_path.glob("features/*.safetensors")
+    entry.write_bytes(entry.read_bytes()[:-100])
+    assert [reads_them(), reads_them()] == [True, False]
+    pixels[7, 0, 0, 0] ^= 1
+    assert reads_them()
+
+
+def test_two_processes_train_as_one(data, images, trained, tmp_path):
+    shared = train(data, tmp_path, devices=2, device="cpu")
+    redrawn = [model.generate(model.encode(images[:8])) for model in (shared, trained)]
     assert_near(*redrawn, tolerance=1e-3)
 
 
-def test_a_batch_in_pieces_has_the_same_gradients(data, brief):
-    whole, pieces = (
-        phase_gradients(trainer(data, brief | {"photos.samples_from_kimg": 0} | more))
-        for more in ({}, {"runtime.micro_batch": 4})
+def test_neither_micro_batches_nor_bfloat16_change_the_gradient(data):
+    whole, pieces, rounded = (
+        phase_gradients(trainer(data, changes))["autoencoder"]
+        for changes in ({}, {"runtime.micro_batch": 4}, {"runtime.precision": "bfloat16"})
     )
-    assert list(whole) == ["autoencoder", "discriminator"]
-    for name in whole:
-        assert_near(pieces[name], whole[name])
+    assert_near(pieces, whole)
+    assert not torch.equal(whole, rounded)
+    assert torch.cosine_similarity(whole, rounded, dim=0) > 0.98
 
 
-def test_bfloat16_points_the_same_way_as_float32(data, brief):
-    exact, rounded = (
-        phase_gradients(trainer(data, brief | {"photos.samples_from_kimg": 0} | more, 16))
-        for more in ({}, {"runtime.precision": "bfloat16"})
-    )
-    for name in exact:
-        assert not torch.equal(exact[name], rounded[name])
-        assert torch.cosine_similarity(exact[name], rounded[name], dim=0) > 0.98
+@pytest.mark.parametrize(
+    ("size", "channels", "framing"),
+    [(16, 1, "backdrop"), ("17x50", 3, "turning"), ("128x96", 1, "moving"), (256, 3, "scene")],
+)
+def test_the_networks_keep_any_size(size, channels, framing):
+    model = untrained_photos(resolution=size, channels=channels, framing=framing)
+    images = model.generate(torch.ones(1, 8))
+    assert images.shape == (1, channels, *height_width(size))
+    codes, maps = model.encode(images), model.attribution(images)
+    assert model.masks(codes).shape == (1, 8, *images.shape[2:])
+    assert maps.shape == (1, CONTROLS, *images.shape[2:])
+    assert_near(maps.mean((2, 3)), codes[:, :CONTROLS], tolerance=1e-3)
 
 
-def test_the_codes_of_the_training_pictures_are_white(data, trained):
-    codes = trained.encode(wherewhat.open_dataset(data, SIZE).images(range(48)))
-    assert codes.mean(0).abs().max() < 1e-3
-    covariance = np.cov(codes.T, bias=True)
-    assert np.abs(covariance - np.eye(8))[:5].max() < 1e-3
-    # Latents that hardly vary yet are not blown up to a full deviation.
-    assert 0.99 > np.linalg.eigvalsh(covariance)[0] > 0.3 and covariance.max() < 1.001
-
-
-def test_choosing_the_axes_changes_no_reconstruction(data, brief):
-    running = trainer(data, brief)
-    running.step()
-    images, drawn = wherewhat.open_dataset(data, SIZE).images(range(4)) * 2 - 1, []
-    for weights in (running.model_weights(), running.finished_weights()):
-        networks = method_of(running.config).architecture(running.config).build()
-        networks.load_state_dict(weights)
-        noise = torch.zeros(4, *networks["generator"].noise_shapes[0])
-        codes = networks["recognizer"](images)
-        drawn.append((codes, networks["generator"](codes, [noise])))
-    assert_near(drawn[1][1], drawn[0][1], tolerance=1e-3)
-    assert (drawn[1][0] - drawn[0][0])[:, 5:].abs().max() > 0.1
-
-
-@pytest.mark.parametrize("size", [16, "17x50", "128x96", 256])
-@pytest.mark.parametrize("channels", [1, 3])
-def test_the_networks_keep_any_size(size, channels):
-    networks = PhotoArchitecture(
-        resolution=size, channels=channels, latent_dim=8, width=1, backdrop=channels == 1
-    ).build()
-    images, decoder = torch.zeros(1, channels, *height_width(size)), networks["generator"]
-    codes, noise = networks["recognizer"](images), [torch.zeros(1, *decoder.noise_shapes[0])]
-    assert decoder(codes, noise).shape == images.shape
-    assert decoder.masks(codes, noise).shape == (1, 8, *images.shape[2:])
-
-
-def test_a_large_picture_is_also_judged_close_up(data, brief):
-    running = trainer(data, brief | {"photos.samples_from_kimg": 0, "training.batch": 4}, "128x96")
-    assert len(running.setup.helpers["discriminator"]) == 4
-    assert all(term.isfinite() for term in running.step().values())
-
-
-def test_identical_pictures_do_not_break_it(brief, tmp_path):
-    model = wherewhat.train(np.full((8, 16, 16), 200, np.uint8), tmp_path, "photos", set=brief)
-    assert model.generate(torch.ones(1, 8)).isfinite().all()
+@pytest.mark.parametrize("count", [2, 8])
+def test_a_few_identical_pictures_do_not_break_it(tmp_path, count):
+    model = train(np.full((count, 16, 16), 200, np.uint8), tmp_path, kimg=0.016)
+    assert model.generate(model.encode(torch.full((1, 1, 16, 16), 0.5))).isfinite().all()
 
 
 def test_a_side_past_the_limit_is_refused(data, tmp_path):
@@ -143,16 +197,13 @@ def test_every_command_takes_the_model(data, trained, cli, tmp_path, monkeypatch
     run("name", model, "light=0")
     run("edit", model, "photo.png", "--shift", "light=1", "--out", "edited.png")
     assert Image.open("edited.png").size == (96, 72)
-    run("align", model, "--out", "aligned.safetensors", "--draws", 4, *pixel)
-    scoring = ("--data", data, "--metrics", "tpl,tad", "--json", *pixel)
+    scoring = ("--data", data, "--metrics", "tad", "--json", *pixel)
     scores = json.loads(run("evaluate", model, *scoring))["scores"]
     assert scores["tad"] > 0
     run("export", model, "--out", "model.onnx")
     codes = torch.randn(2, 8, generator=torch.Generator().manual_seed(0))
     [drawn] = onnxruntime.InferenceSession("model.onnx").run(None, {"codes": codes.numpy()})
     assert np.allclose(drawn, trained.generate(codes), atol=1e-4)
-    tuned = wherewhat.train(data, "tuned", init_from=model, kimg=0.008)
-    assert (tuned.resolution, tuned.latent_dim) == (SIZE, 8)
 
 
 def test_the_report_is_told_of_too_few_pictures_and_too_short_a_run():
