@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import tomllib
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from PIL import Image
 from sweeps.toys import CHEAP, TINY, stamps, statuses, write_sweep
 
 import wherewhat
+from tests.release.frozen import NEWEST, unpacked
+from wherewhat.data.cropping import crop_box
 from wherewhat.errors import DataError, SettingsError
 from wherewhat.sweeps.local import shares
 
@@ -255,9 +258,11 @@ def test_data_options_choose_a_sweep_s_pictures_and_labels(tmp_path, in_process)
     assert "beta-vae_seed=0" in table._repr_html_()
 
 
-def test_runs_of_photos_are_scored_on_their_controls_and_for_obedience(tmp_path):
+def test_runs_of_photos_are_framed_as_by_train_and_scored_on_their_controls(tmp_path):
     dinov2_or_skip()
-    np.save(tmp_path / "noise.npy", tiny.pixels(40))
+    pixels = np.zeros((40, 64, 64, 3), np.uint8)
+    pixels[:, 8:24, 40:56] = tiny.pixels(40)  # a small subject, off centre
+    np.save(tmp_path / "noise.npy", pixels)
     cheap = {"distance": "pixel", "points": 3, "draws": 1, "samples": 10}
     content = {"data": "noise.npy", "preset": "photos", "evaluate": cheap}
     content["set"] = tiny.PHOTOS | {"data.resolution": 16}
@@ -267,4 +272,31 @@ def test_runs_of_photos_are_scored_on_their_controls_and_for_obedience(tmp_path)
     alone = wherewhat.evaluate(run["model"], metrics="obedience,tpl", **cheap)
     assert alone.scores.items() <= run["scores"].items()
     assert len(alone.metrics["tpl"].details["per_code"]) == 6
+    left, top, right, bottom = crop_box((64, 64), wherewhat.load(run["model"]).preprocessing.crop)
+    assert 30 < left <= 40 and top <= 8 and right >= 56 and 24 <= bottom < 34
+    before = stamps(tmp_path / "out/runs")
+    assert wherewhat.sweep(file, tmp_path / "out").runs == [run]
+    assert stamps(tmp_path / "out/runs") == before
     assert "obedience" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_sweep_of_the_first_photos_is_not_trained_again(tmp_path, in_process):
+    (runs := tmp_path / "out" / "runs").mkdir(parents=True)
+    run = unpacked(NEWEST / "runs" / "photos", runs).rename(runs / "photos_seed=0")
+    model, config = wherewhat.load(run), tomllib.loads((run / "config.toml").read_text())
+    record = {"config": config, "weights": model.fingerprint}
+    record["data_fingerprint"] = model.provenance.data_fingerprint
+    (run / "sweep-run.json").write_text(json.dumps(record))
+
+    def swept(seeds, **options):
+        content = {"data": str(NEWEST / "data"), "preset": "photos", "seeds": seeds}
+        content |= {"set": {"data.resolution": 16}, "evaluate": CHEAP}
+        (file := tmp_path / "sweep.toml").write_text(tomli_w.dumps(content))
+        return wherewhat.sweep(file, tmp_path / "out", **options)
+
+    expected = wherewhat.tpl(model, "pixel", 5, 2, threshold=0.0).total
+    for force in (False, True):
+        assert swept([0], force=force).runs[0]["scores"]["tpl"] == pytest.approx(expected)
+    assert not in_process
+    with pytest.raises(SettingsError, match="was trained with"):
+        swept([0, 1])

@@ -181,7 +181,7 @@ class Model:
     def encode(self, images: Tensor) -> Tensor:
         """Encode images into codes. A VAE gives the means of its posterior.
 
-        images: N×C×H×W in [0, 1], at the model's size. `load_pictures` reads files so.
+        images: N×C×H×W in [0, 1], at the model's size, as `open_dataset(...).images` gives them.
 
         Returns N×latent_dim. The first `control_count` columns are the controls.
 

@@ -65,7 +65,7 @@ def _public(run: summary.Row) -> summary.Row:
 
 
 def _traversals(model: CodeModel, run: summary.Row) -> list[tuple[int, list[str]]]:
-    """As many controls as are active, by how far they move the shown picture, each with its strip."""
+    """A strip for each of the controls that move the shown picture most, as many as are active."""
     start = tiles.typical_codes(model, 1, seed=0)
     paths = tiles.traversal_codes(start, range(model.control_count), _STEPS)[:, 0]
     strips = tiles.generate_tiles(model, paths, _LARGEST_TILE)

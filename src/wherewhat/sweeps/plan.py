@@ -41,6 +41,12 @@ class Run:
     used: dict[str, bool]
     """For each setting that the sweep gives this run, whether its method uses it."""
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """Those settings, with their values."""
+        values = flatten(self.config.model_dump(mode="json"))
+        return {name: values[name] for name in self.used if name in values}
+
 
 def plan_runs(sweep: SweepFile, path: Path, given: Mapping[str, Any] = {}) -> list[Run]:
     """Every run, seed by seed, so that a sweep stopped early has tried every setting.

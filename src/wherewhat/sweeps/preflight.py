@@ -3,23 +3,27 @@
 import hashlib
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from wherewhat.config.toml import change_config
 from wherewhat.data import Dataset, builtin
 from wherewhat.data.holdout import holdout_part, is_enough_to_score, split_holdout
-from wherewhat.errors import SettingsError
+from wherewhat.errors import ModelError, SettingsError
 from wherewhat.evaluation.choice import choose
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Metric, any_needs
+from wherewhat.model.loading import load
 from wherewhat.registry import method_environment, method_of
 from wherewhat.sweeps.file import SweepFile
 from wherewhat.sweeps.plan import Run, beside
-from wherewhat.sweeps.record import OtherRunError, Task
+from wherewhat.sweeps.record import OtherRunError, Task, other_settings, read_record
 from wherewhat.sweeps.table import stored_evaluate
+from wherewhat.training.choosing import FOR_PHOTOGRAPHS, suited
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.start import first_fingerprint, open_pictures
 
@@ -28,14 +32,47 @@ logger = logging.getLogger(__name__)
 DEFAULT_METRICS = ("tpl", "fd", "mig", "factor_vae", "beta_vae", "dci_fast")
 
 
+def data_of(sweep: SweepFile, path: Path) -> str | Path:
+    """The pictures that the file names."""
+    if sweep.data is None:
+        raise SettingsError(f'{path} names no data. Add data = "…" at its top, or give --data.')
+    return sweep.data if sweep.data.startswith(builtin.PREFIX) else beside(path.parent, sweep.data)
+
+
+def framing(sweep: SweepFile, runs: Sequence[Run], data: Any, out: Path) -> dict[str, Any]:
+    """For a sweep of the preset photos: the crop and size that `train` would choose."""
+    methods = {run.config.method for run in runs}
+    if sweep.preset not in (None, FOR_PHOTOGRAPHS) or methods != {FOR_PHOTOGRAPHS}:
+        return {}
+    given = {name: value for name, value in runs[0].given.items() if name.startswith("data.")}
+    _, chosen = suited(data, RunFolder(out), FOR_PHOTOGRAPHS, given, resume=False)
+    return {name: value for name, value in chosen.items() if name not in given}
+
+
+def as_trained_earlier(runs: Sequence[Run], out: Path) -> list[Run] | None:
+    """If an earlier version of their method trained all the runs: them, with its defaults.
+
+    Otherwise None, and today's defaults hold for all, so that no table mixes the two versions.
+    """
+    kept = []
+    for run in runs:
+        folder = out / "runs" / run.name
+        try:
+            record = read_record(folder)
+            if not record.weights or other_settings(record.config, run.config).keys() & run.given:
+                return None
+            trained_now = method_of(run.config).architecture(run.config)
+            if load(folder).header.architecture.kind == trained_now.kind:
+                return None
+        except (OtherRunError, ModelError):
+            return None
+        kept.append(replace(run, config=change_config(record.config, run.given)))
+    return kept
+
+
 def prepare_tasks(
-    sweep: SweepFile, path: Path, runs: Sequence[Run], data: Any, out: Path, force: bool
+    sweep: SweepFile, runs: Sequence[Run], data: Any, out: Path, force: bool
 ) -> list[Task]:
-    if data is None:
-        if sweep.data is None:
-            raise SettingsError(f'{path} names no data. Add data = "…" at its top, or give --data.')
-        is_builtin = sweep.data.startswith(builtin.PREFIX)
-        data = sweep.data if is_builtin else beside(path.parent, sweep.data)
     began_with = None if force else first_fingerprint(RunFolder(out / "runs" / runs[0].name))
     pictures = open_pictures(data, runs[0].config, began_with)
     if pictures.source is None:

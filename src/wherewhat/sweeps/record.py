@@ -1,7 +1,7 @@
 """What a run's folder remembers of the sweep: what was asked of it, and how far it got."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -9,10 +9,12 @@ from wherewhat.config.toml import AnyConfig
 from wherewhat.config.validate import differing_settings
 from wherewhat.errors import ModelError
 from wherewhat.files import write_atomic
+from wherewhat.methods.settings import Config
 from wherewhat.model.loading import load
 from wherewhat.sweeps.file import SweepScoring
 from wherewhat.training.folder import RunFolder
 
+_RECORD_NAME = "sweep-run.json"
 # These leave the trained model as it is, or else change the pictures' fingerprint.
 _MAY_CHANGE = (
     "description",
@@ -72,7 +74,7 @@ class Task(BaseModel):
 
     @property
     def record_file(self) -> Path:
-        return self.folder / "sweep-run.json"
+        return self.folder / _RECORD_NAME
 
     def write(self, record: Record) -> None:
         write_atomic(self.record_file, record.model_dump_json(indent=2) + "\n")
@@ -89,13 +91,9 @@ class Task(BaseModel):
         # Looked at before the record, which a worker writes before any of these.
         if not run.run_files():
             return fresh
-        try:
-            record = Record.model_validate_json(self.record_file.read_bytes())
-        except (FileNotFoundError, ValueError):
-            raise OtherRunError(f"has no {self.record_file.name} that can be read") from None
-        for name, (was, now) in differing_settings(record.config, self.config).items():
-            if not name.startswith(_MAY_CHANGE):
-                raise OtherRunError(f"was trained with {name} = {was!r}, not {now!r}")
+        record = read_record(self.folder)
+        for name, (was, now) in other_settings(record.config, self.config).items():
+            raise OtherRunError(f"was trained with {name} = {was!r}, not {now!r}")
         if record.data_fingerprint != self.data_fingerprint:
             raise OtherRunError("was trained on other pictures")
         if not (record.weights and run.model.is_file()):
@@ -112,6 +110,19 @@ class Task(BaseModel):
             return load(self.folder).fingerprint
         except ModelError:
             return None
+
+
+def read_record(folder: Path) -> Record:
+    try:
+        return Record.model_validate_json((folder / _RECORD_NAME).read_bytes())
+    except (FileNotFoundError, ValueError):
+        raise OtherRunError(f"has no {_RECORD_NAME} that can be read") from None
+
+
+def other_settings(was: Config, now: Config) -> dict[str, tuple[Any, Any]]:
+    """The differences that would give another model."""
+    changes = differing_settings(was, now)
+    return {name: pair for name, pair in changes.items() if not name.startswith(_MAY_CHANGE)}
 
 
 class OtherRunError(Exception):

@@ -17,7 +17,13 @@ from wherewhat.progress import progress_bar
 from wherewhat.sweeps import cluster, local
 from wherewhat.sweeps.file import read_sweep
 from wherewhat.sweeps.plan import plan_runs
-from wherewhat.sweeps.preflight import prepare_tasks, unfinished
+from wherewhat.sweeps.preflight import (
+    as_trained_earlier,
+    data_of,
+    framing,
+    prepare_tasks,
+    unfinished,
+)
 from wherewhat.sweeps.record import OtherRunError, Task
 from wherewhat.sweeps.table import (
     REPORT_NAME,
@@ -54,10 +60,16 @@ def run_sweep(
     settings = read_sweep(path)
     # The workers open the pictures again, by their source and the run's settings.
     options = {**(data.read_options if isinstance(data, Dataset) else {}), **options}
-    runs = plan_runs(settings, path, {f"data.{name}": value for name, value in options.items()})
+    given = {f"data.{name}": value for name, value in options.items()}
+    runs = plan_runs(settings, path, given)
     tables = {table for run in runs for table in run.config.data.labels or ()}
     refuse_foreign_files(folder, source_files(path, data, tables), force)
-    tasks = prepare_tasks(settings, path, runs, data, folder, force)
+    data = data_of(settings, path) if data is None else data
+    if earlier := as_trained_earlier(runs, folder):
+        runs = earlier
+    elif chosen := framing(settings, runs, data, folder):
+        runs = plan_runs(settings, path, given | chosen)
+    tasks = prepare_tasks(settings, runs, data, folder, force)
     left = {task.folder for task in unfinished(tasks, force)}
     mine = [task for task in tasks[share] if task.folder in left]
     logger.info("%d runs: %d done, %d to do here.", len(tasks), len(tasks) - len(left), len(mine))
