@@ -57,7 +57,7 @@ def untuned_trainer(config: Config, pictures: Pictures, device: torch.device) ->
     muon.orthogonalized_batch = lambda matrices, _: list(map(plainly_orthogonalized, matrices))
     config = change_config(config, {"runtime.precision": "float32"})
     trainer = Trainer(config, pictures, World(device))
-    for network in (trainer.setup.model, trainer.setup.helpers, trainer.average):
+    for network in (trainer.setup.model, trainer.setup.helpers, trainer.ema):
         network.to(memory_format=torch.contiguous_format)
         for layer in network.modules():
             if getattr(layer, "weight", torch.empty(0)).ndim == 4:

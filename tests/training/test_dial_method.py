@@ -116,7 +116,7 @@ def test_the_discriminator_joins_once_every_dial_is_open():
     trainer = tiny.trainer(**tiny.DIALS)
     joined = ["discriminator" in trainer.step() for _ in range(13)]
     assert joined == [False] * 11 + [True] * 2
-    assert trainer.average["generator"].dials.opened.all()
+    assert trainer.ema["generator"].dials.opened.all()
 
 
 def test_pieces_of_a_batch_give_its_gradients():

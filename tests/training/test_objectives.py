@@ -74,7 +74,7 @@ def test_fused_adam_and_averaging_follow_the_plain_ones():
     moved = [net.state_dict()[name] - start[name] for net in (tuned.setup.model, plain.model)]
     tiny.assert_near(*moved, tolerance=0.02)
     for name, mean in plain.average.state_dict().items():
-        torch.testing.assert_close(tuned.average.state_dict()[name], mean, rtol=0, atol=2e-3)
+        torch.testing.assert_close(tuned.ema.state_dict()[name], mean, rtol=0, atol=2e-3)
 
 
 def test_reused_fakes_are_the_unperturbed_images():
@@ -98,7 +98,7 @@ def test_infogan_regresses_on_the_codes_and_a_gan_has_no_recognizer():
 
     gan = tiny.trainer(method="gan")
     assert set(gan.step()) == {"generator", "discriminator", "r1"}
-    assert list(gan.average) == ["generator"]
+    assert list(gan.ema) == ["generator"]
 
 
 def test_r1_is_lazy():

@@ -1,5 +1,6 @@
 """Real processes that talk over gloo on this machine's loopback address."""
 
+import json
 import os
 import socket
 import subprocess
@@ -31,12 +32,12 @@ def port():
         return str(probe.getsockname()[1])
 
 
-def test_two_processes_under_torchrun_give_the_gradients_of_one(tmp_path, port):
+def test_two_processes_under_torchrun_have_the_gradients_of_one_and_its_buffers(tmp_path, port):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     address = ["--master-addr=127.0.0.1", f"--master-port={port}"]
     subprocess.run(
         [*torchrun, *address, HERE / "distributed_gradients.py", tmp_path],
-        env=os.environ | {"PYTHONPATH": str(HERE.parent)},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [*HERE.parents[:2], *sys.path]))},
         check=True,
         timeout=300,
     )
@@ -46,6 +47,8 @@ def test_two_processes_under_torchrun_give_the_gradients_of_one(tmp_path, port):
     for name, gradient in alone.items():
         assert torch.equal(first[name], second[name])
         tiny.assert_near(first[name], gradient)
+    for rank in (0, 1):
+        assert json.loads((tmp_path / f"{rank}.json").read_text()) == [10, 11, 11]
 
 
 def test_a_run_resumes_on_another_number_of_devices(train, run, tmp_path):
@@ -88,6 +91,9 @@ def test_replicas_that_disagree_are_not_saved():
             return torch.stack([values, values + (values.dtype == torch.int64)])
 
         def average_gradients(self, gradients):
+            pass
+
+        def broadcast(self, tensors):
             pass
 
         def on_main(self, work):

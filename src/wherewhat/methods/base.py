@@ -145,7 +145,7 @@ class Method(ABC, Generic[Settings]):
         return 0.0
 
     def finish(self, networks: nn.ModuleDict, pictures: TrainingPictures, config: Settings) -> None:
-        """Change a copy of the averaged networks into the final model, once training has ended."""
+        """Change a copy of the EMA networks into the final model, once training has ended."""
 
     # The report
 

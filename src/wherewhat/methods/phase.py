@@ -61,7 +61,7 @@ class Schedule(Protocol):
 
 @dataclass(frozen=True)
 class Setup:
-    """`model` holds the networks that are averaged and saved; `helpers` only serve training."""
+    """`model` holds the networks whose EMA is saved as the model; `helpers` only serve training."""
 
     model: nn.ModuleDict
     phases: Sequence[Phase]

@@ -13,9 +13,9 @@ from wherewhat.evaluation.run import evaluate_model
 from wherewhat.metrics import catalogue
 from wherewhat.model.loading import load
 from wherewhat.sweeps.record import OtherRunError, Record, Result, Task
+from wherewhat.training.data import open_pictures
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.run import train_run
-from wherewhat.training.start import open_pictures
 
 
 def run_task(task: Task, device: str) -> None:

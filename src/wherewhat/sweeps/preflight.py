@@ -24,8 +24,8 @@ from wherewhat.sweeps.plan import Run, beside
 from wherewhat.sweeps.record import OtherRunError, Task, other_settings, read_record
 from wherewhat.sweeps.table import stored_evaluate
 from wherewhat.training.choosing import FOR_PHOTOGRAPHS, suited
+from wherewhat.training.data import first_fingerprint, open_pictures
 from wherewhat.training.folder import RunFolder
-from wherewhat.training.start import first_fingerprint, open_pictures
 
 logger = logging.getLogger(__name__)
 

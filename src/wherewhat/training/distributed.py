@@ -15,17 +15,17 @@ from wherewhat.errors import SettingsError, TrainingError, WherewhatError
 Result = TypeVar("Result")
 
 # The others wait this long while the main process imports data or evaluates.
-_PATIENCE = timedelta(hours=12)
+_TIMEOUT = timedelta(hours=12)
 
 
 @dataclass(frozen=True)
 class World:
-    """Gradients travel over NCCL on GPUs. All else goes over gloo, and so stalls no GPU."""
+    """A GPU's tensors travel over NCCL. All else goes over gloo, and so stalls no GPU."""
 
     device: torch.device
     rank: int = 0
     size: int = 1
-    gradient_group: Any = None
+    device_group: Any = None
 
     @property
     def is_main(self) -> bool:
@@ -33,21 +33,25 @@ class World:
 
     def average_gradients(self, gradients: Sequence[Tensor]) -> None:
         """In place, with one all-reduce."""
+        if self.size > 1:
+            with self._flattened(gradients) as flat:
+                distributed.all_reduce(flat, group=self.device_group)
+                flat.div_(self.size)
+
+    def broadcast(self, tensors: Sequence[Tensor]) -> None:
+        """Give every process the values of process 0, in place."""
         if self.size == 1:
             return
-        flat = torch.cat([gradient.flatten() for gradient in gradients])
-        with self._talking():
-            distributed.all_reduce(flat, group=self.gradient_group)
-        parts = flat.div_(self.size).split([gradient.numel() for gradient in gradients])
-        for gradient, part in zip(gradients, parts, strict=True):
-            gradient.copy_(part.view(gradient.shape))
+        for kind in dict.fromkeys((tensor.device, tensor.dtype) for tensor in tensors):
+            with self._flattened([t for t in tensors if (t.device, t.dtype) == kind]) as flat:
+                distributed.broadcast(flat, 0, group=None if flat.is_cpu else self.device_group)
 
     def gather(self, values: Tensor) -> Tensor:
         """Every process's CPU tensor, stacked in order of rank."""
         if self.size == 1:
             return values[None]
         everyone = [torch.empty_like(values) for _ in range(self.size)]
-        with self._talking():
+        with self._communicating():
             distributed.all_gather(everyone, values)
         return torch.stack(everyone)
 
@@ -61,7 +65,7 @@ class World:
                 outcome[0] = work()
             except (WherewhatError, OSError) as error:
                 outcome[1] = error
-        with self._talking():
+        with self._communicating():
             distributed.broadcast_object_list(outcome)
         result, failure = outcome
         if failure:
@@ -69,7 +73,16 @@ class World:
         return result
 
     @contextmanager
-    def _talking(self) -> Iterator[None]:
+    def _flattened(self, tensors: Sequence[Tensor]) -> Iterator[Tensor]:
+        """The tensors as one vector to communicate, which is copied back into them afterwards."""
+        flat = torch.cat([tensor.flatten() for tensor in tensors])
+        with self._communicating():
+            yield flat
+        for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+            tensor.copy_(part.view(tensor.shape))
+
+    @contextmanager
+    def _communicating(self) -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:
@@ -101,7 +114,7 @@ def join_world(device: torch.device) -> Iterator[World]:
         return
     if device.type == "mps":
         raise SettingsError("MPS trains in one process only. Add --device cpu, or start just one.")
-    distributed.init_process_group("gloo", timeout=_PATIENCE)
+    distributed.init_process_group("gloo", timeout=_TIMEOUT)
     try:
         group = distributed.new_group(backend="nccl") if device.type == "cuda" else None
         yield World(device, distributed.get_rank(), size, group)

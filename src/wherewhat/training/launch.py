@@ -2,16 +2,50 @@
 
 import logging
 import os
+import tempfile
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from unittest.mock import patch
 
 import torch
 
-from wherewhat.errors import TrainingError
+from wherewhat.config.toml import to_toml
+from wherewhat.data import Dataset
+from wherewhat.errors import SettingsError, TrainingError
+from wherewhat.methods.settings import Config
+from wherewhat.registry import method_environment
+from wherewhat.training.folder import RunFolder
+from wherewhat.training.settings import with_data_settings
 from wherewhat.training.signals import leave_as_asked, noting_signals
 
 
-def launch(
+def train_in_processes(
+    config: Config,
+    pictures: Dataset,
+    folder: RunFolder,
+    first_device: torch.device,
+    processes: int,
+    resume: bool,
+    force: bool,
+) -> None:
+    """Repeat the `train` command in each process, with the settings in a file."""
+    if pictures.source is None:
+        raise SettingsError(
+            "Several processes cannot share pictures from memory. "
+            "Write them to a folder with wherewhat.data_import, and train on that."
+        )
+    from wherewhat.metrics.catalogue import metric_environment  # slow to import
+
+    variables = method_environment(config.method) | metric_environment(config.evaluation.metrics)
+    with tempfile.TemporaryDirectory() as scratch:
+        preset = Path(scratch) / "config.toml"
+        preset.write_text(to_toml(with_data_settings(config, pictures)), encoding="utf-8")
+        flags = [f"--out={folder.path}", f"--preset={preset}", f"--device={first_device}"]
+        flags += [flag for flag, is_set in (("--resume", resume), ("--force", force)) if is_set]
+        _torchrun(["train", *flags, pictures.source], processes, variables, scratch)
+
+
+def _torchrun(
     arguments: Sequence[str], processes: int, variables: Mapping[str, str], logs: str
 ) -> None:
     """Run `wherewhat ARGUMENTS` in that many processes, and wait for them."""

@@ -1,4 +1,4 @@
-"""The training loop: step, and now and then log, draw, evaluate and save."""
+"""The training loop: step, and now and then log, evaluate, save and write sample pictures."""
 
 import logging
 import time
@@ -10,7 +10,6 @@ from wherewhat.errors import TrainingError
 from wherewhat.methods.phase import Terms
 from wherewhat.model.file import digest
 from wherewhat.progress import Bar, progress_bar
-from wherewhat.registry import method_of
 from wherewhat.training.recorder import Recorder
 from wherewhat.training.signals import leave_as_asked, noting_signals
 from wherewhat.training.trainer import Trainer
@@ -20,7 +19,7 @@ logger = logging.getLogger(__name__)
 # Seconds of training between checkpoints, and between pictures, unless the settings say.
 _CPU_INTERVAL = 50.0
 _GPU_INTERVAL = 300.0
-_TRAINING_PER_DRAWING = 10
+_TRAINING_PER_PICTURE_TIME = 10
 
 
 class Loop:
@@ -44,20 +43,20 @@ class Loop:
                 started = time.perf_counter()
                 self._unlogged.append(self.trainer.step())
                 self.seconds += time.perf_counter() - started
-                signal = self._agree(signals)
-                stalled = self._tend()
+                signal = self._synchronize(signals)
+                stalled = self._run_due_tasks()
                 if bar:
                     bar.update(self._share_done(), self._rate)
             self._save()
         if signal:
             logger.info("Stopped and saved at %g kimg. Go on with --resume.", self.trainer.kimg)
-            if not method_of(self.config).keeps_codes:
+            if not self.trainer.method.keeps_codes:
                 logger.warning("The model's codes are not final: the run's last step chooses them.")
             leave_as_asked(signal)
         self.world.on_main(self.recorder.finish)
-        self._draw()
+        self._write_pictures()
 
-    def _tend(self) -> bool:
+    def _run_due_tasks(self) -> bool:
         """Do what is due after a step; true if an evaluation asks to stop."""
         output, trainer = self.config.output, self.trainer
         if self._is_due("log", output.log_seconds):
@@ -72,32 +71,32 @@ class Loop:
             self._save()
         if self._is_due("picture", output.picture_seconds):
             self._log()
-            # A large model on a CPU draws for longer than the interval; it then waits longer.
-            self._last["picture"] += _TRAINING_PER_DRAWING * self._draw()
+            # A large model on a CPU needs longer for them than the interval, so it waits longer.
+            self._last["picture"] += _TRAINING_PER_PICTURE_TIME * self._write_pictures()
         return stalled
 
-    def _draw(self) -> float:
+    def _write_pictures(self) -> float:
         """Returns the seconds that it took, by process 0's clock."""
 
         def timed() -> float:
             started = time.perf_counter()
-            self.recorder.draw()
+            self.recorder.write_pictures()
             return time.perf_counter() - started
 
         return self.world.on_main(timed)
 
-    def _agree(self, signals: list[int]) -> int:
+    def _synchronize(self, signals: list[int]) -> int:
         """Take process 0's clock, so that all decide alike. Returns anyone's signal, or 0."""
         mine = torch.tensor([self.seconds, max(signals, default=0)], dtype=torch.float64)
         clocks, received = self.world.gather(mine).T.tolist()
         self.seconds = clocks[0]
         return int(max(received))
 
-    def _is_due(self, chore: str, interval: float | None) -> bool:
+    def _is_due(self, task: str, interval: float | None) -> bool:
         if interval is None:
             interval = _CPU_INTERVAL if self.world.device.type == "cpu" else _GPU_INTERVAL
-        if due := self.seconds - self._last[chore] >= interval:
-            self._last[chore] = self.seconds
+        if due := self.seconds - self._last[task] >= interval:
+            self._last[task] = self.seconds
         return due
 
     def _share_done(self) -> float:
@@ -149,7 +148,7 @@ class Loop:
         self.world.on_main(lambda: self.recorder.save(self.seconds))
 
     def _diverged(self, what: str, step: int) -> TrainingError:
-        rate = method_of(self.config).rate_setting
+        rate = self.trainer.method.rate_setting
         return TrainingError(
             f"{what} is not finite at step {step}, so training stopped; any earlier checkpoint "
             f"is kept. Try --resume with a lower {rate}."

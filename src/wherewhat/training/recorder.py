@@ -6,12 +6,15 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 from torch import Tensor
 
+from wherewhat.config.toml import change_config, to_toml
 from wherewhat.data import Dataset
 from wherewhat.data.parts import describe_part
 from wherewhat.errors import MissingDependencyError, ModelError, TrainingError
 from wherewhat.features import load_distance
+from wherewhat.files import Ledger, write_atomic
 from wherewhat.metrics.tpl import typical_distance
 from wherewhat.model.header import Header
 from wherewhat.model.inheritance import model_lock, with_names_of
@@ -19,7 +22,6 @@ from wherewhat.model.loading import load
 from wherewhat.model.provenance import DataSource, Provenance, record_source
 from wherewhat.model.trained import Model, read_model
 from wherewhat.privacy import public_config, public_data
-from wherewhat.registry import method_of
 from wherewhat.training.folder import Checkpoint, RunFolder
 from wherewhat.training.log import RunLog
 from wherewhat.training.trainer import Trainer
@@ -41,9 +43,19 @@ class Recorder:
         return RunLog(self._folder, self._trainer.steps, self._config.output.tensorboard)
 
     @contextmanager
-    def recording(self) -> Iterator[None]:
+    def recording(self, held_out: np.ndarray, seconds: float) -> Iterator[None]:
+        """Write the files that a run begins with, and explain a failed write in the block."""
+        folder = self._folder
+        # First, since it marks the folder as a run's.
+        write_atomic(folder.config, to_toml(self._config))
         log = self._log
         try:
+            if len(held_out):
+                write_atomic(folder.holdout, "".join(f"{row}\n" for row in held_out.tolist()))
+            # A prepared model is of use before its first step.
+            if self._trainer.setup.prepare and not folder.checkpoint_files():
+                self.save(seconds)
+                self._write_report(read_model(folder.model, self._trainer.world.device))
             yield
         except OSError as error:
             saved = self._folder.checkpoint_files()
@@ -58,7 +70,7 @@ class Recorder:
     def log(self, record: Mapping[str, float]) -> None:
         self._log.write(record)
 
-    def draw(self) -> None:
+    def write_pictures(self) -> None:
         stem = f"step-{self._trainer.steps:010d}"
         write_progress_pictures(self._model(), self._folder.pictures, stem)
 
@@ -84,7 +96,7 @@ class Recorder:
         since_best = len(history) - 1 - history.index(min(history))
         if since_best == 0:
             self._write_model(model, self._folder.best_model)
-        trial_kimg = method_of(self._config).trial_kimg(self._config)
+        trial_kimg = self._trainer.method.trial_kimg(self._config)
         waited = min(since_best, sum(record["kimg"] > trial_kimg for record in scored))
         if stalled := bool(settings.patience and waited >= settings.patience):
             logger.info("Stopping: fd is no better than in %s.", self._folder.best_model)
@@ -109,6 +121,25 @@ class Recorder:
             )
         self._write_model(self._model(), self._folder.model)
 
+    def conclude(self) -> tuple[Header, dict[str, Tensor]]:
+        """Write the report. Returns the final model in a form that other processes can receive."""
+        config, trainer = self._config, self._trainer
+        if config.training.minutes or config.evaluation.patience:
+            # With the length that was reached, the config repeats the run.
+            reached = change_config(config, {"training.kimg": trainer.kimg})
+            write_atomic(self._folder.config, to_toml(reached))
+        model = read_model(self._folder.model, trainer.world.device)
+        self._write_report(model)
+        return model.header, {name: t.cpu() for name, t in model.networks.state_dict().items()}
+
+    def _write_report(self, model: Model) -> None:
+        if self._config.output.report:
+            from wherewhat.reporting.report import write_report  # slow to import
+
+            report = self._folder.report
+            write_report(model, self._pictures, report)
+            Ledger(self._folder.path).record(report, report.read_bytes())
+
     def _write_model(self, model: Model, path: Path) -> None:
         """What the user named or taught outlives the weights, unless the codes change meaning."""
         with model_lock(path):
@@ -124,7 +155,7 @@ class Recorder:
     def _take_names(self, old: Model, new: Model) -> bool:
         """False if the new model's codes may mean something else."""
         is_alike = old.header.architecture == new.header.architecture and old.rotation is None
-        if is_alike and (method_of(self._config).keeps_codes or old.fingerprint == new.fingerprint):
+        if is_alike and (self._trainer.method.keeps_codes or old.fingerprint == new.fingerprint):
             new.header = with_names_of(new.header, old.header)
             return True
         return False
@@ -145,7 +176,7 @@ class Recorder:
         config, trainer, pictures = self._config, self._trainer, self._pictures
         data, read_options = public_data(pictures.source, pictures.read_options)
         header = Header(
-            architecture=method_of(config).architecture(config),
+            architecture=trainer.method.architecture(config),
             preprocessing=pictures.preprocessing,
             typical_distance=self._typical_distances,
             provenance=Provenance(

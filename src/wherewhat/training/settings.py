@@ -1,8 +1,11 @@
 """Which settings a run gets: from a preset, the run being resumed, or the model being tuned."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from wherewhat.config.toml import (
     change_config,
@@ -13,16 +16,21 @@ from wherewhat.config.toml import (
     read_toml,
 )
 from wherewhat.config.validate import differing_settings, unused_settings
+from wherewhat.data import Dataset
 from wherewhat.data.options import ATTACHING, NARROWING
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.features import DISTANCES, EMBEDDINGS
+from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.methods.settings import Config, Preset
 from wherewhat.migration import upgrade_settings
 from wherewhat.model.loading import load
 from wherewhat.privacy import without_paths
+from wherewhat.protocols import Pictures
 from wherewhat.registry import method_of, resolve_method
 from wherewhat.training.folder import RunFolder
 from wherewhat.training.log import tensorboard_writer
+
+logger = logging.getLogger(__name__)
 
 # These name no shape and no position in the data, so a resumed run may change them.
 _MAY_CHANGE = (
@@ -54,6 +62,7 @@ def typed_changes(settings: Mapping[str, Any] | None, named: Mapping[str, Any]) 
 def settle_config(
     folder: RunFolder, preset: Preset | None, changes: Mapping[str, Any], resume: bool
 ) -> Config:
+    """The checked settings, as far as they are known before the pictures are open."""
     saved = load_config(folder.config) if resume and folder.config.is_file() else None
     if preset is not None:
         config = load_config(preset, changes)
@@ -64,17 +73,7 @@ def settle_config(
     else:
         config = load_config(default_preset(changes.get("method")), changes)
     if saved and folder.checkpoint_files():
-        # What the first start settled, and a repeated command does not say again.
-        asked, found = flatten(config.model_dump()), flatten(saved.model_dump())
-        settled = {
-            name: found[name]
-            for name in asked.keys() & found.keys()
-            if (asked[name] == "auto" or (asked[name] is None and name not in changes))
-            and not _may_change(name, config)
-        }
-        if "evaluation.embedding" not in changes:
-            settled["evaluation.embedding"] = saved.evaluation.embedding
-        config = change_config(config, settled)
+        config = _with_settled(config, saved, changes)
         _refuse_other_run(saved, config, folder.path)
     if derived := method_of(config).derived(config):
         config = change_config(config, derived)
@@ -82,23 +81,36 @@ def settle_config(
     return config
 
 
-def idle_settings(config: Config, preset: Preset | None, changes: Mapping[str, Any]) -> list[str]:
-    """What the user set, by name or in a file of their own, that the method does not use."""
+def with_data_settings(config: Config, pictures: Dataset) -> Config:
+    """Record how the pictures were prepared, also if they came ready as a Dataset."""
+    # A value range that was found is found again, and would not suit another set.
+    prepared = pictures.preprocessing.model_dump(mode="json", exclude={"value_range"})
+    return change_config(config, {"data": prepared | pictures.manifest.options})
+
+
+def with_automatic(config: Config, pictures: Pictures, device: torch.device) -> Config:
+    """Let the method settle each setting that is "auto"."""
+    automatic = method_of(config).automatic(config, TrainingPictures(pictures), device)
+    return change_config(config, automatic)
+
+
+def warn_of_unused(config: Config, preset: Preset | None, changes: Mapping[str, Any]) -> None:
+    """Name what the user set, directly or in a file of their own, that the method does not use."""
     names = list(changes)
     if preset is not None and str(preset) not in preset_names():
         # A run's config.toml lists every setting. Only those that someone chose count.
-        written = flatten(preset if isinstance(preset, Mapping) else read_toml(Path(preset)))
-        written = upgrade_settings(written)
-        written.pop("base", None)
-        usual = flatten(
-            load_config(method_of(config).preset, {"method": config.method}).model_dump()
-        )
+        written = preset if isinstance(preset, Mapping) else read_toml(Path(preset))
+        default = load_config(method_of(config).preset, {"method": config.method})
+        usual = flatten(default.model_dump())
         names += [
-            k
-            for k, v in written.items()
-            if v is not None and usual.get(k) not in (v, "auto") and k not in names
+            name
+            for name, value in upgrade_settings(flatten(written)).items()
+            if name not in ("base", *changes)
+            and value is not None
+            and usual.get(name) not in (value, "auto")
         ]
-    return unused_settings(config, names)
+    if unused := unused_settings(config, names):
+        logger.warning("The method %s does not use %s.", config.method, ", ".join(unused))
 
 
 def _config_for_tuning(model: str) -> Config:
@@ -111,6 +123,20 @@ def _config_for_tuning(model: str) -> Config:
     own = load_config(start.provenance.config, paths)
     pictures = ("layout", "value_range", "strict", "recipe", "holdout", *ATTACHING, *NARROWING)
     return change_config(own, {f"data.{name}": None for name in pictures})
+
+
+def _with_settled(config: Config, saved: Config, changes: Mapping[str, Any]) -> Config:
+    """Keep what the run's first start settled, which a repeated command does not say again."""
+    asked, found = flatten(config.model_dump()), flatten(saved.model_dump())
+    settled = {
+        name: found[name]
+        for name in asked.keys() & found.keys()
+        if (asked[name] == "auto" or (asked[name] is None and name not in changes))
+        and not _may_change(name, config)
+    }
+    if "evaluation.embedding" not in changes:
+        settled["evaluation.embedding"] = saved.evaluation.embedding
+    return change_config(config, settled)
 
 
 def _may_change(name: str, config: Config) -> bool:

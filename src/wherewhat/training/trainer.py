@@ -27,17 +27,19 @@ logger = logging.getLogger(__name__)
 
 
 class Trainer:
+    """Holds a method's networks and optimizers, and an exponential moving average of the model."""
+
     def __init__(self, config: Config, pictures: Pictures, world: World) -> None:
-        self.config, self.world = config, world
+        self.config, self.world, self.method = config, world, method_of(config)
         self._pictures = TrainingPictures(pictures)
         with seeded_weights(config.seed):
-            self.setup = method_of(config).build(config, self._pictures, world.device)
-        self.average = copy.deepcopy(self.setup.model).requires_grad_(False)
+            self.setup = self.method.build(config, self._pictures, world.device)
+        self.ema = copy.deepcopy(self.setup.model).requires_grad_(False)
         self.steps = 0
         self._slices = batch_slices(config, world.rank, world.size)
         self._feed = Feed(pictures, config.seed, config.data.mirror, world.device, self.setup.rows)
         self._networks = nn.ModuleDict(
-            {"model": self.setup.model, "helpers": self.setup.helpers, "average": self.average}
+            {"model": self.setup.model, "helpers": self.setup.helpers, "average": self.ema}
         ).requires_grad_(False)
         if self.setup.frozen:
             self._networks["frozen"] = self.setup.frozen.requires_grad_(False)
@@ -45,13 +47,19 @@ class Trainer:
             self._networks["schedule"] = self.setup.schedule.memory.requires_grad_(False)
         trained = (*self.setup.model.values(), *self.setup.helpers.values())
         self.compiler = Compiler(config.runtime, trained, world.device)
-        self._bfloat16 = method_of(config).uses_bfloat16(config, world.device)
-        self._averaged = tuple(self.average.parameters()), tuple(self.setup.model.parameters())
-        stored = self.average.state_dict()
-        self._copied = [
-            (self.average.get_buffer(name), buffer)
+        self._bfloat16 = self.method.uses_bfloat16(config, world.device)
+        self._ema_pairs = tuple(self.ema.parameters()), tuple(self.setup.model.parameters())
+        stored = self.ema.state_dict()
+        self._ema_buffers = [
+            (self.ema.get_buffer(name), buffer)
             for name, buffer in self.setup.model.named_buffers()
             if name in stored
+        ]
+        in_checkpoints = self._networks.state_dict()
+        self._changing_buffers = [
+            name
+            for name, _ in self._networks.named_buffers()
+            if name in in_checkpoints and not name.startswith(("average.", "frozen."))
         ]
         # Phases may share an optimizer. It is stored under the first one's name.
         optimizers: dict[torch.optim.Optimizer, str] = {}
@@ -69,16 +77,11 @@ class Trainer:
 
     @torch.no_grad()
     def prepare(self) -> None:
-        """Let the method fit what it holds fixed. Every process gets the result of process 0."""
-        if (prepare := self.setup.prepare) is None:
-            return
-
-        def prepared() -> dict[str, Tensor]:
-            prepare()
-            self.average.load_state_dict(self.setup.model.state_dict())
-            return {name: tensor.cpu() for name, tensor in self._networks.state_dict().items()}
-
-        self._networks.load_state_dict(self.world.on_main(prepared))
+        """Let the method fit what it holds fixed. Every process starts from process 0's state."""
+        if self.setup.prepare:
+            self.world.on_main(self.setup.prepare)
+            self.ema.load_state_dict(self.setup.model.state_dict())
+        self.world.broadcast(list(self._networks.state_dict().values()))
 
     @without_denormals()
     def step(self) -> Terms:
@@ -92,8 +95,11 @@ class Trainer:
                 terms |= self.compute_gradients(phase, batches)
                 phase.optimizer.step()
         replaced = bool(schedule and schedule.after_step(self.steps, self._global_means(terms)))
+        if self.world.size > 1:
+            # Each process computes its own, and no two devices need round alike.
+            self.world.broadcast(list(map(self._networks.get_buffer, self._changing_buffers)))
         self.steps += 1
-        self._update_average(afresh=replaced)
+        self._update_ema(reset=replaced)
         return terms
 
     def _global_means(self, terms: Terms) -> Terms:
@@ -104,7 +110,7 @@ class Trainer:
     def next_batches(self) -> list[Batch]:
         self.compiler.prepare(self.steps)
         seen = self.images_seen
-        # A compiler, and cuDNN, would tune each new shape afresh.
+        # A compiler, and cuDNN, would tune each new shape reset.
         fixed_shapes = self.compiler.active or self.world.device.type != "cpu"
         spans = [(seen + rows.start, seen + rows.stop) for rows in self._slices]
         return [
@@ -136,15 +142,15 @@ class Trainer:
         self.world.average_gradients(gradients)
         return means
 
-    def _update_average(self, afresh: bool) -> None:
+    def _update_ema(self, reset: bool) -> None:
         training = self.config.training
         half_life = training.average_kimg * 1000
         if training.average_rampup:
             half_life = min(half_life, training.average_rampup * self.images_seen)
-        kept = 0.5 ** (self.config.batch / half_life) if half_life and not afresh else 0.0
-        torch._foreach_lerp_(*self._averaged, 1 - kept)
-        for averaged, current in self._copied:
-            averaged.copy_(current)
+        beta = 0.5 ** (self.config.batch / half_life) if half_life and not reset else 0.0
+        torch._foreach_lerp_(*self._ema_pairs, 1 - beta)
+        for copy_in_ema, current in self._ema_buffers:
+            copy_in_ema.copy_(current)
 
     def model_weights(self) -> dict[str, Tensor]:
         """The weights of the model so far, which the method has not finished."""
@@ -152,15 +158,15 @@ class Trainer:
 
     def finished_weights(self) -> dict[str, Tensor]:
         """The final model's weights. The method works on a copy, so training can still go on."""
-        networks = copy.deepcopy(self.average).eval()
+        networks = copy.deepcopy(self.ema).eval()
         networks.load_state_dict(self._model_so_far().state_dict())
         with seeded_weights(derive_seed(self.config.seed, "finish")):
-            method_of(self.config).finish(networks, self._pictures, self.config)
+            self.method.finish(networks, self._pictures, self.config)
         return networks.state_dict() | self.setup.frozen.state_dict()
 
     def _model_so_far(self) -> nn.Module:
         best = self.setup.schedule.best_so_far(self.steps) if self.setup.schedule else None
-        return self.average if best is None else best
+        return self.ema if best is None else best
 
     def state(self) -> dict[str, Tensor]:
         """All weights and the optimizers' state by name. With `steps`, that is the whole state."""
@@ -171,20 +177,20 @@ class Trainer:
 
     def start_from(self, weights: Mapping[str, Tensor], checkpoint: Mapping[str, Tensor]) -> None:
         """Take another model's weights, and the helpers of its checkpoint if they fit."""
-        method_of(self.config).start_from(self.setup, weights)
-        self.average.load_state_dict(self.setup.model.state_dict())
+        self.method.start_from(self.setup, weights)
+        self.ema.load_state_dict(self.setup.model.state_dict())
         wanted = self.setup.helpers.state_dict(prefix="helpers.")
-        if _misfit(wanted, checkpoint):
+        if _mismatch(wanted, checkpoint):
             names = " and ".join(self.setup.helpers)
-            logger.info("No fitting checkpoint lies beside the model: the %s starts afresh.", names)
+            logger.info("No fitting checkpoint lies beside the model: the %s starts anew.", names)
         else:
             self._networks.load_state_dict({key: checkpoint[key] for key in wanted}, strict=False)
 
     def load_state(self, tensors: Mapping[str, Tensor], steps: int) -> None:
         wanted = self._networks.state_dict()
-        if misfit := _misfit(wanted, tensors):
+        if mismatch := _mismatch(wanted, tensors):
             raise TrainingError(
-                f"The run's config.toml gives other networks than its checkpoint holds: {misfit}. "
+                f"The run's config.toml gives other networks than its checkpoint holds: {mismatch}. "
                 "Undo the change to config.toml, or train these settings in another --out."
             )
         self.steps = steps
@@ -193,7 +199,7 @@ class Trainer:
             optimizer.load(tensors)
 
 
-def _misfit(wanted: Mapping[str, Tensor], stored: Mapping[str, Tensor]) -> str | None:
+def _mismatch(wanted: Mapping[str, Tensor], stored: Mapping[str, Tensor]) -> str | None:
     """The first difference in names or shapes, among the networks that `wanted` has."""
     for name, tensor in wanted.items():
         if name not in stored:
