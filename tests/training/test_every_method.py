@@ -1,4 +1,4 @@
-"""What holds for each built-in method: its tensors' devices, its idle settings, and its privacy."""
+"""What holds for each built-in method: it works on a GPU, names idle settings, and stands alone."""
 
 import ast
 import re
@@ -8,21 +8,17 @@ import pytest
 import tiny
 import torch
 from metrics.toys import resnet_or_skip
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from training.simulated_gpu import DEVICE, lacks_mps_kernel, simulated_gpu
 
 import wherewhat
-from benchmarks.gpu_check import HostDraws
 from wherewhat.config.toml import load_config
 from wherewhat.config.validate import keys_in, unused_settings
+from wherewhat.methods.muon import Muon
 from wherewhat.methods.settings import Section
-from wherewhat.model.header import Header
-from wherewhat.model.trained import Model
 from wherewhat.registry import BUILT_IN, method_of
 from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
-META = torch.device("meta")
 # Every phase and every term has joined by then, and each lazy phase is due.
 LATE_STEP = 16_000
 VAE = {"vae__widths": [4, 4], "vae__hidden": 8, "vae__batch": 8, "vae__discriminator_width": 8}
@@ -43,48 +39,75 @@ def small_config(method):
     return tiny.config(**own | {"method": method, "loss__augment_below": 100})
 
 
-class OneDevice(TorchDispatchMode):
-    """Fails where a GPU would: on tensors of two devices in one operation, and on float64."""
-
-    def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
-        result = function(*arguments, **keywords or {})
-        given = [t for t in tree_leaves((arguments, keywords)) if isinstance(t, torch.Tensor)]
-        # A GPU's tensor may be copied to, and be indexed by, one on the CPU.
-        if not re.match(r"aten\.(copy_|_?index(_put_?)?)\.", str(function)):
-            assert len({t.device for t in given if t.ndim}) < 2, function
-        made = [t for t in tree_leaves(result) if isinstance(t, torch.Tensor)]
-        assert not any(t.is_meta and t.dtype == torch.float64 for t in made), function
-        return result
-
-
-def test_the_check_notices_a_stray_tensor_and_float64():
-    ones = torch.ones(2, 2, device=META)
-    for fault in (lambda: torch.nn.functional.linear(ones, torch.ones(2, 2)), ones.double):
-        with pytest.raises((AssertionError, RuntimeError)), OneDevice():
-            fault()
+def test_the_simulated_gpu_notices_what_a_real_one_would():
+    with simulated_gpu() as gpu:
+        ones = torch.ones(2, 2, device=DEVICE)
+        for fault in (lambda: torch.nn.functional.linear(ones, torch.ones(2, 2)), ones.double):
+            with pytest.raises(AssertionError):
+                fault()
+        assert (ones @ ones).sum().tolist() == 8 and gpu.waits.total() == 1
+        for wait in (ones.sum().item, lambda: ones.new_tensor([1]), lambda: ones[:, [0]]):
+            gpu.waits.clear()
+            wait()
+            assert gpu.waits.total() == 1
+    assert not lacks_mps_kernel(torch.ops.aten.mm.default)
+    assert lacks_mps_kernel(torch.ops.aten._cudnn_rnn.default)
 
 
 @each_method
-def test_every_tensor_stays_on_the_device(method, monkeypatch):
-    monkeypatch.setattr("wherewhat.training.trainer.Draws", HostDraws)
-    config, pictures = small_config(method), wherewhat.open_dataset(tiny.pixels())
-    trainer = Trainer(config, pictures, World(META))
-    trainer.steps = LATE_STEP
-    # torch has no autocast for this device.
-    autocast = torch.autocast
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: autocast("cpu", enabled=False))
-    with OneDevice():
-        batches = trainer.next_batches()
-        for phase in trainer.setup.phases:
-            assert all(term.is_meta for term in trainer.compute_gradients(phase, batches).values())
+@pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter")
+def test_a_whole_run_and_an_edit_work_on_a_gpu(method, run):
+    config, pictures = small_config(method), tiny.pixels()
+    kimg = 0.096 if method == "dials" else config.training.kimg  # Until D has joined.
+    train, load, edit = wherewhat.train, wherewhat.load, wherewhat.edit
+    with simulated_gpu() as gpu:
+        train(pictures, run, config, kimg=config.batch / 1000)
+        train(pictures, run, kimg=kimg, resume=True)
+        model = load(run)
+        assert model.device == DEVICE
+        codes = torch.linspace(-1, 1, 2 * model.latent_dim).view(2, -1)
+        images = model.generate(codes)
+        edit(model, images[:1], shift={0: 1}, out=run / "edited", steps=1, distance="pixel")
+    assert list((run / "edited").glob("*.png"))
+    torch.testing.assert_close(
+        wherewhat.load(run, "cpu").generate(codes), images, rtol=0, atol=1e-4
+    )
+    assert [str(operation) for operation in gpu.operations if lacks_mps_kernel(operation)] == []
 
-    architecture = method_of(config).architecture(config)
-    header = Header(architecture=architecture, preprocessing=pictures.preprocessing)
-    model = Model(header, architecture.build().state_dict(), META)
-    with OneDevice():
-        images = model.generator_pass(torch.zeros(2, model.latent_dim, device=META), None)
-        assert images.shape == (2, 3, 16, 16)
-        assert not model.can_encode or model.encoder_pass(images).shape == (2, model.latent_dim)
+
+@each_method
+def test_a_step_never_waits_for_the_gpu(method):
+    config, pictures = small_config(method), wherewhat.open_dataset(tiny.pixels())
+    with simulated_gpu() as gpu:
+        trainer = Trainer(config, pictures, World(DEVICE))
+        # Not a multiple of 16: `photos` then refits its basis, in float64 on the CPU.
+        trainer.steps = LATE_STEP + 8
+        gpu.waits.clear()
+        terms = trainer.step()
+        assert not gpu.waits
+        assert all(term.device == DEVICE and term.isfinite() for term in terms.values())
+
+
+def test_muon_on_a_gpu_takes_the_cpu_s_step_in_few_kernels():
+    shapes = [(16, 2 + extra, 3, 3) for extra in range(9)] + [(40, 16)]
+    generator = torch.Generator().manual_seed(0)
+    gradients = [torch.randn(shape, generator=generator) for shape in shapes]
+
+    def optimizer(device):
+        weights = [torch.nn.Parameter(torch.zeros(shape, device=device)) for shape in shapes]
+        for weight, gradient in zip(weights, gradients, strict=True):
+            weight.grad = gradient.to(device)
+        return Muon(weights, weights, rate=1.0), weights
+
+    muon, wanted = optimizer("cpu")
+    muon.step()
+    with simulated_gpu() as gpu:
+        muon, found = optimizer(DEVICE)
+        gpu.operations.clear()
+        muon.step()
+        # The five steps have three products each, for all ten matrices together.
+        assert sum(n for name, n in gpu.operations.items() if "mm" in str(name)) == 15
+        torch.testing.assert_close([weight.cpu() for weight in found], wanted, rtol=0, atol=1e-3)
 
 
 @each_method

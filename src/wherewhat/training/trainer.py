@@ -149,8 +149,8 @@ class Trainer:
             half_life = min(half_life, training.average_rampup * self.images_seen)
         beta = 0.5 ** (self.config.batch / half_life) if half_life and not reset else 0.0
         torch._foreach_lerp_(*self._ema_pairs, 1 - beta)
-        for copy_in_ema, current in self._ema_buffers:
-            copy_in_ema.copy_(current)
+        for copied, current in self._ema_buffers:
+            copied.copy_(current)
 
     def model_weights(self) -> dict[str, Tensor]:
         """The weights of the model so far, which the method has not finished."""
@@ -190,7 +190,7 @@ class Trainer:
         wanted = self._networks.state_dict()
         if mismatch := _mismatch(wanted, tensors):
             raise TrainingError(
-                f"The run's config.toml gives other networks than its checkpoint holds: {mismatch}. "
+                f"The run's config.toml gives other networks than its checkpoint: {mismatch}. "
                 "Undo the change to config.toml, or train these settings in another --out."
             )
         self.steps = steps

@@ -19,7 +19,11 @@ _DEFAULT_RECTANGLES = 2
 
 
 def layer_list(
-    shape: type[Shape], config: AdversarialConfig, enabled: Mapping[str, object], **fields: object
+    shape: type[Shape],
+    config: AdversarialConfig,
+    enabled: Mapping[str, object],
+    has_recognizer: bool = True,
+    **fields: object,
 ) -> Shape:
     """The architecture, less the kinds of row that are false in `enabled`. "auto" is true."""
     rows = [
@@ -32,6 +36,7 @@ def layer_list(
         "channels": config.data.channels or 3,
         "prior": config.generator.prior,
         "layers": [str(row) for row in rows],
+        "recognizer": critic_of(config, "recognizer") if has_recognizer else None,
     }
     try:
         return shape.model_validate(fields)

@@ -8,7 +8,7 @@ import torch
 from wherewhat.methods.adversarial.discriminator import Adversary
 from wherewhat.methods.adversarial.method import AdversarialMethod
 from wherewhat.methods.adversarial.pose import object_turns, small_sample
-from wherewhat.methods.adversarial.shapes import critic_of, layer_list
+from wherewhat.methods.adversarial.shapes import layer_list
 from wherewhat.methods.base import History, Problem, Remedy, Symptom
 from wherewhat.methods.dials.objective import MOST_AUTOMATIC_STARTS, DialAutoencoder, start_count
 from wherewhat.methods.dials.settings import DialConfig
@@ -71,9 +71,9 @@ class DialMethod(AdversarialMethod[DialConfig]):
         return settled
 
     def architecture(self, config: DialConfig) -> DialArchitecture:
-        rows, recognizer = config.generator, critic_of(config, "recognizer")
+        rows = config.generator
         enabled = {"Paint": rows.paint, "Turn": rows.place and rows.turn, "Place": rows.place}
-        return layer_list(DialArchitecture, config, enabled, recognizer=recognizer)
+        return layer_list(DialArchitecture, config, enabled)
 
     def build(self, config: DialConfig, pictures: TrainingPictures, device: torch.device) -> Setup:
         architecture = self.architecture(config)

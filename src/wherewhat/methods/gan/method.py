@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from wherewhat.errors import SettingsError
 from wherewhat.methods.adversarial.discriminator import Adversary, lazy_adam
 from wherewhat.methods.adversarial.method import AdversarialMethod
-from wherewhat.methods.adversarial.shapes import critic_of, layer_list
+from wherewhat.methods.adversarial.shapes import layer_list
 from wherewhat.methods.base import Remedy, Symptom
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.gan.autoencoder import GROUP, FeatureProbe, autoencoder_loss
@@ -89,9 +89,9 @@ class Gan(AdversarialMethod[GanConfig]):
             GanArchitecture,
             config,
             {"Place": generator.place, "Paint": False, "Turn": False},
+            self.has_recognizer,
             squash_codes=generator.squash_codes,
             spread_masks=generator.spread_masks,
-            recognizer=critic_of(config, "recognizer") if self.has_recognizer else None,
         )
 
     def build(self, config: GanConfig, pictures: TrainingPictures, device: torch.device) -> Setup:
