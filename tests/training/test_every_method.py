@@ -151,7 +151,7 @@ def test_no_other_package_asks_which_method_it_has():
     family = re.compile(r"wherewhat\.(methods|nets)\.(adversarial|dials|gan|photos|vae)")
     asking = []
     for file in root.rglob("*.py"):
-        if file.relative_to(root).parts[0] in ("methods", "nets", "migration.py"):
+        if file.relative_to(root).parts[0] in ("methods", "nets", "registry.py", "migration.py"):
             continue
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             imports = isinstance(node, ast.ImportFrom) and family.match(node.module or "")

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from wherewhat.devices import computing_type
+from wherewhat.devices import computing_type, upload
 from wherewhat.features.backbone import Backbone, FeatureInfo
 from wherewhat.features.base import (
     IMAGENET_STATISTICS,
@@ -78,7 +78,8 @@ class ResNet18(Backbone):
         height, width = images.shape[2:]
         # Rows of RGBRGB…, since loops over three channels at a time are slow.
         rows = as_rgb(images).movedim(1, -1).flatten(2)
-        mean, deviation = (rows.new_tensor(values).repeat(width) for values in IMAGENET_STATISTICS)
+        statistics = upload(torch.tensor(IMAGENET_STATISTICS, dtype=rows.dtype), rows.device)
+        mean, deviation = statistics.repeat(1, width)
         rows = torch.addcdiv(-mean / deviation, rows, deviation).to(kernel.dtype)
         padded = F.pad(rows, (3 * 4, 3 * (2 + width % 2), 4, 2 + height % 2))
         return F.conv2d(_patches(padded), kernel, bias)

@@ -182,7 +182,7 @@ class Trainer:
         wanted = self.setup.helpers.state_dict(prefix="helpers.")
         if _mismatch(wanted, checkpoint):
             names = " and ".join(self.setup.helpers)
-            logger.info("No fitting checkpoint lies beside the model: the %s starts anew.", names)
+            logger.info("No fitting checkpoint lies beside the model: the %s starts afresh.", names)
         else:
             self._networks.load_state_dict({key: checkpoint[key] for key in wanted}, strict=False)
 
