@@ -66,7 +66,8 @@ def test_every_way_of_saving_gives_the_same_labels(tmp_path, caplog, form):
     classes = dict(zip(data.factor_names, data.factors.T.tolist(), strict=True))
     assert classes == {"colour": [1, 0, 0], "size": [1, 0, 2]}
     assert data.factor_values[data.factor_names.index("size")] == ["-1", "2.5", "10"]
-    assert "Paired 3 of 3 pictures with the 3 rows" in caplog.text and "WARNING" not in caplog.text
+    assert "Paired 3 of 3 pictures with the 3 rows" in caplog.text
+    assert caplog.text.count("WARNING") == caplog.text.count("was read as cp1252")
 
 
 def test_without_a_header(tmp_path):
@@ -187,6 +188,12 @@ def test_tables_of_numbers(text, header, numbers):
         ("cp949", ["고양이", "개"]),
         ("cp1252", ["niño", "niña"]),
         ("cp1252", ["Müller", "Köln"]),
+        ("cp1252", ["£5 note", "coin"]),
+        ("cp1252", ["5 µm or less", "at 25 °C"]),
+        ("cp1251", ["кошка", "собака"]),
+        ("cp1250", ["kočka", "pes"]),
+        ("cp1250", ["żółty", "biały"]),
+        ("cp1253", ["γάτα", "σκύλος"]),
     ],
 )
 def test_a_few_words_in_a_local_code_page(encoding, words, rows):

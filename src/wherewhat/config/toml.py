@@ -112,7 +112,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     """Read a TOML file as editors save it, in any usual encoding."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SettingsError(f"{path} is over {MAX_FILE_BYTES:,} bytes: it is no settings file.")
-    text = decode_text(path.read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
+    text = decode_text(path.read_bytes(), str(path)).replace("\r\n", "\n").replace("\r", "\n")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

@@ -21,7 +21,7 @@ from wherewhat.files import PARTIAL_SUFFIX, cache_dir
 logger = logging.getLogger(__name__)
 
 # Raise this whenever the same source and settings would give other pixels or labels.
-_READERS_VERSION = 4
+_READERS_VERSION = 5
 
 Fill = Callable[[Path, list[Path]], None]
 

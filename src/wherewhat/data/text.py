@@ -1,33 +1,73 @@
 """Bytes as text, in the encodings that editors and spreadsheets save."""
 
+import codecs
 import io
-from collections.abc import Sequence
-from typing import IO, BinaryIO, cast
+import logging
+import re
+from typing import IO
 
 from wherewhat.errors import DataError
 
+logger = logging.getLogger(__name__)
+
 # Left to choose among all code pages, a detector misreads a short file with one accent.
-_USUAL = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp932", "gb18030", "cp949"),
+_ENCODINGS = (
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp932", "gb18030", "euc-kr"),
 )
+# A few accents fit several code pages about equally, and the Western one is the most common.
+_PRIOR: dict[str | None, int] = {"cp1252": 2}
 
 
-def decode_text(content: bytes, encodings: Sequence[str] = _USUAL, name: str = "The file") -> str:
-    return content.decode(_encoding(io.BytesIO(content), encodings, name))
+def decode_text(content: bytes, name: str = "The file") -> str:
+    try:
+        return content.decode(_encoding(io.BytesIO(content), name))
+    except UnicodeError as error:
+        raise not_text(name) from error
 
 
 def text_lines(file: IO[bytes], name: str) -> IO[str]:
-    """A file of any length, a line at a time."""
-    encoding = _encoding(file, _USUAL, name)
+    """A file of any length, a line at a time. A byte that does not decode raises UnicodeError."""
+    encoding = _encoding(file, name)
     file.seek(0)
     return io.TextIOWrapper(file, encoding)
 
 
-def _encoding(file: IO[bytes], encodings: Sequence[str], name: str) -> str:
-    import bytesense
+def not_text(name: str) -> DataError:
+    return DataError(f"{name} is not a text file in a known encoding. Save it as UTF-8.")
 
-    found = bytesense.from_fp(cast(BinaryIO, file), cp_isolation=list(encodings), use_hints=False)
-    if found.encoding is None:
-        raise DataError(f"{name} is not a text file in a known encoding. Save it as UTF-8.")
-    return found.encoding
+
+def _encoding(file: IO[bytes], name: str) -> str:
+    import chardet
+
+    text = _without_repeats(file)
+    if text.startswith(codecs.BOM_UTF8):
+        return "utf-8-sig"
+    candidates = chardet.detect_all(
+        text,
+        ignore_threshold=True,
+        max_bytes=len(text) + 1,
+        include_encodings=_ENCODINGS,
+        compat_names=False,
+    )
+    found = max(candidates, key=lambda it: it["confidence"] * _PRIOR.get(it["encoding"], 1))[
+        "encoding"
+    ]
+    if found is None:
+        raise not_text(name)
+    if not (text.isascii() or found.startswith("utf")):
+        logger.warning("%s was read as %s. If its words look wrong, save it as UTF-8.", name, found)
+    return found
+
+
+def _without_repeats(file: IO[bytes]) -> bytes:
+    """The first line, and each cell of the whole file that is not ASCII, once.
+
+    Labels repeat a few words, and chardet rules out Japanese or Chinese for text that does so.
+    """
+    first = file.readline()
+    if b"\0" in first or first.startswith((codecs.BOM_LE, codecs.BOM_BE)):  # UTF-16 or UTF-32
+        return first + file.read()
+    cells = (cell for line in file if not line.isascii() for cell in re.split(rb"[\r\n,;\t]", line))
+    return first + b"".join(cell + b"\n" for cell in dict.fromkeys(cells) if not cell.isascii())

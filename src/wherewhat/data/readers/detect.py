@@ -23,7 +23,7 @@ from wherewhat.data.readers.numpy_files import read_npy, read_npz
 from wherewhat.data.readers.pictures import PictureReader, read_picture_file
 from wherewhat.data.settings import Request
 from wherewhat.data.sniff import PICTURE_NAME, file_kind, is_clutter
-from wherewhat.errors import DataError
+from wherewhat.errors import DataError, import_extra
 
 _DATA_FILES = ("npy", "zip", "hdf5", "idx", "tfrecords", "parquet")
 _SHARDED = ("tfrecords", "parquet")
@@ -120,11 +120,12 @@ def _beside(file: Path) -> Beside:
 
 
 def _read_shards(kind: str, source: Path, files: list[Path], request: Request) -> Reader:
-    from wherewhat.data.readers import arrow, tfrecords  # their libraries are slow to import
-
     if kind == "tfrecords":
-        return tfrecords.RecordReader(files, request)
-    return arrow.read_parquet(source, files, request)
+        module = import_extra("wherewhat.data.readers.tfrecords", "tfrecords", "Reading TFRecords")
+        return module.RecordReader(files, request)
+    from wherewhat.data.readers.arrow import read_parquet  # pyarrow is slow to import
+
+    return read_parquet(source, files, request)
 
 
 def _read_zip(path: Path, archive: zipfile.ZipFile, request: Request) -> Reader:

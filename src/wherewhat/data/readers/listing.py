@@ -16,7 +16,6 @@ from typing import IO, Any
 from wherewhat.data.limits import MAX_FILE_BYTES, check_unpacked_size, format_bytes
 from wherewhat.data.sniff import PICTURE_NAME, is_clutter
 from wherewhat.data.store import MANIFEST
-from wherewhat.data.text import decode_text
 from wherewhat.errors import DataError
 from wherewhat.imagefiles.reading import is_picture
 
@@ -156,7 +155,8 @@ def _member_entry(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Entry:
     name, raw = member.filename, None
     if not (name.isascii() or member.flag_bits & 0x800):  # macOS writes UTF-8 without this flag
         raw = member.orig_filename.encode("cp437")
-        name = decode_text(raw, ("utf-8", "cp437"))
+        with suppress(UnicodeDecodeError):
+            name = raw.decode()
     return Entry(_tidy(name), member.file_size, partial(_open_member, archive, member), (), raw)
 
 

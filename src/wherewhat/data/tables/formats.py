@@ -17,7 +17,7 @@ from wherewhat.data.tables.delimited import read_delimited
 from wherewhat.data.tables.header import Row
 from wherewhat.data.tables.records import read_json
 from wherewhat.data.tables.table import Table
-from wherewhat.data.text import text_lines
+from wherewhat.data.text import not_text, text_lines
 from wherewhat.errors import DataError
 from wherewhat.files import PathLike
 
@@ -39,6 +39,8 @@ def parse_table(file: IO[bytes], name: str, size: int) -> Table:
     """CSV, JSON, Parquet or a workbook, perhaps in a zip or gzip file. `size` is in bytes."""
     try:
         table = _parse(file, name, size)
+    except UnicodeError as error:
+        raise not_text(name) from error
     except _DAMAGE as error:
         raise DataError(f"{name} is damaged ({error}). Copy or save it again.") from error
     if not table.header and table.width == 2 and (title := _HEADERS.get(Path(name).name.lower())):
