@@ -16,12 +16,12 @@ from PIL import Image
 
 from wherewhat.api.data import data_import, data_info
 from wherewhat.data import open_as, open_dataset, opening
-from wherewhat.data.pixel_file import PixelFile
+from wherewhat.data.store import PixelFile
 from wherewhat.errors import DataError, SettingsError
 
 KILLED_MIDWAY = """
 import os, signal, sys
-from wherewhat.data.pixel_file import PixelFile
+from wherewhat.data.store import PixelFile
 from wherewhat.api.data import data_import, data_info
 PixelFile.finish = lambda self: os.kill(os.getpid(), signal.SIGKILL)
 data_import(*sys.argv[1:]) if sys.argv[2:] else data_info(sys.argv[1])

@@ -1,5 +1,6 @@
 """Describing a source of pictures, and importing it to a chosen folder."""
 
+import math
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -7,11 +8,12 @@ import numpy as np
 from PIL import Image
 
 from wherewhat.data import DataOptions, Dataset, takes_data_options
-from wherewhat.data.contact_sheet import contact_sheet
-from wherewhat.data.cropping import CropLike
+from wherewhat.data.cropping import CropLike, parse_crop
 from wherewhat.data.exporting import import_to
+from wherewhat.data.fitting import as_picture
 from wherewhat.data.labels import Labels
 from wherewhat.data.opening import open_request
+from wherewhat.data.options import Options
 from wherewhat.data.settings import ChannelChoice, Request, ValueRange
 from wherewhat.data.sources import Source, source_files
 from wherewhat.errors import SettingsError
@@ -20,6 +22,9 @@ from wherewhat.sizes import ResolutionLike
 
 _LARGEST_FOR_A_LOOK = 64
 _SHEET_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp")
+_COLUMNS, _ROWS = 12, 8
+_CELL, _GAP = 96, 4
+_GAP_COLOUR = (70, 90, 130)  # shows the edges of black, white and grey pictures
 
 
 @takes_data_options
@@ -40,20 +45,40 @@ def data_info(
     force: bool = False,
     **options: Unpack[DataOptions],
 ) -> dict[str, Any]:
-    """Read every picture, and return the counts, sizes, modes, factors, and what is left out.
+    """Read every picture, and describe what was found.
 
-    `sheet` names a picture file for a contact sheet. Without a `resolution`, the source is read
-    at its own size but at most 64 px. The other arguments are those of `open_dataset`.
+    data: any source of `open_dataset`, whose other arguments also apply.
+    resolution: by default the source's own size, but at most 64 px.
+    sheet: a PNG, JPEG or WebP file to write a contact sheet to.
+    force: replace that file if it exists.
+
+    Returns the counts, sizes, colour modes and labels, and the files that were skipped or left out.
+
+    >>> wherewhat.data_info("builtin:sprites", sheet="sheet.png")["count"]
     """
     if sheet is not None:
         if Path(sheet).suffix.lower() not in _SHEET_SUFFIXES:
             raise SettingsError(f"The contact sheet {sheet} must end in .png, .jpg or .webp.")
         check_outputs([sheet], source_files(data, options.get("labels")), force=force)
-    dataset = open_request(data, Request.among(locals(), largest=_LARGEST_FOR_A_LOOK))
+    request = Request(
+        resolution=resolution,
+        channels=channels,
+        fit=fit,
+        background=background,
+        recipe=recipe,
+        crop=parse_crop(crop),
+        use_channels=use_channels,
+        layout=layout,
+        value_range=value_range,
+        strict=strict,
+        options=Options.of(options),
+        largest=_LARGEST_FOR_A_LOOK,
+    )
+    dataset = open_request(data, request)
     if sheet is not None:
         with atomic_path(sheet) as partial:
             kind = Image.registered_extensions()[Path(sheet).suffix.lower()]
-            contact_sheet(dataset).save(partial, kind)
+            _contact_sheet(dataset).save(partial, kind)
     return describe(dataset) | {"sheet": None if sheet is None else str(sheet)}
 
 
@@ -77,9 +102,28 @@ def data_import(
 ) -> Dataset:
     """Decode a source into the folder `out`, which then stands alone wherever data is asked for.
 
-    `force` replaces an earlier import. The other arguments are those of `open_dataset`.
+    data: any source of `open_dataset`, whose other arguments also apply.
+    out: a new or empty folder.
+    force: replace an earlier import in `out`.
+
+    Returns the imported Dataset.
+
+    >>> wherewhat.data_import("builtin:sprites", "hearts", where="shape=heart")
     """
-    return import_to(data, out, Request.among(locals()), force)
+    request = Request(
+        resolution=resolution,
+        channels=channels,
+        fit=fit,
+        background=background,
+        recipe=recipe,
+        crop=parse_crop(crop),
+        use_channels=use_channels,
+        layout=layout,
+        value_range=value_range,
+        strict=strict,
+        options=Options.of(options),
+    )
+    return import_to(data, out, request, force)
 
 
 def describe(dataset: Dataset) -> dict[str, Any]:
@@ -109,3 +153,21 @@ def _describe_factors(labels: Labels) -> list[dict[str, Any]]:
             {"name": name, "values": values, "counts": counts, "unlabelled": unlabelled}
         )
     return described
+
+
+def _contact_sheet(dataset: Dataset) -> Image.Image:
+    """Up to 96 pictures in their order: a fixed random choice, as a stride would follow a grid."""
+    count = min(len(dataset), _COLUMNS * _ROWS)
+    chosen = np.sort(np.random.default_rng(0).choice(len(dataset), count, replace=False))
+    side = max(dataset.preprocessing.size)
+    cell = side * math.ceil(_CELL / side) if side <= 2 * _CELL else 2 * _CELL
+    resampling = Image.Resampling.NEAREST if cell >= side else Image.Resampling.BICUBIC
+    width, height = (max(length * cell // side, 1) for length in dataset.preprocessing.size)
+    columns, across, down = min(count, _COLUMNS), width + _GAP, height + _GAP
+    size = (columns * across + _GAP, math.ceil(count / columns) * down + _GAP)
+    sheet = Image.new("RGB", size, _GAP_COLOUR)
+    for place, pixels in enumerate(dataset.pixels(chosen)):
+        row, column = divmod(place, columns)
+        corner = (_GAP + column * across, _GAP + row * down)
+        sheet.paste(as_picture(pixels).resize((width, height), resampling), corner)
+    return sheet

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from wherewhat.data.limits import naming_full_disk
-from wherewhat.data.readers.detect import stamp
+from wherewhat.data.readers.detect import hash_of_metadata
 from wherewhat.data.readers.listing import file_entry
 from wherewhat.data.settings import Request
 from wherewhat.data.store import FORMAT_VERSION, Store, read_manifest
@@ -32,7 +32,7 @@ def cached(source: str, signatures: tuple[str, str], request: Request, fill: Fil
     If there is none, `fill` writes it into a folder, and is told which differ only in the options.
     """
     home = cache_dir() / "data" / _digest(source)
-    tables = stamp(file_entry(file, file) for file in request.options.labels)
+    tables = hash_of_metadata(file_entry(file, file) for file in request.options.labels)
     state = _digest(f"{FORMAT_VERSION} {_READERS_VERSION} {signatures[0]}")
     reading = f"{state}-{_digest(str((request.read_options, request.first_release)))}"
     options = f"{reading}-{_digest(repr(request.options))}"

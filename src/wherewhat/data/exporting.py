@@ -8,8 +8,7 @@ from wherewhat.data import store
 from wherewhat.data.cache import locked, scratch_folder
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.limits import naming_full_disk
-from wherewhat.data.notices import report_findings
-from wherewhat.data.opening import import_into
+from wherewhat.data.opening import import_into, report_findings
 from wherewhat.data.settings import Request
 from wherewhat.data.sources import IMPORT_FILES, Source, locate, source_files
 from wherewhat.errors import SettingsError
@@ -19,21 +18,21 @@ from wherewhat.files import PARTIAL_SUFFIX, PathLike, check_outputs, short_hash
 def import_to(source: Source, out: PathLike, request: Request, force: bool) -> Dataset:
     """`out` appears only once it is complete. `force` replaces an import, and nothing else."""
     source, target = locate(source), Path(out).expanduser().resolve()
-    workshop = target.with_name(f".{short_hash(os.fsencode(target.name))}{PARTIAL_SUFFIX}")
+    staging = target.with_name(f".{short_hash(os.fsencode(target.name))}{PARTIAL_SUFFIX}")
     with locked(str(target)):
         _check_target(target, force)
         replaced = [target / name for name in IMPORT_FILES]
         check_outputs(replaced, source_files(source, request.options.labels), force=force)
-        shutil.rmtree(workshop, ignore_errors=True)  # left by an import that was killed
+        shutil.rmtree(staging, ignore_errors=True)  # left by an import that was killed
         try:
-            with naming_full_disk(target), scratch_folder(workshop) as partial:
+            with naming_full_disk(target), scratch_folder(staging) as partial:
                 import_into(source, request, partial)
                 _check_target(target, force)
                 if target.exists():
-                    target.rename(workshop / "replaced")
+                    target.rename(staging / "replaced")
                 partial.rename(target)
         finally:
-            shutil.rmtree(workshop, ignore_errors=True)
+            shutil.rmtree(staging, ignore_errors=True)
     return report_findings(Dataset(store.Store(target), str(target)), request.strict)
 
 

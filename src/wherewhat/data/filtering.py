@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wherewhat.data.findings import Matching, first_few
 from wherewhat.data.labelling.paths import glob_test
 from wherewhat.data.labelling.sources import Labelling
 from wherewhat.data.labels import Labels, as_numbers, find_label
 from wherewhat.data.options import Options
-from wherewhat.data.readers.base import Beside, some
+from wherewhat.data.readers.base import Sidecars
 from wherewhat.data.readers.listing import Listing
-from wherewhat.data.store import Matching
 from wherewhat.data.tables import Table
 from wherewhat.errors import DataError, SettingsError
 
@@ -39,7 +39,7 @@ def choose(
     *,
     own: Labels | None = None,
     listing: Listing | None = None,
-    beside: Beside | None = None,
+    sidecars: Sidecars | None = None,
     table: Table | None = None,
     subject: str = "picture",
     ordered: bool = False,
@@ -47,7 +47,7 @@ def choose(
     """Apply the globs, attach the labels to what is left, and then apply --where and --factors.
 
     `own` labels come with the source. A `listing` has the label files that lie among the pictures,
-    and `beside` those next to their file. `table` is given for rows of codes, and holds their
+    and `sidecars` those next to their file. `table` is given for rows of codes, and holds their
     factors. The pictures are `ordered` if a table without a key may list them in their order, as
     with the pages of a stack.
     """
@@ -55,7 +55,9 @@ def choose(
     rows = _by_globs(source, names, count, options, findings, subject)
     taken = None if names is None else [names[row] for row in rows]
     labelling = Labelling(source, taken, len(rows), options, findings, ordered)
-    labels = labelling.attach(own and own.take(rows), listing and listing.only(rows), beside, table)
+    labels = labelling.attach(
+        own and own.take(rows), listing and listing.only(rows), sidecars, table
+    )
     taken = labelling.names
 
     kept = np.ones(len(rows), bool)
@@ -107,7 +109,7 @@ def _by_globs(
         findings.left_out.setdefault(reasons[row], []).append(names[row])
     if reasons.all():
         raise DataError(
-            f"No {subject} of {source} is left: {some(names[:1])!r}, for one, {reasons[0]}. "
+            f"No {subject} of {source} is left: {first_few(names[:1])!r}, for one, {reasons[0]}. "
             "A glob is matched against the path inside DATA; put it in quotes."
         )
     return np.flatnonzero(reasons == "")
@@ -126,7 +128,7 @@ def _conditions(
         name, sign, value = (part.strip() for part in parts.groups())
         column = find_label(labels, name)
         assert labels is not None
-        fitting = _fitting_classes(labels.values[column], sign, value, condition)
+        fitting = _matching_classes(labels.values[column], sign, value, condition)
         group = (column, "=" if sign in ("=", "==") else condition)
         texts, before = grouped.get(group, ([], np.zeros_like(fitting)))
         grouped[group] = ([*texts, condition], before | fitting)
@@ -135,7 +137,7 @@ def _conditions(
         yield " or ".join(texts), np.append(fitting, False)[labels.classes[:, column]]
 
 
-def _fitting_classes(values: list[str], sign: str, value: str, condition: str) -> np.ndarray:
+def _matching_classes(values: list[str], sign: str, value: str, condition: str) -> np.ndarray:
     numbers = as_numbers(values)
     if sign in _ORDERS:
         if numbers is None or (bound := as_numbers([value])) is None:
@@ -153,6 +155,6 @@ def _fitting_classes(values: list[str], sign: str, value: str, condition: str) -
         if not equal(text).any():
             raise DataError(
                 f"--where {condition}: no picture has the value {text!r}. "
-                f"That label's values are {some(values, 12) or 'all missing'}."
+                f"That label's values are {first_few(values, 12) or 'all missing'}."
             )
     return np.any([equal(text) for text in wanted], axis=0) ^ (sign == "!=")

@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from wherewhat.data import store, texture
+from wherewhat.data.findings import Findings, nothing_readable
 from wherewhat.data.fitting import own_resolution, recipe_boxes, with_channels
 from wherewhat.data.limits import check_free_space
-from wherewhat.data.pixel_file import PixelFile
-from wherewhat.data.readers.base import Findings, Reader, nothing_readable, page_name
+from wherewhat.data.readers.base import Reader, page_name
 from wherewhat.data.settings import Preprocessing, Request
+from wherewhat.data.store import PixelFile
 from wherewhat.files import atomic_path, write_array, write_atomic
 from wherewhat.imagefiles.intensity import NEARLY_BLACK
 from wherewhat.progress import progress_bar
@@ -26,7 +27,7 @@ from wherewhat.sizes import height_width, pixel_count
 logger = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 8192
-_PEEKED_THROUGH = 20
+_PEEK_POOL_FACTOR = 20
 _RECIPE_SHAPES = {"celeba": "178×218", "halves": "twice as wide as high"}
 
 
@@ -53,12 +54,12 @@ def write_import(
         request.options,
         own=own,
         listing=reader.listing,
-        beside=reader.beside,
+        sidecars=reader.sidecars,
         ordered=reader.kind == "stack",
     )
     reader.rows = choice.rows
     if most is not None:
-        _want_a_few(reader, choice.rows, most)
+        _subsample(reader, choice.rows, most)
     rows_hash = hashlib.sha256(reader.rows.tobytes()).hexdigest()[:32]
     manifest, rows = _shared(earlier or (), rows_hash, folder) or _decoded(reader, request, folder)
 
@@ -83,9 +84,9 @@ def write_import(
     write_atomic(folder / store.MANIFEST, json.dumps(manifest.model_dump(), indent=1))
 
 
-def _want_a_few(reader: Reader, rows: np.ndarray, most: int) -> None:
+def _subsample(reader: Reader, rows: np.ndarray, most: int) -> None:
     """Only files can be read out of turn; other sources are read as far as their last row."""
-    pool = rows if reader.listing else rows[: _PEEKED_THROUGH * most]
+    pool = rows if reader.listing else rows[: _PEEK_POOL_FACTOR * most]
     reader.rows = pool[np.unique(np.linspace(0, len(pool) - 1, most).round().astype(int))]
     reader.most_pages = -(-most // len(reader.rows))
 
@@ -174,7 +175,7 @@ def _decoded(reader: Reader, request: Request, folder: Path) -> tuple[store.Mani
 
 def _holds_photographs(reader: Reader, readable: np.ndarray, channels: int) -> bool:
     """Reads a few pictures again, so that the size and the fit that were asked for do not count."""
-    _want_a_few(reader, readable, texture.SAMPLE_COUNT)
+    _subsample(reader, readable, texture.SAMPLE_COUNT)
     reader.findings = Findings()
     side = own_resolution(reader.sample()[0], "crop", "none")
     if side < texture.SMALLEST_PHOTOGRAPH:

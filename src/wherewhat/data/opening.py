@@ -8,11 +8,18 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from wherewhat.data import builtin, cache
-from wherewhat.data.cropping import UNCROPPED, CropLike, crop_box, in_shares, is_in_pixels
+from wherewhat.data.cropping import (
+    UNCROPPED,
+    CropLike,
+    crop_box,
+    in_shares,
+    is_in_pixels,
+    parse_crop,
+)
 from wherewhat.data.dataset import Dataset
+from wherewhat.data.findings import describe_skipped, report_matching, strict_stop
 from wherewhat.data.fitting import same_shape
 from wherewhat.data.importing import write_import
-from wherewhat.data.notices import report_findings, report_matching
 from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.data.readers.detect import signatures
 from wherewhat.data.settings import ChannelChoice, Preprocessing, Request, ValueRange
@@ -65,8 +72,25 @@ def open_dataset(
     factors: the labels to keep, as a list or as "a,b".
     where: conditions that a picture must meet, as "kind=Boot", "age>=30" or {"kind": "Boot"}.
     include, exclude: globs for the files to take, and to leave out.
+
+    Returns a Dataset, whose `images(indices)` are N×C×H×W in [0, 1].
+
+    >>> data = wherewhat.open_dataset("builtin:sprites", 32, where="shape=heart")
     """
-    return open_request(source, Request.among(locals()))
+    request = Request(
+        resolution=resolution,
+        channels=channels,
+        fit=fit,
+        background=background,
+        recipe=recipe,
+        crop=parse_crop(crop),
+        use_channels=use_channels,
+        layout=layout,
+        value_range=value_range,
+        strict=strict,
+        options=Options.of(options),
+    )
+    return open_request(source, request)
 
 
 def peek(
@@ -77,7 +101,7 @@ def peek(
     `how` is as in `open_dataset`. The result's `manifest.sizes` counts their original sizes, and
     `manifest.available` is the number of pictures that an import would take.
     """
-    request = Request.among(how | {"resolution": resolution, "options": how}, strict=False)
+    request = Request.from_settings(how | {"resolution": resolution, "strict": False})
     if not request.options.where:
         request = replace(request, options=Options.of(request.options.given(_GLOBS)))
     fill = partial(import_into, locate(source), request, most=count)
@@ -99,17 +123,17 @@ def open_as(
     `fingerprint` is as in `open_request`.
     """
     settings = _settings_of(preprocessing)
+    given = {"layout": layout, "value_range": value_range, "strict": strict}
+    request = Request.from_settings(settings | given | options)
     if isinstance(source, Dataset):
         differs = _settings_of(source.preprocessing) != settings
         if (differs or _is_on_other_scale(source, preprocessing)) and _has_origin(source):
-            how = {"model_range": preprocessing.value_range, "options": source.read_options}
+            again = Request.from_settings(source.read_options | settings)
             source = open_request(
-                source.source, Request.among(source.read_options | settings | how)
+                source.source, replace(again, model_range=preprocessing.value_range)
             )
-        return _on_scale_of(open_request(source, Request.among(settings | locals())), preprocessing)
-    # A range that is given wins, and is then no part of what the cache looks up.
-    model_range = preprocessing.value_range if value_range is None else None
-    request = Request.among(settings | locals(), model_range=model_range)
+    elif value_range is None:  # A range that is given wins over the model's.
+        request = replace(request, model_range=preprocessing.value_range)
     return _on_scale_of(open_request(source, request, fingerprint), preprocessing)
 
 
@@ -288,3 +312,15 @@ def _reopen(dataset: Dataset, request: Request) -> Dataset:
         made = Dataset(cache.uncached(fill), None)
     report_matching(made.manifest)
     return made
+
+
+def report_findings(dataset: Dataset, strict: bool) -> Dataset:
+    manifest = dataset.manifest
+    if skipped := manifest.skipped:
+        if strict:
+            raise strict_stop(dataset.source or "the given files", skipped)
+        logger.warning("Skipped %d file(s): %s.", len(skipped), describe_skipped(skipped, 10))
+    for warning in manifest.warnings:
+        logger.warning("%s", warning)
+    report_matching(manifest)
+    return dataset

@@ -77,12 +77,12 @@ class Request:
     first_release: bool = False  # read as version 0.1 did, for a run that began with it
 
     @classmethod
-    def among(cls, arguments: Mapping[str, Any], **more: Any) -> Self:
-        """From the `locals()` of a function that takes these by name, and ends in `**options`."""
-        own = {f.name: arguments[f.name] for f in fields(cls) if f.name in arguments}
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        """From stored settings, named like the arguments of `open_dataset`. Others are ignored."""
+        own = {f.name: settings[f.name] for f in fields(cls) if f.name in settings}
         own["crop"] = parse_crop(own.get("crop", UNCROPPED))
-        own["options"] = Options.of(arguments["options"])
-        return cls(**own | more)
+        own["options"] = Options.of(settings)
+        return cls(**own)
 
     @property
     def deep_range(self) -> tuple[float, float] | None:

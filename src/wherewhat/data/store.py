@@ -1,12 +1,15 @@
 """An imported folder: pixels.npy, perhaps factors.npy and names.json, and a manifest."""
 
+import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import Field
 
+from wherewhat.data.findings import Matching
+from wherewhat.data.fitting import with_channels
 from wherewhat.data.settings import Preprocessing
 from wherewhat.errors import DataError
 
@@ -17,34 +20,8 @@ FACTORS = "factors.npy"
 NAMES = "names.json"
 VALUES = "factor-values.json"
 ROWS = "rows.npy"  # in the cache alone: each picture's row in the source
-
-
-class Join(BaseModel):
-    """`matched` `of` the pictures have one of the table's `rows`."""
-
-    table: str
-    key: str
-    matched: int
-    of: int
-    rows: int
-
-    def sentence(self, subject: str = "picture") -> str:
-        return (
-            f"Paired {self.matched:,} of {self.of:,} {subject}s with the {self.rows:,} rows of "
-            f"{self.table}, by {self.key}."
-        )
-
-
-class Matching(BaseModel):
-    """What came of choosing pictures and attaching their labels."""
-
-    left_out: dict[str, list[str]] = {}
-    """Pictures, by the reason."""
-    joins: list[Join] = []
-    rows_without_picture: list[str] = []
-    pictures_without_row: list[str] = []
-    cautions: list[str] = []
-    notes: list[str] = []
+_HEADER_BYTES = 128  # NumPy pads the header of any shape that the limits allow to this length
+_STEP_BYTES = 2**22
 
 
 class Manifest(Matching):
@@ -64,12 +41,12 @@ class Manifest(Matching):
     modes: dict[str, int]
     skipped: dict[str, str]
     warnings: list[str]
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = Field(default_factory=dict)
     """The DATA options that made a cache entry. A folder that stands alone has none."""
     available: int = 0
     """The pictures that were chosen, of which `peek` reads a few."""
     rows_hash: str = ""
-    stacks: dict[int, int] = {}
+    stacks: dict[int, int] = Field(default_factory=dict)
     """How many pages were read of the source's rows that are stacks."""
     model_range: tuple[float, float] | None = None
     """The intensity scale of the model that the pictures were read for."""
@@ -137,3 +114,50 @@ def _read_list(folder: Path, name: str, length: int) -> list[Any]:
 
 def _damaged(folder: Path, name: str) -> DataError:
     return DataError(f"{folder} is not a whole import: {name} is missing or damaged. Import again.")
+
+
+class PixelFile:
+    """Appends pictures to `file`. It holds them as grey until the first one in colour arrives."""
+
+    def __init__(self, file: BinaryIO, height: int, width: int) -> None:
+        self._file = file
+        self._height, self._width = height, width
+        self._hash = hashlib.sha256()
+        self.channels = 1
+        self.count = 0
+        self.brightest = 0
+        file.seek(_HEADER_BYTES)
+
+    def append(self, pixels: np.ndarray) -> None:
+        if pixels.shape[-1] > self.channels:
+            self._widen()
+        pixels = np.ascontiguousarray(with_channels(pixels, self.channels))
+        self._file.write(pixels.data)
+        self._hash.update(pixels.data)
+        self.count += len(pixels)
+        if self.brightest < 255:
+            self.brightest = max(self.brightest, int(pixels.max()))
+
+    def finish(self) -> str:
+        """Write the header, and return a hash of the pixels and their shape."""
+        shape = (self.count, self._height, self._width, self.channels)
+        self._file.seek(0)
+        header = {"descr": "|u1", "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(self._file, header)
+        assert self._file.tell() == _HEADER_BYTES
+        self._hash.update(repr(shape).encode())
+        return self._hash.hexdigest()[:32]
+
+    def _widen(self) -> None:
+        """Turn what was written into RGB in place, from the end so that nothing unread is lost."""
+        file, size = self._file, self.count * self._height * self._width
+        for start in reversed(range(0, size, _STEP_BYTES)):
+            file.seek(_HEADER_BYTES + start)
+            grey = np.frombuffer(file.read(min(_STEP_BYTES, size - start)), np.uint8)
+            file.seek(_HEADER_BYTES + 3 * start)
+            file.write(grey.repeat(3).data)
+        self.channels = 3
+        self._hash = hashlib.sha256()
+        file.seek(_HEADER_BYTES)
+        while content := file.read(_STEP_BYTES):
+            self._hash.update(content)

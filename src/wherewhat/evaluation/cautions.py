@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 from scipy.stats import entropy
 
-from wherewhat.data.readers.base import some
+from wherewhat.data.findings import first_few
 from wherewhat.metrics.labelled import LabelledCodes
 from wherewhat.metrics.mig import BINS
 
@@ -21,7 +21,7 @@ def label_notes(labelled: LabelledCodes, metrics: Collection[str]) -> list[str]:
     """Which labels are continuous and how each score took them, and which have gaps."""
     notes = []
     if bins := {f.name: len(np.unique(f.bins)) for f in labelled.kinds if f.bins is not None}:
-        names = some([f"{name} ({count} bins)" for name, count in bins.items()], 5)
+        names = first_few([f"{name} ({count} bins)" for name, count in bins.items()], 5)
         binned, fitted = ([m for m in ms if m in metrics] for ms in (_TAKE_BINS, _TAKE_NUMBERS))
         note = f"Continuous: {names}."
         if binned:
@@ -31,7 +31,7 @@ def label_notes(labelled: LabelledCodes, metrics: Collection[str]) -> list[str]:
         notes.append(note)
     gaps = (labelled.factors[labelled.rows()] < 0).sum(axis=0)
     if lacking := [f"{name} ({n:,})" for name, n in zip(labelled.names, gaps, strict=True) if n]:
-        notes.append(f"Missing values, left out for that label alone: {some(lacking, 5)}.")
+        notes.append(f"Missing values, left out for that label alone: {first_few(lacking, 5)}.")
     return notes
 
 
@@ -53,6 +53,6 @@ def small_sample(labelled: LabelledCodes, metrics: Collection[str]) -> str | Non
     if not short:
         return None
     return (
-        f"The sample is too small for {some(short)}: chance decides much of these scores. "
+        f"The sample is too small for {first_few(short)}: chance decides much of these scores. "
         f"About {float(f'{wanted:.2g}'):,.0f} labelled rows would do."
     )

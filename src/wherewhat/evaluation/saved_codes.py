@@ -12,13 +12,12 @@ from typing import Any
 import numpy as np
 
 from wherewhat.data.filtering import choose
+from wherewhat.data.findings import Join, report_matching
 from wherewhat.data.labelling.columns import Kind, column_text, has_column, key_columns
 from wherewhat.data.labelling.join import NoMatchError, join
 from wherewhat.data.labels import Labels
-from wherewhat.data.notices import report_matching
 from wherewhat.data.options import Options
 from wherewhat.data.sniff import file_kind
-from wherewhat.data.store import Join
 from wherewhat.data.tables import Table, read_table
 from wherewhat.data.tables.header import Row
 from wherewhat.data.tables.numbers import is_number

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from wherewhat.data.parts import DataPart
+from wherewhat.data.dataset import DataPart
 from wherewhat.files import write_atomic
 
 logger = logging.getLogger(__name__)

@@ -41,7 +41,7 @@ def open_run_pictures(
 def open_pictures(source: Any, config: Config, began_with: str | None = None) -> Dataset:
     """`began_with` is the fingerprint of the pictures, for a run that goes on."""
     how = config.data.model_dump()
-    pictures = open_request(source, Request.among(how | {"options": how}), began_with)
+    pictures = open_request(source, Request.from_settings(how), began_with)
     _warn_if_alike(pictures)
     return pictures
 

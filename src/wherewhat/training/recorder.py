@@ -11,7 +11,7 @@ from torch import Tensor
 
 from wherewhat.config.toml import change_config, to_toml
 from wherewhat.data import Dataset
-from wherewhat.data.parts import describe_part
+from wherewhat.data.dataset import describe_part
 from wherewhat.errors import MissingDependencyError, ModelError, TrainingError
 from wherewhat.features import load_distance
 from wherewhat.files import Ledger, write_atomic

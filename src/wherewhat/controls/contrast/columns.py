@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.stats import rankdata
 
+from wherewhat.data.findings import first_few
 from wherewhat.data.labels import Labels, as_numbers, find_label, is_nominal
-from wherewhat.data.readers.base import some
 from wherewhat.errors import DataError, SettingsError
 
 FEWEST_OF_A_CLASS = 10
@@ -142,7 +142,7 @@ def _classes(
     present, counts = np.unique(classes[rows], return_counts=True)
     is_large = counts >= FEWEST_OF_A_CLASS
     small = zip(present[~is_large], counts[~is_large], strict=True)
-    listed = some([f"{words[one]!r} ({count})" for one, count in small])
+    listed = first_few([f"{words[one]!r} ({count})" for one, count in small])
     if is_large.sum() < 2:
         raise DataError(
             f"The label {name!r} needs two values with at least {FEWEST_OF_A_CLASS} pictures each. "

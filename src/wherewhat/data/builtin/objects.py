@@ -9,8 +9,8 @@ import numpy as np
 from wherewhat.data.builtin import tracing
 from wherewhat.data.builtin.tracing import SIDE, Solid, dot, to_pixels, unit, vector
 from wherewhat.data.labels import Labels, grid_labels, named_labels
-from wherewhat.data.parallel import ordered_map
 from wherewhat.data.readers.array import Stream
+from wherewhat.data.readers.base import ordered_map
 
 COLOURS = {
     "red": (220, 45, 40),

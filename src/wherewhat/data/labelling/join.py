@@ -12,8 +12,8 @@ from functools import cached_property
 
 import numpy as np
 
+from wherewhat.data.findings import first_few
 from wherewhat.data.labelling.columns import Kind, column_text, key_columns, named_column
-from wherewhat.data.readers.base import some
 from wherewhat.data.sniff import PICTURE_NAME
 from wherewhat.data.tables import Table
 from wherewhat.data.tables.table import BLOCK_ROWS
@@ -116,7 +116,7 @@ def _by_row_number(table: Table, column: int, count: int, subject: str) -> Pairi
         row = int(pairing.spare_rows[0])
         raise DataError(
             f"The {subject} have no names, so --key must number them from 0 to {count - 1}, but "
-            f"{table.place(row)} has {some(table.column(column, slice(row, row + 1)))!r}."
+            f"{table.place(row)} has {first_few(table.column(column, slice(row, row + 1)))!r}."
         )
     return pairing
 
@@ -203,7 +203,7 @@ def _no_match(table: Table, column: int, names: Sequence[str], subject: str) -> 
     cure = "Name the column with --key. If its keys are a part of the names, mark that as {id}"
     return NoMatchError(
         f"No column of {table.name} names the {subject}: {table.unit} {table.lines[0]} has "
-        f"{some([cell])!r}, and they have names such as {some([name])!r}. "
+        f"{first_few([cell])!r}, and they have names such as {first_few([name])!r}. "
         f'{cure} in --labels-from-path, as in "*_{{id}}.jpg".'
     )
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from wherewhat.data.readers.base import some
+from wherewhat.data.findings import first_few
 from wherewhat.data.sniff import PICTURE_ENDING
 from wherewhat.data.tables import Table
 from wherewhat.data.tables.header import Row
@@ -36,8 +36,8 @@ def path_fields(pattern: str, names: Sequence[str]) -> tuple[Table, list[str]]:
     matches = [expression.fullmatch(_forward(name)) for name in names]
     if not any(matches):
         raise DataError(
-            f"--labels-from-path {pattern!r} fits none of the paths, such as {some(names[:1])!r}. "
-            "Write {name} for each label, and * for a part that varies."
+            f"--labels-from-path {pattern!r} fits none of the paths, such as "
+            f"{first_few(names[:1])!r}. Write {{name}} for each label, and * for what varies."
         )
     rows = (
         Row([_as_text(cell) for cell in match.groups()] if match else [], number)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from wherewhat.data.findings import Join, Matching, first_few
 from wherewhat.data.labelling.columns import (
     Kind,
     column_text,
@@ -16,9 +17,8 @@ from wherewhat.data.labelling.join import KeyIndex, NoMatchError, Pairing, join
 from wherewhat.data.labelling.paths import path_fields
 from wherewhat.data.labels import Labels, side_by_side, stacked
 from wherewhat.data.options import Options
-from wherewhat.data.readers.base import Beside, some
+from wherewhat.data.readers.base import Sidecars
 from wherewhat.data.readers.listing import Entry, Listing
-from wherewhat.data.store import Join, Matching
 from wherewhat.data.tables import Table, parse_table, read_table
 from wherewhat.data.tables.records import NoTableError
 from wherewhat.errors import DataError, SettingsError
@@ -50,7 +50,7 @@ class Labelling:
         self,
         own: Labels | None,
         listing: Listing | None,
-        beside: Beside | None,
+        sidecars: Sidecars | None,
         of_codes: Table | None,
     ) -> Labels | None:
         options, everything = self._options, np.arange(self._count)
@@ -61,9 +61,9 @@ class Labelling:
         given = [of_codes] if of_codes else list(map(read_table, options.labels))
         parts = [self._join(t, everything, listing, "", t is of_codes, given) for t in given]
         if not given and listing and listing.label_files():
-            parts = list(self._from_files_among(listing))
-        elif not given and beside and not own:
-            parts = list(self._from_files_beside(beside, listing))
+            parts = list(self._from_listed_files(listing))
+        elif not given and sidecars and not own:
+            parts = list(self._from_sidecars(sidecars, listing))
         findings = self._findings
         if options.key and not findings.joins:
             raise SettingsError(
@@ -82,7 +82,7 @@ class Labelling:
         if unfit:
             self._findings.cautions.append(
                 f"{len(unfit):,} path(s) do not fit {pattern!r}, and get no label from it: "
-                f"{some(unfit)}. --exclude leaves files out."
+                f"{first_few(unfit)}. --exclude leaves files out."
             )
         titles = {table.title(k): k for k in range(table.width)}
         if _ID in titles:
@@ -93,12 +93,12 @@ class Labelling:
                 self._findings.cautions.append(f"{{{title}}} is read as text: it holds {stray}.")
         return side_by_side(table.label(titles[title], title) for title in wanted)
 
-    def _from_files_beside(
-        self, beside: Beside, listing: Listing | None
+    def _from_sidecars(
+        self, sidecars: Sidecars, listing: Listing | None
     ) -> Iterator[Labels | None]:
         """They are outside the source, so one that does not fit is no reason to stop."""
-        for entry in beside.tables:
-            if beside.is_shared:
+        for entry in sidecars.tables:
+            if sidecars.is_shared:
                 self._findings.cautions.append(
                     f"{entry.name} is left out, since it could be about other pictures in its "
                     "folder. If it is about these, give it with --labels."
@@ -110,7 +110,7 @@ class Labelling:
             except DataError as error:
                 self._findings.cautions.append(f"{entry.name} is left out. {error}")
 
-    def _from_files_among(self, listing: Listing) -> Iterator[Labels | None]:
+    def _from_listed_files(self, listing: Listing) -> Iterator[Labels | None]:
         """A label file covers the folder that it lies in. Those of one name make up one table."""
         names, by_name = self.names or [], dict[str, list[Labels | None]]()
         for entry in listing.label_files():
@@ -197,9 +197,9 @@ class Labelling:
             ]
         if pairing.disputed and self.names:
             first, second = next(iter(pairing.disputed.values()))
+            disputed = first_few([self.names[pictures[at]] for at in pairing.disputed])
             findings.cautions.append(
-                f"Rows of {table.name} disagree about "
-                f"{some([self.names[pictures[at]] for at in pairing.disputed])} ({table.unit}s "
+                f"Rows of {table.name} disagree about {disputed} ({table.unit}s "
                 f"{table.lines[first]} and {table.lines[second]}); these stay without labels."
             )
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from wherewhat.data.fitting import Size, fit_block
 from wherewhat.data.limits import check_unpacked_size
-from wherewhat.data.parallel import ordered_map
-from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader
+from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader, ordered_map
 from wherewhat.data.settings import Preprocessing, Request, parse_colour, parse_value_range
 from wherewhat.errors import DataError
 from wherewhat.imagefiles import first_release

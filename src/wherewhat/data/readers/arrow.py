@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from wherewhat.data.findings import first_few
 from wherewhat.data.labelling.columns import table_labels
 from wherewhat.data.labelling.paths import glob_test
 from wherewhat.data.labels import Labels
 from wherewhat.data.options import Options
-from wherewhat.data.readers.base import Reader, some
+from wherewhat.data.readers.base import Reader
 from wherewhat.data.readers.listing import Entry, file_entry, is_picture_entry
 from wherewhat.data.readers.pictures import SAMPLED, EncodedReader
 from wherewhat.data.settings import Request
@@ -61,11 +62,11 @@ def read_parquet(source: Path, files: Sequence[Path], request: Request) -> Reade
         reader.names = [f"{shard}/{name}" for (shard, _), name in zip(places, own, strict=True)]
     if others := [shards[file] for file in files if file not in taken]:
         reader.findings.warnings.append(
-            f"Read the training split, and left out {some(others)}. --include chooses others."
+            f"Read the training split, and left out {first_few(others)}. --include chooses others."
         )
     if missing:
         reader.findings.warnings.append(
-            f"{source.name} is one shard of a set, without {some(missing)}. "
+            f"{source.name} is one shard of a set, without {first_few(missing)}. "
             "Give the folder to read them all."
         )
     return reader
@@ -85,14 +86,14 @@ def _chosen_shards(folder: Path, shards: list[str], options: Options) -> list[st
         chosen = [shard for shard in splits if splits[shard] == "train"]
         if not chosen and len(set(splits.values())) > 1:
             raise DataError(
-                f"{folder} holds several splits, and none for training: {some(shards)}. "
+                f"{folder} holds several splits, and none for training: {first_few(shards)}. "
                 'Choose with --include, as in --include "test*".'
             )
         chosen = chosen or shards
         missing = _missing_shards(chosen)
     if missing := [shard for shard in missing if not fits(shard, options.exclude)]:
         raise DataError(
-            f"{folder} lacks {len(missing):,} shard(s): {some(missing, 6)}. Download them, or "
+            f"{folder} lacks {len(missing):,} shard(s): {first_few(missing, 6)}. Download them, or "
             "name the files that are there with --include."
         )
     return chosen
@@ -141,7 +142,7 @@ class _ColumnReader(EncodedReader):
             titles = [title for title in titles if _shows_pictures(pictures(title))] or titles
         if not titles:
             raise DataError(
-                f"{name} has no column of pictures (it has {some(schema.names, 6)}). "
+                f"{name} has no column of pictures (it has {first_few(schema.names, 6)}). "
                 "If it holds labels, give the pictures as DATA, and this with --labels."
             )
         title = min(
@@ -152,7 +153,7 @@ class _ColumnReader(EncodedReader):
         self._parts = partial(pictures, title)
         warnings, header = self.findings.warnings, table.header or []
         if others := [other for other in titles if other != title]:
-            warnings.append(f"Read column {title!r} of {name}, and left out {some(others)}.")
+            warnings.append(f"Read column {title!r} of {name}, and left out {first_few(others)}.")
         if (path := f"{title}.path") in header:
             paths = table.column(header.index(path))
             self.names = paths if len(set(filter(None, paths))) == len(paths) else None

@@ -1,19 +1,25 @@
 """What the importer needs from a source."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
+from wherewhat.data.findings import Findings
 from wherewhat.data.fitting import Size
 from wherewhat.data.labels import Labels
 from wherewhat.data.readers.listing import Entry, Listing
 from wherewhat.data.settings import Preprocessing
-from wherewhat.errors import DataError, printable
 
 BATCH_BYTES = 4 * 2**20
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 16
 
 
 @dataclass
@@ -24,19 +30,8 @@ class Batch:
     rows: np.ndarray
 
 
-@dataclass
-class Findings:
-    """What a reader met. Sizes and modes are those of the source, before any conversion."""
-
-    sizes: Counter[Size] = field(default_factory=Counter)
-    modes: Counter[str] = field(default_factory=Counter)
-    skipped: dict[str, str] = field(default_factory=dict)  # path: reason
-    warnings: list[str] = field(default_factory=list)
-    stacks: dict[int, int] = field(default_factory=dict)  # row: the pages that were read of it
-
-
 @dataclass(frozen=True)
-class Beside:
+class Sidecars:
     """Label files that lie next to a zip or an array file, each named by its whole path."""
 
     tables: list[Entry]
@@ -54,7 +49,7 @@ class Reader(ABC):
         self.labels: Labels | None = None
         self.names: Sequence[str] | None = None
         self.listing: Listing | None = None
-        self.beside: Beside | None = None
+        self.sidecars: Sidecars | None = None
         self.rows = np.arange(count)  # those that are wanted; a reader may pass over the others
         self.most_pages: int | None = None  # that are wanted of each stack
         self.findings = Findings()
@@ -78,25 +73,24 @@ def page_name(name: str, page: int | None) -> str:
     return name if page is None else f"{name}#{page}"
 
 
-def some(items: Sequence[str], shown: int = 3) -> str:
-    """The first few items, for a message."""
-    more = f" and {len(items) - shown:,} more" if len(items) > shown else ""
-    return printable(", ".join(items[:shown]) + more)
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> Generator[Result, None, None]:
+    """`map` on threads, since Pillow, zlib and NumPy release the interpreter lock.
 
+    Unlike Executor.map it takes few items ahead, which bounds memory.
+    """
+    from joblib import cpu_count  # slow to import
 
-def nothing_readable(name: str, skipped: dict[str, str]) -> DataError:
-    return DataError(
-        f"No usable picture in {name}: none of its {len(skipped):,} picture files can be read. "
-        f"Found {describe_skipped(skipped, 2)}."
-    )
-
-
-def describe_skipped(skipped: dict[str, str], shown: int) -> str:
-    return some([f"{path} ({reason})" for path, reason in skipped.items()], shown)
-
-
-def strict_stop(name: str, skipped: dict[str, str]) -> DataError:
-    return DataError(
-        f"In {name}, cannot read {describe_skipped(skipped, 3)}. "
-        "Remove or replace it, or drop --strict to skip it."
-    )
+    threads = min(cpu_count(), _MOST_THREADS)
+    pending: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

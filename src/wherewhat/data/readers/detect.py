@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from wherewhat.data.readers.base import Beside, Reader, some
-from wherewhat.data.readers.idx import labels_file, read_idx
+from wherewhat.data.findings import first_few
+from wherewhat.data.readers.base import Reader, Sidecars
 from wherewhat.data.readers.listing import (
     Entry,
     Listing,
@@ -19,7 +19,7 @@ from wherewhat.data.readers.listing import (
     list_folder,
     list_zip,
 )
-from wherewhat.data.readers.numpy_files import read_npy, read_npz
+from wherewhat.data.readers.numpy_files import labels_file, read_idx, read_npy, read_npz
 from wherewhat.data.readers.pictures import PictureReader, read_picture_file
 from wherewhat.data.settings import Request
 from wherewhat.data.sniff import PICTURE_NAME, file_kind, is_clutter
@@ -44,7 +44,7 @@ def open_reader(path: Path, request: Request, cleanup: ExitStack) -> Reader:
     if path.is_dir():
         return _read_folder(path, request, cleanup)
     reader = _read_file(path, request, cleanup)
-    reader.beside = _beside(path)
+    reader.sidecars = _sidecars(path)
     return reader
 
 
@@ -78,13 +78,13 @@ def signatures(path: Path) -> tuple[str, str]:
         data_files = _data_files(path, listing)
         entries, labels = list(listing.pictures), listing.label_files()
     else:
-        beside = _beside(path)
-        data_files, entries, labels, is_shared = {path: ""}, [], beside.tables, beside.is_shared
+        sidecars = _sidecars(path)
+        data_files, entries, labels, is_shared = {path: ""}, [], sidecars.tables, sidecars.is_shared
     partners = filter(None, (labels_file(file) for file in data_files if "idx3" in file.name))
     entries += [file_entry(str(file), file.name) for file in (*data_files, *partners)]
     # Files that were skipped for want of the extra are read once it is there.
     has_heic = importlib.util.find_spec("pillow_heif") is not None
-    return f"{stamp(entries)} {has_heic}", f"{stamp(labels)} {is_shared}"
+    return f"{hash_of_metadata(entries)} {has_heic}", f"{hash_of_metadata(labels)} {is_shared}"
 
 
 def files_read(path: Path) -> list[Path]:
@@ -95,28 +95,28 @@ def files_read(path: Path) -> list[Path]:
         files = [path / entry.name for entry in (*listing.pictures, *tables)]
         data_files = list(_data_files(path, listing))
     else:
-        files, data_files = [Path(entry.name) for entry in _beside(path).tables], [path]
+        files, data_files = [Path(entry.name) for entry in _sidecars(path).tables], [path]
     partners = filter(None, (labels_file(file) for file in data_files if "idx3" in file.name))
     return [*data_files, *partners, *files]
 
 
-def stamp(entries: Iterable[Entry]) -> str:
+def hash_of_metadata(entries: Iterable[Entry]) -> str:
     state = hashlib.sha256()
     for entry in entries:
         state.update(ascii((entry.name, entry.size, entry.changed)).encode())
     return state.hexdigest()
 
 
-def _beside(file: Path) -> Beside:
+def _sidecars(file: Path) -> Sidecars:
     if PICTURE_NAME.match(file.name):
-        return Beside([])
+        return Sidecars([])
     others = [p for p in sorted(file.parent.glob("*")) if p != file and not is_clutter(p.name)]
     tables = [file_entry(str(p), p.as_posix()) for p in others if is_label_file(p.name)]
     is_shared = any(
         PICTURE_NAME.match(p.name) or (p.suffix == file.suffix and not is_label_file(p.name))
         for p in others
     )
-    return Beside(Listing(others=tables).label_files(), is_shared and bool(tables))
+    return Sidecars(Listing(others=tables).label_files(), is_shared and bool(tables))
 
 
 def _read_shards(kind: str, source: Path, files: list[Path], request: Request) -> Reader:
@@ -146,7 +146,7 @@ def _read_folder(folder: Path, request: Request, cleanup: ExitStack) -> Reader:
 
     def with_tables(reader: Reader, file: Path) -> Reader:
         above = [table for table in tables if table.parent in file.parents and table not in files]
-        reader.beside = Beside([file_entry(str(table), table.as_posix()) for table in above])
+        reader.sidecars = Sidecars([file_entry(str(table), table.as_posix()) for table in above])
         return reader
 
     for sharded in _SHARDED:
@@ -155,7 +155,7 @@ def _read_folder(folder: Path, request: Request, cleanup: ExitStack) -> Reader:
     training = [file for file, kind in files.items() if kind == "idx" and "train" in file.name]
     choices = training or list(files)
     if len({str(file).removesuffix(".gz") for file in choices}) > 1:
-        found = some([str(file.relative_to(folder)) for file in choices])
+        found = first_few([str(file.relative_to(folder)) for file in choices])
         raise DataError(f"{folder} holds no pictures, but several data files: {found}. Give one.")
     reader = with_tables(_read_file(choices[0], request, cleanup), choices[0])
     reader.kind += f" ({choices[0].relative_to(folder)})"

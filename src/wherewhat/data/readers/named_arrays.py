@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from wherewhat.data.findings import first_few
 from wherewhat.data.labels import Labels, grid_labels, rank_columns
 from wherewhat.data.limits import MAX_TABLE_BYTES
 from wherewhat.data.readers.array import ArrayReader, Stream
-from wherewhat.data.readers.base import Reader, some
+from wherewhat.data.readers.base import Reader
 from wherewhat.data.settings import Request
 from wherewhat.errors import DataError
 
@@ -37,7 +38,9 @@ def read_named_arrays(
     key = _picture_key(name, arrays)
     reader = ArrayReader(name, kind, arrays[key], request)
     if others := [k for k, array in arrays.items() if k != key and len(array.shape) > 2]:
-        reader.findings.warnings.append(f"Read {key!r} from {name}, and left out {some(others)}.")
+        reader.findings.warnings.append(
+            f"Read {key!r} from {name}, and left out {first_few(others)}."
+        )
     beside = {
         k: array
         for k, array in arrays.items()
@@ -59,7 +62,9 @@ def _picture_key(name: str, arrays: Mapping[str, Stream]) -> str:
         for key in candidates:
             if key.lower() == usual:
                 return key
-    found = some([f"{key} {array.shape}" for key, array in arrays.items()], 6) or "no plain array"
+    found = (
+        first_few([f"{key} {array.shape}" for key, array in arrays.items()], 6) or "no plain array"
+    )
     if candidates:
         raise DataError(
             f"{name} holds several arrays that could be the pictures: {found}. "

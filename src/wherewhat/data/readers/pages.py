@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from wherewhat.data.cropping import side_before_crop
+from wherewhat.data.findings import first_few
 from wherewhat.data.fitting import Size, fit_picture
-from wherewhat.data.readers.base import some
 from wherewhat.data.readers.listing import Entry
 from wherewhat.data.settings import Preprocessing, Request
 from wherewhat.errors import WherewhatError
@@ -33,7 +33,7 @@ class Decoded:
     """None unless the file is a stack."""
     is_deep: bool
     """Whether the set's intensity scale applied."""
-    doubts: list[str]
+    warnings: list[str]
     """Each a sentence with {} for the names of the files."""
 
 
@@ -43,23 +43,25 @@ def decode_pages(image: ImageFile, to: Preprocessing) -> Iterator[Decoded]:
     # JPEG can skip most of the work for a much smaller picture.
     least_side = side_before_crop(4 * max(to.size), to.crop) if to.recipe == "none" else None
     for page in range(image.pages):
-        with _turn(image):
+        with _memory_lock(image):
             raster = image.read(page, least_side)
             raster.check_channels(to.use_channels, to.channels)
             flat = raster.scaled(value_range, to.use_channels).shown(to.use_channels)
             picture = flat.in_srgb(to.background)
             pixels = fit_picture(picture, to)
-        size, is_deep, doubts = raster.size, raster.value_range is None, []
+        size, is_deep, warnings = raster.size, raster.value_range is None, []
         if image.format == "JPEG":  # which may have come smaller, and turned
             is_turned = (size[0] > size[1]) != (image.size[0] > image.size[1])
             size = (image.size[1], image.size[0]) if is_turned else image.size
         if is_deep:
-            doubts += _scale_doubts(np.asarray(picture))
+            warnings += _scale_warnings(np.asarray(picture))
         if image.is_animated:
-            doubts.append("Only the first frame is used of {}.")
+            warnings.append("Only the first frame is used of {}.")
         if raster.space == "rgb" and raster.channels > 3 and to.use_channels is None:
-            doubts.append("Only red, green and blue are used of {}. --use-channels takes others.")
-        yield Decoded(pixels, size, image.mode, page if image.pages > 1 else None, is_deep, doubts)
+            warnings.append("Only red, green and blue are used of {}. --use-channels takes others.")
+        yield Decoded(
+            pixels, size, image.mode, page if image.pages > 1 else None, is_deep, warnings
+        )
 
 
 @contextmanager
@@ -86,7 +88,7 @@ def extents_of(entry: Entry, request: Request) -> list[Extent]:
     """Of the pages that can be read. The others are reported when they are decoded."""
     extents: list[Extent] = []
     try:
-        with open_entry(entry, request) as image, _turn(image):
+        with open_entry(entry, request) as image, _memory_lock(image):
             extents.extend(image.extents(request.chosen_channels))
     except (WherewhatError, OSError) as error:
         reason_for(entry, error)
@@ -97,15 +99,15 @@ def reason_for(entry: Entry, error: Exception) -> str:
     """Why a file is skipped. Raises what is no fault of the file's."""
     if isinstance(error, OutOfMemoryError | ChannelError):
         message = str(error).rstrip(".")
-        raise type(error)(f"Cannot read {some([entry.name])}: {message}.") from error
+        raise type(error)(f"Cannot read {first_few([entry.name])}: {message}.") from error
     return getattr(error, "strerror", None) or str(error).rstrip(".")
 
 
-def _turn(image: ImageFile) -> "threading.Lock | nullcontext[None]":
+def _memory_lock(image: ImageFile) -> "threading.Lock | nullcontext[None]":
     return _one_large_picture if image.size[0] * image.size[1] > _LARGE_PIXELS else nullcontext()
 
 
-def _scale_doubts(pixels: np.ndarray) -> list[str]:
+def _scale_warnings(pixels: np.ndarray) -> list[str]:
     cure = "--value-range LOW,HIGH sets another."
     if pixels.max() < NEARLY_BLACK:
         return ["On the set's intensity scale, these come out nearly black: {}. " + cure]

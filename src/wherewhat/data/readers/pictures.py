@@ -8,17 +8,9 @@ from itertools import chain, islice
 
 import numpy as np
 
+from wherewhat.data.findings import first_few, nothing_readable, strict_stop
 from wherewhat.data.fitting import Size, with_channels
-from wherewhat.data.parallel import ordered_map
-from wherewhat.data.readers.base import (
-    BATCH_BYTES,
-    Batch,
-    Reader,
-    nothing_readable,
-    page_name,
-    some,
-    strict_stop,
-)
+from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader, ordered_map, page_name
 from wherewhat.data.readers.listing import Entry, Listing
 from wherewhat.data.readers.pages import Decoded, decode_entry, extents_of, open_entry, reason_for
 from wherewhat.data.settings import Preprocessing, Request
@@ -66,21 +58,20 @@ class EncodedReader(Reader):
                     unreadable[entry.name] = reason_for(entry, error)
             if headers:
                 sizes, grey = zip(*headers, strict=True)
-                return list(sizes), 1 if all(grey) or len(
-                    self._request.chosen_channels or ()
-                ) == 1 else 3
+                is_grey = all(grey) or len(self._request.chosen_channels or ()) == 1
+                return list(sizes), 1 if is_grey else 3
         raise nothing_readable(self.name, unreadable)
 
     def batches(self, to: Preprocessing) -> Iterator[Batch]:
-        doubts: dict[str, list[str]] = defaultdict(list)
+        warnings: dict[str, list[str]] = defaultdict(list)
         good: list[tuple[int, np.ndarray]] = []
         size = 0
         with own_pixel_limit():
             for row, name, decoded in self._pictures(to):
                 self.findings.sizes[decoded.size] += 1
                 self.findings.modes[decoded.mode] += 1
-                for doubt in decoded.doubts:
-                    doubts[doubt].append(page_name(name, decoded.page))
+                for warning in decoded.warnings:
+                    warnings[warning].append(page_name(name, decoded.page))
                 good.append((self._row_of(row, decoded), decoded.pixels))
                 size += decoded.pixels.nbytes
                 if size >= BATCH_BYTES or len(good) == _GROUP_FILES:
@@ -88,7 +79,9 @@ class EncodedReader(Reader):
                     good, size = [], 0
         if good:
             yield _join(good)
-        self.findings.warnings += [doubt.format(some(names)) for doubt, names in doubts.items()]
+        self.findings.warnings += [
+            warning.format(first_few(names)) for warning, names in warnings.items()
+        ]
 
     def _row_of(self, row: int, decoded: Decoded) -> int:
         """The pages of a stack share its row, and so its labels."""
@@ -209,5 +202,5 @@ def _describe(files: Sequence[Entry]) -> str:
     if not files:
         return "it holds no files, apart from any hidden ones"
     kinds = Counter(entry.suffix or "without an ending" for entry in files).most_common()
-    counts = some([f"{count:,} {suffix}" for suffix, count in kinds], 6)
-    return f"it holds only other files ({counts}), such as {some([e.name for e in files[:3]])}"
+    counts = first_few([f"{count:,} {suffix}" for suffix, count in kinds], 6)
+    return f"it holds only other files ({counts}), such as {first_few([e.name for e in files[:3]])}"

@@ -13,10 +13,11 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from wherewhat.data.findings import first_few
 from wherewhat.data.fitting import Size
 from wherewhat.data.limits import MAX_FILE_BYTES
 from wherewhat.data.readers.array import ArrayReader, Stream
-from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader, some
+from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader
 from wherewhat.data.settings import Preprocessing, Request
 from wherewhat.errors import DataError
 
@@ -32,7 +33,7 @@ class RecordReader(Reader):
         sets = sorted({re.sub(r"-r\d+\.tfrecords?$", "", path.name) for path in paths})
         if len(sets) > 1:
             raise DataError(
-                f"{paths[0].parent} holds several sets of TFRecords ({some(sets)}). "
+                f"{paths[0].parent} holds several sets of TFRecords ({first_few(sets)}). "
                 "Give the path of one file."
             )
         request = replace(request, layout="nchw", value_range=(0, 255))

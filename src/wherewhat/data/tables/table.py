@@ -10,8 +10,8 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 
+from wherewhat.data.findings import first_few
 from wherewhat.data.labels import Labels, rank_columns
-from wherewhat.data.readers.base import some
 from wherewhat.data.tables.header import Row, split_header
 from wherewhat.data.tables.numbers import (
     decimal_mark,
@@ -53,7 +53,7 @@ class Table:
 
         def problem() -> str:
             (line, fields), *others = ragged
-            named = f" The same goes for {unit}(s) {some([str(n) for n, _ in others], 10)}."
+            named = f" The same goes for {unit}(s) {first_few([str(n) for n, _ in others], 10)}."
             return (
                 f"{unit.capitalize()} {line} of {name} has {fields} fields, but the table has "
                 f"{width} columns.{named if others else ''} Put quotes around a value that holds "
