@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from wherewhat.reporting.examples import Examples
 
 import wherewhat
 from tests.reporting import toys
@@ -16,7 +17,6 @@ from wherewhat.config.toml import load_config
 from wherewhat.metrics.symptoms import Symptoms, measure_symptoms
 from wherewhat.reporting import commands
 from wherewhat.reporting.diagnosis import Run, diagnose
-from wherewhat.reporting.examples import Examples
 from wherewhat.visualization import effort
 
 GAINS = (1.0, 0.8, 0.9)

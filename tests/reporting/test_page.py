@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from wherewhat.reporting.history import read_history
 
 import wherewhat
 from tests.reporting import toys
 from wherewhat.errors import MissingDependencyError
 from wherewhat.features import load_distance
 from wherewhat.model.provenance import DataSource, Provenance
-from wherewhat.reporting.history import read_history
 from wherewhat.visualization import effort
 
 MARKUP = '<script>alert("$\\x{$")</script>'

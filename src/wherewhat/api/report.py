@@ -25,17 +25,28 @@ def report(
     out: PathLike | None = None,
     distance: str | None = None,
     metrics: str | Iterable[str] | None = None,
+    names: bool = True,
     seed: int = 0,
     device: str = "auto",
     force: bool = False,
     **options: Unpack[DataOptions],
 ) -> Path:
-    """Write one self-contained HTML page with a verdict, where each code acts and what it changes.
+    """Write one self-contained HTML page that shows a model's controls, with a verdict on them.
 
-    `data` adds real pictures and, if it has labels, scores; it defaults to the training data.
-    `out` defaults to report.html in the run folder, which is replaced without `force` unless you
-    changed it. `distance` defaults to resnet18, or to pixel where its weights cannot be had.
-    `metrics` adds their scores to the page; by default, those that you have registered.
+    model: a model with a generator, or its run folder or file.
+    data: real pictures, and perhaps labels; by default the training data. It takes the options
+        of `open_dataset`.
+    out: the page; by default report.html in the run folder, which is replaced without `force`
+        unless you changed it.
+    distance: for TPL; by default resnet18, or pixel where its weights cannot be had.
+    metrics: further scores for the page; by default, those that you have registered.
+    names: whether SigLIP suggests names for the controls of a `photos` model, if the `words`
+        extra is installed. They are shown as model-labelled, and are not stored.
+    seed: chooses the pictures and the random codes.
+
+    Returns the page's path. A notebook shows it as the verdict.
+
+    >>> report("runs/cells", "new-cells", out="new-cells.html")
     """
     require_seed(seed)
     model = as_generator(model, device)
@@ -47,7 +58,7 @@ def report(
     is_own = is_own_report if is_runs_report else None
     path = output_path(model, out, "report.html", (".html", ".htm"), force, inputs, is_own)
     pictures = given_or_training_data(model, data, **options)
-    verdict = write_report(model, pictures, path, distance, seed, metrics)
+    verdict = write_report(model, pictures, path, distance, seed, metrics, names)
     if is_runs_report:
         Ledger(path.parent).record(path, path.read_bytes())
     return shown_path(path, verdict.view())

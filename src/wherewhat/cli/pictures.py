@@ -46,13 +46,17 @@ def report(
     metrics: Annotated[
         str | None, typer.Option(metavar="A,B", help="Further scores, as in evaluate.")
     ] = None,
+    names: Annotated[
+        bool,
+        typer.Option(help="With the words extra, suggest names for a photos model's controls."),
+    ] = True,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",
     force: ForceOption = False,
     as_json: JsonOption = False,
     **options: Any,
 ) -> None:
-    """Write one page that shows where each code acts and what it changes."""
+    """Write one page that shows a model's controls, with a verdict on them."""
     _print_path(wherewhat.report(**forwarded(locals())), as_json)
 
 

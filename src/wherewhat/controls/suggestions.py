@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 import numpy as np
+import torch
 
-from wherewhat.controls.words import Viewing
+from wherewhat.controls.vocabulary import ANY_SUBJECT, SUBJECTS, Concept
 from wherewhat.data import DataOptions, Dataset
 from wherewhat.data.for_model import given_or_training_data
 from wherewhat.errors import DataError, MissingDependencyError, ModelError
 from wherewhat.features import load_distance
+from wherewhat.features.siglip import Siglip
 from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.labelled import Encodings, LabelledCodes
 from wherewhat.metrics.many_codes import has_many_codes
@@ -18,11 +20,18 @@ from wherewhat.metrics.mig import information
 from wherewhat.metrics.tpl import traversal_length
 from wherewhat.model.names import LONGEST_NAME
 from wherewhat.protocols import CodeModel
+from wherewhat.visualization.examples import Examples, accelerated_for
+
+EXAMPLES = 800
+"""The pictures among which the ends of each control are looked for."""
 
 _LEAST_MATCH = 0.05
 _SHARE_OF_BEST = 0.5
-_LEAST_CORRELATION = 0.35
-_FEWEST_VIEWED = 100
+
+_FEWEST_EXAMPLES = 100
+_MOST_EMBEDDED, _MOST_AT_AN_END = 240, 20
+# A name must pass all three: see `names_from_words`. The gap is in standard deviations.
+_LEAST_COSINE, _LEAST_CORRELATION, _LEAST_GAP = 0.22, 0.25, 1.6
 
 
 @dataclass(frozen=True)
@@ -51,31 +60,73 @@ def suggest_names(model: CodeModel, data: Any, **options: Unpack[DataOptions]) -
         raise DataError("Suggesting names needs pictures to go by. Give them with --data.")
     if pictures.factors is not None:
         return _from_labels(model, pictures)
-    if len(pictures) < _FEWEST_VIEWED:
+    if len(pictures) < _FEWEST_EXAMPLES:
         raise DataError(
-            f"Suggesting names without labels needs {_FEWEST_VIEWED} pictures, and there are "
+            f"Suggesting names without labels needs {_FEWEST_EXAMPLES} pictures, and there are "
             f"{len(pictures)}. Give more with --data, or labels with --labels."
         )
     try:
-        return _from_words(Viewing(model, pictures))
+        examples = Examples.sample(accelerated_for(model, pictures), pictures, EXAMPLES, seed=0)
+        return names_from_words(examples, model.device)
     except MissingDependencyError as error:
         raise MissingDependencyError(f"Give labelled --data, or go by words. {error}") from error
 
 
-def _from_words(viewing: Viewing) -> list[Suggestion]:
-    """The closest pairs of a code and a contrast first, with neither used twice."""
-    contrasts, count = viewing.contrasts(), viewing.codes.shape[1]
-    leanings = viewing.leanings([contrast.phrases for contrast in contrasts])
-    with np.errstate(invalid="ignore", divide="ignore"):  # a constant code
-        match = np.nan_to_num(np.corrcoef(viewing.codes.T, leanings.T)[:count, count:])
-    suggestions = []
-    while np.abs(match).max() >= _LEAST_CORRELATION:
-        code, column = divmod(int(np.abs(match).argmax()), len(contrasts))
-        (name, (first, second), _), found = contrasts[column], float(match[code, column])
-        ends = (first, second) if found > 0 else (second, first)
-        suggestions.append(Suggestion(name, [code], abs(found), ends))
-        match[code] = match[:, column] = 0
-    return suggestions
+def names_from_words(examples: Examples, device: torch.device) -> list[Suggestion]:
+    """Model-labelled names, from how SigLIP sees the real pictures at the controls' ends.
+
+    Each control moves SigLIP's embedding in some direction, and each concept has a direction from
+    one of its phrases to the other. A control is offered only the concept with the highest cosine,
+    and takes it only if the pictures also sort by that concept, with the control's two ends far
+    apart. So most controls get no name, which is better than a wrong one.
+    """
+    if len(examples.rows) < _FEWEST_EXAMPLES:
+        return []
+    siglip, count = Siglip(device), examples.control_count
+    depth = int(np.clip(_MOST_EMBEDDED // (2 * count), 1, _MOST_AT_AN_END))
+    ends = np.stack([examples.along(control, 2, depth) for control in range(count)])
+    viewed, ends = np.unique(ends, return_inverse=True)
+    embeddings = siglip.pictures(examples.images(viewed))
+    concepts, directions = _concepts_for(siglip, embeddings.mean(0))
+
+    values, embeddings = (x - x.mean(0) for x in (examples.controls[viewed], embeddings))
+    slopes = np.linalg.lstsq(values, embeddings)[0]
+    cosines = _unit(slopes) @ _unit(directions).T
+    scores = _unit(directions @ embeddings.T) * len(viewed) ** 0.5
+    correlations = _unit(values.T) @ scores.T / len(viewed) ** 0.5
+    low, high = scores.T[ends.reshape(count, depth, 2)].mean(1).swapaxes(0, 1)
+
+    suggestions: dict[str, Suggestion] = {}
+    for control in np.argsort(-np.abs(cosines).max(1), kind="stable").tolist():
+        best = int(np.abs(cosines[control]).argmax())
+        (name, (first, second), _), sign = concepts[best], np.sign(cosines[control, best])
+        correlation = float(sign * correlations[control, best])
+        if (
+            abs(cosines[control, best]) >= _LEAST_COSINE
+            and correlation >= _LEAST_CORRELATION
+            and sign * (high - low)[control, best] >= _LEAST_GAP
+        ):
+            ordered = (first, second) if sign > 0 else (second, first)
+            suggestions.setdefault(name, Suggestion(name, [control], correlation, ordered))
+    return list(suggestions.values())
+
+
+def _concepts_for(siglip: Siglip, mean_embedding: np.ndarray) -> tuple[list[Concept], np.ndarray]:
+    """What may vary in pictures of this subject, and the direction of each."""
+    subject = int((siglip.phrases(list(SUBJECTS)) @ mean_embedding).argmax())
+    # Embedded group by group, so that other collections find the general ones cached.
+    groups = [group for group in (list(SUBJECTS.values())[subject], ANY_SUBJECT) if group]
+    phrases = np.concatenate(
+        [
+            siglip.phrases([text for concept in group for text in concept.phrases])
+            for group in groups
+        ]
+    )
+    return [concept for group in groups for concept in group], phrases[1::2] - phrases[::2]
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-12)
 
 
 def _from_labels(model: CodeModel, pictures: Dataset) -> list[Suggestion]:

@@ -1,73 +1,210 @@
-"""The names that `name --suggest` can find without labels, each as two opposite phrases."""
+"""The names that a control can be given without labels, each as two opposite phrases."""
 
 from typing import NamedTuple
 
 
-class Contrast(NamedTuple):
+class Concept(NamedTuple):
     name: str
     ends: tuple[str, str]
     phrases: tuple[str, str]
 
 
-def _contrasts(pattern: str, /, **pairs: tuple[str, str]) -> list[Contrast]:
+def _concepts(pattern: str, /, **pairs: tuple[str, str]) -> list[Concept]:
     return [
-        Contrast(name.replace("_", "-"), (a, b), (pattern.format(a), pattern.format(b)))
+        Concept(name.replace("_", "-"), (a, b), (pattern.format(a), pattern.format(b)))
         for name, (a, b) in pairs.items()
     ]
 
 
-ANY_SUBJECT = _contrasts(
+ANY_SUBJECT = _concepts(
     "a photo with {}",
     brightness=("dark tones", "bright tones"),
     warmth=("blue colours", "red and orange colours"),
     tint=("pink and purple colours", "green colours"),
+    saturation=("grey, faded colours", "vivid colours"),
     background=("a black background", "a white background"),
+    clutter=("a plain background", "a cluttered background"),
+    setting=("an indoor setting", "an outdoor setting"),
+    shadows=("soft, even light", "harsh shadows"),
+    sharpness=("a blurry subject", "a sharp subject"),
+    texture=("a smooth surface", "a rough surface"),
+    stripes=("one plain colour", "stripes"),
+    lettering=("no writing", "printed text"),
+    closeness=("a small, distant subject", "a close-up of the subject"),
+    view_height=("a view from eye level", "a view from above"),
 )
 
 SUBJECTS = {
-    "a photo of a person's face": _contrasts(
+    "a photo of a person's face": _concepts(
         "a photo of a person with {}",
+        gender=("a feminine face", "a masculine face"),
+        age=("a young face", "an old, wrinkled face"),
         smile=("a serious face", "a big smile"),
+        mouth=("a closed mouth", "a wide open mouth"),
         fringe=("a bare forehead", "bangs covering the forehead"),
         glasses=("bare eyes", "glasses"),
         hair_colour=("black hair", "blond hair"),
         hair_length=("short hair", "long hair"),
+        curls=("straight hair", "curly hair"),
+        baldness=("thick hair", "a bald head"),
         beard=("a shaven chin", "a beard"),
         hat=("combed hair", "a hat"),
-        lipstick=("pale lips", "red lipstick"),
+        make_up=("no make-up", "heavy make-up and lipstick"),
+        earrings=("no jewellery", "large earrings"),
+        skin_tone=("dark skin", "pale skin"),
+        face_width=("a thin face", "a chubby face"),
         eyes=("closed eyes", "wide open eyes"),
+        profile=("the head facing the camera", "the head turned sideways"),
     ),
-    "a photo of a shoe": _contrasts(
+    "a photo of a cat": _concepts(
+        "a photo of a cat with {}",
+        fur_colour=("black fur", "white fur"),
+        ginger=("grey fur", "ginger fur"),
+        tabby=("plain fur", "tabby stripes"),
+        patches=("fur of one colour", "patches of two colours"),
+        fur_length=("short fur", "long, fluffy fur"),
+        age=("the face of a kitten", "the face of an adult"),
+        face_shape=("a narrow, pointed face", "a round, flat face"),
+        points=("an evenly coloured face", "a dark Siamese face"),
+        eyes=("sleepy, half-closed eyes", "wide open eyes"),
+        eye_colour=("yellow eyes", "blue eyes"),
+        gaze=("its head lowered", "its head raised, looking up"),
+        profile=("its head facing the camera", "its head turned sideways"),
+    ),
+    "a photo of a dog or another animal": _concepts(
+        "a photo of an animal with {}",
+        fur_colour=("dark fur", "light fur"),
+        fur_length=("short fur", "long, shaggy fur"),
+        spots=("a plain coat", "a spotted coat"),
+        ears=("hanging ears", "upright ears"),
+        snout=("a flat face", "a long snout"),
+        mouth=("a closed mouth", "an open mouth"),
+        age=("the body of a baby", "the body of an adult"),
+        posture=("its body lying down", "its body standing up"),
+        profile=("its head facing the camera", "its head turned sideways"),
+    ),
+    "a photo of a bird or an insect": _concepts(
+        "a photo of a creature {}",
+        wings=("with folded wings", "with spread wings"),
+        plumage=("with dull brown colours", "with bright colours"),
+        beak=("with a short beak", "with a long beak"),
+        spots=("with plain wings", "with spotted wings"),
+        habitat=("on a branch", "on water"),
+        sky=("among leaves", "against the sky"),
+    ),
+    "a photo of a car or another vehicle": _concepts(
+        "a photo of {}",
+        side_view=("a car seen from the front", "a car seen from the side"),
+        rear_view=("the front of a car", "the rear of a car"),
+        height=("a low sports car", "a tall SUV"),
+        van=("a sedan", "a van"),
+        pickup=("a hatchback", "a pickup truck"),
+        roof=("a car with a closed roof", "an open convertible"),
+        age=("an old, boxy car", "a modern car"),
+        paint=("a black car", "a white car"),
+        red_paint=("a blue car", "a red car"),
+        greenery=("a car on a city street", "a car among trees and grass"),
+        studio=("a car outdoors", "a car in a studio"),
+    ),
+    "a microscope image of a cell": _concepts(
+        "a microscope image of a cell with {}",
+        inclusion=("a clear, even interior", "a dark stained spot inside"),
+        granules=("a smooth interior", "many small granules"),
+        outline=("a smooth outline", "a jagged, spiky outline"),
+        elongation=("a round shape", "an elongated shape"),
+        stain=("a blue stain", "a pink stain"),
+        pale_centre=("a solid centre", "a pale, hollow centre"),
+    ),
+    "a microscope image of tissue or of many cells": _concepts(
+        "a microscope image with {}",
+        density=("a few scattered cells", "densely packed cells"),
+        nuclei=("small nuclei", "large, dark nuclei"),
+        fibres=("round cells", "long fibres"),
+        gaps=("solid tissue", "empty white spaces"),
+        stain=("a purple stain", "a pink stain"),
+    ),
+    "a telescope image of a galaxy": _concepts(
+        "a telescope image of {}",
+        spiral_arms=("a smooth elliptical galaxy", "a galaxy with spiral arms"),
+        edge_on=("a round galaxy", "a thin, edge-on galaxy"),
+        core=("a faint, diffuse galaxy", "a galaxy with a bright core"),
+        companion=("a single galaxy", "two galaxies side by side"),
+        stars=("a galaxy in an empty sky", "a galaxy among bright stars"),
+        colour=("a blue galaxy", "an orange galaxy"),
+    ),
+    "a photo of a leaf, a plant or a flower": _concepts(
+        "a photo of a plant with {}",
+        blemishes=("healthy leaves", "brown spots on its leaves"),
+        yellowing=("green leaves", "yellow leaves"),
+        leaf_width=("narrow leaves", "broad leaves"),
+        leaf_edge=("smooth-edged leaves", "lobed, toothed leaves"),
+        flowers=("no flowers", "many flowers"),
+        petals=("a few broad petals", "many thin petals"),
+        petal_colour=("yellow flowers", "purple flowers"),
+    ),
+    "a photo of food or fruit": _concepts(
+        "a photo of {}",
+        ripeness=("green, unripe fruit", "red, ripe fruit"),
+        freshness=("rotten food", "fresh food"),
+        browning=("pale, raw food", "browned, cooked food"),
+        pieces=("one whole piece of food", "many small pieces of food"),
+        bowl=("food on a flat plate", "food in a bowl"),
+    ),
+    "a photo of a shoe": _concepts(
         "a photo of {}",
         shaft=("a low shoe", "a tall boot"),
         heel=("a flat shoe", "a high heel"),
         openness=("a closed shoe", "an open sandal"),
         laces=("a slip-on shoe", "a shoe with laces"),
+        sportiness=("a formal leather shoe", "a running shoe"),
         sole=("a shoe with a black sole", "a shoe with a white sole"),
+        gloss=("a matte suede shoe", "a shiny shoe"),
     ),
-    "a photo of clothing": _contrasts(
+    "a photo of clothing": _concepts(
         "a photo of clothing with {}",
         sleeves=("no sleeves", "long sleeves"),
         length=("a short cut", "a long cut"),
+        fit=("a tight fit", "a loose fit"),
+        collar=("a round neck", "a collar and buttons"),
         pattern=("one plain colour", "a bold pattern"),
     ),
-    "a photo of an animal": _contrasts(
-        "a photo of an animal with {}",
-        fur=("dark fur", "light fur"),
-        ears=("hanging ears", "upright ears"),
-        mouth=("a closed mouth", "an open mouth"),
+    "a photo of a product or a piece of furniture": _concepts(
+        "a photo of a product {}",
+        material=("made of wood", "made of metal"),
+        gloss=("with a matte finish", "with a shiny finish"),
+        ornament=("with a simple design", "with an ornate design"),
+        bulk=("with a thin frame", "with a bulky body"),
+        roundness=("with square corners", "with a round shape"),
+        damage=("in perfect condition", "with cracks and scratches"),
     ),
-    "a photo of a landscape or a street": _contrasts(
+    "a photo of a landscape, a street or a room": _concepts(
         "a photo of a place {}",
         daylight=("at night", "in daylight"),
+        sunset=("at noon", "at sunset"),
         sky=("under grey clouds", "under a blue sky"),
         greenery=("without plants", "full of trees"),
         snow=("in summer", "in snow"),
+        water=("on dry land", "by the water"),
+        mountains=("on a flat plain", "in the mountains"),
+        buildings=("in the wilderness", "full of buildings"),
+        people=("with nobody in it", "with a crowd"),
     ),
-    "a picture of an object or a shape": _contrasts(
+    "a satellite or aerial image": _concepts(
+        "an aerial image of {}",
+        buildings=("open country", "a dense city"),
+        forest=("bare ground", "a forest"),
+        water=("dry land", "water"),
+        fields=("wild land", "farm fields"),
+        clouds=("clear ground", "clouds"),
+    ),
+    # A guess from so general a network could pass for a diagnosis.
+    "a medical X-ray or scan": [],
+    "a picture of a simple shape, a symbol or a drawing": _concepts(
         "a picture of {}",
         size=("a small object", "a large object"),
         roundness=("a square object", "a round object"),
         height=("a wide, flat object", "a tall, narrow object"),
+        stroke=("a thin line", "a thick line"),
     ),
 }
+"""For each kind of collection, what may vary in it besides `ANY_SUBJECT`."""

@@ -1,13 +1,11 @@
-"""Controls and names from phrases: SigLIP says which of two phrases suits each picture."""
+"""Teaching a control from two phrases: SigLIP says which of them suits each picture."""
 
 import logging
 
 import numpy as np
-import torch
 
 from wherewhat.controls.examples import Lesson
 from wherewhat.controls.teaching import control_between
-from wherewhat.controls.vocabulary import ANY_SUBJECT, SUBJECTS, Contrast
 from wherewhat.data import Dataset
 from wherewhat.editing.passes import drawings, encoded
 from wherewhat.errors import SettingsError
@@ -23,32 +21,6 @@ PICTURES = 400
 _SHARE_WITH, _SHARE_WITHOUT = 0.125, 0.5
 
 
-class Viewing:
-    """Some of the data's pictures, or else the model's own, as codes and as SigLIP sees them."""
-
-    def __init__(self, model: CodeModel, data: Dataset | None) -> None:
-        self._siglip = Siglip(model.device)
-        if data is None:
-            logger.info("Looking at the model's own drawings. Real pictures, as --data, do better.")
-            codes = random_codes(model, PICTURES, 0)
-            images = drawings(model, codes)
-        else:
-            images = data.images(np.random.default_rng(0).permutation(len(data))[:PICTURES])
-            codes = encoded(model, images)
-        self.codes = codes.to(torch.float64).numpy(force=True)
-        self._vectors = self._siglip.pictures(images)
-
-    def leanings(self, pairs: list[tuple[str, str]]) -> np.ndarray:
-        """N×len(pairs): how much better each pair's second phrase suits each picture."""
-        phrases = self._siglip.phrases([phrase for pair in pairs for phrase in pair])
-        return self._vectors @ (phrases[1::2] - phrases[::2]).T
-
-    def contrasts(self) -> list[Contrast]:
-        """What may vary in pictures of this subject."""
-        likeness = self._vectors.mean(0) @ self._siglip.phrases(list(SUBJECTS)).T
-        return [*list(SUBJECTS.values())[likeness.argmax()], *ANY_SUBJECT]
-
-
 def from_words(
     model: CodeModel, data: Dataset | None, words: str, against: str, codes: int | None
 ) -> Lesson:
@@ -56,8 +28,17 @@ def from_words(
         "" != words.strip().casefold() != against.strip().casefold() != ""
     ):
         raise SettingsError("--words and --against must be two different phrases.")
-    viewing = Viewing(model, data)
-    ordered = viewing.codes[viewing.leanings([(against, words)])[:, 0].argsort()]
+    siglip = Siglip(model.device)
+    if data is None:
+        logger.info("Using the model's own samples. Real pictures, as --data, do better.")
+        values = random_codes(model, PICTURES, 0)
+        images = drawings(model, values)
+    else:
+        images = data.images(np.random.default_rng(0).permutation(len(data))[:PICTURES])
+        values = encoded(model, images)
+    without, wanted = siglip.phrases([against, words])
+    order = (siglip.pictures(images) @ (wanted - without)).argsort()
+    ordered = values.double().numpy(force=True)[order]
     lacking = ordered[: round(len(ordered) * _SHARE_WITHOUT)]
     having = ordered[::-1][: round(len(ordered) * _SHARE_WITH)]
     control = control_between(having, lacking, codes, ends=(against, words), model_labelled=True)

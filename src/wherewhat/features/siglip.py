@@ -42,7 +42,7 @@ class Siglip:
             pixels = pixels.clamp(0, 1).expand(-1, 3, -1, -1).to(self._device) * 2 - 1
             return self._network.vision_model(pixels, interpolate_pos_encoding=True)
 
-        return self._cached("looking", embed, images, images.numpy(force=True).tobytes())
+        return self._cached("embedding pictures", embed, images, images.numpy(force=True).tobytes())
 
     def phrases(self, texts: Sequence[str]) -> np.ndarray:
         def embed(some: Sequence[str]) -> Any:
@@ -52,7 +52,7 @@ class Siglip:
             )
             return self._network.text_model(torch.tensor(tokens["input_ids"], device=self._device))
 
-        return self._cached("reading phrases", embed, texts, ascii(list(texts)).encode())
+        return self._cached("embedding phrases", embed, texts, ascii(list(texts)).encode())
 
     @torch.no_grad()
     def _cached(self, task: str, embed: Callable[[Any], Any], items: Any, key: bytes) -> np.ndarray:
@@ -60,12 +60,17 @@ class Siglip:
         path = cache_dir() / "siglip" / f"{digest.hexdigest()[:32]}.npy"
         if not path.exists():
             parts = []
-            with progress_bar(task, len(items)) as bar:
+            with progress_bar(task, len(items)) as bar, self._fastest_precision():
                 for start in range(0, len(items), _BATCH):
-                    parts.append(embed(items[start : start + _BATCH]).pooler_output.cpu())
+                    parts.append(embed(items[start : start + _BATCH]).pooler_output.float().cpu())
                     bar.advance(len(parts[-1]))
             write_array(path, functional.normalize(torch.cat(parts)).numpy())
         return np.load(path)
+
+    def _fastest_precision(self) -> torch.autocast:
+        """On a CPU that has it, bfloat16 is over three times as fast, and agrees closely."""
+        has_bfloat16 = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+        return torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16)
 
     @cached_property
     def _network(self) -> Any:

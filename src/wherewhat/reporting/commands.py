@@ -54,10 +54,11 @@ def home_of(model: CodeModel) -> Path | None:
     return Path(home).resolve() if home else None
 
 
-def explore_command(model: CodeModel) -> Command:
+def model_command(name: str, model: CodeModel) -> Command:
+    """A command that takes only the model, or its Python twin for a model without a file."""
     if home := home_of(model):
-        return command("explore", home, home=home)
-    call = Command("wherewhat.explore(model)")
+        return command(name, home, home=home)
+    call = Command(f"wherewhat.{name}(model)")
     call.for_page = str(call)
     return call
 

@@ -1,41 +1,26 @@
 """What went wrong in training, in plain words, with the method's remedy. No labels are used."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from wherewhat.methods.base import History, Problem, Remedy, Symptom
-from wherewhat.methods.settings import Config
+from wherewhat.methods.base import Problem, Remedy
 from wherewhat.metrics.change_map import VISIBLE_CHANGE
 from wherewhat.metrics.many_codes import MOST_SHOWN_ALIKE
 from wherewhat.metrics.symptoms import Symptoms
-from wherewhat.registry import method_of
+from wherewhat.reporting.run import Run
 
 LEAST_SPREAD = 0.25
 LEAST_SPACING = 0.05
 LEAST_EXPLAINED = 0.7
 LEAST_EXPLAINED_OF_PHOTOGRAPHS = 0.85
 READABLE = 0.5
+# The samples' fine detail, as a multiple of real pictures'.
+BLURRED, NOISY = 0.5, 1.5
 MOST_LISTED = 12
 # Before this, codes that are dead may only be late.
 SETTLED_KIMG = 100
-
-
-@dataclass(frozen=True)
-class Run:
-    """What is known of a model's training. Of a wrapped model, nothing."""
-
-    config: Config | None = None
-    history: History = field(default_factory=dict)
-    kimg: float | None = None
-    picture_count: int | None = None
-    """Of the training pictures, if the report was given those."""
-    is_on_the_clock: bool = False
-    """Whether its minutes have yet to run out."""
-
-    def advice(self, symptom: Symptom) -> Remedy | None:
-        return method_of(self.config).advice(symptom, self.config) if self.config else None
 
 
 @dataclass(frozen=True)
@@ -46,33 +31,52 @@ class Diagnosis:
     """Worth knowing, and no reason to train again."""
 
 
-def diagnose(
+def diagnose_controls(run: Run, explained: float | None, sharpness: float | None) -> Diagnosis:
+    """For a model with fixed controls. `diagnose_codes` explains the arguments."""
+    problems = (
+        _interrupted(run),
+        *run.problems(),
+        _rough(explained, False, run),
+        _noisy(sharpness, run),
+    )
+    return Diagnosis([*filter(None, problems)], [*filter(None, [_blurred(sharpness)])])
+
+
+def diagnose_codes(
     symptoms: Symptoms,
     live: np.ndarray,
     run: Run,
     explained: float | None = None,
     has_photographs: bool = False,
+    sharpness: float | None = None,
 ) -> Diagnosis:
-    """`explained` is the share of the real pictures' variance that reconstructions hold."""
+    """For a model whose codes are whatever training made of them.
+
+    explained: the share of the real pictures' pixel variance that reconstructions explain.
+    sharpness: the samples' fine detail, as a multiple of real pictures'.
+    """
     invisible = symptoms.peak_change < VISIBLE_CHANGE
     hidden = np.zeros_like(live)
     # An autoencoder with many codes reads even its faintest back, and hides nothing by that.
     if symptoms.read_back is not None and (len(live) <= MOST_SHOWN_ALIKE or run.advice("hidden")):
         hidden = invisible & (symptoms.read_back > READABLE)
     dead = (invisible | ~live) & ~hidden
-    config, concealed = run.config, _hidden(np.flatnonzero(hidden).tolist(), run)
+    concealed = _hidden(np.flatnonzero(hidden).tolist(), run)
     is_curable = concealed is not None and concealed.remedy is not None
     problems = (
         _unsuited(explained, run) if has_photographs else None,
         _interrupted(run),
-        *(method_of(config).problems(config, run.history, run.picture_count) if config else ()),
+        *run.problems(),
         _collapsed(symptoms, run),
         _lifeless(run) if (dead | hidden).all() else _rough(explained, bool(dead.any()), run),
         concealed if is_curable else None,
+        _unreadable(symptoms, ~(dead | hidden), run),
+        _noisy(sharpness, run),
     )
     remarks = (
         None if is_curable else concealed,
         None if (dead | hidden).all() else _dead(np.flatnonzero(dead).tolist(), len(live)),
+        _blurred(sharpness),
     )
     return Diagnosis([*filter(None, problems)], [*filter(None, remarks)])
 
@@ -81,7 +85,7 @@ def _unsuited(explained: float | None, run: Run) -> Problem | None:
     remedy = run.advice("photographs")
     if remedy is None or explained is None or explained >= LEAST_EXPLAINED_OF_PHOTOGRAPHS:
         return None
-    seen = f"Redrawn from their codes, these keep {explained:.0%} of what sets them apart."
+    seen = f"Its reconstructions explain {explained:.0%} of these pictures' pixel variance."
     return Problem("Its method is made for drawn shapes, not for photographs", seen, remedy)
 
 
@@ -90,7 +94,7 @@ def _interrupted(run: Run) -> Problem | None:
     if run.config is None or run.kimg is None or run.config.evaluation.patience:
         return None
     planned = run.config.training.kimg
-    if run.is_on_the_clock:
+    if run.has_time_left:
         seen = f"This model was saved at {run.kimg:g} kimg, before the run's time was up."
     elif planned is not None and round(run.kimg * 1000) < round(planned * 1000):
         seen = f"This model was saved at {run.kimg:g} of {planned:g} kimg."
@@ -116,14 +120,44 @@ def _collapsed(symptoms: Symptoms, run: Run) -> Problem | None:
 def _rough(explained: float | None, has_dead: bool, run: Run) -> Problem | None:
     if explained is None or explained >= LEAST_EXPLAINED:
         return None
-    seen = f"Redrawn from their codes, they keep {explained:.0%} of what sets them apart."
+    seen = f"The reconstructions explain {explained:.0%} of their pixel variance."
     remedy = run.advice("rough")
     if (run.kimg or 0) >= SETTLED_KIMG:
         if run.picture_count is None:
             seen, remedy = f"{seen} The model was trained on other pictures than these.", None
         elif has_dead:
             remedy = run.advice("dead") or remedy
-    return Problem("Real pictures are redrawn poorly", seen, remedy)
+    return Problem("Real pictures are reconstructed poorly", seen, remedy)
+
+
+def _unreadable(symptoms: Symptoms, live: np.ndarray, run: Run) -> Problem | None:
+    """Good reconstructions do not show that the decoder works away from real pictures' codes."""
+    if symptoms.read_back is None or not live.any():
+        return None
+    if (share := float(np.median(symptoms.read_back[live]))) >= READABLE:
+        return None
+    return Problem(
+        "The samples do not show their codes",
+        f"The encoder reads a typical code back from them with an R² of only {share:.2f}.",
+        run.advice("rough"),
+    )
+
+
+def _noisy(sharpness: float | None, run: Run) -> Problem | None:
+    if sharpness is None or sharpness <= NOISY:
+        return None
+    seen = f"They have {sharpness:.1f} times the fine detail of real pictures."
+    return Problem("The samples have noise or false texture", seen, run.advice("rough"))
+
+
+def _blurred(sharpness: float | None) -> Problem | None:
+    if sharpness is None or sharpness >= BLURRED:
+        return None
+    return Problem(
+        "The samples are blurred",
+        f"They have {sharpness:.0%} of the fine detail of real pictures, and would not pass for "
+        "them. The controls can still be of use.",
+    )
 
 
 def _lifeless(run: Run) -> Problem:

@@ -6,11 +6,13 @@ import numpy as np
 
 from wherewhat import display
 from wherewhat.methods.base import Problem
-from wherewhat.methods.settings import Config
+from wherewhat.metrics.many_codes import LEADING
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import commands
 from wherewhat.reporting.diagnosis import Diagnosis
-from wherewhat.reporting.examples import Fidelity
+from wherewhat.reporting.run import Run
+
+_NOT_READY = "The model is not ready."
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Verdict:
     headline: str
     reason: str
     step: str
-    command: str
+    command: commands.Command
 
     def __str__(self) -> str:
         return f"{self.headline} {self.reason}\nNext: {self.step}\n    {self.command}"
@@ -31,44 +33,83 @@ class Verdict:
         )
 
 
-def verdict_on(
+def verdict_before_training(model: CodeModel) -> Verdict:
+    return Verdict(
+        False,
+        "The controls are found. Training comes next.",
+        f"These {model.control_count} controls are final, and can measure pictures already. Nothing "
+        "can be edited until the decoder is trained, when this page is written again.",
+        "While training runs, sort your pictures by the controls.",
+        commands.model_command("browse", model),
+    )
+
+
+def verdict_on_controls(
+    model: CodeModel, run: Run, diagnosis: Diagnosis, is_editable: np.ndarray, has_pictures: bool
+) -> Verdict:
+    """A model is ready if nothing is wrong, and most of its first controls edit."""
+    count, editing, first = len(is_editable), is_editable.sum(), is_editable[:LEADING]
+    reason = f"Of its {count} controls, {editing} can edit a picture"
+    if 0 < editing < count and len(first) < count:
+        reason += f", including {first.sum()} of the first {len(first)}"
+    reason += f". The other {count - editing} can only measure." if 0 < editing < count else "."
+    if diagnosis.problems:
+        return _not_ready(model, run, diagnosis, reason)
+    if 2 * first.sum() <= len(first):
+        step = "Sort your pictures by the controls, which needs no editing."
+        browse = commands.model_command("browse", model)
+        return Verdict(False, "The model measures, but edits little.", reason, step, browse)
+    return _ready(model, reason, has_pictures)
+
+
+def verdict_on_codes(
     model: CodeModel,
-    config: Config | None,
+    run: Run,
     diagnosis: Diagnosis,
     live: np.ndarray,
-    fidelity: Fidelity | None,
+    clear: np.ndarray,
     has_pictures: bool,
 ) -> Verdict:
-    explore = commands.explore_command(model)
-    if not diagnosis.problems:
-        reason = f"{live.sum()} of {len(live)} codes visibly change the picture."
-        if fidelity:
-            which = "held-out" if fidelity.is_held_out else "real"
-            reason += (
-                f" Redrawn from their codes, {which} pictures keep {fidelity.explained:.0%} of "
-                "what sets them apart."
-            )
-        headline = "The model is ready to try."
-        if not has_pictures:
-            headline = "The codes work, but the pictures are unchecked."
-            reason += " There were no real pictures to compare with."
-        step = "Move the sliders, and name the codes that you recognise."
-        return Verdict(True, headline, reason, step, explore)
+    """`live` codes change the picture at all, and `clear` ones at a glance."""
+    if diagnosis.problems:
+        return _not_ready(model, run, diagnosis)
+    faint = live.sum() - clear.sum()
+    reason = f"{clear.sum()} of {len(live)} codes clearly change the picture"
+    reason += f", and {faint} only faintly." if faint else "."
+    if not clear.any():
+        step, explore = "See what the codes do so far.", commands.model_command("explore", model)
+        return Verdict(False, _NOT_READY, reason, step, explore)
+    return _ready(model, reason, has_pictures)
 
-    headline = "The model is not ready."
+
+def _ready(model: CodeModel, reason: str, has_pictures: bool) -> Verdict:
+    headline = "The model is ready to try."
+    if has_pictures:
+        reason += " Whether its pictures look real is for you to judge, under Samples."
+    else:
+        headline = "The codes work, but the pictures are unchecked."
+        reason += " There were no real pictures to compare with."
+    step = "Move the sliders, and name the ones that you recognise."
+    return Verdict(True, headline, reason, step, commands.model_command("explore", model))
+
+
+def _not_ready(model: CodeModel, run: Run, diagnosis: Diagnosis, so_far: str = "") -> Verdict:
+    """Names the first problem that a command can mend, or else the first of all."""
+
+    def verdict(problem: Problem, step: str, command: commands.Command) -> Verdict:
+        reason = f"{problem.title}. {problem.explanation} {so_far}".strip()
+        return Verdict(False, _NOT_READY, reason, step, command)
+
     for problem in diagnosis.problems:
         remedy = problem.remedy
-        if not (config and remedy and remedy.flags):
+        if not (run.config and remedy and remedy.flags):
             continue
-        if command := commands.train_command(model, config, remedy.flags):
+        if command := commands.train_command(model, run.config, remedy.flags):
             step = remedy.text
             if commands.training_source(model) is None:
                 step += f" Put your pictures in place of {commands.UNKNOWN_DATA}."
-            return Verdict(False, headline, _stated(problem), step, command)
+            return verdict(problem, step, command)
     first = diagnosis.problems[0]
     step = f"{first.remedy.text} Meanwhile, see" if first.remedy else "See"
-    return Verdict(False, headline, _stated(first), f"{step} what the codes do so far.", explore)
-
-
-def _stated(problem: Problem) -> str:
-    return f"{problem.title}. {problem.explanation}"
+    explore = commands.model_command("explore", model)
+    return verdict(first, f"{step} what the codes do so far.", explore)

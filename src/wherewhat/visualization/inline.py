@@ -12,11 +12,17 @@ from wherewhat.visualization import sheets, tiles
 LARGEST_TILE = 160
 # Above this size single pixels no longer show, and lossless files would make the page huge.
 LARGEST_EXACT_TILE = 64
+# Blue and orange, which every kind of colour vision tells apart. page.css repeats them.
+_LOWER, _HIGHER = np.array([30, 120, 255]), np.array([255, 110, 0])
 
 
 def still_uri(tile: np.ndarray, lossy: bool = False) -> str:
     kind = "png" if _is_exact(tile) and not lossy else "webp"
     return _uri(kind, sheets.still_bytes(sheets.as_image(tile), kind))
+
+
+def still_uris(some: np.ndarray, lossy: bool = False) -> list[str]:
+    return [still_uri(tile, lossy) for tile in some]
 
 
 def animation_uri(frames: np.ndarray, lossy: bool = False) -> str:
@@ -36,6 +42,16 @@ def heat_uri(
     colours = matplotlib.colormaps["inferno"](levels * (0.87 / 255))[..., :3]
     blend = 0.85 * colours + 0.15 * np.asarray(grey).clip(0, 1)[..., None]
     return still_uri((blend * 255).round().astype(np.uint8), lossy)
+
+
+def attribution_uris(pictures: np.ndarray, maps: torch.Tensor) -> list[str]:
+    """N×h×w×C tiles in grey, under their signed N×H×W maps. All share one scale."""
+    small = torch.nn.functional.adaptive_avg_pool2d(maps[:, None], pictures.shape[1:3])
+    signed = small[:, 0, ..., None].numpy(force=True)
+    opacity = 0.85 * (np.abs(signed) / max(np.quantile(np.abs(signed), 0.995), 1e-12)).clip(max=1)
+    grey = 40 + 0.7 * pictures.mean(3, keepdims=True)
+    blend = grey * (1 - opacity) + np.where(signed > 0, _HIGHER, _LOWER) * opacity
+    return still_uris(blend.round().astype(np.uint8), lossy=True)
 
 
 def _is_exact(tile: np.ndarray) -> bool:

@@ -48,8 +48,8 @@ def generate_tiles(
 def typical_codes(model: CodeModel, count: int, seed: int) -> Tensor:
     """Random codes pulled towards the middle, where pictures have room to change both ways."""
     codes = 0.6 * random_codes(model, count, seed)
-    if model.photographic:
-        # Where no photograph's codes lie, its decoder draws false texture. The encoder leads back.
+    if model.photographic and not model.descriptions:
+        # Where no photograph's codes lie, these decoders draw false texture. Encoding leads back.
         for _ in range(2):
             codes = model.encode(model.generate(codes)).cpu()
     return codes
@@ -90,6 +90,16 @@ def code_title(model: CodeModel, code: int) -> str:
         f"{name} {codes.index(code) + 1}/{len(codes)}" if len(codes) > 1 else name
         for name, codes in groups.items()
     )
+
+
+def model_labelled_ends(model: CodeModel, code: int) -> tuple[str, str] | None:
+    """What a low and a high value show, if the code has a model-labelled name."""
+    labelled = [name for name in names_of(model, code) if name in model.code_ends]
+    return model.code_ends[labelled[0]] if labelled else None
+
+
+def description_of(model: CodeModel, code: int) -> str | None:
+    return model.descriptions[code] if code < len(model.descriptions) else None
 
 
 def code_label(model: CodeModel, code: int) -> str:

@@ -22,8 +22,6 @@ _SUSPECT_SIDE = 96
 _EDIT_QUANTILES = (0.03, 0.97)
 # Errors of a number, in deviations, from which a picture is shown as a suspect.
 _LEAST_ERROR = 2
-# Blue and orange, which every kind of colour vision tells apart. contrast.css repeats them.
-_LOWER, _HIGHER = np.array([30, 120, 255]), np.array([255, 110, 0])
 
 
 @dataclass(frozen=True)
@@ -81,8 +79,8 @@ def _sides(
     images = pictures.images(np.concatenate(shown))
     maps = model.attribution(images)[:, effect.code]
     small = tiles.as_tiles(images, inline.LARGEST_TILE)
-    plain = [inline.still_uri(tile) for tile in small]
-    marked = [inline.still_uri(tile, lossy=True) for tile in _overlaid(small, maps)]
+    plain = inline.still_uris(small)
+    marked = inline.attribution_uris(small, maps)
     sides, start = [], 0
     for title, rows in zip(ordered_sides(analysis.label, effect), shown, strict=True):
         examples = [
@@ -106,21 +104,11 @@ def _spread(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
     return rows[np.argsort(values[rows], kind="stable")[places]]
 
 
-def _overlaid(pictures: np.ndarray, maps: torch.Tensor) -> np.ndarray:
-    """N×h×w×C tiles in grey, under their signed N×H×W maps. All share one scale."""
-    small = torch.nn.functional.adaptive_avg_pool2d(maps[:, None], pictures.shape[1:3])
-    signed = small[:, 0, ..., None].numpy(force=True)
-    opacity = 0.85 * (np.abs(signed) / max(np.quantile(np.abs(signed), 0.995), 1e-12)).clip(max=1)
-    grey = 40 + 0.7 * pictures.mean(3, keepdims=True)
-    blend = grey * (1 - opacity) + np.where(signed > 0, _HIGHER, _LOWER) * opacity
-    return blend.round().astype(np.uint8)
-
-
 def _edits(model: CodeModel, start: np.ndarray, code: int, values: np.ndarray) -> list[str]:
     edited = torch.tensor(start, dtype=torch.float32).repeat(3, 1)
     edited[0, code], edited[2, code] = np.quantile(values, _EDIT_QUANTILES).tolist()
     drawn = tiles.generate_tiles(model, edited, inline.LARGEST_TILE)
-    return [inline.still_uri(tile) for tile in drawn]
+    return inline.still_uris(drawn)
 
 
 def _suspects(pictures: Dataset, analysis: Analysis, result: Contrast) -> list[dict[str, object]]:

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from wherewhat.metrics.batches import batch_for, generated_side
 from wherewhat.metrics.locality import CodeLocality
 from wherewhat.metrics.many_codes import has_many_codes, shown_order
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.examples import Examples
-from wherewhat.reporting.findings import Findings, LabelScores
+from wherewhat.reporting.code_findings import CodeFindings
+from wherewhat.reporting.scores import LabelScores
 from wherewhat.visualization import inline, tiles
 from wherewhat.visualization.places import featured_codes, stored_places
 
@@ -21,7 +20,7 @@ _REAL_AT_EACH_END, _REAL_IN_A_COMPACT_CARD = 4, 2
 
 
 @dataclass(frozen=True)
-class Card:
+class CodeCard:
     """Pictures are data URIs. A compact card has no animation, and one strip of the two ends."""
 
     code: int
@@ -29,7 +28,11 @@ class Card:
     """Its names, or ""."""
     ends: tuple[str, str] | None
     """What a low and a high value show, if the name is model-labelled."""
+    description: str
+    levels: float
+    """How far it moves the pixels that it changes most, of 255 levels."""
     active: bool
+    is_clear: bool
     tpl: float
     strength: float
     """The code's TPL as a share of the largest."""
@@ -45,7 +48,7 @@ class Card:
     change: str
 
 
-def code_cards(model: CodeModel, findings: Findings, backdrop: np.ndarray) -> list[Card]:
+def code_cards(model: CodeModel, findings: CodeFindings) -> list[CodeCard]:
     """In the order shown. Of many codes, all but the featured ones are compact."""
     effort, lengths, many = findings.effort, findings.tpl.per_code, has_many_codes(model)
     photographic = model.photographic
@@ -55,49 +58,46 @@ def code_cards(model: CodeModel, findings: Findings, backdrop: np.ndarray) -> li
     places = stored_places(model)
     changes = findings.change_maps if places is None else places**2
     localities = {entry.code: entry for entry in findings.locality.per_code}
-    examples = findings.examples
-    starts = _starts(model, findings, examples if many or photographic else None)
+    examples, starts = findings.examples, findings.starts
+    assert findings.quality is not None
+    backdrop = findings.quality.samples.mean(axis=0) / 255
     limit, lossy = tiles.shown_limit(model), many or photographic
 
-    def uris(row: np.ndarray) -> list[str]:
-        return [inline.still_uri(tile, lossy) for tile in row]
-
-    def card(code: int) -> Card:
+    def card(code: int) -> CodeCard:
         is_full = code in full
         bases, steps = (starts, effort.frames) if is_full else (starts[:1], 2)
         paths = tiles.traversal_codes(bases, [code], steps, limit)[0]
         frames = tiles.generate_tiles(model, paths, inline.LARGEST_TILE)
         count = _REAL_AT_EACH_END if is_full else _REAL_IN_A_COMPACT_CARD
-        ends = examples.ends(code, count) if examples and findings.live[code] else None
-        return Card(
+        real = []
+        if examples and findings.live[code]:
+            real = [examples.tiles(end) for end in examples.ends(code, count) or ()]
+        return CodeCard(
             code=code,
             title=tiles.code_title(model, code),
-            ends=_model_labelled_ends(model, code),
+            ends=tiles.model_labelled_ends(model, code),
+            description=findings.changes[code].description,
+            levels=findings.changes[code].levels,
             active=bool(findings.live[code]),
+            is_clear=bool(findings.clear[code]),
             tpl=float(lengths[code]),
             strength=float(lengths[code] / lengths.max()) if lengths.any() else 0.0,
             factor=_best_factor(findings.labels, code),
             locality=localities.get(code),
             area=_half_area(changes[code]),
             animation=inline.animation_uri(frames[0], lossy) if is_full else None,
-            strips=[uris(row[:: max(steps // 8, 1)]) for row in frames],
-            real_ends=[uris(end) for end in ends or ()],
+            strips=[inline.still_uris(row[:: max(steps // 8, 1)], lossy) for row in frames],
+            real_ends=[inline.still_uris(end, lossy) for end in real],
             mask=inline.heat_uri(masks[code], backdrop, lossy) if code in masks else None,
             change=inline.heat_uri(changes[code], backdrop, lossy),
         )
 
     cards = []
-    with progress_bar("drawing", model.latent_dim) as bar:
+    with progress_bar("traversals", model.latent_dim) as bar:
         for code in order:
             cards.append(card(code))
             bar.advance()
     return cards
-
-
-def _starts(model: CodeModel, findings: Findings, examples: Examples | None) -> Tensor:
-    if examples:
-        return examples.typical_codes(findings.effort.starts)
-    return tiles.typical_codes(model, findings.effort.starts, findings.seed)
 
 
 @torch.no_grad()
@@ -112,18 +112,13 @@ def _mean_masks(model: CodeModel, draws: int, seed: int) -> dict[int, np.ndarray
     return {code: total[code] / draws for code in masked}
 
 
-def _model_labelled_ends(model: CodeModel, code: int) -> tuple[str, str] | None:
-    known = model.code_ends
-    return next((known[name] for name in tiles.names_of(model, code) if name in known), None)
-
-
 def _half_area(change: np.ndarray) -> float:
     gathered = np.sort(change, axis=None)[::-1].cumsum(dtype=float)
     return (int(np.searchsorted(gathered, gathered[-1] / 2)) + 1) / change.size
 
 
 def _best_factor(labels: LabelScores | None, code: int) -> str | None:
-    if labels is None:
+    if labels is None or labels.information is None:
         return None
     shares = labels.information
     if len(shares) > 2:
