@@ -49,7 +49,7 @@ def test_the_control_that_differs_comes_first(contrast, codes):
     assert 0.75 < first["interval"][0] < expected < first["interval"][1] < 0.95
     assert not any(other["found"] for other in others) and not shortcuts(found)
     assert found.finding.startswith(
-        f"Code 0 tells sick from healthy, at an AUROC of {expected:.2f}"
+        f"Control 0 tells sick from healthy, at an AUROC of {expected:.2f}"
     )
     assert found.values == {"healthy": 300, "sick": 100}
 
@@ -209,4 +209,4 @@ def test_only_controls_are_ranked_and_they_are_described(contrast, codes):
     model.control_count, model.descriptions = 2, ["the middle, darker", "everywhere, redder"]
     found = contrast(toys.pixels(codes), "kind", model=model, kind=kind)
     assert [control["code"] for control in found.controls] == [SPOT, STAIN]
-    assert found.finding.startswith("Code 0 (the middle, darker) tells kind 1 from kind 0")
+    assert found.finding.startswith("Control 0 (the middle, darker) tells kind 1 from kind 0")

@@ -124,11 +124,20 @@ def test_it_opens_on_a_typical_sample_with_the_strongest_control_first(page, exp
     assert slider_values(page) == pytest.approx(typical[nearest].tolist(), abs=1e-3)
     page.get_by_role("button", name="New sample").click()
     assert (typical - torch.tensor(slider_values(page))).abs().amax(1).min() < 1e-3
-    entries = page.evaluate("JSON.parse(document.getElementById('description').textContent).codes")
-    ranked = sorted(entries, key=lambda entry: -entry["tpl"])
-    numbers = [str(entry["code"]) for entry in ranked if entry["active"]]
-    assert numbers != sorted(numbers)
-    expect(page.locator("#active .number")).to_have_text(numbers)
+    expect(page.locator("#active .number")).to_have_text(list("012345"))
+    expect(page.locator("#active .description")).to_have_text(list(model.descriptions))
+    expect(page.locator("summary")).to_contain_text("2 detail codes")
+
+
+def test_codes_without_an_order_of_their_own_come_strongest_first(page, exported):
+    gains = torch.diag(torch.tensor([0.05, 0.2, 0.1]))[:, None, None].repeat(1, 1, 3, 1)
+    gains = gains.repeat_interleave(8, 2).repeat_interleave(8, 3)
+    model = wherewhat.wrap(
+        lambda codes: 0.5 + (codes @ gains.flatten(1)).view(-1, 1, 24, 24), None, 3
+    )
+    visit(page, exported(model))
+    expect(page.locator(".number").first).to_have_text("1")
+    expect(page.locator(".description").first).to_have_text("Brightness, in the middle")
 
 
 def test_a_place_gives_its_codes_and_a_code_lights_its_place(page, exported):

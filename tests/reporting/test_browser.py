@@ -69,7 +69,7 @@ def collection(tmp_path_factory):
 def test_the_keyboard_walks_along_a_code_and_through_the_scatter(visit, collection):
     page = visit(collection.path, 1280)
     page.fill("#search", "ONERROR")
-    assert page.locator("#strips h3").all_inner_texts() == [f"Code 0 {MARKUP}"]
+    assert page.locator("#strips h3").all_inner_texts() == [f"Control 0 {MARKUP}"]
     names = [entry["name"] for entry in collection.along_codes[0]["pictures"]]
     for key in ("Tab", "Tab", "Tab"):
         page.keyboard.press(key)
@@ -80,7 +80,7 @@ def test_the_keyboard_walks_along_a_code_and_through_the_scatter(visit, collecti
     assert page.is_hidden("#detail")
 
     page.press("#best", "Enter")
-    assert page.input_value("#across") == "Code 2"
+    assert page.input_value("#across") == "Control 2"
     assert page.locator("#legend li").all_inner_texts() == ["<i>short", "long"]
     page.evaluate("new Promise(requestAnimationFrame)")
     across = []
@@ -94,7 +94,7 @@ def test_the_keyboard_walks_along_a_code_and_through_the_scatter(visit, collecti
 
 def test_a_phone_shows_every_picture_of_a_code_in_order(visit, collection):
     page = visit(collection.path, 375)
-    row = page.locator("#strips article", has_text="Code 2")
+    row = page.locator("#strips article", has_text="Control 2")
     row.get_by_role("button", name="All in order").click()
     shown = row.locator("figure img").evaluate_all("(all) => all.map((image) => image.alt)")
     assert shown == [
@@ -108,7 +108,7 @@ def test_a_phone_shows_every_picture_of_a_code_in_order(visit, collection):
 def test_marks_are_made_by_touch_and_keyboard_kept_and_taken_out(visit, collection):
     page = visit(collection.path, 375)
     names = [entry["name"] for entry in collection.along_codes[2]["pictures"]]
-    tiles = page.locator("#strips article", has_text="Code 2").locator("figure")
+    tiles = page.locator("#strips article", has_text="Control 2").locator("figure")
     tiles.nth(0).tap()
     tiles.nth(3).hover()  # on the way to the panel
     page.tap("#detail-mark")
@@ -137,20 +137,20 @@ def saved(page, button):
 def test_a_click_finds_similar_pictures_and_choices_survive_a_reload(visit, collection):
     page = visit(collection.path, 1280)
     row = collection.along_codes[2]["pictures"][5]["index"]
-    page.locator("#strips article", has_text="Code 2").locator("figure").nth(5).click()
+    page.locator("#strips article", has_text="Control 2").locator("figure").nth(5).click()
     page.click("#more-like")
-    page.select_option("#up", "Code 2")
+    page.select_option("#up", "Control 2")
     page.select_option("#value", "<i>short")
     page.click("#add-value")
     page.reload()
     nearest = np.linalg.norm(collection.codes - collection.codes[row], axis=1).argsort()[1:6]
     shown = page.locator("#similar-pictures img").evaluate_all("(all) => all.map((i) => i.alt)")
     assert shown[:5] == [collection.pictures.names[at] for at in nearest]
-    assert page.input_value("#up") == "Code 2"
+    assert page.input_value("#up") == "Control 2"
     assert page.locator("#legend li").all_inner_texts() == ["<i>short", "other"]
 
     figure = ElementTree.parse(saved(page, "#scatter-svg"))
-    assert {"<i>short", "Code 2"} <= {text.text for text in figure.iterfind("{*}text")}
+    assert {"<i>short", "Control 2"} <= {text.text for text in figure.iterfind("{*}text")}
     strong = [dot for dot in figure.iterfind("{*}circle") if dot.get("opacity") == "0.9"]
     assert len(strong) == (collection.pictures.label("kind") == "<i>short").sum()
     with Image.open(saved(page, "#scatter-png")) as image:

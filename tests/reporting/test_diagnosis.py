@@ -16,7 +16,9 @@ from tests.reporting.test_page import Page
 from wherewhat.config.toml import load_config
 from wherewhat.metrics.symptoms import Symptoms, measure_symptoms
 from wherewhat.reporting import commands
-from wherewhat.reporting.diagnosis import Run, diagnose
+from wherewhat.reporting.diagnosis import diagnose_codes
+from wherewhat.reporting.quality import reconstruction_of
+from wherewhat.reporting.run import Run
 from wherewhat.visualization import effort
 
 GAINS = (1.0, 0.8, 0.9)
@@ -31,12 +33,12 @@ def real():
 
 def titles(model, real):
     symptoms, active = measure_symptoms(model, real, 256), wherewhat.tpl(model, "pixel").active
-    found = diagnose(symptoms, active, Run())
+    found = diagnose_codes(symptoms, active, Run())
     return [problem.title for problem in (*found.problems, *found.remarks)]
 
 
 def problems(run, explained=None, live=(True, True, True)):
-    return diagnose(HEALTHY, np.array(live), run, explained).problems
+    return diagnose_codes(HEALTHY, np.array(live), run, explained).problems
 
 
 def test_a_model_of_the_true_distribution_is_healthy(real):
@@ -82,7 +84,7 @@ def test_a_run_that_was_interrupted_is_told_so(kimg, count):
 
 def test_dozens_of_faint_codes_are_counted_and_need_no_training():
     peaks, read_back = np.repeat([1.0, 0, 0], [30, 30, 40]), np.repeat([1.0, 1, 0], [30, 30, 40])
-    found = diagnose(Symptoms(peaks, read_back, None, None), np.ones(100, bool), Run())
+    found = diagnose_codes(Symptoms(peaks, read_back, None, None), np.ones(100, bool), Run())
     assert [one.title for one in found.remarks] == ["70 codes are dead"]
     assert found.problems == []
 
@@ -93,7 +95,7 @@ def test_dozens_of_faint_codes_are_counted_and_need_no_training():
 def test_a_weight_is_advised_only_once_the_codes_have_had_their_time(kimg, count, flag):
     run = Run(tiny.config(method="beta-vae", training__kimg=kimg), {}, kimg, count)
     (problem,) = problems(run, explained=0.3, live=(True, True, False))
-    assert "keep 30%" in problem.explanation
+    assert "explain 30%" in problem.explanation
     assert (problem.remedy and problem.remedy.flags[0]) == flag
     assert problems(run, explained=0.9, live=(True, True, False)) == []
 
@@ -104,7 +106,7 @@ def test_a_weight_is_advised_only_once_the_codes_have_had_their_time(kimg, count
 )
 def test_blurred_photographs_are_sent_to_their_preset(method, explained, flags):
     run = Run(tiny.config(method=method), picture_count=500)
-    found = diagnose(HEALTHY, np.ones(3, bool), run, explained, has_photographs=True)
+    found = diagnose_codes(HEALTHY, np.ones(3, bool), run, explained, has_photographs=True)
     assert [problem.remedy.flags for problem in found.problems] == flags
 
 
@@ -117,7 +119,7 @@ def test_the_share_explained_is_that_of_the_variance(real):
             lambda x: toys.read_bars(x, GAINS),
             3,
         )
-        found = Examples.of(model, real, np.arange(300), 300, 0).fidelity(model, 300, False)
+        found = reconstruction_of(model, Examples.sample(model, real, 300, 0), 300)
         assert found.explained == pytest.approx(expected, abs=0.01)
     error = float(images.var(0, correction=0).mean())
     assert found.psnr == pytest.approx(-10 * np.log10(error), abs=0.01)
@@ -129,8 +131,8 @@ def test_a_healthy_model_is_sent_to_the_explorer(real, tmp_path):
     path = wherewhat.report(model, real, distance="pixel")
     page = Page(path)
     assert shlex.split(page.command) == ["wherewhat", "explore", "it's mine"]
-    assert page.text.index("The model is ready to try.") < page.text.index("This model draws")
-    assert "real pictures keep 100%" in page.text and "diagnosis" not in page.ids
+    assert page.text.index("The model is ready to try.") < page.text.index("This model generates")
+    assert "100% of their pixel variance" in page.text and "diagnosis" not in page.ids
     assert "The model is ready to try." in path._repr_html_()
 
 

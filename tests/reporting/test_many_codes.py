@@ -50,7 +50,7 @@ def test_the_first_dozen_live_codes_get_cards_and_the_rest_are_folded(made):
     full = [a["id"] for tag, a in page.elements if tag == "article"]
     assert full == [f"code-{code}" for code in range(13) if code != 3]
     assert page.cards[12:] == [*range(13, 40), 3]
-    for shown in ("27 more codes", "1 dead code,", "Code 3 is dead", "Live codes 39 of 40"):
+    for shown in ("27 more codes", "1 dead code,", "Code 3 is dead", "Clear codes 29 of 40"):
         assert shown in page.text
     assert (
         "no mask" not in page.text

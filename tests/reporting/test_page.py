@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from wherewhat.reporting.history import read_history
 
 import wherewhat
 from tests.reporting import toys
 from wherewhat.errors import MissingDependencyError
 from wherewhat.features import load_distance
 from wherewhat.model.provenance import DataSource, Provenance
+from wherewhat.reporting.run import read_history
 from wherewhat.visualization import effort
 
 MARKUP = '<script>alert("$\\x{$")</script>'
@@ -95,7 +95,7 @@ def test_the_numbers_are_those_of_evaluate(full):
     scores = wherewhat.evaluate(model, data, "tpl,locality,mig,factor_vae", "pixel").scores
     assert scores["mig"] == pytest.approx(1) and scores["locality"] == pytest.approx(1)
     assert f"TPL (pixel) {scores['tpl']:#.3g}" in page.text
-    for shown in ("Active codes 2 of 3", "MIG 1.00", "FactorVAE score 1.00", "Locality 100%"):
+    for shown in ("Clear codes 2 of 3", "MIG 1.00", "FactorVAE score 1.00", "Locality 100%"):
         assert shown in page.text
     assert "100% of its change in 50% of the picture" in page.text
     heat = [a["style"] for tag, a in page.elements if tag == "td" and "style" in a]
@@ -122,7 +122,7 @@ def test_codes_are_ordered_by_tpl_and_dead_ones_folded(tmp_path):
 
 def test_a_collapsed_model_and_a_single_code(tmp_path):
     page = page_of(toys.bars(gains=(0.0,)), tmp_path)
-    assert "Active codes 0 of 1" in page.text and "No code visibly changes" in page.text
+    assert "Clear codes 0 of 1" in page.text and "No code visibly changes" in page.text
     assert "rotation" not in page.ids and not re.search(r"\bnan\b", page.text)
 
 
@@ -157,7 +157,7 @@ def test_only_the_runs_own_report_is_replaced_without_force(tmp_path, monkeypatc
     assert cli("report", "tests.reporting.toys:bars", "--distance", "pixel").status == 2
     assert {path.read_text() for path in tmp_path.iterdir()} == {"mine"}
     (tmp_path / "report.html").write_text("<!DOCTYPE html><p>Made by wherewhat 0.1.0.</p>")
-    assert "Active codes" in Page(wherewhat.report(model, distance="pixel")).text
+    assert "Clear codes" in Page(wherewhat.report(model, distance="pixel")).text
 
 
 def test_only_the_default_distance_falls_back(tmp_path, monkeypatch, caplog):

@@ -48,7 +48,7 @@ def report(
     ] = None,
     names: Annotated[
         bool,
-        typer.Option(help="With the words extra, suggest names for a photos model's controls."),
+        typer.Option(help="Suggest names for a photos model, with the words extra."),
     ] = True,
     seed: SeedOption = 0,
     device: DeviceOption = "auto",

@@ -1,4 +1,4 @@
-"""Each picture's codes, and how badly the model redraws it from them."""
+"""Each picture's codes, and how badly the model reconstructs it from them."""
 
 import numpy as np
 from torch.nn import functional
@@ -9,19 +9,21 @@ from wherewhat.metrics.labelled import unusable_code
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel, Pictures
 from wherewhat.sizes import height_width
+from wherewhat.visualization import tiles
 
 _CELLS = 8
-# A cell that is nearly always drawn perfectly must not make a speck of dust the worst fit.
+# A cell that is nearly always perfect must not make a speck of dust the worst fit.
 _FLOOR = 0.1
 
 
 def encode_and_fit(model: CodeModel, pictures: Pictures) -> tuple[np.ndarray, np.ndarray | None]:
-    """N×d codes, and N misfits if the model can draw."""
+    """N×d codes, and N misfits if the model has a trained generator."""
+    can_reconstruct = tiles.has_trained_generator(model)
     size = height_width(pictures.resolution)
     cells = (min(size[0], _CELLS), min(size[1], _CELLS))
     codes = np.empty((len(pictures), model.latent_dim), np.float32)
     errors = np.empty((len(pictures), cells[0] * cells[1]), np.float32)
-    with measuring(), progress_bar("reading", len(pictures)) as bar:
+    with measuring(), progress_bar("encoding", len(pictures)) as bar:
         for part in slices(len(pictures), batch_for(max(size), model.device)):
             images = pictures.images(np.arange(part.start, part.stop))
             read = model.encode(images)
@@ -31,11 +33,11 @@ def encode_and_fit(model: CodeModel, pictures: Pictures) -> tuple[np.ndarray, np
                     f"The encoder gives {codes[part][bad]} for code {bad[1]} of picture "
                     f"{part.start + bad[0]}. Codes must be finite."
                 )
-            if model.can_generate:
+            if can_reconstruct:
                 squared = (require_finite(model.generate(read)) - images).square().mean(1)
                 errors[part] = functional.adaptive_avg_pool2d(squared, cells).flatten(1).numpy()
             bar.advance(len(images))
-    return codes, misfits(errors) if model.can_generate else None
+    return codes, misfits(errors) if can_reconstruct else None
 
 
 def misfits(errors: np.ndarray) -> np.ndarray:

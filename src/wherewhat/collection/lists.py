@@ -19,6 +19,7 @@ from wherewhat.files import PathLike
 from wherewhat.metrics.batches import measuring
 from wherewhat.protocols import CodeModel
 from wherewhat.visualization import tiles
+from wherewhat.visualization.examples import accelerated_for
 
 FORMAT_VERSION = 1
 WORST_FITS = 100
@@ -49,9 +50,9 @@ class Collection:
     codes: np.ndarray
     """N×d."""
     misfits: np.ndarray | None
-    """N: the reconstruction error, where a typical picture has 1. None without a generator."""
+    """N: the reconstruction error, where a typical picture has 1. None without a decoder."""
     along_codes: list[Entry]
-    """For each control: its `code` and `name`, and `pictures` from the lowest `value` up."""
+    """For each control: `code`, `name`, `description`, and `pictures` by rising `value`."""
     worst_fits: list[Entry]
     """Each with its `misfit`, the worst first."""
     duplicates: list[list[Entry]]
@@ -133,7 +134,8 @@ def survey(
     model: CodeModel, pictures: Dataset, path: Path | None, seed: int, like: Query | None = None
 ) -> Collection:
     """Measure every picture. Each is encoded once."""
-    codes, misfits = encode_and_fit(model, pictures)
+    reader = accelerated_for(model, pictures)
+    codes, misfits = encode_and_fit(reader, pictures)
     controls = codes[:, : model.control_count]
     sample, names = sample_rows(len(pictures), seed), pictures.names
 
@@ -145,6 +147,7 @@ def survey(
         {
             "code": code,
             "name": tiles.code_title(model, code) or None,
+            "description": tiles.description_of(model, code),
             "pictures": [entry(row, value=values[row]) for row in _along(values, sample)],
         }
         for code, values in enumerate(controls.T)
@@ -155,7 +158,7 @@ def survey(
         worst_fits = [entry(row, misfit=misfits[row]) for row in worst]
     similar = []
     if like is not None:
-        own = codes[like.row] if like.row is not None else _encode_one(model, like.image)
+        own = codes[like.row] if like.row is not None else _encode_one(reader, like.image)
         distances = np.linalg.norm(controls - own[: controls.shape[1]], axis=1)
         nearest = np.argsort(distances, kind="stable")[:MOST_SIMILAR]
         similar = [entry(row, distance=distances[row]) for row in nearest]

@@ -90,6 +90,8 @@ def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
             {
                 "code": code,
                 "title": tiles.code_title(model, code),
+                "is_model_labelled": tiles.model_labelled_ends(model, code) is not None,
+                "description": tiles.description_of(model, code) or "",
                 "low": float(low[code]),
                 "step": float(span[code]) / _LEVELS,
                 "strip": places(strips[code]),
@@ -100,7 +102,7 @@ def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
         "levels": base64.b64encode(levels.T.tobytes()).decode(),
         "labels": _labels(pictures, rows),
         "misfits": None if found.misfits is None else _rounded(found.misfits[rows]),
-        "worst": list(zip(places(worst), _redrawn(model, found.codes[worst]), strict=True)),
+        "worst": list(zip(places(worst), _reconstructions(model, found.codes[worst]), strict=True)),
         "groups": [
             listing(group, _copy_notes(group, public), _MOST_IN_A_GROUP)
             for group in map(_largest_first, groups)
@@ -138,6 +140,7 @@ def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
         held=len(rows),
         sampled=len(sample),
         shown_codes=shown,
+        detail_count=model.latent_dim - model.control_count,
         shown_groups=len(groups),
         at_each_end=AT_EACH_END,
         has_maps=bool(maps),
@@ -213,7 +216,7 @@ def _order_and_maps(
     model: CodeModel, pictures: Dataset, sample: np.ndarray, shown: int, seed: int
 ) -> tuple[list[int], dict[int, str]]:
     """The codes that change most come first, unless the model has put them in order."""
-    if not model.can_generate or model.latent_dim > MOST_CODES:
+    if not model.can_generate or model.control_count > MOST_CODES:
         return list(range(shown)), {}
     if (maps := stored_places(model)) is None:
         maps = change_maps(model, draws=_MAP_DRAWS if has_many_codes(model) else 16, seed=seed)
@@ -244,19 +247,18 @@ def _labels(pictures: Dataset, rows: np.ndarray) -> list[dict[str, Any]]:
     return labels
 
 
-def _redrawn(model: CodeModel, codes: np.ndarray) -> list[str]:
+def _reconstructions(model: CodeModel, codes: np.ndarray) -> list[str]:
     if not len(codes):
         return []
-    drawn = tiles.generate_tiles(model, torch.from_numpy(codes), _THUMBNAIL_SIDES[0])
-    return [inline.still_uri(tile, lossy=True) for tile in drawn]
+    decoded = tiles.generate_tiles(model, torch.from_numpy(codes), _THUMBNAIL_SIDES[0])
+    return inline.still_uris(decoded, lossy=True)
 
 
 def _thumbnails(pictures: Dataset, rows: np.ndarray, room: int) -> list[str]:
     """At the largest size at which they all fit into `room` bytes."""
 
     def uris(some: np.ndarray, side: int) -> list[str]:
-        small = tiles.as_tiles(pictures.images(some), side)
-        return [inline.still_uri(tile, lossy=True) for tile in small]
+        return inline.still_uris(tiles.as_tiles(pictures.images(some), side), lossy=True)
 
     trial = rows[:: -(-len(rows) // _TRIAL_THUMBNAILS)]
     for side in _THUMBNAIL_SIDES:

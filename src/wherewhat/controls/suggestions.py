@@ -30,8 +30,8 @@ _SHARE_OF_BEST = 0.5
 
 _FEWEST_EXAMPLES = 100
 _MOST_EMBEDDED, _MOST_AT_AN_END = 240, 20
-# A name must pass all three: see `names_from_words`. The gap is in standard deviations.
-_LEAST_COSINE, _LEAST_CORRELATION, _LEAST_GAP = 0.22, 0.25, 1.6
+# A name must pass both: see `names_from_words`. The gap is in standard deviations.
+_LEAST_AGREEMENT, _LEAST_GAP = 0.29, 1.6
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,10 @@ def names_from_words(examples: Examples, device: torch.device) -> list[Suggestio
     """Model-labelled names, from how SigLIP sees the real pictures at the controls' ends.
 
     Each control moves SigLIP's embedding in some direction, and each concept has a direction from
-    one of its phrases to the other. A control is offered only the concept with the highest cosine,
-    and takes it only if the pictures also sort by that concept, with the control's two ends far
-    apart. So most controls get no name, which is better than a wrong one.
+    one of its phrases to the other. Their agreement is the geometric mean of the cosine of those
+    directions and of the correlation of the two over the pictures. A control is offered only its
+    best concept, and takes it only if its two ends also lie far apart in that concept. So most
+    controls get no name, which is better than a wrong one.
     """
     if len(examples.rows) < _FEWEST_EXAMPLES:
         return []
@@ -96,18 +97,15 @@ def names_from_words(examples: Examples, device: torch.device) -> list[Suggestio
     correlations = _unit(values.T) @ scores.T / len(viewed) ** 0.5
     low, high = scores.T[ends.reshape(count, depth, 2)].mean(1).swapaxes(0, 1)
 
+    agreement = np.sqrt((cosines * correlations).clip(min=0))
     suggestions: dict[str, Suggestion] = {}
-    for control in np.argsort(-np.abs(cosines).max(1), kind="stable").tolist():
-        best = int(np.abs(cosines[control]).argmax())
-        (name, (first, second), _), sign = concepts[best], np.sign(cosines[control, best])
-        correlation = float(sign * correlations[control, best])
-        if (
-            abs(cosines[control, best]) >= _LEAST_COSINE
-            and correlation >= _LEAST_CORRELATION
-            and sign * (high - low)[control, best] >= _LEAST_GAP
-        ):
-            ordered = (first, second) if sign > 0 else (second, first)
-            suggestions.setdefault(name, Suggestion(name, [control], correlation, ordered))
+    for control in np.argsort(-agreement.max(1), kind="stable").tolist():
+        best = int(agreement[control].argmax())
+        (name, (first, second), _), correlation = concepts[best], float(correlations[control, best])
+        gap = np.sign(correlation) * (high - low)[control, best]
+        if agreement[control, best] >= _LEAST_AGREEMENT and gap >= _LEAST_GAP:
+            ordered = (first, second) if correlation > 0 else (second, first)
+            suggestions.setdefault(name, Suggestion(name, [control], abs(correlation), ordered))
     return list(suggestions.values())
 
 
@@ -116,12 +114,8 @@ def _concepts_for(siglip: Siglip, mean_embedding: np.ndarray) -> tuple[list[Conc
     subject = int((siglip.phrases(list(SUBJECTS)) @ mean_embedding).argmax())
     # Embedded group by group, so that other collections find the general ones cached.
     groups = [group for group in (list(SUBJECTS.values())[subject], ANY_SUBJECT) if group]
-    phrases = np.concatenate(
-        [
-            siglip.phrases([text for concept in group for text in concept.phrases])
-            for group in groups
-        ]
-    )
+    texts = ([text for concept in group for text in concept.phrases] for group in groups)
+    phrases = np.concatenate([siglip.phrases(some) for some in texts])
     return [concept for group in groups for concept in group], phrases[1::2] - phrases[::2]
 
 

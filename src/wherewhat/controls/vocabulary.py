@@ -108,7 +108,7 @@ SUBJECTS = {
     ),
     "a microscope image of a cell": _concepts(
         "a microscope image of a cell with {}",
-        inclusion=("a clear, even interior", "a dark stained spot inside"),
+        spots=("nothing inside", "spots inside"),
         granules=("a smooth interior", "many small granules"),
         outline=("a smooth outline", "a jagged, spiky outline"),
         elongation=("a round shape", "an elongated shape"),

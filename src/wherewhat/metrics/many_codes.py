@@ -17,11 +17,11 @@ def has_many_codes(model: CodeModel) -> bool:
 
 def leading_codes(model: CodeModel) -> list[int]:
     """Every code, or the first dozen of many. Nothing is measured."""
-    return list(range(LEADING if has_many_codes(model) else model.latent_dim))
+    return list(range(model.control_count))[: LEADING if has_many_codes(model) else None]
 
 
 def shown_order(model: CodeModel, lengths: np.ndarray) -> list[int]:
     """Largest TPL first. Many codes keep the model's own order, which is taken to rank them."""
     if has_many_codes(model):
-        return list(range(model.latent_dim))
+        return list(range(model.control_count))
     return np.argsort(-lengths, kind="stable").tolist()

@@ -52,7 +52,7 @@ def code_cards(model: CodeModel, findings: CodeFindings) -> list[CodeCard]:
     """In the order shown. Of many codes, all but the featured ones are compact."""
     effort, lengths, many = findings.effort, findings.tpl.per_code, has_many_codes(model)
     photographic = model.photographic
-    order = list(range(model.latent_dim)) if photographic else shown_order(model, lengths)
+    order = list(range(model.control_count)) if photographic else shown_order(model, lengths)
     full = featured_codes(model, findings.live, lengths) if many else order
     masks = _mean_masks(model, effort.mask_draws, findings.seed)
     places = stored_places(model)
@@ -93,7 +93,7 @@ def code_cards(model: CodeModel, findings: CodeFindings) -> list[CodeCard]:
         )
 
     cards = []
-    with progress_bar("traversals", model.latent_dim) as bar:
+    with progress_bar("traversals", model.control_count) as bar:
         for code in order:
             cards.append(card(code))
             bar.advance()

@@ -73,7 +73,7 @@ def measure_controls(
     names: bool,
 ) -> ControlFindings:
     """Before the first step of training, only the real pictures are looked at."""
-    run, is_trained = Run.of(model, pictures), model.provenance.kimg != 0
+    run, is_trained = Run.of(model, pictures), tiles.has_trained_generator(model)
     notes: list[str] = []
     reader, examples, labels, sizes = model, None, None, {}
     if pictures:

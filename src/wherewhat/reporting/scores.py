@@ -13,11 +13,11 @@ from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Job
 from wherewhat.metrics.best_codes import BestCode, best_codes
-from wherewhat.metrics.factor_vae import FACTOR_VAE
 from wherewhat.metrics.labelled import LabelledCodes
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.mig import MIG, job_information
 from wherewhat.metrics.tad import TAD, Attribute, job_tad
+from wherewhat.metrics.votes import FACTOR_VAE
 from wherewhat.visualization.examples import Examples
 
 
@@ -52,7 +52,7 @@ def label_scores(job: Job, notes: list[str]) -> LabelScores | None:
     return LabelScores(
         labelled.names,
         len(labelled),
-        best_codes(labelled, job.sizes.information_rows, [None] * job.model.latent_dim),
+        best_codes(labelled, job.sizes.information_rows, [None] * job.model.control_count),
         _cautions(labelled, scores),
         information=found.mutual / np.maximum(found.entropy, 1e-12),
         scores=scores,

@@ -37,8 +37,8 @@ def verdict_before_training(model: CodeModel) -> Verdict:
     return Verdict(
         False,
         "The controls are found. Training comes next.",
-        f"These {model.control_count} controls are final, and can measure pictures already. Nothing "
-        "can be edited until the decoder is trained, when this page is written again.",
+        f"These {model.control_count} controls are final, and can measure pictures already. "
+        "Nothing can be edited until the decoder is trained, when this page is written again.",
         "While training runs, sort your pictures by the controls.",
         commands.model_command("browse", model),
     )

@@ -18,6 +18,7 @@ from wherewhat.model.trained import MODEL_FILE_NAME
 from wherewhat.priors import UNIFORM_LIMIT
 from wherewhat.protocols import CodeModel
 from wherewhat.visualization import inline, tiles
+from wherewhat.visualization.changes import change_along
 from wherewhat.visualization.effort import effort_for
 
 LARGEST_PREVIEW = 128
@@ -26,8 +27,7 @@ TAUGHT_SHOWN_LIMIT, _TAUGHT_SLIDER_LIMIT = 1.5, 2.0
 
 # Enough to order the codes, and several times quicker than the report's ten.
 _MOST_TPL_DRAWS = 3
-_MOST_MAP_DRAWS = 32
-_MOST_DRAWS_AMONG_MANY = (1, 8)
+_MOST_MAP_DRAWS, _MOST_MAP_DRAWS_AMONG_MANY = 32, 8
 _TPL_POINTS_AMONG_MANY = 5
 _NORMAL_SLIDER_LIMIT = 3.0
 _CELLS_ACROSS = 32
@@ -40,7 +40,8 @@ def describe(model: CodeModel, distance: Distance, start: list[float]) -> dict[s
     """
     height, width, _ = tiles.generate_tiles(model, torch.zeros(model.latent_dim)).shape
     method = model.provenance.method
-    count = f"{model.latent_dim} code{'s' if model.latent_dim > 1 else ''}"
+    noun = "control" if model.descriptions else "code"
+    count = f"{model.control_count} {noun}{'s' if model.control_count > 1 else ''}"
     photographic = model.photographic
     return {
         "title": _title(model),
@@ -50,9 +51,8 @@ def describe(model: CodeModel, distance: Distance, start: list[float]) -> dict[s
         "crisp": max(height, width) <= inline.LARGEST_EXACT_TILE and not photographic,
         "photographic": photographic,
         "has_masks": bool(model.has_mask.any()),
-        "distance": distance.name,
         "prior": model.prior,
-        "codes": _codes(model, distance, start),
+        "codes": _controls(model, distance, start) + _detail_codes(model),
         "cells_across": _CELLS_ACROSS,
         "first_sample": start,
         "slider_limit": slider_limit(model),
@@ -64,11 +64,11 @@ def describe(model: CodeModel, distance: Distance, start: list[float]) -> dict[s
 
 def current_names(model: CodeModel) -> dict[str, Any]:
     """The names of codes, and the taught controls that a slider can move along."""
-    guessed = model.code_ends
+    labelled = model.code_ends
     return {
         "names": [
             {"name": name, "codes": list(codes)}
-            | ({"ends": guessed[name], "model_labelled": True} if name in guessed else {})
+            | ({"ends": labelled[name], "model_labelled": True} if name in labelled else {})
             for name, codes in model.code_names.items()
         ],
         "taught": [
@@ -94,34 +94,41 @@ def sample_codes(model: CodeModel, seed: int) -> list[float]:
     return tiles.random_codes(model, 1, seed)[0].tolist()
 
 
-def _codes(model: CodeModel, distance: Distance, start: list[float]) -> list[dict[str, Any]]:
-    """An entry for each code, the strongest first."""
+def _controls(model: CodeModel, distance: Distance, start: list[float]) -> list[dict[str, Any]]:
+    """An entry for each, the strongest first."""
+    many, count = has_many_codes(model), model.control_count
+    most_draws = _MOST_MAP_DRAWS_AMONG_MANY if many else _MOST_MAP_DRAWS
     effort = effort_for(model)
-    many = has_many_codes(model)
-    tpl_draws, map_draws = _MOST_DRAWS_AMONG_MANY if many else (_MOST_TPL_DRAWS, _MOST_MAP_DRAWS)
-    draws = min(effort.tpl_draws, tpl_draws)
-    points = _TPL_POINTS_AMONG_MANY if many else effort.tpl_points
-    length = traversal_length(model, distance, points=points, draws=draws)
-    lengths = length.per_code
-    maps = change_maps(model, draws=min(effort.map_draws, map_draws))
-    live = live_codes(length.active, maps)
-    paths = tiles.traversal_codes(
-        torch.tensor([start]), range(model.latent_dim), 2, tiles.shown_limit(model)
-    )
-    ends = tiles.generate_tiles(model, paths[:, 0], LARGEST_PREVIEW)
-    ranked = np.argsort(-lengths, kind="stable").tolist()
+    maps = change_maps(model, draws=min(effort.map_draws, most_draws))
+    order, live = list(range(count)), np.ones(count, bool)
+    if not model.descriptions:  # Described controls come in order, and none of them is dead.
+        points = _TPL_POINTS_AMONG_MANY if many else effort.tpl_points
+        draws = 1 if many else min(effort.tpl_draws, _MOST_TPL_DRAWS)
+        length = traversal_length(model, distance, points=points, draws=draws)
+        order = np.argsort(-length.per_code, kind="stable").tolist()
+        live = live_codes(length.active, maps)
+    paths = tiles.traversal_codes(torch.tensor([start]), range(count), 3, tiles.shown_limit(model))
+    strips = tiles.generate_tiles(model, paths, LARGEST_PREVIEW)
     return [
         {
             "code": code,
-            "tpl": float(lengths[code]),
-            "strength": float(lengths[code] / lengths.max()) if lengths.any() else 0.0,
+            "description": tiles.description_of(model, code)
+            or change_along(strips[code]).description,
             "active": bool(live[code]),
             "has_mask": bool(model.has_mask[code]),
-            "ends": [inline.still_uri(tile, lossy=many) for tile in ends[code]],
+            "ends": inline.still_uris(strips[code, 0, ::2], lossy=many),
             # The page measures a few codes itself, on the picture that it shows.
             "place": _place(maps[code]) if many else None,
         }
-        for code in ranked
+        for code in order
+    ]
+
+
+def _detail_codes(model: CodeModel) -> list[dict[str, Any]]:
+    """The page folds these away, and computes their previews only if they are unfolded."""
+    return [
+        {"code": code, "is_detail": True, "active": False, "has_mask": False}
+        for code in range(model.control_count, model.latent_dim)
     ]
 
 

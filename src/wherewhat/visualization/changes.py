@@ -29,8 +29,8 @@ class Change:
 
 
 def code_changes(model: CodeModel, starts: Tensor) -> list[Change]:
-    """Of each code, moved as far as the pages move it, from N×d starts."""
-    paths = tiles.traversal_codes(starts, range(model.latent_dim), 3, tiles.shown_limit(model))
+    """Of each control, moved as far as the pages move it, from N×d starts."""
+    paths = tiles.traversal_codes(starts, range(model.control_count), 3, tiles.shown_limit(model))
     return [change_along(tiles.generate_tiles(model, path, inline.LARGEST_TILE)) for path in paths]
 
 

@@ -14,7 +14,7 @@ from wherewhat.visualization import inline, tiles
 
 _USUAL_SHARE = 0.9
 _CANDIDATES = 4
-_CALIBRATION_PICTURES = 24
+_MOST_ENCODED_EXACTLY, _CALIBRATION_PICTURES = 256, 24
 # Beyond these lie damaged files and strays, which say little about the control.
 _SHOWN_QUANTILES = (0.01, 0.99)
 
@@ -24,7 +24,9 @@ def random_rows(total: int, count: int, seed: int) -> np.ndarray:
 
 
 def accelerated_for(model: CodeModel, pictures: Pictures) -> CodeModel:
-    """The model to encode many of these pictures with."""
+    """The model to encode these pictures with: if they are many, a faster and less exact one."""
+    if len(pictures) <= _MOST_ENCODED_EXACTLY:
+        return model
     return model.accelerated(pictures.images(random_rows(len(pictures), _CALIBRATION_PICTURES, 0)))
 
 

@@ -22,6 +22,11 @@ def shown_limit(model: CodeModel) -> float:
     return _SHOWN_LIMIT_OF_MANY if wide else SHOWN_LIMIT
 
 
+def has_trained_generator(model: CodeModel) -> bool:
+    """A `photos` run writes its first model before the decoder has taken a step."""
+    return model.can_generate and model.provenance.kimg != 0
+
+
 def as_tiles(images: Tensor, largest: int | None = None) -> np.ndarray:
     """N×C×H×W in [0, 1] to uint8 N×H×W×C, shrunk until no side exceeds `largest`."""
     height, width = images.shape[-2:]
@@ -110,4 +115,4 @@ def code_label(model: CodeModel, code: int) -> str:
 
 def default_codes(model: CodeModel) -> list[int]:
     """Every code, or the first dozen where the first are known to matter most."""
-    return leading_codes(model) if model.photographic else list(range(model.latent_dim))
+    return leading_codes(model) if model.photographic else list(range(model.control_count))

@@ -84,7 +84,7 @@ function folded(items, count, button, noun, show) {
   };
 }
 
-// Along each code
+// Along each control
 
 const WINDOW = 64;
 
@@ -122,8 +122,9 @@ function codeRow(code) {
     slider.oninput();
   };
   show();
-  const map = code.map ? [make("img", { src: code.map, alt: `Where code ${code.code} acts` })] : [];
-  const title = make("h3", {}, `Code ${code.code} `, make("span", {}, code.title));
+  const map = code.map ? [make("img", { src: code.map, alt: `Where control ${code.code} acts` })] : [];
+  const name = make("span", {}, code.title, code.is_model_labelled ? " (model-labelled)" : "");
+  const title = make("h3", {}, `Control ${code.code} `, name, make("small", {}, code.description));
   const save = sheetButton(gallery, 16, `code-${code.code}`, () => `${titleOf(code)}, from low to high`);
   const heading = make("div", { className: "heading" }, ...map, title, button, save);
   return make("article", { className: "panel code" }, heading, position, gallery);
@@ -133,10 +134,10 @@ function showCodes() {
   const plain = (text) => text.normalize("NFKC").toLowerCase().trim();
   const query = plain(byId("search").value);
   const matches = codes.filter(
-    (code) => plain(code.title).includes(query) || query.replace(/^code\s*/, "") === `${code.code}`,
+    (code) => plain(`${code.title} ${code.description}`).includes(query) || query.replace(/^(code|control)\s*/, "") === `${code.code}`,
   );
-  byId("no-code").textContent = matches.length ? "" : "No code has that name or number.";
-  folded(matches, 8, byId("more-codes"), "codes", (some) => {
+  byId("no-code").textContent = matches.length ? "" : "No control has that name, description or number.";
+  folded(matches, 8, byId("more-codes"), "controls", (some) => {
     const rows = some.map((code) => (code.row ??= codeRow(code)));
     byId("strips").replaceChildren(...rows);
     return rows;

@@ -13,8 +13,7 @@ from wherewhat.controls.contrast.suspects import Predictions, predict_labels
 from wherewhat.metrics.batches import batch_for, slices
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.protocols import CodeModel, Pictures
-
-_MOST_ENCODED_EXACTLY, _EXAMPLES = 3_000, 32
+from wherewhat.visualization.examples import accelerated_for
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,7 @@ class Analysis:
 
 
 def measure(model: CodeModel, pictures: Pictures, rows: np.ndarray) -> Measurements:
-    if len(rows) > _MOST_ENCODED_EXACTLY:
-        model = model.accelerated(pictures.images(rows[:: len(rows) // _EXAMPLES]))
-    codes = Encodings(model, pictures)(rows)
+    codes = Encodings(accelerated_for(model, pictures), pictures)(rows)
     batches = slices(len(rows), batch_for(pictures.resolution, model.device))
     features = [colour_and_framing(pictures.images(rows[part])) for part in batches]
     colour, framing = map(np.concatenate, zip(*features, strict=True))

@@ -11,13 +11,16 @@ from wherewhat.controls.contrast.effects import ALPHA, Effect
 from wherewhat.controls.contrast.result import Contrast, ordered_sides
 from wherewhat.controls.contrast.shortcuts import LEAST_AUROC
 from wherewhat.data.dataset import Dataset
+from wherewhat.metrics.obedience import EDITABLE, obedience
 from wherewhat.protocols import CodeModel
 from wherewhat.version import __version__
 from wherewhat.visualization import inline, tiles
+from wherewhat.visualization.examples import accelerated_for, random_rows
 from wherewhat.visualization.templating import Filters, load_template
 
 _CARDS, _OF_A_SIDE, _SUSPECTS, _RANKED = 6, 6, 100, 10
 _SUSPECT_SIDE = 96
+_FOR_PERCENTILES, _FOR_OBEDIENCE = 2_000, 8
 # An edit goes this far into the real pictures' values of the control.
 _EDIT_QUANTILES = (0.03, 0.97)
 # Errors of a number, in deviations, from which a picture is shown as a suspect.
@@ -60,6 +63,7 @@ def render_contrast(
         analysis=analysis,
         source=data.source and Path(data.source).name,
         cards=cards,
+        weak_edits=_weak_edits(model, pictures, codes, list(cards)),
         ranked=_RANKED,
         suspects=_suspects(pictures, analysis, result),
         alpha=ALPHA,
@@ -87,7 +91,7 @@ def _sides(
             (_name(pictures, row), plain[at], marked[at]) for at, row in enumerate(rows, start)
         ]
         middle, edits = len(rows) // 2, []
-        if model.can_generate:
+        if tiles.has_trained_generator(model):
             edits = [
                 plain[start + middle],
                 *_edits(model, codes[rows[middle]], effect.code, values),
@@ -107,8 +111,20 @@ def _spread(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _edits(model: CodeModel, start: np.ndarray, code: int, values: np.ndarray) -> list[str]:
     edited = torch.tensor(start, dtype=torch.float32).repeat(3, 1)
     edited[0, code], edited[2, code] = np.quantile(values, _EDIT_QUANTILES).tolist()
-    drawn = tiles.generate_tiles(model, edited, inline.LARGEST_TILE)
-    return inline.still_uris(drawn)
+    decoded = tiles.generate_tiles(model, edited, inline.LARGEST_TILE)
+    return inline.still_uris(decoded)
+
+
+def _weak_edits(
+    model: CodeModel, pictures: Dataset, codes: np.ndarray, shown: list[int]
+) -> dict[int, float]:
+    """The obedience of each control shown whose edits do not follow it."""
+    if not (shown and model.descriptions and tiles.has_trained_generator(model)):
+        return {}
+    some = torch.from_numpy(codes[random_rows(len(codes), _FOR_PERCENTILES, 0)]).float()
+    found = obedience(accelerated_for(model, pictures), some, _FOR_OBEDIENCE, max(shown) + 1)
+    shares = found.per_control.clip(min=0).round(2)
+    return {code: float(shares[code]) for code in shown if shares[code] < EDITABLE}
 
 
 def _suspects(pictures: Dataset, analysis: Analysis, result: Contrast) -> list[dict[str, object]]:

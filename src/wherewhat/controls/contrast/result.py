@@ -118,7 +118,7 @@ def _control(model: CodeModel, analysis: Analysis, effect: Effect) -> Entry:
     entry: Entry = {
         "code": effect.code,
         "name": tiles.code_title(model, effect.code) or None,
-        "description": _description(model, effect.code),
+        "description": tiles.description_of(model, effect.code),
         "auroc": overall.auroc,
         "interval": [overall.low, overall.high],
         "higher_in": higher,
@@ -135,10 +135,6 @@ def _control(model: CodeModel, analysis: Analysis, effect: Effect) -> Entry:
         is_opposite = (effect.overall.auroc - 0.5) * (effect.within_groups.auroc - 0.5) < 0
         entry["reverses"] = is_opposite and effect.found
     return entry
-
-
-def _description(model: CodeModel, code: int) -> str | None:
-    return model.descriptions[code] if model.descriptions else None
 
 
 def _suspects(pictures: Dataset, rows: np.ndarray, analysis: Analysis) -> list[Entry]:
@@ -176,10 +172,10 @@ def _finding(model: CodeModel, analysis: Analysis) -> str:
             nothing = f"control differs with {label.name} consistently{where}"
         return f"No {nothing}, but {cheats}." if cheats else f"Found nothing: no {nothing}."
     best, estimate = found[0], found[0].tested.folded()
-    title = tiles.code_title(model, best.code) or _description(model, best.code)
+    title = tiles.code_title(model, best.code) or tiles.description_of(model, best.code)
     low, high = label.sides(best.target)
     sentence = (
-        f"Code {best.code}{f' ({title})' if title else ''} tells {high} from {low}{where}, at an "
+        f"Control {best.code}{f' ({title})' if title else ''} tells {high} from {low}{where}, at an "
         f"AUROC of {estimate.auroc:.2f} ({estimate.low:.2f} to {estimate.high:.2f})"
     )
     if len(found) > 1:

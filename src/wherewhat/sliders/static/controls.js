@@ -27,7 +27,8 @@ export function setUpControls(store, previews, places, decorate) {
   function rowOf(control) {
     if (!rows.has(control)) {
       const row = buildRow(store, control);
-      if (isCode(control) && isFirstSample()) showEnds(row, entries.find(({ code }) => code === control).ends);
+      const { ends } = store.entryOf(control);
+      if (ends && isFirstSample()) showEnds(row, ends);
       decorate(control, row);
       watchPreviews(control, row);
       rows.set(control, row);
@@ -65,7 +66,9 @@ export function setUpControls(store, previews, places, decorate) {
       fill(fold.querySelector("ul"), folded);
     });
     fold.hidden = folded.length === 0;
-    fold.querySelector("summary").textContent = `${counted(folded.length, "dead code")}, with little or no effect`;
+    fold.querySelector("summary").textContent = entries.some((entry) => entry.is_detail)
+      ? `${counted(folded.length, "detail code")}, with no meaning alone`
+      : `${counted(folded.length, "dead code")}, with little or no effect`;
     Object.assign(more, { hidden: rest === 0, textContent: `Show ${rest} more` });
     list.removeAttribute("aria-busy");
   }
@@ -75,11 +78,12 @@ export function setUpControls(store, previews, places, decorate) {
     byId("everywhere").hidden = !place && !query;
     if (search.value !== query) search.value = query;
     if (plain(query)) {
-      const matches = (control) => plain(`${store.labelOf(control)} ${isCode(control) ? `code ${control}` : ""}`).includes(plain(query));
+      const words = (control) => [store.labelOf(control), isCode(control) ? `code ${control}` : "", store.entryOf(control).description];
+      const matches = (control) => plain(words(control).join(" ")).includes(plain(query));
       const [found, folded] = [usable().filter(matches), dead.filter(matches)];
       fold.open ||= found.length === 0 && folded.length > 0;
       const total = found.length + folded.length;
-      show("Found", total ? `${counted(total, "control")} with that name or number.` : "No control has that name or number.", found, folded);
+      show("Found", total ? `${counted(total, "control")} with that name, description or number.` : "No control has that name, description or number.", found, folded);
     } else if (place) {
       list.setAttribute("aria-busy", "true");
       const found = await places.controlsAt(place, usable()).catch((error) => showMessage(error.message) ?? []);
@@ -89,7 +93,7 @@ export function setUpControls(store, previews, places, decorate) {
     } else {
       // A name is the user's own sign that a code matters.
       const shown = usable().filter((c) => showsAll || !isCode(c) || live.indexOf(c) < SHOWN_AT_FIRST || store.namesOf(c).length);
-      const order = store.state.taught.length ? "Taught controls, then the strongest codes." : "Strongest first.";
+      const order = store.state.taught.length ? "Taught controls, then the strongest." : "Strongest first.";
       show("Controls", `${order} Point at one to light its place.`, shown, dead, usable().length - shown.length);
     }
   }

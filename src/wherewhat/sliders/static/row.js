@@ -22,6 +22,7 @@ export function buildRow(store, control) {
   const row = document.getElementById("code").content.firstElementChild.cloneNode(true);
   row.dataset[isCode(control) ? "code" : "taught"] = control;
   row.querySelector(".number").textContent = isCode(control) ? control : "taught";
+  row.querySelector(".description").textContent = store.entryOf(control).description ?? "";
   setUpSlider(store, control, row);
   setUpLabels(store, control, row);
 

@@ -65,7 +65,7 @@ function start() {
   });
   let samples = 0;
   const { typical_samples: typical } = model;
-  // Random codes give a model of photographs false textures, and the page has no encoder to mend them.
+  // Among many random codes some are extreme, and distort a photograph.
   const nextSample = () => (model.photographic ? typical[++samples % typical.length].map(rounded) : randomCodes(model));
   document.querySelector("#base .sample").addEventListener("click", () => {
     const codes = nextSample();

@@ -83,6 +83,11 @@ export class Store {
     return { shifts: rounded(value) ? [...others, [control, rounded(value)]] : others };
   }
 
+  /** What the model's description says of a code. Of a taught control, nothing. */
+  entryOf(control) {
+    return this.model.codes.find(({ code }) => code === control) ?? {};
+  }
+
   /** Of a taught control. */
   idOf(name) {
     return this.state.taught.find((control) => control.name === name)?.id;
