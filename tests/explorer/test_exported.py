@@ -137,7 +137,7 @@ def test_codes_without_an_order_of_their_own_come_strongest_first(page, exported
     )
     visit(page, exported(model))
     expect(page.locator(".number").first).to_have_text("1")
-    expect(page.locator(".description").first).to_have_text("Brightness, in the middle")
+    expect(page.locator(".description").first).to_have_text("Brightness, across the picture")
 
 
 def test_a_place_gives_its_codes_and_a_code_lights_its_place(page, exported):

@@ -39,7 +39,7 @@ def test_faint_codes_are_not_counted_as_clear(tmp_path):
     assert "Code 0 Brightness, on the left" in page.text
 
 
-GAINS = (1.0, 0.8, 0.9)
+GAINS = (1.0, 0.8, 0.6)
 
 
 def ruined(spoil):

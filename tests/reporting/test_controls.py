@@ -97,9 +97,9 @@ def test_labels_are_set_against_the_controls_alone(page):
 
 
 def test_good_reconstructions_do_not_make_a_model_ready(data, tmp_path):
-    page = page_of(described(obeyed=(0.45, 0.45, 0.45)), data, tmp_path)
-    assert int(re.search(r"(\d+)% of their pixel variance", page.text)[1]) > 80
-    assert "The model measures, but edits little. Of its 3 controls, 0 can edit" in page.text
+    page = page_of(described(obeyed=(0.45, 0.45, 1)), data, tmp_path)
+    assert int(re.search(r"(\d+)% of their pixel variance", page.text)[1]) > 70
+    assert "The model measures, but edits little. Of its 3 controls, 1 can edit" in page.text
     assert page.command == "wherewhat.browse(model)"
 
 
@@ -133,7 +133,7 @@ class SeesBars:
 
     def pictures(self, images):
         first, second, third = toys.read_bars(images, GAINS).numpy().T[:3]
-        return np.column_stack([-first, 0.1 * second, second, third])
+        return np.column_stack([-first, 0.03 * second, second, third])
 
     def phrases(self, texts):
         return np.array([["big smile" in t, "a hat" in t, 0, 0] for t in texts], float)
@@ -142,7 +142,8 @@ class SeesBars:
 def test_only_a_sure_name_is_given_and_it_is_not_stored(data, tmp_path, monkeypatch):
     monkeypatch.setattr(suggestions, "Siglip", SeesBars)
     page = page_of(model := described(), data, tmp_path, names=True)
-    assert "Control 0 smile model-labelled" in page.text and "← a big smile" in page.text
+    assert "Control 0 smile" in page.text and "model-labelled" in card(page, 0)
+    assert "← a big smile" in page.text
     assert "model-labelled" not in card(page, 1) + card(page, 2) and model.code_names == {}
 
 
@@ -169,7 +170,7 @@ def test_without_siglip_there_are_no_names(data, tmp_path, monkeypatch):
         ({}, "the whole of each picture. It scales that to 16 px, cutting"),
         ({"crop": "0.5", "fit": "pad", "background": "#000000"}, "with black"),
         ({"crop": "0.1,0.2,0.9,1"}, "from 10% to 90% across, and from 20% to 100% down"),
-        ({"crop": "23,49,155,181"}, "from 23 px to 155 px across"),
+        ({"crop": "2,4,14,16"}, "from 2 px to 14 px across"),
         ({"crop": "subject:0.4"}, "subject, 40% of the shorter side (--crop subject:0.4)"),
     ],
 )

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import tiny
 import torch
-from wherewhat.reporting.examples import Examples
 
 import wherewhat
 from tests.reporting import toys
@@ -20,6 +19,7 @@ from wherewhat.reporting.diagnosis import diagnose_codes
 from wherewhat.reporting.quality import reconstruction_of
 from wherewhat.reporting.run import Run
 from wherewhat.visualization import effort
+from wherewhat.visualization.examples import Examples
 
 GAINS = (1.0, 0.8, 0.9)
 HEALTHY = Symptoms(np.ones(3), np.ones(3), spread=1.0, spacing=1.0)

@@ -113,7 +113,7 @@ def measure_codes(
         which = "" if job.pictures is pictures else ", held out from training"
         lines["Scores"] = f"{labels.rows:,} labelled pictures{which}"
     return CodeFindings(
-        verdict=verdict_on_codes(model, run, diagnosis, live, clear, has_pictures=bool(pictures)),
+        verdict=verdict_on_codes(model, run, diagnosis, live, clear, quality),
         diagnosis=diagnosis,
         notes=notes,
         run=run,

@@ -94,7 +94,7 @@ def measure_controls(
         edits = _edits(reader, examples, seed)
         explained = quality.seen.explained if quality.seen else None
         diagnosis = diagnose_controls(run, explained, quality.sharpness)
-        verdict = verdict_on_controls(model, run, diagnosis, edits.is_editable, bool(pictures))
+        verdict = verdict_on_controls(model, run, diagnosis, edits.is_editable, quality)
         sizes["Obedience"] = f"{_EDITED_PICTURES} pictures for each control"
         if names and examples:
             suggested = _free_names(model, examples)

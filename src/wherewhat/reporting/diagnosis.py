@@ -17,7 +17,7 @@ LEAST_EXPLAINED = 0.7
 LEAST_EXPLAINED_OF_PHOTOGRAPHS = 0.85
 READABLE = 0.5
 # The samples' fine detail, as a multiple of real pictures'.
-BLURRED, NOISY = 0.5, 1.5
+NOISY = 1.5
 MOST_LISTED = 12
 # Before this, codes that are dead may only be late.
 SETTLED_KIMG = 100
@@ -39,7 +39,7 @@ def diagnose_controls(run: Run, explained: float | None, sharpness: float | None
         _rough(explained, False, run),
         _noisy(sharpness, run),
     )
-    return Diagnosis([*filter(None, problems)], [*filter(None, [_blurred(sharpness)])])
+    return Diagnosis([*filter(None, problems)], [])
 
 
 def diagnose_codes(
@@ -76,7 +76,6 @@ def diagnose_codes(
     remarks = (
         None if is_curable else concealed,
         None if (dead | hidden).all() else _dead(np.flatnonzero(dead).tolist(), len(live)),
-        _blurred(sharpness),
     )
     return Diagnosis([*filter(None, problems)], [*filter(None, remarks)])
 
@@ -148,16 +147,6 @@ def _noisy(sharpness: float | None, run: Run) -> Problem | None:
         return None
     seen = f"They have {sharpness:.1f} times the fine detail of real pictures."
     return Problem("The samples have noise or false texture", seen, run.advice("rough"))
-
-
-def _blurred(sharpness: float | None) -> Problem | None:
-    if sharpness is None or sharpness >= BLURRED:
-        return None
-    return Problem(
-        "The samples are blurred",
-        f"They have {sharpness:.0%} of the fine detail of real pictures, and would not pass for "
-        "them. The controls can still be of use.",
-    )
 
 
 def _lifeless(run: Run) -> Problem:

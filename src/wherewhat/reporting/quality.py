@@ -15,6 +15,7 @@ from wherewhat.visualization.examples import Examples, random_rows
 
 _FEWEST_FOR_VARIANCE = 8
 _SHOWN_PAIRS = 16
+_BLURRED = 0.6
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class Quality:
         if len(self.real) < _FEWEST_FOR_VARIANCE or not (real := _fine_detail(self.real)):
             return None
         return _fine_detail(self.samples) / real
+
+    @property
+    def is_blurred(self) -> bool:
+        return self.sharpness is not None and self.sharpness < _BLURRED
 
 
 def measure_quality(

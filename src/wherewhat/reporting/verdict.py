@@ -10,6 +10,7 @@ from wherewhat.metrics.many_codes import LEADING
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import commands
 from wherewhat.reporting.diagnosis import Diagnosis
+from wherewhat.reporting.quality import Quality
 from wherewhat.reporting.run import Run
 
 _NOT_READY = "The model is not ready."
@@ -45,7 +46,7 @@ def verdict_before_training(model: CodeModel) -> Verdict:
 
 
 def verdict_on_controls(
-    model: CodeModel, run: Run, diagnosis: Diagnosis, is_editable: np.ndarray, has_pictures: bool
+    model: CodeModel, run: Run, diagnosis: Diagnosis, is_editable: np.ndarray, quality: Quality
 ) -> Verdict:
     """A model is ready if nothing is wrong, and most of its first controls edit."""
     count, editing, first = len(is_editable), is_editable.sum(), is_editable[:LEADING]
@@ -59,7 +60,7 @@ def verdict_on_controls(
         step = "Sort your pictures by the controls, which needs no editing."
         browse = commands.model_command("browse", model)
         return Verdict(False, "The model measures, but edits little.", reason, step, browse)
-    return _ready(model, reason, has_pictures)
+    return _ready(model, reason, quality)
 
 
 def verdict_on_codes(
@@ -68,7 +69,7 @@ def verdict_on_codes(
     diagnosis: Diagnosis,
     live: np.ndarray,
     clear: np.ndarray,
-    has_pictures: bool,
+    quality: Quality,
 ) -> Verdict:
     """`live` codes change the picture at all, and `clear` ones at a glance."""
     if diagnosis.problems:
@@ -79,12 +80,14 @@ def verdict_on_codes(
     if not clear.any():
         step, explore = "See what the codes do so far.", commands.model_command("explore", model)
         return Verdict(False, _NOT_READY, reason, step, explore)
-    return _ready(model, reason, has_pictures)
+    return _ready(model, reason, quality)
 
 
-def _ready(model: CodeModel, reason: str, has_pictures: bool) -> Verdict:
+def _ready(model: CodeModel, reason: str, quality: Quality) -> Verdict:
     headline = "The model is ready to try."
-    if has_pictures:
+    if quality.is_blurred:
+        reason += " The pictures that it generates are blurred beside real ones: see Samples."
+    elif len(quality.real):
         reason += " Whether its pictures look real is for you to judge, under Samples."
     else:
         headline = "The codes work, but the pictures are unchecked."

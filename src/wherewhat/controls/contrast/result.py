@@ -175,8 +175,8 @@ def _finding(model: CodeModel, analysis: Analysis) -> str:
     title = tiles.code_title(model, best.code) or tiles.description_of(model, best.code)
     low, high = label.sides(best.target)
     sentence = (
-        f"Control {best.code}{f' ({title})' if title else ''} tells {high} from {low}{where}, at an "
-        f"AUROC of {estimate.auroc:.2f} ({estimate.low:.2f} to {estimate.high:.2f})"
+        f"Control {best.code}{f' ({title})' if title else ''} tells {high} from {low}{where}, "
+        f"at an AUROC of {estimate.auroc:.2f} ({estimate.low:.2f} to {estimate.high:.2f})"
     )
     if len(found) > 1:
         others = (
