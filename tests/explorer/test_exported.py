@@ -130,11 +130,8 @@ def test_it_opens_on_a_typical_sample_with_the_strongest_control_first(page, exp
 
 
 def test_codes_without_an_order_of_their_own_come_strongest_first(page, exported):
-    gains = torch.diag(torch.tensor([0.05, 0.2, 0.1]))[:, None, None].repeat(1, 1, 3, 1)
-    gains = gains.repeat_interleave(8, 2).repeat_interleave(8, 3)
-    model = wherewhat.wrap(
-        lambda codes: 0.5 + (codes @ gains.flatten(1)).view(-1, 1, 24, 24), None, 3
-    )
+    gains = torch.diag(torch.tensor([0.05, 0.2, 0.1])).repeat_interleave(8, 1).repeat(1, 24)
+    model = wherewhat.wrap(lambda codes: 0.5 + (codes @ gains).view(-1, 1, 24, 24), None, 3)
     visit(page, exported(model))
     expect(page.locator(".number").first).to_have_text("1")
     expect(page.locator(".description").first).to_have_text("Brightness, across the picture")

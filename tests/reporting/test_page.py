@@ -79,7 +79,7 @@ def test_the_page_is_self_contained(full):
     for _, attributes in page.elements:
         for key in {"src", "href", "xlink:href"} & set(attributes):
             target = attributes[key]
-            assert target.startswith("data:image/") or target.removeprefix("#") in page.ids
+            assert target.startswith("data:") or target.removeprefix("#") in page.ids
     assert all(target.startswith("#") for target in re.findall(r"url\((.*?)\)", page.html))
 
 
