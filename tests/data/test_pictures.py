@@ -316,3 +316,12 @@ def test_too_little_memory_is_not_blamed_on_the_file(tmp_path, monkeypatch, fail
     monkeypatch.setattr("wherewhat.imagefiles.reading._DECODER_BYTES", 2**50)
     with pytest.raises(DataError, match=r"a\.jpg: too little memory"):
         open_dataset(tmp_path)
+
+
+def test_a_run_in_the_folder_of_its_pictures_adds_none_to_them(tmp_path):
+    for name in ("a.png", "progress/step-0000000001-samples.png"):
+        save(tmp_path / name, plain(200, "L"))
+    assert len(open_dataset(tmp_path)) == 2
+    for name in ("config.toml", "log.jsonl"):
+        (tmp_path / name).touch()
+    assert open_dataset(tmp_path).names == ["a.png"]

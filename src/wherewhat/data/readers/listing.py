@@ -125,8 +125,11 @@ def _walk(folder: str, prefix: str, visited: set[Path]) -> Iterator[Entry]:
         return
     with os.scandir(folder) as scan:
         children = {child.name: child for child in scan if not is_clutter(child.name)}
-    if prefix and (MANIFEST in children or {"config.toml", "log.jsonl"} <= children.keys()):
+    is_run = {"config.toml", "log.jsonl"} <= children.keys()
+    if prefix and (MANIFEST in children or is_run):
         return  # our own output: an import, or a run with its sample pictures
+    if is_run:  # A run that was written into the folder of its own pictures.
+        children.pop("progress", None)
     for name, child in sorted(children.items()):
         if child.is_dir():
             yield from _walk(child.path, f"{prefix}{name}/", visited)
