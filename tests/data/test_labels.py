@@ -233,3 +233,8 @@ def test_a_left_out_row_never_shifts_labels_that_go_by_order(tmp_path):
     (tmp_path / "t.csv").write_text("kind,size\na,1\nb,2\nc,d,3\na,4\nb,5\na,6\n")
     with pytest.raises(DataError, match=r"Line 4 of .* has 3 fields"):
         open_dataset(tmp_path / "a.npy", labels=tmp_path / "t.csv")
+
+
+def test_a_typed_accent_finds_a_label_that_a_mac_decomposed(tmp_path):
+    labelled(tmp_path, "file,kind\n0.png,cafe\u0301\n1.png,tea\n", ["0.png", "1.png"])
+    assert open_dataset(tmp_path, where="kind=caf\u00e9").names == ["0.png"]

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
@@ -147,8 +148,8 @@ def _matching_classes(values: list[str], sign: str, value: str, condition: str) 
     def equal(text: str) -> np.ndarray:
         if numbers is not None and (number := as_numbers([text])) is not None:
             return numbers == number
-        text = text.strip().strip("'\"").casefold()
-        return np.array([known.casefold() == text for known in values], bool)
+        text = normalize("NFKC", text.strip().strip("'\"")).casefold()
+        return np.array([normalize("NFKC", known).casefold() == text for known in values], bool)
 
     wanted = [value] if equal(value).any() else value.split(",")
     for text in wanted:
