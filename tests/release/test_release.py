@@ -110,7 +110,13 @@ def test_a_finished_sweep_is_still_finished(release, tmp_path):
 
 
 # Each of these has its upgrade step in the changelog.
-REMOVED = {"settings dials.price is gone", "settings dials.start_price is gone"}
+REMOVED = {
+    f"settings {name} is gone"
+    for name in (
+        *("dials.price", "dials.start_price", "photos.samples_from_kimg"),
+        *("photos.feature_weight", "photos.adversarial_weight", "photos.descriptor_weight"),
+    )
+}
 
 
 def losses(before, now, path=()):

@@ -13,7 +13,7 @@ from wherewhat.collection.duplicates import near_duplicates
 from wherewhat.collection.fits import encode_and_fit
 from wherewhat.collection.quality import unusable_pictures
 from wherewhat.data.dataset import Dataset
-from wherewhat.data.single import load_pictures
+from wherewhat.data.readers.pages import load_pictures
 from wherewhat.errors import DataError, ModelError
 from wherewhat.files import PathLike
 from wherewhat.metrics.batches import measuring

@@ -3,8 +3,8 @@
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.opening import open_as, open_dataset
 from wherewhat.data.options import DataOptions, takes_data_options
+from wherewhat.data.readers.pages import load_pictures
 from wherewhat.data.settings import Preprocessing
-from wherewhat.data.single import load_pictures
 
 __all__ = [
     "DataOptions",

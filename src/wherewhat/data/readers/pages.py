@@ -1,24 +1,33 @@
 """From an image file's pages to pictures of a model's size."""
 
+import io
+import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
 from wherewhat.data.cropping import side_before_crop
+from wherewhat.data.dataset import to_images
 from wherewhat.data.findings import first_few
-from wherewhat.data.fitting import Size, fit_picture
-from wherewhat.data.readers.listing import Entry
+from wherewhat.data.fitting import Size, fit_picture, with_channels
+from wherewhat.data.readers.listing import Entry, file_entry
 from wherewhat.data.settings import Preprocessing, Request
-from wherewhat.errors import WherewhatError
+from wherewhat.errors import DataError, WherewhatError
+from wherewhat.files import PathLike
 from wherewhat.imagefiles import open_image
 from wherewhat.imagefiles.base import ImageFile
 from wherewhat.imagefiles.first_release import FirstReleaseFile
 from wherewhat.imagefiles.intensity import NEARLY_BLACK, Extent
 from wherewhat.imagefiles.raster import ChannelError
-from wherewhat.imagefiles.reading import OutOfMemoryError
+from wherewhat.imagefiles.reading import OutOfMemoryError, own_pixel_limit
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _LARGE_PIXELS = 50_000_000
 _one_large_picture = threading.Lock()  # each takes a gigabyte or so
@@ -114,3 +123,29 @@ def _scale_warnings(pixels: np.ndarray) -> list[str]:
     if pixels.min() == 255:
         return ["On the set's intensity scale, these come out white: {}. " + cure]
     return []
+
+
+def load_pictures(files: Iterable[PathLike | IO[bytes]], preprocessing: Preprocessing) -> "Tensor":
+    """One image for each file, N×C×H×W in [0, 1], read as a model's training pictures were.
+
+    Of a pair that the recipe "halves" would split, this gives the right half: the photograph.
+    Of a stack, it gives the first page.
+    """
+    (width, height), channels = preprocessing.size, preprocessing.channels
+    pictures = [np.empty((0, height, width, channels), np.uint8)]
+    for entry in map(_as_entry, [files] if isinstance(files, str | os.PathLike) else files):
+        with own_pixel_limit():
+            decoded = next(decode_entry(entry, preprocessing))
+        if isinstance(decoded, str):
+            raise DataError(f"Cannot read {entry.name}: {decoded}.")
+        pictures.append(with_channels(decoded.pixels[-1:], channels))
+    return to_images(np.concatenate(pictures))
+
+
+def _as_entry(file: PathLike | IO[bytes]) -> Entry:
+    if isinstance(file, str | os.PathLike):
+        return file_entry(str(Path(file).expanduser()), os.fspath(file))
+    content = file.read()
+    return Entry(
+        str(getattr(file, "name", "the picture")), len(content), lambda: io.BytesIO(content)
+    )
