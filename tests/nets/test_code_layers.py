@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from training import baseline
 
-from benchmarks import baseline
 from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.code_layers import AdaIN, SoftmaxMasks, SpatialConstriction
 

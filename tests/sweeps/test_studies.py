@@ -58,14 +58,14 @@ def test_means_over_seeds_follow_the_settings_values():
 
 
 def test_every_place_on_the_page_has_its_study():
-    page = (ROOT / "docs" / "results.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "paper.md").read_text(encoding="utf-8")
     places = re.findall(r"<!-- (\S+) -->\n.*?<!-- /\1 -->", page, re.S)
     assert set() < set(places) <= {file.stem for file in (ROOT / "studies").glob("*.toml")}
 
 
 def test_one_command_fills_a_studys_place(tmp_path, monkeypatch, in_process):
-    page, out = Path(shutil.copy(ROOT / "docs" / "results.md", tmp_path)), tmp_path / "out"
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    page, out = Path(shutil.copy(ROOT / "docs" / "paper.md", tmp_path)), tmp_path / "out"
+    monkeypatch.syspath_prepend(ROOT / "benchmarks" / "paper")
     # The published estimator takes seconds even on few rows.
     monkeypatch.setattr("sklearn.ensemble.GradientBoostingClassifier", DecisionTreeClassifier)
 
@@ -78,7 +78,7 @@ def test_one_command_fills_a_studys_place(tmp_path, monkeypatch, in_process):
             evaluate={"metrics": ["ppl", "dci"], "samples": 10},
         )
         monkeypatch.setattr(sys, "argv", ["", str(file), f"--out={out}", f"--page={page}"])
-        runpy.run_path(str(ROOT / "benchmarks" / "selection_studies.py"), run_name="__main__")
+        runpy.run_path(str(ROOT / "benchmarks" / "paper" / "study.py"), run_name="__main__")
         text = page.read_text(encoding="utf-8")
         return re.search(f"<!-- {name} -->(.*)<!-- /{name} -->", text, re.S)[1]
 

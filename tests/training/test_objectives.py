@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from training.baseline import BaselineTrainer
 
 import wherewhat
-from benchmarks.baseline import BaselineTrainer
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_loss
 from wherewhat.seeds import derive_seed

@@ -1,6 +1,6 @@
 """How well `rank` and its possible criteria choose among a finished sweep's models.
 
-python benchmarks/selection_figures.py SWEEP_FOLDER
+python benchmarks/paper/criteria.py SWEEP_FOLDER
 """
 
 import argparse
@@ -21,7 +21,7 @@ from wherewhat.sweeps.summary import SUPERVISED, measured
 
 TARGETS = {"dci_disentanglement": -0.72, "factor_vae": -0.60}
 FEWEST_LEFT = 30
-JUDGES = ("dci_disentanglement", "tad")
+REFERENCE_SCORES = ("dci_disentanglement", "tad")
 HIGHER_IS_BETTER = ("udr", "feature_gap")
 
 
@@ -30,9 +30,9 @@ def markdown(header: list, rows: list[list]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def judge(runs: list[dict]) -> str:
+def reference_score(runs: list[dict]) -> str:
     """The supervised score that says how good a pick is."""
-    for name in JUDGES:
+    for name in REFERENCE_SCORES:
         if sum(name in run["scores"] for run in runs) > 1:
             return name
     raise SystemExit("This needs a sweep with the metric dci or tad, and two finished runs.")
@@ -44,12 +44,12 @@ def correlation(runs: list[dict], criterion: str, score: str):
 
 def place(pick: dict, runs: list[dict]) -> tuple[int, int]:
     """Its place among all the runs, and the quarter of that, both from 1. Ties count against it."""
-    score = judge(runs)
+    score = reference_score(runs)
     as_good = sum(run["scores"][score] >= pick["scores"][score] for run in runs)
     return as_good, 4 * (as_good - 1) // len(runs) + 1
 
 
-def judged(chosen: list[dict], runs: list[dict], criterion: str) -> list:
+def criterion_cells(chosen: list[dict], runs: list[dict], criterion: str) -> list:
     """A criterion's cells: how many models, each correlation, and where its pick stands."""
     cells = [correlation(chosen, criterion, name) or "–" for name in measured(runs, SUPERVISED)]
     if not chosen:
@@ -60,9 +60,9 @@ def judged(chosen: list[dict], runs: list[dict], criterion: str) -> list:
     return [len(chosen), *cells, f"{number} of {len(runs)}, quarter {quarter}"]
 
 
-def judged_header(runs: list[dict]) -> list[str]:
+def criterion_header(runs: list[dict]) -> list[str]:
     scores = measured(runs, SUPERVISED).values()
-    return ["models", *scores, f"the pick, by {SUPERVISED[judge(runs)]}"]
+    return ["models", *scores, f"the pick, by {SUPERVISED[reference_score(runs)]}"]
 
 
 def add_udr(runs: list[dict], source: str) -> None:
@@ -91,7 +91,7 @@ def add_places(runs: list[dict], by: str) -> list[dict]:
 
 
 def criteria(table: dict) -> str:
-    score = judge(table["runs"])
+    score = reference_score(table["runs"])
     runs = [run for run in table["runs"] if score in run["scores"]]
     passed = add_places(runs, "tpl")
     if "merit" in runs[0]["scores"]:
@@ -110,8 +110,8 @@ def criteria(table: dict) -> str:
     ):
         if metrics[0] in runs[0]["scores"]:
             seconds = statistics.fmean(sum(r["seconds"].get(m, 0) for m in metrics) for r in runs)
-            rows.append([title, *judged(chosen, runs, metrics[0]), f"{seconds:.2g}"])
-    header = ["criterion", *judged_header(runs), "seconds a model"]
+            rows.append([title, *criterion_cells(chosen, runs, metrics[0]), f"{seconds:.2g}"])
+    header = ["criterion", *criterion_header(runs), "seconds a model"]
     verdicts = f"\n\n{targets(passed, runs)}" if score in TARGETS else ""
     return markdown(header, rows) + verdicts
 

@@ -1,7 +1,7 @@
 """Training speed and memory: the package's tuned path against plain PyTorch.
 
-    python benchmarks/throughput.py                       # the usual presets, as a table
-    python benchmarks/throughput.py --preset dsprites --json
+    python benchmarks/speed/throughput.py                       # the usual presets, as a table
+    python benchmarks/speed/throughput.py --preset dsprites --json
 
 Each side has a process of its own, and they take turns, so that a change in the machine's load
 falls on both. The kinds of step in a run's dearest phase are timed apart, and weighted by how often
@@ -27,21 +27,21 @@ import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
+from untuned import untuned_trainer
 
 import wherewhat
 from wherewhat.config.toml import change_config, load_config, parse_assignments
 from wherewhat.devices import choose_device
-from wherewhat.methods import TrainingPictures
 from wherewhat.methods.settings import Config
 from wherewhat.protocols import Pictures
 from wherewhat.registry import method_of
 from wherewhat.training.distributed import World
 from wherewhat.training.machine import tuned_for_training
+from wherewhat.training.settings import with_automatic
 from wherewhat.training.trainer import Trainer
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from benchmarks.baseline import BaselineTrainer
-from benchmarks.untuned import untuned_trainer
+sys.path.insert(0, str(Path(__file__).parents[2]))
+from tests.training.baseline import BaselineTrainer
 
 PRESETS = {
     "photos": {"photos.perceptual_from_kimg": 0},
@@ -68,21 +68,26 @@ def timed(work: Callable[[], object], device: torch.device) -> float:
 
 def step_shares(config: Config) -> dict[int, float]:
     """A step's number for each kind of step, and how often that kind comes."""
-    if config.method == "photos":  # without samples, with them, and with whitening too
-        return {1: 1 / 2, 2: 7 / 16, 16: 1 / 16}
+    if config.method == "photos":  # One step in 16 also whitens the detail codes.
+        return {17: 15 / 16, 32: 1 / 16}
     batch, interval = config.training.batch, config.loss.r1_interval
-    turns = (
-        method_of(config).architecture(config).latent_dim if config.loss.choose_k == "cycle" else 1
-    )
+    cycles = config.method == "ps-sc" and config.loss.choose_k == "cycle"
+    turns = method_of(config).architecture(config).latent_dim if cycles else 1
     plain = [math.ceil(turn * 1000 / batch) + 1 for turn in range(turns)]
     shares = {step + (step % interval == 0): (1 - 1 / interval) / turns for step in plain}
     return shares | {interval: 1 / interval}
 
 
-def noise_pictures(config: Config) -> Pictures:
+def noise_pictures(config: Config, count: int = 1024) -> Pictures:
     size, channels = config.data.resolution, method_of(config).architecture(config).channels
-    noise = np.random.default_rng(0).integers(0, 256, (1024, size, size, channels), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (count, size, size, channels), np.uint8)
     return wherewhat.open_dataset(noise, channels=channels)
+
+
+def plain_trainer(config: Config, pictures: Pictures, device: torch.device):
+    """The baseline: the authors' way for their GAN, and otherwise plain float32 PyTorch."""
+    is_theirs = config.method == "ps-sc" and config.discriminator.kind != "projected"
+    return (BaselineTrainer if is_theirs else untuned_trainer)(config, pictures, device)
 
 
 class ConvolutionCounter(TorchDispatchMode):
@@ -106,14 +111,12 @@ class Side:
         config, self.device = load_config(preset, changes), choose_device(device)
         pictures = noise_pictures(config)
         config = change_config(config, {"data.channels": pictures.channels})
-        automatic = method_of(config).automatic(config, TrainingPictures(pictures), self.device)
-        config, self.context = change_config(config, automatic), ExitStack()
+        config, self.context = with_automatic(config, pictures, self.device), ExitStack()
         if tuned:
             self.context.enter_context(tuned_for_training(config, self.device))
             self.trainer = Trainer(config, pictures, World(self.device))
         else:
-            plain = BaselineTrainer if config.method == "ps-sc" else untuned_trainer
-            self.trainer = plain(config, pictures, self.device)
+            self.trainer = plain_trainer(config, pictures, self.device)
         self.shares, Side.here = step_shares(config), self
 
     def step(self, number: int) -> float:

@@ -1,0 +1,90 @@
+"""Do the PS loss and the SC layers beat InfoGAN? Writes the answer into docs/paper.md.
+
+    python benchmarks/paper/ablation.py studies/ablation-cpu.toml --data dsprites_46k.npz
+
+The study's file searches λ equally for the four variants. Each is then trained with its best λ on
+new seeds, which alone enter the result. Repeat the command to go on after a stop.
+"""
+
+import tomllib
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import tomli_w
+from criteria import markdown
+from scipy import stats
+from study import conditions, parser, run_sweep, write_block
+
+from wherewhat.files import write_atomic
+
+SCORES = {"mig": "MIG", "factor_vae": "FactorVAE score"}
+WEIGHT = "loss.code_weight"
+CONTRASTS = {
+    "PS-SC less InfoGAN": {"PS-SC": 1, "InfoGAN": -1},
+    "the effect of PS": {"PS": 0.5, "PS-SC": 0.5, "InfoGAN": -0.5, "SC+InfoGAN": -0.5},
+    "the effect of SC": {"SC+InfoGAN": 0.5, "PS-SC": 0.5, "InfoGAN": -0.5, "PS": -0.5},
+}
+
+
+def best_weights(runs: list[dict]) -> dict[str, float]:
+    """Each variant's λ with the highest sum of both scores. A run that diverged scores 0."""
+    totals = defaultdict(lambda: defaultdict(float))
+    for run in runs:
+        total = sum(run["scores"].get(name, 0) for name in SCORES)
+        totals[run["variant"]][run["settings"][WEIGHT]] += total
+    return {variant: max(found, key=found.get) for variant, found in totals.items()}
+
+
+def write_test_sweep(search: Path, weights: dict[str, float], seeds: int, path: Path) -> None:
+    sweep = tomllib.loads(search.read_text(encoding="utf-8"))
+    del sweep["grid"]
+    first = max(sweep["seeds"]) + 1
+    sweep["seeds"] = list(range(first, first + seeds))
+    for variant in sweep["variants"]:
+        variant.setdefault("set", {})["loss"] = {"code_weight": weights[variant["name"]]}
+    write_atomic(path, tomli_w.dumps(sweep))
+
+
+def interval(groups: dict[str, list[float]], weights: dict[str, float]) -> tuple[float, ...]:
+    """A weighted sum of the groups' means, and the ends of its 95% Welch interval."""
+    samples = [np.multiply(groups[name], weight) for name, weight in weights.items()]
+    mean = sum(sample.mean() for sample in samples)
+    counts = np.array([len(sample) for sample in samples])
+    variances = np.array([sample.var(ddof=1) for sample in samples]) / counts
+    if not variances.any():
+        return mean, mean, mean
+    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
+    return mean, *stats.t.interval(0.95, freedom, mean, variances.sum() ** 0.5)
+
+
+def results(runs: list[dict], weights: dict[str, float]) -> str:
+    """A run that diverged scores 0 here too: leaving it out would flatter its variant."""
+    scores = {name: defaultdict(list) for name in SCORES}
+    for run in runs:
+        for name, groups in scores.items():
+            groups[run["variant"]].append(run["scores"].get(name, 0))
+    rows = {f"{name}, λ = {weight:g}": {name: 1} for name, weight in weights.items()} | CONTRASTS
+    table = [
+        [label, *("{:.3f} [{:.3f}, {:.3f}]".format(*interval(g, terms)) for g in scores.values())]
+        for label, terms in rows.items()
+    ]
+    return markdown(["mean, with its 95% interval", *SCORES.values()], table)
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument("--seeds", type=int, default=18, help="new seeds for each variant")
+    options = arguments.parse_args()
+    if options.seeds < 2:
+        arguments.error("an interval needs at least 2 seeds")
+    out = options.out or Path("runs", options.file.stem)
+    search = run_sweep(options.file, out / "search", options.data, options.workers)
+    weights = best_weights(search["runs"])
+    write_test_sweep(options.file, weights, options.seeds, out / "test.toml")
+    test = run_sweep(out / "test.toml", out / "test", search["data"], options.workers)
+    write_block(options, test, conditions(test, options.hardware), results(test["runs"], weights))
+
+
+if __name__ == "__main__":
+    main()
