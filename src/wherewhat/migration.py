@@ -18,6 +18,11 @@ RENAMED_SETTINGS = {
     "dials.price": "dials.kl_weight",
     "dials.start_price": "dials.start_kl_weight",
 }
+# These belonged to the first objective of `photos`.
+REMOVED_SETTINGS = (
+    *("photos.feature_weight", "photos.adversarial_weight", "photos.descriptor_weight"),
+    "photos.samples_from_kimg",
+)
 
 # In format 1 these methods shared one schema, so a run's settings listed all of its sections.
 _OF_GANS = (
@@ -35,11 +40,7 @@ _FOREIGN_SETTINGS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("ps-sc", "infogan", "gan"), (*_OF_DIALS, "vae.")),
     **dict.fromkeys(_VAES, _OF_GANS + _OF_DIALS + _OF_BOTH),
     "dials": (*_OF_GANS, "vae."),
-    # These belonged to its first objective.
-    "photos": tuple(
-        f"photos.{name}"
-        for name in ("feature_", "adversarial_", "descriptor_", "samples_from_kimg")
-    ),
+    "photos": REMOVED_SETTINGS,
 }
 
 

@@ -29,16 +29,12 @@ _registered: dict[str, Method] = {}
 def register_method(spec: Method | type[Method] | str) -> str:
     """Make a training method of your own known to this process.
 
-    Args:
-        spec: A subclass of `wherewhat.methods.Method`, an instance of one, or the address of
-            either, as "package.module:name".
+    spec: a subclass of `wherewhat.methods.Method`, an instance, or "package.module:name".
 
-    Returns:
-        The method's name, which `train(method=...)` then accepts.
+    Returns the method's name, which `train` then accepts as its `method`.
 
-    Example:
-        >>> name = wherewhat.register_method("examples.linear_autoencoder:Linear")
-        >>> model = wherewhat.train("builtin:sprites", "runs/linear", method=name, minutes=1)
+    >>> name = register_method("examples.linear_autoencoder:Linear")
+    >>> train("builtin:sprites", "runs/linear", method=name, minutes=1)
     """
     method = _checked(imported(spec, "method") if isinstance(spec, str) else spec)
     _registered[method.name] = method

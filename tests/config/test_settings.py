@@ -91,6 +91,7 @@ def test_assignments_are_read_as_people_type_them():
         ("quick", "generator.turn=maybe", "Known: auto, true, false."),
         ("quick", "training.kimg=1\u202f000", "U+202F (narrow no-break space)"),
         ("quick", "loss.r1_gamma=1e\u22123", "U+2212 (minus sign)"),
+        ("photos", "photos.feature_weight=1", "photos.feature_weight was removed"),
         ("quick", "dials.price=0.1", "dials.price is now called dials.kl_weight."),
     ],
 )
@@ -127,6 +128,8 @@ def test_each_family_has_only_its_own_sections():
     vae, gan, dials = (load_config(name).model_dump().keys() for name in presets)
     assert (vae - gan, gan - dials, dials - gan) == ({"vae"}, {"autoencoder"}, {"dials"})
     assert "generator" not in vae
+    assert "p_var" not in load_config("quick").loss.model_dump()
+    assert "paint" not in load_config("quick-gan").generator.model_dump()
 
 
 def test_the_manual_lists_every_setting():

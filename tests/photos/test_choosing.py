@@ -7,7 +7,7 @@ from PIL import Image
 import wherewhat
 from wherewhat.data.framing import usual_size
 from wherewhat.data.texture import flat_and_edges
-from wherewhat.training.choosing import suited
+from wherewhat.training.choosing import choose_preset
 from wherewhat.training.folder import RunFolder
 
 
@@ -18,7 +18,7 @@ def choose(tmp_path, caplog):
     def run(source, preset=None, **changes):
         changes = {name.replace("__", "."): value for name, value in changes.items()}
         folder = RunFolder(tmp_path / "run")
-        return suited(source, folder, preset, changes, resume=False)
+        return choose_preset(source, folder, preset, changes, resume=False)
 
     return run
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 import wherewhat
 from wherewhat.data.cropping import crop_box
-from wherewhat.training.choosing import suited
+from wherewhat.training.choosing import choose_preset
 from wherewhat.training.folder import RunFolder
 
 COUNT = 24
@@ -18,7 +18,9 @@ def frame(tmp_path, caplog):
 
     def run(source, **given):
         changes = {f"data.{name}": value for name, value in given.items()}
-        changes = suited(source, RunFolder(tmp_path / "run"), "photos", changes, resume=False)[1]
+        changes = choose_preset(
+            source, RunFolder(tmp_path / "run"), "photos", changes, resume=False
+        )[1]
         return {name.removeprefix("data."): value for name, value in changes.items()}
 
     return run
@@ -125,5 +127,7 @@ def test_resuming_and_tuning_keep_the_framing(tmp_path, resnet):
     again = wherewhat.train(pictures, run, "photos", kimg=0.016, resume=True, **how)
     assert again.preprocessing == first
     tuning = {"training.init_from": str(run)}
-    changes = suited(pictures[:, ::-1], RunFolder(tmp_path), "photos", tuning, resume=False)[1]
+    changes = choose_preset(pictures[:, ::-1], RunFolder(tmp_path), "photos", tuning, resume=False)[
+        1
+    ]
     assert changes["data.crop"] == first.crop

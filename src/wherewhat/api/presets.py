@@ -21,9 +21,15 @@ def presets(
     resolution: ResolutionLike | None = None,
     set: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Without a name, every preset in brief. With one, its settings and each network's layers.
+    """List the presets, or show one's settings and the layers of its networks.
 
-    A preset that takes its channels from the data is shown for colour.
+    name: a preset or a TOML file. One that takes its channels from the data is shown for colour.
+    resolution, set: changes to it, as in `train`.
+
+    Returns its `name`, `description`, `latent_dim`, `resolution`, `channels`, `networks` and
+    `settings`. Without a name, returns the first five of each preset, as a list under `presets`.
+
+    >>> presets("quick", resolution=64)["latent_dim"]
     """
     if name is None:
         return {"presets": [_brief(name, load_config(name)) for name in preset_names()]}

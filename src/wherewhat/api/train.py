@@ -43,15 +43,29 @@ def train(
     force: bool = False,
     **options: Unpack[DataOptions],
 ) -> Model:
-    """Train on `data`, a Dataset or any source of `open_dataset`, and fill the folder `out`.
+    """Train a model on pictures, without their labels, and write a run folder with a report.
 
-    Settings come from `preset`, or else from the run being resumed, the model in `init_from`, or
-    the method's own preset, or one that suits the pictures. `preset` is a name, a TOML file, or
-    the settings themselves: a `Config`, or a mapping such as `presets(name)["settings"]`. `set`
-    changes any by dotted name, and the other arguments win over it. `kimg` and `minutes` are
-    totals, also under `resume`. `method` is a registered name, or "package.module:spec" for a
-    method of your own. `crop` and the options from `labels` on are those of `open_dataset`.
-    Without a `crop` or a `fit`, the preset photos chooses both from the pictures.
+    data: a Dataset, or anything that `open_dataset` opens.
+    out: the run folder.
+    preset: a preset's name, a TOML file, or a mapping such as `presets(name)["settings"]`. By
+        default the settings are those of the run being resumed, of the model in `init_from`, of
+        the method's own preset, or of the preset that suits the pictures, in that order.
+    method: a method's name, or "package.module:name" for one of your own.
+    resolution: the pictures' side, or a size such as "128x96".
+    fit, crop: as in `open_dataset`. With neither, the preset photos chooses both itself.
+    kimg, minutes: the length, in thousands of pictures or in minutes. It is the total, also under
+        `resume`.
+    devices: the number of GPUs, or of CPU processes, on this machine.
+    set: changes to any settings, by dotted name. The other arguments win over it.
+    resume: go on with the run in `out`.
+    init_from: a model to fine-tune.
+    holdout: the share of the pictures to keep out of training, for scoring.
+    force: replace the run in `out`. Files that no run wrote stay.
+
+    The other arguments are those of `open_dataset`. Returns the trained model.
+
+    >>> model = train("builtin:sprites", "runs/a", minutes=5, set={"dials.kl_weight": 0.02})
+    >>> model = train("builtin:sprites", "runs/a", minutes=15, resume=True)
     """
     if kimg is not None and minutes is not None:
         raise SettingsError("Give --kimg or --minutes, not both.")
@@ -98,7 +112,16 @@ def demo(
     device: str = "auto",
     force: bool = False,
 ) -> Model:
-    """Train `quick` on builtin:sprites. Without `out`, in runs/demo or the next free name."""
+    """Train the preset `quick` on builtin:sprites, which needs no download.
+
+    out: the run folder. By default it is runs/demo, or the next free name such as runs/demo-2.
+    minutes: the length of training.
+    force: replace the run in `out`.
+
+    Returns the trained model. Its report is report.html in `model.run_folder`.
+
+    >>> demo(minutes=1).run_folder
+    """
     if out is None:
         names = (f"runs/demo-{number}" if number > 1 else "runs/demo" for number in count(1))
         out = next(name for name in names if force or not Path(name).exists())

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from wherewhat.errors import SettingsError, unknown_name
 from wherewhat.methods.settings import DEFAULT_METHOD, Config
-from wherewhat.migration import RENAMED_SETTINGS, SETTINGS_FORMAT
+from wherewhat.migration import REMOVED_SETTINGS, RENAMED_SETTINGS, SETTINGS_FORMAT
 from wherewhat.registry import method_named, method_of, methods
 from wherewhat.sizes import height_width
 
@@ -57,6 +57,8 @@ def unknown_setting(name: str) -> SettingsError:
     """Suggests the right section for a known key, and otherwise the nearest spelling."""
     if name in RENAMED_SETTINGS:
         return SettingsError(f"The setting {name} is now called {RENAMED_SETTINGS[name]}.")
+    if name in REMOVED_SETTINGS:
+        return SettingsError(f"The setting {name} was removed in wherewhat 0.2.0. Leave it out.")
     names = setting_names()
     key = name.rpartition(".")[2].lower()
     if same_key := [repr(known) for known in names if known.rpartition(".")[2] == key]:

@@ -49,7 +49,9 @@ class Problem:
 
 
 class Method(ABC, Generic[Settings]):
-    """A subclass needs `name`, `architecture_type`, `architecture` and `build`.
+    """A training method. A subclass needs `name`, `architecture_type`, `architecture` and `build`.
+
+    docs/extend.md explains the parts, and examples/linear_autoencoder.py is a whole method.
 
     One instance serves every run, so it keeps no state. Settings are named with dots, and a tuple
     of them matches by prefix: "loss." is a whole section.
@@ -58,7 +60,7 @@ class Method(ABC, Generic[Settings]):
     name: str
     architecture_type: type[Architecture]
     earlier_architectures: tuple[type[Architecture], ...] = ()
-    """Those that it no longer trains, but that stored models have. `start_from` takes them."""
+    """Architectures that it no longer trains, but stored models have. See `start_from`."""
     settings: type[Config] = Config
     """The schema, with the defaults: `Config`, and the method's own sections."""
     preset: Preset = {"data.resolution": 32, "training.minutes": 5}  # noqa: RUF012

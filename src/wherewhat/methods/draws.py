@@ -10,7 +10,7 @@ from wherewhat.seeds import derive_seed
 
 
 class Draws:
-    """Each call draws for the whole batch and returns the `rows` of this slice."""
+    """A loss's random numbers. Each call samples the whole batch, and returns this slice's rows."""
 
     def __init__(self, seed: int, batch: int, rows: slice, device: torch.device) -> None:
         self._batch, self._rows, self._device = batch, rows, device

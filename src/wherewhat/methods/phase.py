@@ -45,7 +45,7 @@ class Phase:
 
 
 class Schedule(Protocol):
-    """Acts between the steps. Whatever it must remember lies in `memory`, which is saved."""
+    """Acts between the steps, as on a learning rate. Its state lies in `memory`, which is saved."""
 
     @property
     def memory(self) -> nn.Module: ...

@@ -23,7 +23,7 @@ from wherewhat.sweeps.file import SweepFile
 from wherewhat.sweeps.plan import Run, beside
 from wherewhat.sweeps.record import OtherRunError, Task, other_settings, read_record
 from wherewhat.sweeps.table import stored_evaluate
-from wherewhat.training.choosing import FOR_PHOTOGRAPHS, suited
+from wherewhat.training.choosing import FOR_PHOTOGRAPHS
 from wherewhat.training.data import first_fingerprint, open_pictures
 from wherewhat.training.folder import RunFolder
 
@@ -45,7 +45,7 @@ def framing(sweep: SweepFile, runs: Sequence[Run], data: Any, out: Path) -> dict
     if sweep.preset not in (None, FOR_PHOTOGRAPHS) or methods != {FOR_PHOTOGRAPHS}:
         return {}
     given = {name: value for name, value in runs[0].given.items() if name.startswith("data.")}
-    _, chosen = suited(data, RunFolder(out), FOR_PHOTOGRAPHS, given, resume=False)
+    _, chosen = choose_preset(data, RunFolder(out), FOR_PHOTOGRAPHS, given, resume=False)
     return {name: value for name, value in chosen.items() if name not in given}
 
 

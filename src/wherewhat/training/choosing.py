@@ -25,7 +25,7 @@ _FRAMING = ("resolution", "crop", "fit", "background")
 _SIDE, _SHORTEST_SIDE = 64, 16
 
 
-def suited(
+def choose_preset(
     source: Any,
     folder: RunFolder,
     preset: Preset | None,

@@ -14,7 +14,7 @@ from wherewhat.methods.settings import Config, Preset
 from wherewhat.model.provenance import recorded_source
 from wherewhat.model.trained import Model, read_model
 from wherewhat.sizes import size_text
-from wherewhat.training.choosing import suited
+from wherewhat.training.choosing import choose_preset
 from wherewhat.training.data import open_run_pictures, resumed_subset
 from wherewhat.training.distributed import World, join_world, launched_size
 from wherewhat.training.folder import RunFolder
@@ -57,7 +57,7 @@ def train_run(
     with join_world(first_device) as world:
 
         def settled() -> Config:
-            chosen = suited(data, folder, given, changes, resume=resume)
+            chosen = choose_preset(data, folder, given, changes, resume=resume)
             config = settle_config(folder, *chosen, resume)
             batch_slices(config, 0, world.size * devices)
             check_run_outputs(folder, data, given, config, resume, force)
