@@ -29,7 +29,8 @@ def results(name: str, table: dict, page: Path) -> str:
     if name.startswith("selection"):
         plot = Path("figures", f"{name}.png")
         write_atomic(page.parent / plot, scatter_file(done, table["correlations"]))
-        return f"{criteria(table)}\n\n{by_active_codes(table)}\n\n![Each score against the rank by TPL]({plot.as_posix()})"
+        figure = f"![Each score against the rank by TPL]({plot.as_posix()})"
+        return "\n\n".join([criteria(table), by_active_codes(table), figure])
     columns = measured(done)
     rows = [
         [group.label, group.seeds, *(group.cells.get(score, "–") for score in columns)]
