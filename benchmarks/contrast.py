@@ -27,8 +27,8 @@ PARTS = ("finding", "suspects", "planted", "shuffled", "speed")
 PATTERN = "{state}/{slide}_IMG_{rest}.png"
 
 
-def held_out_cells(model, data: Path, count: int) -> Dataset:
-    files = SETS["cells"].spread(data, "test", count)
+def held_out_cells(model, data: Path, split: str, count: int) -> Dataset:
+    files = SETS["cells"].spread(data, split, count)
     with tempfile.TemporaryDirectory() as scratch:
         for file in files:
             (link := Path(scratch, file.parent.name, file.name)).parent.mkdir(exist_ok=True)
@@ -45,7 +45,7 @@ def finding(measured: Measurements, label: Label, groups: Groups) -> None:
     for effect in analysis.effects[:3]:
         within = effect.tested.folded()
         print(
-            f"code {effect.code}: AUROC {effect.overall.folded().auroc:.3f}, within slides "
+            f"control {effect.code}: AUROC {effect.overall.folded().auroc:.3f}, within slides "
             f"{within.auroc:.3f} ({within.low:.3f} to {within.high:.3f})"
         )
     print(f"shortcuts: {shortcuts(analysis)}")
@@ -101,9 +101,11 @@ def speed(model, cells: Dataset, counts: list[int]) -> None:
             np.save(data := Path(scratch, "cells.npy"), cells.pixels(rows))
             lines = map("{},{}".format, cells.label("state")[rows], cells.label("slide")[rows])
             (table := Path(scratch, "cells.csv")).write_text("\n".join(["state,slide", *lines]))
-            started, out = time.perf_counter(), Path(scratch, "page.html")
+            started, processor = time.perf_counter(), time.process_time()
+            out = Path(scratch, "page.html")
             wherewhat.contrast(model, data, "state", group="slide", labels=table, out=out)
-            print(f"{count:,} pictures: {time.perf_counter() - started:.0f} s")
+            seconds, processor = time.perf_counter() - started, time.process_time() - processor
+            print(f"{count:,} pictures: {seconds:.0f} s, and {processor:.0f} s of CPU")
 
 
 def main() -> None:
@@ -111,12 +113,13 @@ def main() -> None:
     parser.add_argument("run")
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:-1])
+    parser.add_argument("--split", choices=("test", "tune"), default="test")
     parser.add_argument("--cells", type=int, default=2_000)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--counts", type=int, nargs="+", default=[20_000, 200_000])
     options = parser.parse_args()
     model = wherewhat.load(options.run)
-    cells = held_out_cells(model, options.data, options.cells)
+    cells = held_out_cells(model, options.data, options.split, options.cells)
     if "speed" in options.parts:
         speed(model, cells, options.counts)
     if set(options.parts) == {"speed"}:

@@ -8,7 +8,7 @@ from wherewhat.controls.contrast.analysis import Measurements, analyse
 from wherewhat.controls.contrast.columns import Groups, Label
 from wherewhat.controls.contrast.concordance import Pairs
 from wherewhat.controls.contrast.effects import control_effects
-from wherewhat.controls.contrast.permutation import design_for
+from wherewhat.controls.contrast.resampling import design_for
 
 
 def two_valued(values):

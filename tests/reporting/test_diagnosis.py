@@ -13,11 +13,11 @@ import wherewhat
 from tests.reporting import toys
 from tests.reporting.test_page import Page
 from wherewhat.config.toml import load_config
-from wherewhat.metrics.symptoms import Symptoms, measure_symptoms
 from wherewhat.reporting import commands
 from wherewhat.reporting.diagnosis import diagnose_codes
 from wherewhat.reporting.quality import reconstruction_of
 from wherewhat.reporting.run import Run
+from wherewhat.reporting.symptoms import Symptoms, measure_symptoms
 from wherewhat.visualization import effort
 from wherewhat.visualization.examples import Examples
 

@@ -30,11 +30,16 @@ class Exported:
 
 
 def export(model: CodeModel | PathLike, out: PathLike, *, force: bool = False) -> Exported:
-    """Write the model to `out`, which is NAME.html or NAME.onnx.
+    """Write a model for use without wherewhat.
 
-    NAME.html is one page with working sliders, which needs no server and no network.
-    NAME.onnx computes `model.generate` with its fixed noise, for any batch size, and
-    NAME.encoder.onnx beside it computes `model.encode`.
+    model: a model with a generator, or its run folder or file.
+    out: NAME.html is one page with working sliders, which needs no server and no network.
+        NAME.onnx computes `model.generate` with its fixed noise, for any batch size, and
+        NAME.encoder.onnx beside it computes `model.encode`.
+
+    The result has the paths of the `generator` and of the `encoder`, if one was written.
+
+    >>> export("runs/demo", "sliders.html")
     """
     loaded = as_generator(model, "cpu")
     path = output_path(loaded, out, "page.html", (".html", ".onnx"), force)

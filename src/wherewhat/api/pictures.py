@@ -22,10 +22,18 @@ def sample(
     device: str = "auto",
     force: bool = False,
 ) -> Path:
-    """Write `count` random pictures as a PNG sheet, or as a GIF in which they drift in a loop.
+    """Write pictures generated from random codes.
 
-    `out` defaults to samples.png in the run folder. `scale` repeats each pixel; by default small
-    pictures are brought to 64 px.
+    model: a model with a generator, or its run folder or file.
+    out: a .png sheet, or a .gif in which the pictures drift in a loop; by default samples.png in
+        the run folder.
+    count: how many pictures.
+    scale: how often each pixel is repeated. By default small pictures are brought to 64 px.
+    seed: chooses the codes.
+
+    Returns the file's path. A notebook shows it as the picture.
+
+    >>> sample("runs/demo", count=64, out="samples.png")
     """
     model = as_generator(model, device)
     path = output_path(model, out, "samples.png", (".png", ".gif"), force)
@@ -46,11 +54,20 @@ def traverse(
     device: str = "auto",
     force: bool = False,
 ) -> Path:
-    """Move each code from −limit to +limit in turn, starting from `count` random pictures.
+    """Write a traversal: each code moves from −limit to +limit in turn, and the others stay.
 
-    A PNG has a row for each code and start, with 9 steps. A GIF has a column for each code and a
-    row for each start, with 25 steps. `codes` holds numbers or names; the default is all,
-    or the first 12 of a `photos` model. `out` defaults to traversal.png in the run folder.
+    model: a model with a generator, or its run folder or file.
+    out: a .png with a row for each code and start, or a .gif with a column for each code and a
+        row for each start; by default traversal.png in the run folder.
+    codes: numbers or names. The default is all, or the first 12 of a `photos` model.
+    count: how many random pictures to start from.
+    steps: the pictures from one end to the other; by default 9 in a PNG and 25 in a GIF.
+    scale: how often each pixel is repeated. By default small pictures are brought to 64 px.
+    seed: chooses the starts.
+
+    Returns the file's path. A notebook shows it as the picture.
+
+    >>> traverse("runs/demo", codes=[0, 1], out="moves.gif")
     """
     model = as_generator(model, device)
     path = output_path(model, out, "traversal.png", (".png", ".gif"), force)

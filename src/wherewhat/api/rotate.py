@@ -26,12 +26,18 @@ def rotate(
     device: str = "auto",
     force: bool = False,
 ) -> Rotation:
-    """Measure and plot the rotation curve of `pair`, or else of every pair of active codes.
+    """Plot how the perceptual length of a grid over two codes changes as the grid is rotated.
 
-    Of more than 32 active codes, only the three strongest pairs are measured.
-    With a pair, the figure also shows its grid of pictures at each `angle` (0° and 45° unless
-    given). `out` is a PNG, SVG or PDF; by default rotation.png, or rotation-I-J.png for a pair,
-    in the run folder.
+    model: a model with a generator, or its run folder or file.
+    pair: two codes, by number or name. By default every pair of active codes is measured, or the
+        three strongest pairs of a `photos` model or of more than 32 active codes.
+    out: a .png, .svg or .pdf; by default rotation.png, or rotation-I-J.png, in the run folder.
+    angle: with a pair, the degrees at which its grid of pictures is shown; by default 0 and 45.
+    points, step, draws: the grid's side, the degrees between rotations, and the random starts.
+
+    The result has the `curves`, strongest pair first, and the figure's `path`.
+
+    >>> rotate("runs/demo", (0, 1), step=15).curves[0].lowest_angle
     """
     rotation.check_sizes(points, step, draws)
     require_seed(seed)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from wherewhat.metrics.batches import batch_for, generated_side, require_finite
-from wherewhat.metrics.many_codes import ENDS_OVER_REDRAW, MOST_SHOWN_ALIKE
+from wherewhat.metrics.many_codes import ENDS_OVER_RESAMPLING, MOST_SHOWN_ALIKE
 from wherewhat.priors import sample_prior
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
@@ -19,7 +19,7 @@ VISIBLE_CHANGE = 0.04  # 10 of 255 levels
 
 @dataclass(frozen=True)
 class Changes:
-    """What redrawing single codes did to a batch of pictures."""
+    """What resampling single codes did to a batch of pictures."""
 
     starts: Tensor
     """B×d: the codes before the change."""
@@ -31,7 +31,7 @@ class Changes:
 def pixel_changes(
     model: CodeModel, codes: Sequence[int], draws: int, seed: int
 ) -> Iterator[Changes]:
-    """Draw c from the prior, draw each of `codes` again in turn, and compare the pictures."""
+    """Draw c from the prior, resample each of `codes` in turn, and compare the pictures."""
     generator = torch.Generator().manual_seed(seed)
     starts = sample_prior(model.prior, draws, model.latent_dim, generator)
     others = sample_prior(model.prior, draws, model.latent_dim, generator)
@@ -64,5 +64,5 @@ def live_codes(active: np.ndarray, maps: np.ndarray) -> np.ndarray:
     change = maps.mean((1, 2))
     changing = change >= _LIVE_SHARE_OF_LARGEST * change.max()
     if len(maps) > MOST_SHOWN_ALIKE:
-        changing |= ENDS_OVER_REDRAW * np.sqrt(maps.max((1, 2))) >= VISIBLE_CHANGE
+        changing |= ENDS_OVER_RESAMPLING * np.sqrt(maps.max((1, 2))) >= VISIBLE_CHANGE
     return active | (active.any() & changing)

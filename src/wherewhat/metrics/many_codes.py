@@ -7,8 +7,8 @@ from wherewhat.protocols import CodeModel
 MOST_SHOWN_ALIKE = 32
 LEADING = 12
 # One code among many is faint by design, so it is judged from end to end: five standard
-# deviations, which is about this many times as far as drawing it again moves it.
-ENDS_OVER_REDRAW = 4
+# deviations, which is about this many times as far as resampling it moves it.
+ENDS_OVER_RESAMPLING = 4
 
 
 def has_many_codes(model: CodeModel) -> bool:

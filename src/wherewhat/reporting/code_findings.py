@@ -17,7 +17,6 @@ from wherewhat.metrics.locality import Locality, locality
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.rotation import RotationCurve, rotation_curves, strongest_pairs
 from wherewhat.metrics.sizes import protocol_sizes
-from wherewhat.metrics.symptoms import measure_symptoms
 from wherewhat.metrics.tpl import TraversalLength, job_length
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting.diagnosis import diagnose_codes
@@ -25,6 +24,7 @@ from wherewhat.reporting.findings import Findings
 from wherewhat.reporting.quality import measure_quality
 from wherewhat.reporting.run import Run
 from wherewhat.reporting.scores import further_scores, label_scores
+from wherewhat.reporting.symptoms import measure_symptoms
 from wherewhat.reporting.verdict import verdict_on_codes
 from wherewhat.visualization import tiles
 from wherewhat.visualization.changes import CLEAR_LEVELS, Change, code_changes

@@ -8,8 +8,8 @@ import numpy as np
 from wherewhat.methods.base import Problem, Remedy
 from wherewhat.metrics.change_map import VISIBLE_CHANGE
 from wherewhat.metrics.many_codes import MOST_SHOWN_ALIKE
-from wherewhat.metrics.symptoms import Symptoms
 from wherewhat.reporting.run import Run
+from wherewhat.reporting.symptoms import Symptoms
 
 LEAST_SPREAD = 0.25
 LEAST_SPACING = 0.05
@@ -85,7 +85,7 @@ def _unsuited(explained: float | None, run: Run) -> Problem | None:
     if remedy is None or explained is None or explained >= LEAST_EXPLAINED_OF_PHOTOGRAPHS:
         return None
     seen = f"Its reconstructions explain {explained:.0%} of these pictures' pixel variance."
-    return Problem("Its method is made for drawn shapes, not for photographs", seen, remedy)
+    return Problem("Its method is made for simple shapes, not for photographs", seen, remedy)
 
 
 def _interrupted(run: Run) -> Problem | None:

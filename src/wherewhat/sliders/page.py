@@ -83,7 +83,7 @@ def _checked_program(
         first = first or recording
         if recording.program != first.program:
             raise unrecordable(
-                "it draws each picture in another way, as a fresh noise, a branch on a code's "
+                "it computes each picture in another way, as a fresh noise, a branch on a code's "
                 "value or a step outside torch would make it"
             )
         miss = max(miss, float((recording.picture - picture).abs().max()))

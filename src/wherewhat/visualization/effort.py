@@ -1,4 +1,4 @@
-"""How much a report measures and draws. Costlier pictures, and more codes, get fewer draws."""
+"""How much a report measures and generates. Costlier pictures, and more codes, get fewer draws."""
 
 from dataclasses import dataclass, replace
 
@@ -22,7 +22,7 @@ class Effort:
     mask_draws: int = 256
     symptom_draws: int = 256
     peak_draws: int = 32
-    """Of those, the ones in which each code is drawn again."""
+    """Of those, the ones in which each code is resampled."""
     reconstructions: int = 256
     real_rows: int = 2_000
     """Searched for the real pictures at each code's ends."""

@@ -51,7 +51,7 @@ def write_traversal(
     chosen = tiles.default_codes(model) if codes is None else resolve_codes(model, codes)
     if codes is None and len(chosen) < model.latent_dim:
         logger.info(
-            "Drawing the first %d of %d codes; --codes chooses others.",
+            "Showing the first %d of %d codes; --codes chooses others.",
             len(chosen),
             model.latent_dim,
         )

@@ -6,8 +6,7 @@ import numpy as np
 
 from wherewhat.controls.contrast.columns import Groups, Label
 from wherewhat.controls.contrast.effects import Effect, control_effects
-from wherewhat.controls.contrast.folds import cross_validation
-from wherewhat.controls.contrast.permutation import Design, design_for
+from wherewhat.controls.contrast.resampling import Design, cross_validation, design_for
 from wherewhat.controls.contrast.shortcuts import Shortcut, colour_and_framing, find_shortcuts
 from wherewhat.controls.contrast.suspects import Predictions, predict_labels
 from wherewhat.metrics.batches import batch_for, slices

@@ -7,7 +7,7 @@ import numpy as np
 
 from wherewhat.controls.contrast.columns import Groups, Label
 from wherewhat.controls.contrast.concordance import Estimate, Pairs, centred_ranks
-from wherewhat.controls.contrast.permutation import MANY_GROUPS, Design, adjusted_p_values
+from wherewhat.controls.contrast.resampling import MANY_GROUPS, Design, adjusted_p_values
 
 ALPHA = 0.01
 """The chance that any control is found, or that any interval misses, by luck alone."""

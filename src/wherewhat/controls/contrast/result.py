@@ -10,7 +10,7 @@ from wherewhat import display
 from wherewhat.controls.contrast.analysis import Analysis
 from wherewhat.controls.contrast.columns import Label
 from wherewhat.controls.contrast.effects import ALPHA, Effect
-from wherewhat.controls.contrast.permutation import MANY_GROUPS
+from wherewhat.controls.contrast.resampling import MANY_GROUPS
 from wherewhat.data.dataset import Dataset
 from wherewhat.protocols import CodeModel
 from wherewhat.visualization import tiles

@@ -13,8 +13,12 @@ from torch.nn import functional
 from wherewhat.controls.contrast.columns import Groups, Label
 from wherewhat.controls.contrast.concordance import Pairs
 from wherewhat.controls.contrast.effects import strongest_target
-from wherewhat.controls.contrast.folds import Folds, cross_validation
-from wherewhat.controls.contrast.permutation import Design, adjusted_p_values
+from wherewhat.controls.contrast.resampling import (
+    Design,
+    Folds,
+    adjusted_p_values,
+    cross_validation,
+)
 
 LEAST_AUROC = 0.6
 """A weaker shortcut is of little use to a classifier, even where it is certain."""

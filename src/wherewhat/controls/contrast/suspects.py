@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from wherewhat.controls.contrast.columns import Label
 from wherewhat.controls.contrast.concordance import Pairs
-from wherewhat.controls.contrast.folds import Folds
+from wherewhat.controls.contrast.resampling import Folds
 
 # Deviations. One far code must not make a picture look certain.
 _FARTHEST = 4

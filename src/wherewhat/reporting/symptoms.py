@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from wherewhat.metrics.batches import batch_for, generated_side, measuring, slices
 from wherewhat.metrics.change_map import pixel_changes
-from wherewhat.metrics.many_codes import ENDS_OVER_REDRAW, has_many_codes
+from wherewhat.metrics.many_codes import ENDS_OVER_RESAMPLING, has_many_codes
 from wherewhat.priors import sample_prior
 from wherewhat.protocols import CodeModel, Pictures
 
@@ -20,7 +20,7 @@ _FEWEST_FOR_STATISTICS = 16
 @dataclass(frozen=True)
 class Symptoms:
     peak_change: np.ndarray
-    """By code: how far redrawing it moves the pixel that moves most, averaged over pictures.
+    """By code: how far resampling it moves the pixel that moves most, averaged over pictures.
 
     Among many codes it is scaled up to a move from end to end.
     """
@@ -35,11 +35,11 @@ class Symptoms:
 def measure_symptoms(
     model: CodeModel, pictures: Pictures | None, draws: int, seed: int = 0, code_draws: int = 32
 ) -> Symptoms:
-    """From `draws` pictures, in at most `code_draws` of which each code is drawn again."""
+    """From `draws` pictures, in at most `code_draws` of which each code is resampled."""
     changes = pixel_changes(model, range(model.control_count), min(draws, code_draws), seed)
     peaks = torch.cat([batch.squared.amax((2, 3)).sqrt() for batch in changes]).mean(0).numpy()
     if has_many_codes(model):
-        peaks *= ENDS_OVER_REDRAW
+        peaks *= ENDS_OVER_RESAMPLING
     if draws < _FEWEST_FOR_STATISTICS:
         return Symptoms(peaks, None, None, None)
 

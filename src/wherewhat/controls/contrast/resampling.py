@@ -1,7 +1,7 @@
-"""Permutation tests of many measurements at once, by the largest rank correlation.
+"""Permutation tests and cross-validation, both of which respect the pictures' groups.
 
-Comparing each with the largest that a shuffled label gives (Westfall and Young's max-T) bounds the
-chance of any false finding, however many measurements there are and however they depend.
+Comparing each measurement's rank correlation with the largest that a shuffled label gives (Westfall
+and Young's max-T) bounds the chance of any false finding, however many measurements there are.
 """
 
 from typing import Literal
@@ -15,10 +15,13 @@ from wherewhat.controls.contrast.concordance import centred_ranks
 Design = Literal["pictures", "within groups", "between groups"]
 """What is compared, and so shuffled: all pictures, those of one group, or whole groups."""
 
+Folds = list[tuple[np.ndarray, np.ndarray]]
+
 MANY_GROUPS = 10
 """From this many, groups count as a sample of the groups that there could be."""
 
 _SHUFFLES, _SHUFFLES_OF_GROUPS = 999, 9_999
+_FOLDS = 5
 _VALUES_AT_ONCE = 2**22
 # Of the label's variance. Less than this within groups is mostly mislabelled pictures.
 _LEAST_SHARE_WITHIN = 0.1
@@ -86,3 +89,19 @@ def _unit_rows(rows: np.ndarray) -> np.ndarray:
     centred = rows - rows.mean(axis=1, keepdims=True, dtype=np.float64)
     lengths = np.linalg.norm(centred, axis=1, keepdims=True).clip(min=1e-9)
     return np.ascontiguousarray(centred / lengths, np.float32)
+
+
+def cross_validation(label: Label, groups: Groups | None, rng: np.random.Generator) -> Folds:
+    """The training and the test rows of each fold. Every fold gets low and high labels alike.
+
+    Fewer than ten groups are split like any pictures.
+    """
+    units = Groups("picture", np.arange(len(label.values)))
+    if groups is not None and len(groups) >= MANY_GROUPS:
+        units = groups
+    order = np.lexsort([rng.random(len(units)), units.means(label.values[:, None])[:, 0]])
+    fold_of = (order.argsort() % _FOLDS)[units.index]
+    return [
+        (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
+        for fold in np.unique(fold_of)
+    ]
