@@ -95,7 +95,8 @@ class Model:
         self.encoder_pass = (
             EncoderPass(networks["recognizer"], rotation) if self.can_encode else None
         )
-        self.control_count, self._control_encoder = self.latent_dim, None
+        self.control_count = self.latent_dim
+        self._control_encoder: ControlEncoder | None = None
         if rotation is None:  # Rotated codes mix the controls with each other and with the detail.
             self.control_count = header.architecture.control_count
             if self.can_encode and isinstance(encoder := networks["recognizer"], ControlEncoder):
