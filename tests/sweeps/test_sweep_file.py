@@ -80,7 +80,7 @@ def test_names_are_safe_and_do_not_depend_on_the_order_or_the_other_values(tmp_p
         ("[grid]\nseed = [1, 2]", "seeds = [0, 1, 2]"),
         ("[grid]\nstrength = [1]", "Did you mean 'vae.strength'"),
         ("[grid]\nloss.p_var = 1", "needs a list"),
-        ("[grid]\nloss.p_var = [1, -1]", "In the run with loss.p_var = -1"),
+        ('set.method = "ps-sc"\ngrid.loss.p_var = [1, -1]', "In the run with loss.p_var = -1"),
         ("[grid]\nmethod = ['gan', 'betavae']", "Did you mean 'beta-vae'"),
         ("[grid]\ndata.resolution = [32, 64]", "differ in data.resolution"),
         ("set.loss.p_var = 1\ngrid.loss.p_var = [2]", "both set and in the grid"),

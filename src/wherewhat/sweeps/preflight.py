@@ -23,7 +23,7 @@ from wherewhat.sweeps.file import SweepFile
 from wherewhat.sweeps.plan import Run, beside
 from wherewhat.sweeps.record import OtherRunError, Task, other_settings, read_record
 from wherewhat.sweeps.table import stored_evaluate
-from wherewhat.training.choosing import FOR_PHOTOGRAPHS
+from wherewhat.training.choosing import FOR_PHOTOGRAPHS, choose_preset
 from wherewhat.training.data import first_fingerprint, open_pictures
 from wherewhat.training.folder import RunFolder
 
