@@ -87,10 +87,11 @@ class Siglip:
         logs.set_verbosity_error()  # It warns of token ids that SigLIP does not use.
         try:
             return kind.from_pretrained(REPOSITORY, revision=REVISION)
-        except (OSError, ValueError) as error:  # The second is for a missing tokenizer.
+        except Exception as error:  # Each HTTP client, and a damaged file, has its own classes.
+            reason = str(error).partition("\n")[0][:100]
             raise MissingDependencyError(
                 f"{REPOSITORY} could not be fetched from the Hugging Face Hub. Connect once, or "
-                f"set HF_HOME to a cache that holds it. ({str(error).splitlines()[0][:100]})"
+                f"set HF_HOME to a cache that holds it. ({reason})"
             ) from error
         finally:
             logs.set_verbosity(level)

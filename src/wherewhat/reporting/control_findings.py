@@ -34,7 +34,7 @@ STEPS = 7
 
 _FIRST_EXAMPLES = 400
 _EDITED_PICTURES, _SAMPLES, _RECONSTRUCTIONS = 12, 32, 128
-_FEWEST_FOR_PERCENTILES, _PRIOR_DRAWS = 30, 200
+_FEWEST_FOR_PERCENTILES, _PRIOR_DRAWS, _CANDIDATES = 30, 200, 16
 # As for obedience, so that a strip shows the very move that the number speaks of.
 _EDIT_QUANTILES = (0.03, 0.97)
 
@@ -119,7 +119,7 @@ def measure_controls(
 def _edits(model: CodeModel, examples: Examples | None, seed: int) -> Edits:
     count = model.control_count
     if examples and len(examples.rows) >= _FEWEST_FOR_PERCENTILES:
-        codes, start = examples.codes, examples.typical_codes(1)
+        codes, start = examples.codes, _start(model, examples)
     else:
         codes = tiles.random_codes(model, _PRIOR_DRAWS, seed)
         start = tiles.typical_codes(model, 1, seed)
@@ -136,6 +136,15 @@ def _edits(model: CodeModel, examples: Examples | None, seed: int) -> Edits:
         np.array(levels) >= VISIBLE_LEVELS,
         tiles.generate_tiles(model, others, inline.LARGEST_TILE),
     )
+
+
+@torch.no_grad()
+def _start(model: CodeModel, examples: Examples) -> Tensor:
+    """1×d: of the pictures with the most ordinary controls, the one that is reconstructed best."""
+    ordinary = np.argsort(np.square(examples.controls).sum(1), kind="stable")[:_CANDIDATES]
+    images, codes = examples.images(ordinary), examples.codes[ordinary]
+    errors = (model.generate(codes) - images).square().mean((1, 2, 3))
+    return codes[(errors / images.var((1, 2, 3)).clamp_min(1e-6)).argmin()][None]
 
 
 def _free_names(model: CodeModel, examples: Examples) -> dict[int, Suggestion]:

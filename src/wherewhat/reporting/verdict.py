@@ -14,6 +14,7 @@ from wherewhat.reporting.quality import Quality
 from wherewhat.reporting.run import Run
 
 _NOT_READY = "The model is not ready."
+_BLURRED = " The pictures that it generates are blurred beside real ones: see Samples."
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,13 @@ def verdict_on_controls(
     if 0 < editing < count and len(first) < count:
         reason += f", including {first.sum()} of the first {len(first)}"
     reason += f". The other {count - editing} can only measure." if 0 < editing < count else "."
+    if editing and not is_editable[0]:
+        reason += " The strongest control is one of those."
     if diagnosis.problems:
         return _not_ready(model, run, diagnosis, reason)
     if 2 * first.sum() <= len(first):
+        if quality.is_blurred:
+            reason += _BLURRED
         step = "Sort your pictures by the controls, which needs no editing."
         browse = commands.model_command("browse", model)
         return Verdict(False, "The model measures, but edits little.", reason, step, browse)
@@ -86,7 +91,7 @@ def verdict_on_codes(
 def _ready(model: CodeModel, reason: str, quality: Quality) -> Verdict:
     headline = "The model is ready to try."
     if quality.is_blurred:
-        reason += " The pictures that it generates are blurred beside real ones: see Samples."
+        reason += _BLURRED
     elif len(quality.real):
         reason += " Whether its pictures look real is for you to judge, under Samples."
     else:

@@ -174,6 +174,8 @@ def _finding(model: CodeModel, analysis: Analysis) -> str:
     best, estimate = found[0], found[0].tested.folded()
     title = tiles.code_title(model, best.code) or tiles.description_of(model, best.code)
     low, high = label.sides(best.target)
+    if label.classes is not None and len(label.classes) == 2:
+        low, high = ordered_sides(label, best)
     sentence = (
         f"Control {best.code}{f' ({title})' if title else ''} tells {high} from {low}{where}, "
         f"at an AUROC of {estimate.auroc:.2f} ({estimate.low:.2f} to {estimate.high:.2f})"
