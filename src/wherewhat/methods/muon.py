@@ -34,10 +34,10 @@ class Muon(torch.optim.Adam):
         self._bfloat16 = bfloat16
         # A GPU waits on its kernel launches, so it takes matrices in batches, by their shorter
         # side. A CPU is faster with one matrix at a time, which stays in its cache.
-        batches = defaultdict(list)
+        batches: dict[int, list[Tensor]] = defaultdict(list)
         for index, weight in enumerate(matrices):
             batches[index if weight.is_cpu else _shorter_side(weight)].append(weight)
-        self._batches: list[list[Tensor]] = list(batches.values())
+        self._batches = list(batches.values())
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
