@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from wherewhat.controls.suggestions import EXAMPLES, Suggestion, names_from_words
 from wherewhat.data.dataset import Dataset
