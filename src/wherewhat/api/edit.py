@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from wherewhat.editing.destinations import destinations
-from wherewhat.editing.edit import plan_edit
+from wherewhat.editing.plan import plan_edit
 from wherewhat.editing.inputs import listed
 from wherewhat.editing.job import Job
 from wherewhat.editing.photo import PhotoEditor
@@ -28,6 +28,7 @@ def edit(
     from_: Any = (),
     take: Selection = (),
     box: str | Sequence[float] | None = None,
+    mask: Any = None,
     grid: bool = False,
     keep_detail: bool = False,
     keep_paths: bool = False,
@@ -71,8 +72,9 @@ def edit(
         grid=grid,
         keep_detail=keep_detail,
         box=box,
+        mask=mask,
         out=path,
     )
     places = destinations(path, plan, keep_paths, sheet=keep_paths or model.photographic)
     job = Job(editor, plan, places, strict, path, force, keep_location)
-    return finished(job, job.run([model, *images, *from_], resume))
+    return finished(job, job.run([model, *images, *from_, *listed(mask)], resume))

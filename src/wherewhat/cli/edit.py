@@ -168,8 +168,11 @@ def edit(
     box: Annotated[
         str | None,
         typer.Option(
-            metavar="L,T,R,B", help="The subject's edges, or whole. Default: look for it."
+            metavar="L,T,R,B[,TILT]", help="The subject's edges, or whole. Default: look for it."
         ),
+    ] = None,
+    mask: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Change only where this picture is white.")
     ] = None,
     grid: Annotated[
         bool, typer.Option("--grid", help="One sheet, with a column for each --from and value.")

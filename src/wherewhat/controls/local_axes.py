@@ -12,7 +12,7 @@ from torch import Tensor
 
 from wherewhat.controls.alignment import MOST_CODES, simplest_rotation
 from wherewhat.editing.filters import averaged
-from wherewhat.editing.passes import drawings
+from wherewhat.editing.passes import decoded
 from wherewhat.metrics.batches import measuring, require_finite
 from wherewhat.priors import sample_prior
 from wherewhat.progress import progress_bar
@@ -57,7 +57,7 @@ def _changes(model: CodeModel, axes: Tensor, draws: int, seed: int) -> Iterator[
 
     def small(codes: Tensor) -> Tensor:
         with measuring():
-            return averaged(require_finite(drawings(model, codes)), *[_CELLS * _CELL_SIDE] * 2)
+            return averaged(require_finite(decoded(model, codes)), *[_CELLS * _CELL_SIDE] * 2)
 
     with progress_bar("aligning", len(centres)) as bar:
         for centre in centres:

@@ -16,11 +16,17 @@ _SHARE_WITHIN_OUTLINE = 0.75
 _SHARE_IN_BOX, _MARGIN, _SIDE = 0.93, 0.5, 128
 
 
-def plain_backdrop(image: Tensor) -> Tensor | None:
-    """C×1×1: the colour of the border of C×H×W, if nearly all of it has one."""
+def plain_backdrop(image: Tensor, usual: Tensor | None = None) -> Tensor | None:
+    """C×1×1: the colour of the border of C×H×W, if nearly all of it has one.
+
+    Corners of the model's `usual` backdrop are enough, since a subject may touch every edge.
+    """
+    corner = image[:, [0, 0, -1, -1], [0, -1, 0, -1]].median(1).values[:, None, None]
     border = torch.cat([image[:, 0], image[:, -1], image[..., 0], image[..., -1]], dim=1)[..., None]
     colour = border.median(1, keepdim=True).values
-    return colour if 1 - subject_share(border, colour).mean() >= _PLAIN_SHARE_OF_BORDER else None
+    if 1 - subject_share(border, colour).mean() >= _PLAIN_SHARE_OF_BORDER:
+        return colour
+    return corner if usual is not None and subject_share(corner, usual) < 0.5 else None
 
 
 def subject_share(image: Tensor, backdrop: Tensor) -> Tensor:
@@ -28,9 +34,9 @@ def subject_share(image: Tensor, backdrop: Tensor) -> Tensor:
     return smoothstep((image - backdrop).abs().amax(0), _SAME, _OTHER)
 
 
-def only_recolours(old: Tensor, new: Tensor) -> bool:
-    """Whether two drawings differ mostly where both show their subject."""
-    if (backdrop := plain_backdrop(old)) is None:
+def only_recolours(old: Tensor, new: Tensor, usual: Tensor | None) -> bool:
+    """Whether two decoded pictures differ mostly where both show their subject."""
+    if (backdrop := plain_backdrop(old, usual)) is None:
         return False
     squared = (new - old).square().sum(0)
     both = subject_share(old, backdrop) * subject_share(new, backdrop)

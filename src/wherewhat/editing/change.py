@@ -1,112 +1,222 @@
-"""What an edit does to a photograph, read from the model's drawings:
+"""What an edit does to a photograph, read from the decoder's pictures before and after:
 
     edited = gain · paled(photograph(place + flow)) + offset
 
-The detail is what the photograph has and its drawing lacks. It moves with the flow. The gain is
-the local slope of the new drawing on the moved old one: 1 where content stays, the ratio of the
-contrasts where it is recoloured, and 0 where other content replaces it.
+The photograph's detail moves with the flow. What motion does not explain is split in two. A
+change of colour that a whole thing shares is spread over that thing, and keeps its detail. The
+rest is new content: there the gain is the local slope of the new picture on the old one, which is
+1 where the content stays and 0 where something else replaces it.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from wherewhat.editing.backdrop import plain_backdrop, subject_share
+from wherewhat.editing.canvas import Canvas
 from wherewhat.editing.filters import blurred, smoothstep
-from wherewhat.editing.motion import follow, warped
-from wherewhat.editing.samples import luma
+from wherewhat.editing.fit import middle_weights
+from wherewhat.editing.motion import warped
+from wherewhat.editing.propagation import Propagation, paled, paling_for
+from wherewhat.editing.spots import inpainted
 
 
-class _Region(NamedTuple):
-    """Where a control acts. A decoder also stirs the rest of its picture a little."""
+class _Threshold(NamedTuple):
+    """Where a control acts. A decoder also changes the rest of its picture a little."""
 
     sigma: float
     faint: float
     clear: float
     """Shares of the peak: nothing happens below `faint`, and all of the change above `clear`."""
     highest_peak: float
-    """Where several things change, so that a strong one does not hide a mild one."""
+    """For an edit of several controls, so that a strong one does not hide a mild one."""
 
-    def of(self, difference: Tensor, side: float, several: bool) -> Tensor:
+    def of(self, difference: Tensor, several: bool) -> Tensor:
+        side = difference[0].numel() ** 0.5
         strength = blurred(difference.square().mean(0), side * self.sigma).sqrt()
         peak = strength.max().clamp(1e-6, self.highest_peak if several else None)
         return smoothstep(strength, self.faint * peak, self.clear * peak)
 
 
 # Lengths are shares of the side of the model's picture.
-_REPAINTED = _Region(1 / 32, 0.12, 0.3, 0.3)
-_TOUCHED = _Region(1 / 8, 0.36, 0.64, 0.18)
-_GAIN_SIGMA, _HUE_SIGMA = 1 / 40, 1 / 32
-_FLAT = 1e-3
-_LARGEST_GAIN = 1.5
+_REPAINTED = _Threshold(1 / 32, 0.12, 0.3, 0.3)
+_TOUCHED = _Threshold(1 / 8, 0.36, 0.64, 0.18)
+_STRONG = _Threshold(1 / 32, 0.6, 0.85, 0.3)
+# Above this mean motion, the whole subject moves, also where that hardly changes the picture.
+_LOCAL_MOTION, _WHOLE_MOTION = 0.012, 0.024
+_SOME_MOTION, _MOSTLY_MOTION = 0.4, 0.55
+_GAIN_SIGMA, _HUE_SIGMA, _BROAD_SIGMA, _POSED_SIGMA = 1 / 40, 1 / 32, 1 / 20, 1 / 8
+# A plain backdrop already keeps the change off the frame's edges.
+_FADE_ON_BACKDROP = 1 / 50
+_FLAT, _FLAT_IN_PHOTOGRAPH = 1e-3, 4e-3
+_LARGEST_GAIN, _LARGEST_CONTRAST = 1.5, 2.5
 # Shares of the way to white.
 _KNEE, _CEILING = 0.3, 0.75
-_SAME_HUE, _OTHER_HUE, _MOST_PALING = 0.03, 0.14, 0.8
 _DYED_SHARE, _HUE_SHARE = 0.5, 0.2
 
 
-class Change:
-    def __init__(
-        self, drawings: Tensor, backdrop: Tensor | None = None, several: bool = False
-    ) -> None:
-        """From K×C×H×W drawings that lead from the photograph's codes to the edited ones.
+class Maps(NamedTuple):
+    """The terms of the formula above, each with channels first. All are 0 where nothing changes."""
 
-        With the colour of a `backdrop`, nothing moves, and pixels of that colour stay.
-        """
-        self.backdrop = backdrop
-        self._old, self._new = drawings[0], drawings[-1]
-        self._side = (drawings.shape[-2] * drawings.shape[-1]) ** 0.5
-        self._region = _REPAINTED.of(self._new - self._old, self._side, several)
-        around = _TOUCHED if backdrop is None else _REPAINTED
-        self._around = around.of(self._new - self._old, self._side, several)
-        # On a plain backdrop, sparing highlights would leave ghosts, and sharpening halos.
-        self._is_scene = plain_backdrop(self._old) is None
-        self._flow = follow(drawings if backdrop is None else drawings[:1]) * self._around
+    flow: Tensor
+    kept: Tensor
+    """The share of the unedited photograph that still shows."""
+    paling: Tensor
+    extra_gain: Tensor
+    """The gain less 1."""
+    offset: Tensor
+
+    @classmethod
+    def split(cls, stacked: Tensor) -> "Maps":
+        return cls(stacked[:2], stacked[2:3], stacked[3:4], *stacked[4:].chunk(2))
+
+
+class Removal(NamedTuple):
+    """At the frame's size."""
+
+    share: Tensor
+    sources: Tensor
+
+
+class Pose(NamedTuple):
+    """A shift, zoom and turn of the whole subject."""
+
+    flow: Tensor
+    """On the canvas."""
+    backdrop: Tensor
+
+
+@dataclass
+class Change:
+    canvas: Canvas
+    old: Tensor
+    new: Tensor
+    """The decoder's pictures before and after, both in the photograph's own pose."""
+    flow: Tensor | None = None
+    """From `new` back to `old`."""
+    propagation: Propagation | None = None
+    backdrop: Tensor | None = None
+    """If given, pixels of this colour stay."""
+    removal: Removal | None = None
+    pose: Pose | None = None
+    several: bool = False
+    """Whether more than one control moves."""
+
+    def __post_init__(self) -> None:
+        canvas, difference = self.canvas, self.new - self.old
+        self._region = _REPAINTED.of(difference, self.several)
+        if self.backdrop is None:
+            around = _TOUCHED.of(difference, self.several)
+            self._window = around * canvas.frame_window()
+        else:
+            around = self._region
+            self._window = around * canvas.frame_window(_FADE_ON_BACKDROP)
+        flow = torch.zeros(2, *around.shape) if self.flow is None else self.flow
+        motion = flow.norm(dim=0).mean() / canvas.side
+        flow = flow * around.clamp_min(smoothstep(motion, _LOCAL_MOTION, _WHOLE_MOTION))
+        if any(canvas.margins):
+            self._flow = _extended(canvas, flow)
+        else:
+            self._flow = flow = flow * canvas.frame_window()
+        self._moved = warped(self.old, flow) if flow.any() else self.old
+        self._before = warped(canvas.image, self._flow) if flow.any() else canvas.image
+        self._content = self.new - self._moved
+        self._recoloured, self._contrast = self._before, torch.zeros_like(self._before[:1])
+        if self.propagation and difference.any():
+            self._recolour(self.propagation, flow)
+
+    def _recolour(self, propagation: Propagation, flow: Tensor) -> None:
+        middle = middle_weights(*flow.shape[1:])
+        left, whole = ((x.square() * middle).sum() for x in (self._content, self.new - self.old))
+        # Where motion is most of the change, the rest is mostly the decoder's error.
+        is_motion = smoothstep(1 - left / whole, _SOME_MOTION, _MOSTLY_MOTION)
+        broad = blurred(self._content, self.canvas.side * _BROAD_SIGMA)
+        self._content = self._content - is_motion * broad
+        if is_motion == 1:
+            return
+        highest_peak = _TOUCHED.highest_peak if self.several else None
+        found = propagation(warped(self._content, -flow), highest_peak)
+        moved = warped(torch.cat([found.extra_contrast, found.change]), self._flow) * (1 - is_motion)
+        self._contrast = moved[:1]
+        self._recoloured = _rolled_off(self._before, self._before + moved[1:])
+        # Where the decoder's change is strong, none of it may be lost between the two parts.
+        taken = torch.lerp(torch.ones(()), found.share, _STRONG.of(self._content, self.several))
+        self._content = self._content - warped(found.explained, flow) * taken * (1 - is_motion)
 
     @property
     def dyes_subject(self) -> bool:
         """Whether it gives a subject on a plain backdrop another hue, such as a white shoe red."""
-        if self.backdrop is None or len(self._new) != 3:
+        if self.backdrop is None or len(self.new) != 3:
             return False
-        gap = self._new - self._old
+        gap = self.new - self.old
         hue, whole = (gap - gap.mean(0)).square().sum(), gap.square().sum()
         # Of the subject, since a smile too changes the hue of the lips.
-        subject = subject_share(self._old, self.backdrop)
+        subject = subject_share(self.old, self.backdrop)
         is_broad = (self._region * subject).sum() > _DYED_SHARE * subject.sum()
         return bool(is_broad and hue > _HUE_SHARE * whole)
 
-    def maps(self, convert: Callable[[Tensor], Tensor]) -> Tensor:
-        """The flow, the paling, the gain less 1, and the offset. All are 0 where nothing changes.
+    def maps(self, convert: Callable[[Tensor], Tensor]) -> Maps:
+        """On the canvas. `convert` brings an sRGB image into the photograph's colour space."""
+        canvas, before = self.canvas, convert(self._before.clamp(0, 1))
+        paling, extra_gain, offset = map(canvas.padded, self._content_maps(convert))
+        gain = 1 + extra_gain
+        if self._recoloured is not self._before:
+            added = convert(self._recoloured.clamp(0, 1)) - before
+            slope = _guided_slope(before, added, self._contrast) * gain
+            gain, offset = gain + slope, offset + added - slope * paled(before, paling)
+        if self.removal:
+            share, sources = (warped(canvas.padded(each), self._flow) for each in self.removal)
+            share = share.clamp(0, 1)
+            known = sources.clamp(0, 1) * (share < 0.05)
+            fill = inpainted(gain * paled(before, paling) + offset, known)
+            gain, offset = gain * (1 - share), torch.lerp(offset, fill, share)
+        maps = Maps(self._flow, torch.zeros_like(paling), paling, gain - 1, offset)
+        return self._posed(maps, self.pose, convert) if self.pose else maps
 
-        `convert` brings a drawing into the photograph's own channels and colour space.
-        """
-        old, new = convert(self._old), convert(self._new)
-        old, new = warped(old, self._flow), torch.lerp(old, new, self._region)
-        new = _rolled_off(old, new) if self._is_scene else new
-        paling = self._paling(old, new)
+    def _content_maps(self, convert: Callable[[Tensor], Tensor]) -> list[Tensor]:
+        """At the frame's size: the paling, the gain less 1, and the offset."""
+        side, new = self.canvas.side, self._moved + self._content * self._region
+        old, new = convert(self._moved.clamp(0, 1)), convert(new.clamp(0, 1))
+        # On a plain backdrop, sparing highlights would leave ghosts, and sharpening halos.
+        is_scene = self.backdrop is None and plain_backdrop(self.old) is None
+        new = _rolled_off(old, new) if is_scene else new
+        paling = paling_for(new - old, side * _HUE_SIGMA)
         old = paled(old, paling)
-        gain, explained = _local_fit(old, new, max(self._side * _GAIN_SIGMA, 0.8))
+        gain, explained = _local_fit(old, new, max(side * _GAIN_SIGMA, 0.8))
         if self.backdrop is None:
             gain = gain * explained
-        if self._is_scene:  # New content gets no detail from the photograph.
+        if is_scene:  # New content gets no detail from the photograph.
             new = new + (1 - explained) * (new - blurred(new, 1))
-        return torch.cat(
-            [self._flow, torch.cat([paling, gain - 1, new - gain * old]) * self._around]
+        return [term * self._window for term in (paling, gain - 1, new - gain * old)]
+
+    def _posed(self, maps: Maps, pose: Pose, convert: Callable[[Tensor], Tensor]) -> Maps:
+        """The subject moves as a whole, and fades into its surroundings, which stay."""
+        canvas = self.canvas
+        subject = subject_share(torch.stack([self.old, self.new]).mean(0), pose.backdrop)
+        near = blurred(canvas.padded(subject[None]), canvas.side * _POSED_SIGMA)
+        near = smoothstep(near / near.max().clamp_min(1e-6), 0.01, 0.12)
+        moved = Maps.split(warped(torch.cat(maps), pose.flow))
+        shown, arrived = warped(torch.cat([canvas.is_shown, near]), pose.flow, padding="zeros")
+        shown = shown.clamp(0, 1)
+        return Maps(
+            pose.flow + moved.flow,
+            1 - torch.maximum(near, arrived.clamp(0, 1)) * canvas.reach,
+            moved.paling,
+            (moved.extra_gain + 1) * shown - 1,
+            torch.lerp(convert(pose.backdrop), moved.offset, shown),
         )
 
-    def _paling(self, old: Tensor, new: Tensor) -> Tensor:
-        """1×H×W. The part of the old colour that the model missed would tint the new one."""
-        if len(old) != 3:
-            return torch.zeros_like(old[:1])
-        gap = new - old
-        hue_gap = blurred((gap - luma(gap)).square().mean(0, True), self._side * _HUE_SIGMA)
-        return _MOST_PALING * smoothstep(hue_gap.sqrt(), _SAME_HUE, _OTHER_HUE)
 
-
-def paled(colours: Tensor, paling: Tensor) -> Tensor:
-    return torch.lerp(colours, luma(colours), paling) if len(colours) == 3 else colours
+def _extended(canvas: Canvas, flow: Tensor) -> Tensor:
+    """The flow beyond the frame: that of its edge, smoothed and dying away."""
+    outside = canvas.padded(flow, "replicate")
+    inside = canvas.padded(torch.ones_like(flow[:1]))
+    nearness = (2 * blurred(inside, canvas.side / 5)).clamp_max(1)
+    own = canvas.padded(canvas.frame_window()[None])
+    return torch.lerp(blurred(outside, canvas.side / 12) * nearness, outside, own) * canvas.reach
 
 
 def _rolled_off(old: Tensor, new: Tensor) -> Tensor:
@@ -114,6 +224,20 @@ def _rolled_off(old: Tensor, new: Tensor) -> Tensor:
     room = (1 - old).clamp_min(1e-3)
     beyond = ((new - old) / room - _KNEE).clamp_min(0)
     return new - room * (beyond - (_CEILING - _KNEE) * (beyond / (_CEILING - _KNEE)).tanh())
+
+
+def _guided_slope(guide: Tensor, added: Tensor, usual: Tensor) -> Tensor:
+    """The local slope of a change on the photograph, as in a guided filter (He et al. 2010).
+
+    At an edge, it lets the enlarged change end where the photograph's own pixels change. Where
+    the photograph is flat, it is `usual`.
+    """
+    mean, added_mean, square, product = blurred(
+        torch.stack([guide, added, guide * guide, guide * added]), 1
+    )
+    shared, variance = product - mean * added_mean, square - mean**2
+    slope = (shared + _FLAT_IN_PHOTOGRAPH * usual) / (variance + _FLAT_IN_PHOTOGRAPH)
+    return slope.clamp(-1, _LARGEST_CONTRAST - 1)
 
 
 def _local_fit(old: Tensor, new: Tensor, sigma: float) -> tuple[Tensor, Tensor]:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wherewhat.editing.edit import EditPlan
 from wherewhat.editing.inputs import SHEET_NAME, InputImage
+from wherewhat.editing.plan import EditPlan
 from wherewhat.errors import SettingsError
 from wherewhat.imagefiles import SUFFIXES
 

@@ -1,7 +1,11 @@
 """Small linear filters over the last two axes, as matrix products, which every device has."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
+
+_LUMA = (0.299, 0.587, 0.114)
 
 
 def blurred(images: Tensor, sigma: float) -> Tensor:
@@ -25,11 +29,10 @@ def within(images: Tensor, side: int) -> Tensor:
 
 
 def resampled(images: Tensor, height: int, width: int) -> Tensor:
-    rows, columns = (
-        cubic_weights(torch.arange(after), 0, after, before).to(images)
-        for before, after in zip(images.shape[-2:], (height, width), strict=True)
-    )
-    return rows @ images @ columns.T
+    if images.shape[-2:] == (height, width):
+        return images
+    rows, columns = _cubic(images.shape[-2], height), _cubic(images.shape[-1], width)
+    return rows.to(images) @ images @ columns.to(images).T
 
 
 def cubic_weights(pixels: Tensor, start: float, end: float, count: int) -> Tensor:
@@ -53,6 +56,23 @@ def smoothstep(values: Tensor, low: float | Tensor, high: float | Tensor) -> Ten
     return share.square() * (3 - 2 * share)
 
 
+def luma(image: Tensor) -> Tensor:
+    """1×H×W, from grey or RGB."""
+    return image if len(image) == 1 else torch.tensordot(torch.tensor([_LUMA]), image, 1)
+
+
+def pixel_centres(height: int, width: int) -> Tensor:
+    """2×H×W: across and down, from the top left corner."""
+    x, y = torch.meshgrid(torch.arange(width) + 0.5, torch.arange(height) + 0.5, indexing="xy")
+    return torch.stack([x, y])
+
+
+@lru_cache(maxsize=32)
+def _cubic(before: int, after: int) -> Tensor:
+    return cubic_weights(torch.arange(after), 0, after, before)
+
+
+@lru_cache(maxsize=64)
 def _gaussian(length: int, sigma: float) -> Tensor:
     gap = (torch.arange(length)[:, None] - torch.arange(length)).abs() / sigma
     # Cut off, so that what lies far away adds exactly nothing.

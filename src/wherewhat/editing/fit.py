@@ -1,8 +1,9 @@
 """How well a model suits a picture, from 0 to 1.
 
-The pixel error would favour whatever is flat, and many codes can draw the blur of almost anything.
-So the fit is the agreement between the fine detail of the picture and of its drawing. It is lowered
-where the picture's edges, colours or codes are unlike those of the model's own samples.
+The pixel error would favour whatever is flat, and many codes can reproduce the blur of almost
+anything. So the fit is the agreement between the fine detail of the picture and of its
+reconstruction. It is lowered where the edges, colours or codes are unlike those of the samples.
+A model with a backbone takes the geometric mean of that and of how typical the features are.
 """
 
 import logging
@@ -14,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.editing.filters import blurred, slopes, within
-from wherewhat.editing.passes import batch_size_of, drawings, encoded
+from wherewhat.editing.passes import batch_size_of, decoded, encoded
 from wherewhat.metrics.batches import random_codes
 from wherewhat.protocols import CodeModel
 
@@ -28,8 +29,9 @@ _SAMPLES = 64
 _UNUSUAL_SHARE = 0.1
 # Squared slopes and contrasts below this are noise.
 _FLAT = 2e-4
-_ODDNESS_WEIGHTS = torch.tensor([1, 0.33, 0.33])
-_PROMISE_WEIGHTS = torch.tensor([0.25, 0.33, 0.33])
+_PENALTY_WEIGHTS = torch.tensor([1, 0.33, 0.33])
+_SEARCH_WEIGHTS = torch.tensor([0.25, 0.33, 0.33])
+_TYPICAL = 0.6
 _MOST_NAMED = 3
 
 
@@ -39,44 +41,44 @@ class Fitter:
     def __init__(self, model: CodeModel) -> None:
         self._model = model
 
-    def fit(self, pictures: Tensor, codes: Tensor, drawn: Tensor) -> Tensor:
-        oddness = (self._usual_signs - self._signs(pictures, codes)).clamp_min(0) @ _ODDNESS_WEIGHTS
-        return _agreement(pictures, drawn).clamp_min(0) * (1 - oddness).clamp_min(0)
+    def fit(self, pictures: Tensor, codes: Tensor, reconstructions: Tensor) -> Tensor:
+        shortfalls = (self._usual_signs - self._signs(pictures, codes)).clamp_min(0)
+        outlier_penalty = (shortfalls @ _PENALTY_WEIGHTS).clamp_max(1)
+        fit = _agreement(pictures, reconstructions).clamp_min(0) * (1 - outlier_penalty)
+        if aids := self._model.aids:
+            return (fit * (aids.typicality(pictures) / _TYPICAL).clamp(0, 1)).sqrt()
+        return fit
 
-    def encoder_fit(self, pictures: Tensor) -> Tensor:
+    def search_score(self, pictures: Tensor) -> Tensor:
+        """Higher for a better framed subject. Unlike the fit, it goes on rising among usual ones."""
+        if aids := self._model.aids:
+            return aids.typicality(pictures) / _TYPICAL
         codes = encoded(self._model, pictures)
-        return self.fit(pictures, codes, drawings(self._model, codes))
+        agreement = _agreement(pictures, decoded(self._model, codes))
+        return agreement + self._signs(pictures, codes) @ _SEARCH_WEIGHTS
 
-    def promise(self, pictures: Tensor) -> Tensor:
-        """Like `encoder_fit`, but it goes on rising among usual pictures, as a search needs."""
-        codes = encoded(self._model, pictures)
-        agreement = _agreement(pictures, drawings(self._model, codes))
-        return agreement + self._signs(pictures, codes) @ _PROMISE_WEIGHTS
-
-    @property
-    def template(self) -> Tensor:
-        """4×h×w: where the samples have their edges."""
-        return self._samples[0].mean(0)
+    @cached_property
+    def samples(self) -> Tensor:
+        """Small pictures that the model generates."""
+        batches = random_codes(self._model, _SAMPLES, 0).split(batch_size_of(self._model))
+        return torch.cat([within(decoded(self._model, codes), _LAYOUT_SIDE) for codes in batches])
 
     def _signs(self, pictures: Tensor, codes: Tensor) -> Tensor:
         """N×3, higher if usual: the likeness of edges and of colours, and the codes' smallness."""
-        pairs = zip(_layouts(within(pictures, _LAYOUT_SIDE)), self._samples, strict=True)
+        pairs = zip(_layouts(within(pictures, _LAYOUT_SIDE)), self._sample_layouts, strict=True)
         likeness = [_cosine(own, samples.mean(0, True)) for own, samples in pairs]
         return torch.stack([*likeness, -codes.square().mean(1).sqrt()], dim=1)
 
     @cached_property
     def _usual_signs(self) -> Tensor:
         """A likeness asks nothing where the samples themselves have no usual layout."""
-        likeness = torch.stack([_cosine(each, each.sum(0) - each) for each in self._samples])
+        likeness = torch.stack([_cosine(each, each.sum(0) - each) for each in self._sample_layouts])
         size = random_codes(self._model, _SAMPLES, 0).square().mean(1).sqrt()
         return torch.cat([likeness, -size[None]]).quantile(_UNUSUAL_SHARE, dim=1)
 
     @cached_property
-    def _samples(self) -> tuple[Tensor, Tensor]:
-        batches = random_codes(self._model, _SAMPLES, 0).split(batch_size_of(self._model))
-        return _layouts(
-            torch.cat([within(drawings(self._model, c), _LAYOUT_SIDE) for c in batches])
-        )
+    def _sample_layouts(self) -> tuple[Tensor, Tensor]:
+        return _layouts(self.samples)
 
 
 def edge_features(images: Tensor) -> Tensor:
@@ -93,9 +95,9 @@ def _layouts(images: Tensor) -> tuple[Tensor, Tensor]:
     return edges - edges.mean((2, 3), True), images - images.mean(1, True)
 
 
-def _agreement(pictures: Tensor, drawn: Tensor) -> Tensor:
+def _agreement(pictures: Tensor, reconstructions: Tensor) -> Tensor:
     """2ab / (a² + b²) for a band of the two grey pictures, in units of the contrast nearby."""
-    greys = [within(images, _DETAIL_SIDE).mean(1) for images in (pictures, drawn)]
+    greys = [within(images, _DETAIL_SIDE).mean(1) for images in (pictures, reconstructions)]
     a, b = (blurred(grey, 1) - blurred(grey, 2) for grey in greys)
     energy = (a.square() + b.square()) / 2
     weights = middle_weights(*a.shape[1:]).square() / (blurred(energy, 4) + _FLAT)

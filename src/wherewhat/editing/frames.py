@@ -1,9 +1,12 @@
 """Where in a photograph the model's picture lies."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+import torch
 from PIL import Image
 from torch import Tensor
 
@@ -19,25 +22,86 @@ from wherewhat.data.fitting import (
     padded_box,
     with_channels,
 )
+from wherewhat.editing.filters import pixel_centres
+from wherewhat.editing.motion import sampled
 from wherewhat.errors import DataError, SettingsError
 
 Edges = tuple[float, float, float, float]
-# A box, WHOLE for the picture as training would cut it, or None to look for the subject.
-GivenBox = Box | str | None
-
 WHOLE = "whole"
+
+
+class Placement(NamedTuple):
+    box: Box
+    tilt: float = 0
+    """Degrees by which the box is turned clockwise about its middle."""
+
+    def __str__(self) -> str:
+        return ",".join(f"{n:.10g}" for n in (*self.box, *[self.tilt] * bool(self.tilt)))
+
+
+# A box, WHOLE for the picture as training would cut it, or None to look for the subject.
+GivenBox = Placement | str | None
 
 
 @dataclass(frozen=True)
 class Frame:
     box: Box
-    """The part of the photograph that may change."""
+    """The part of the photograph that holds the subject."""
     edges: Edges
     """Of the model's picture. With padding, they lie beyond the photograph's."""
     seen: Tensor
     """C×H×W: what the model sees."""
     size: Size
     """Of the photograph."""
+    tilt: float = 0
+    codes: Tensor | None = None
+    fit: float = 0
+    """The encoder's codes and their fit, if they were read on the way."""
+
+    @property
+    def scale(self) -> Tensor:
+        """2×1×1: the photograph's pixels in one of the model's, across and down."""
+        left, top, right, bottom = self.edges
+        return torch.tensor([right - left, bottom - top])[:, None, None] / (2 * self._middle)
+
+    def to_photograph(self, points: Tensor) -> Tensor:
+        """From 2×h×w points in the model's picture."""
+        offsets = torch.tensordot(rotation(self.tilt), (points - self._middle) * self.scale, 1)
+        return self._centre + offsets
+
+    def from_photograph(self, points: Tensor) -> Tensor:
+        offsets = torch.tensordot(rotation(-self.tilt), points - self._centre, 1)
+        return self._middle + offsets / self.scale
+
+    @property
+    def _middle(self) -> Tensor:
+        return torch.tensor(self.seen.shape[:0:-1])[:, None, None] / 2
+
+    @property
+    def _centre(self) -> Tensor:
+        return torch.tensor(self.edges).view(2, 2, 1, 1).sum(0) / 2
+
+
+def rotation(degrees: float) -> Tensor:
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return torch.tensor([[cos, -sin], [sin, cos]])
+
+
+def view(picture: Image.Image, points: Tensor, channels: int) -> Tensor:
+    """C×h×w: the picture at an even grid of 2×h×w points. Beyond it, its border is repeated."""
+    steps = (points[:, 0, -1] - points[:, 0, 0], points[:, -1, 0] - points[:, 0, 0])
+    spacing = max(sum(map(torch.norm, steps)) / max(sum(points.shape[1:]) - 2, 1), 1)
+    limit = torch.tensor(picture.size)
+    first = (points.amin((1, 2)) - spacing).floor().clamp_min(0).minimum(limit - 1)
+    last = (points.amax((1, 2)) + spacing).ceil().minimum(limit).maximum(first + 1)
+    size = ((last - first) / spacing).ceil()
+    columns, rows = size.int().tolist()
+    part = picture.resize(
+        (columns, rows), box=rounded([*first.tolist(), *last.tolist()]), reducing_gap=3
+    )
+    pixels = np.atleast_3d(np.asarray(part.convert("L" if channels == 1 else "RGB")))
+    points = (points - first[:, None, None]) * (size / (last - first))[:, None, None]
+    return sampled(to_images(pixels[None])[0], points).clamp(0, 1)
 
 
 def frame_of(picture: Image.Image, to: Preprocessing, part: Box | None = None) -> Frame:
@@ -52,14 +116,21 @@ def frame_of(picture: Image.Image, to: Preprocessing, part: Box | None = None) -
     return Frame(box, _padded_edges(box, to.size) if to.fit == "pad" else box, seen, size)
 
 
-def exact_frame(picture: Image.Image, to: Preprocessing, box: Box) -> Frame:
-    return frame_of(picture, to.model_copy(update={"fit": "stretch", "recipe": "none"}), box)
+def exact_frame(picture: Image.Image, to: Preprocessing, box: Box, tilt: float = 0) -> Frame:
+    """The box itself as the model's picture."""
+    if not tilt:
+        return frame_of(picture, to.model_copy(update={"fit": "stretch", "recipe": "none"}), box)
+    frame = Frame(box, box, torch.empty(to.channels, *to.size[::-1]), picture.size, tilt)
+    points = frame.to_photograph(pixel_centres(*to.size[::-1]))
+    return replace(frame, seen=view(picture, points, to.channels))
 
 
-def frames_in(picture: Image.Image, to: Preprocessing, box: Box) -> list[Frame]:
+def frames_in(picture: Image.Image, to: Preprocessing, box: Box, tilt: float) -> list[Frame]:
     """Two ways to see a box of another shape: as a training picture, and widened to hold it all."""
     width, height = picture.size
-    left, top, right, bottom = _padded_edges(box, to.size)
+    left, top, right, bottom = wider = _padded_edges(box, to.size)
+    if tilt:
+        return [exact_frame(picture, to, rounded(wider), tilt)]
     around = (max(left, 0), max(top, 0), min(right, width), min(bottom, height))
     padding = to.model_copy(update={"fit": "pad", "recipe": "none"})
     wide = frame_of(picture, padding, rounded(around))
@@ -71,15 +142,17 @@ def parse_box(box: str | Sequence[float] | None) -> GivenBox:
         return box
     try:
         edges = np.array(box.split(",") if isinstance(box, str) else box, dtype=float)
-        left, top, right, bottom = rounded(edges.tolist())
-    except (TypeError, ValueError, OverflowError):
-        left = top = right = bottom = 0
-    if not (right - left > 1 and bottom - top > 1):
+        left, top, right, bottom = rounded(edges[:4].tolist())
+        [tilt] = edges[4:].tolist() or [0]
+    except (TypeError, ValueError, OverflowError, IndexError):
+        left = top = right = bottom = tilt = 0
+    if not (right - left > 1 and bottom - top > 1 and abs(tilt) <= 360):
         raise SettingsError(
             f"The box {box!r} is not LEFT,TOP,RIGHT,BOTTOM. "
-            "Give its edges in pixels from the top left corner, such as 40,20,168,148."
+            "Give its edges in pixels from the top left corner, such as 40,20,168,148. "
+            "A fifth number tilts it clockwise, in degrees."
         )
-    return left, top, right, bottom
+    return Placement((left, top, right, bottom), tilt)
 
 
 def box_inside(box: Box, size: Size, label: str) -> Box:
@@ -88,14 +161,10 @@ def box_inside(box: Box, size: Size, label: str) -> Box:
     right, bottom = min(box[2], size[0]), min(box[3], size[1])
     if 2 * max(right - left, 0) * max(bottom - top, 0) < (box[2] - box[0]) * (box[3] - box[1]):
         raise DataError(
-            f"Most of the box {box_text(box)} lies outside {label}, which has {size[0]}×{size[1]} "
+            f"Most of the box {Placement(box)} lies outside {label}, which has {size[0]}×{size[1]} "
             "pixels. Give its left, top, right and bottom edges, not a width and a height."
         )
     return left, top, right, bottom
-
-
-def box_text(box: Box) -> str:
-    return ",".join(map(str, box))
 
 
 def rounded(edges: Sequence[float]) -> Box:

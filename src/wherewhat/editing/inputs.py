@@ -51,7 +51,7 @@ class InputImage:
     folder: Path | None = None
     """The folder that was given, if the file was found in one."""
     codes: Tensor | None = None
-    """Known for a seed, whose picture the model drew itself."""
+    """Known for a seed, whose picture the model generated."""
     page: Raster | None = None
     """If this stands for one page of a stack."""
     mode: int | None = None
@@ -169,7 +169,7 @@ def listed(images: Any) -> list[Any]:
 
 
 def printable(text: str) -> str:
-    """A file's name may hold bytes that are not text, which no font can draw."""
+    """A file's name may hold bytes that are not text, which no font can show."""
     return re.sub("[\ud800-\udfff]", "_", text)
 
 

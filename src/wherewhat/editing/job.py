@@ -15,16 +15,16 @@ from torch import Tensor
 from wherewhat.data.fitting import Box
 from wherewhat.data.sources import source_files
 from wherewhat.editing.destinations import Destinations
-from wherewhat.editing.edit import EditPlan
 from wherewhat.editing.fit import warn_of_poor_fits
-from wherewhat.editing.frames import WHOLE, box_text
+from wherewhat.editing.frames import WHOLE
 from wherewhat.editing.inputs import InputImage, shared_mode
 from wherewhat.editing.journal import Journal, ledger_of
-from wherewhat.editing.passes import drawings
+from wherewhat.editing.passes import decoded
 from wherewhat.editing.photo import Photo, PhotoEditor
+from wherewhat.editing.plan import EditPlan
 from wherewhat.editing.samples import as_raster
 from wherewhat.errors import DataError
-from wherewhat.files import Ledger, check_outputs, remove_abandoned, write_atomic
+from wherewhat.files import Ledger, check_outputs, remove_abandoned, short_hash, write_atomic
 from wherewhat.imagefiles import SUFFIXES, Metadata, Raster, file_bytes
 from wherewhat.metrics.batches import batch_for
 from wherewhat.progress import progress_bar
@@ -107,7 +107,8 @@ class Job:
         probe = torch.linspace(-1, 1, model.latent_dim)
         results = plan.results(model, probe, [photo.codes for photo in self.sources])
         how = (model.fingerprint or "", plan.keep_detail, plan.box, plan.titles)
-        files = (self.places.keeps_formats, self.keep_location, self.editor.to.use_channels)
+        mask = plan.mask and (plan.mask.size, short_hash(plan.mask.tobytes()))
+        files = (mask, self.places.keeps_formats, self.keep_location, self.editor.to.use_channels)
         return str([how, self.editor.search, files, results.round(decimals=2).tolist()])
 
     def write(self, path: Path, content: bytes, shown: Iterable[InputImage]) -> None:
@@ -178,6 +179,8 @@ class Job:
         except DataError as error:
             self._skip(photo.given, error)
             return None
+        finally:
+            photo.release()
         self._announce(photo)
         if journal:
             journal.add(photo.given, paths, contents, photo.fit, photo.box)
@@ -193,13 +196,13 @@ class Job:
         self, photo: Photo, codes: Tensor, paths: list[Path]
     ) -> tuple[Tensor, list[bytes]]:
         """The pictures at the model's size, and the content of each file."""
-        given, to = photo.given, self.editor.to
-        keeps_detail = self.plan.keep_detail and given.codes is None
+        given, to, mask = photo.given, self.editor.to, self.plan.mask
+        keeps_detail = self.plan.keep_detail and (given.codes is None or mask is not None)
         changes = [photo.change(row) for row in codes] if keeps_detail else []
         if keeps_detail:
-            images = torch.stack([photo.as_seen(change) for change in changes])
+            images = torch.stack([photo.as_seen(change, mask) for change in changes])
         else:
-            images = drawings(self.editor.model, codes)
+            images = decoded(self.editor.model, codes)
         if not paths:
             return images, []
         if not (given.is_file and (keeps_detail or self.places.keeps_formats or given.is_stack())):
@@ -213,9 +216,9 @@ class Job:
         for each, page in zip(photo.pages(original), original.pages, strict=True):
             if keeps_detail:
                 own = changes if each is photo else map(each.change, self._new_codes(each))
-                by_page.append([each.edited(page, change) for change in own])
+                by_page.append([each.edited(page, change, mask) for change in own])
             else:
-                by_page.append(_in_bytes(drawings(self.editor.model, self._new_codes(each))))
+                by_page.append(_in_bytes(decoded(self.editor.model, self._new_codes(each))))
         contents = []
         for pages, path in zip(zip(*by_page, strict=True), paths, strict=True):
             kind = original.metadata.format if self.places.keeps_formats else _kind(path)
@@ -229,11 +232,11 @@ class Job:
     def _announce(self, photo: Photo) -> None:
         """Say which box was chosen, unless that is the whole picture or there are many."""
         few = len(self.plan.targets) <= _MOST_ANNOUNCED
-        if few and self.plan.box is None and photo.box != (0, 0, *photo.size):
+        if few and self.plan.box is None and photo.placement != ((0, 0, *photo.size), 0):
             logger.info(
                 "%s: the subject is at --box %s (fit %.2f).",
                 photo.given.label,
-                box_text(photo.box),
+                photo.placement,
                 photo.fit,
             )
 

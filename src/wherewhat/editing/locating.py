@@ -1,88 +1,214 @@
-"""Finding the place and scale at which a model fits a photograph best.
+"""Finding the place, scale and tilt at which a model fits a photograph best.
 
-Drawing every box would take minutes. So the mean edges of the model's own samples are slid over
-the photograph at each scale, the model draws the best matches, and the best of those are nudged.
+Encoding every box would take minutes. So the mean edges of the model's own samples are slid over
+the photograph as a template, and a backbone, if there is one, looks at it once as a whole. The
+model scores the few boxes that these propose, and the winner is refined.
 """
 
-import itertools
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from PIL import Image
+from scipy import fft, ndimage
 from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.data import Preprocessing
 from wherewhat.data.dataset import to_images
-from wherewhat.data.fitting import Box
-from wherewhat.editing.fit import Fitter, edge_features, middle_weights
-from wherewhat.editing.frames import rounded
+from wherewhat.editing.backdrop import cuts_subject, plain_backdrop
+from wherewhat.editing.filters import pixel_centres, resampled
+from wherewhat.editing.fit import POOR_FIT, Fitter, edge_features, middle_weights
+from wherewhat.editing.frames import (
+    WHOLE,
+    Frame,
+    GivenBox,
+    Placement,
+    box_inside,
+    exact_frame,
+    frame_of,
+    frames_in,
+    rotation,
+    rounded,
+    view,
+)
+from wherewhat.editing.inputs import InputImage
+from wherewhat.editing.motion import sampled
+from wherewhat.editing.passes import decoded, encoded
+from wherewhat.protocols import CodeModel
 
-_SCALE_STEP = 1.12
+GOOD_FIT = 0.62
+"""A picture that fits this well, as it is framed, is not searched."""
+
+_LEAST_GAIN = 0.06
+# A box below this share of the usual one's area may be a mere part of the subject.
+_FRAGMENT = 0.4
+_SCALE_STEP, _TILTS = 1.12, (0, -20, 20, -40, 40)
 # The smallest box: a share of the largest that the photograph holds, and a width in pixels.
 _SMALLEST_SHARE, _FEWEST_PIXELS = 1 / 8, 48
 _MOST_PIXELS = 2**20
-_DRAWN, _NUDGED = 56, 3
-_NUDGES = (0.04, 0.025, 0.015)
-# There are more small boxes than large ones, so more of them fit by chance.
-_SIZE_WEIGHT = 0.12
-_SAME_PLACE = 0.75
+# Boxes that the model scores: with a backbone, which is slow, and without.
+_FEW_CANDIDATES, _MANY_CANDIDATES = 9, 56
+_TOKENS_ACROSS, _SUBJECT_CENTRALITY = 20, 0.35
+# In box widths across and down, in the logarithm of the width, and in degrees.
+_STEPS, _ROUNDS = torch.tensor([0.06, 0.06, 0.1, 10.0]), (1.4, 0.8)
+_LEAST_TILT = 8
+# There are more small boxes than large ones, and more tilted than upright, so more fit by chance.
+_SIZE_WEIGHT, _TILT_WEIGHT, _TILTED_TEMPLATE = 0.12, 0.001, 0.003
+_SAME_PLACE = 0.7
 
 
 class Locator:
-    """Boxes are rows of left, top, right and bottom, with the model's proportions."""
+    """A candidate is a row: its centre across and down, the logarithm of its width, its tilt."""
 
-    def __init__(self, fitter: Fitter, to: Preprocessing) -> None:
-        self._fitter, self._to = fitter, to
-        self._template = fitter.template * middle_weights(*fitter.template.shape[1:])
+    def __init__(self, model: CodeModel, fitter: Fitter, to: Preprocessing) -> None:
+        self._model, self._fitter, self._to = model, fitter, to
+        self._shape = torch.tensor([1, to.size[1] / to.size[0]])
+        # A model with a pose of its own takes its subject at any angle that it knows.
+        self._tilts = (0,) if model.aids and model.aids.pose_controls else _TILTS
 
-    def search(self, picture: Image.Image) -> Box:
+    def frame(self, given: InputImage, box: GivenBox) -> Frame:
+        """Where the subject is: in the box, as in training, or where it fits clearly better."""
+        to, can_encode = self._to, self._model.can_encode
+        if not given.is_file:
+            whole = (0, 0, *to.size)
+            return Frame(whole, whole, given.image(to).cpu(), to.size)
+        picture = given.picture(to)
+        if isinstance(box, Placement):
+            inside = box_inside(box.box, picture.size, given.label)
+            frames = frames_in(picture, to, box.box if box.tilt else inside, box.tilt)
+            return max(map(self._read, frames), key=lambda f: f.fit) if can_encode else frames[0]
+        usual = frame_of(picture, to)
+        if box == WHOLE or not can_encode or max(picture.size) <= max(to.size):
+            return usual
+        if (usual := self._read(usual)).fit >= GOOD_FIT:
+            return usual
+        found = self._read(exact_frame(picture, to, *self._search(picture)))
+        # A strap or a sole can look like a whole shoe.
+        colour = plain_backdrop(usual.seen)
+        if colour is not None and self._has_backdrop and cuts_subject(picture, found.box, colour):
+            return usual
+        if usual.fit >= POOR_FIT and _area(found) < _FRAGMENT * _area(usual):
+            return usual
+        return found if found.fit > max(usual.fit + _LEAST_GAIN, POOR_FIT) else usual
+
+    def _read(self, frame: Frame) -> Frame:
+        codes = encoded(self._model, frame.seen[None])
+        fit = self._fitter.fit(frame.seen[None], codes, decoded(self._model, codes))
+        return replace(frame, codes=codes[0], fit=float(fit[0]))
+
+    @cached_property
+    def _has_backdrop(self) -> bool:
+        typical = decoded(self._model, torch.zeros(1, self._model.latent_dim))[0]
+        return plain_backdrop(typical) is not None
+
+    def _search(self, picture: Image.Image) -> Placement:
         factor = max(int((picture.width * picture.height / _MOST_PIXELS) ** 0.5), 1)
         width, height = (max(side // factor, 1) * factor for side in picture.size)
         small = picture.reduce(
             factor, (0, 0, min(width, picture.width), min(height, picture.height))
         )
-        small = small.convert("L" if self._to.channels == 1 else "RGB")
-        boxes = self._matches(small)
-        boxes = boxes[self._fits(small, boxes).argsort(descending=True)[:_NUDGED]]
-        for step in _NUDGES:
-            tried = _nudged(boxes, step, small.size)
-            fits, best = self._fits(small, tried.flatten(0, 1)).view(len(boxes), -1).max(1)
-            boxes = tried[torch.arange(len(boxes)), best]
-        return rounded((boxes[fits.argmax()] * factor).tolist())
+        candidates = torch.cat([self._matches(small), self._seen_by_backbone(small)])
+        best = candidates[self._scores(small, candidates).argmax()]
+        for share in _ROUNDS:
+            best = self._refined(small, best, share)
+        best[3] *= best[3].abs() >= _LEAST_TILT
+        box = self._boxes(self._inside(best[None], small.size))[0]
+        return Placement(rounded((box * factor).tolist()), round(float(best[3])))
 
     def _matches(self, picture: Image.Image) -> Tensor:
-        """The boxes whose edges are most like the template's, no two in one place."""
-        rows, columns = self._template.shape[1:]
+        """The candidates whose edges are most like a template's, no two in one place."""
+        rows, columns = self._templates.shape[2:]
         largest = min(picture.width / columns, picture.height / rows)
         smallest = min(
             max(largest * _SMALLEST_SHARE, min(_FEWEST_PIXELS, self._to.size[0]) / columns), largest
         )
         count = 1 + round(np.log(largest / smallest) / np.log(_SCALE_STEP))
-        found, grey = [], picture.convert("L")
+        found, grey, tilts = [], picture.convert("L"), torch.tensor(self._tilts)
         for scale in np.geomspace(largest, smallest, count):
             size = [round(side / scale) for side in picture.size]
             level = np.asarray(grey.resize((size[0], size[1]), Image.Resampling.BILINEAR))
-            scores = _correlation(
-                edge_features(to_images(level[None, ..., None]))[0], self._template
-            )
+            edges = edge_features(to_images(level[None, ..., None]))[0]
+            scores = _correlations(edges, self._templates)
+            scores, turns = (scores * (1 - _TILTED_TEMPLATE * tilts.abs())[:, None, None]).max(0)
             y, x = (scores == functional.max_pool2d(scores[None], 3, 1, 1)[0]).nonzero().T
-            stretch = torch.tensor(picture.size * 2) / torch.tensor(size * 2)
-            corners = torch.stack([x, y, x + columns, y + rows], 1) * stretch
-            found.append(torch.cat([corners, scores[y, x, None]], 1))
-        peaks = torch.cat(found)
-        boxes = peaks[peaks[:, 4].argsort(descending=True)[: 12 * _DRAWN], :4]
+            stretch = torch.tensor(picture.size) / torch.tensor(size)
+            centres = torch.stack([x + columns / 2, y + rows / 2]) * stretch[:, None]
+            widths = (columns * stretch[0]).log().expand(len(x))
+            found.append(torch.stack([*centres, widths, tilts[turns[y, x]], scores[y, x]], 1))
+        peaks, most = torch.cat(found), _FEW_CANDIDATES if self._model.aids else _MANY_CANDIDATES
+        waiting = peaks[peaks[:, 4].argsort(descending=True)[: 12 * most], :4]
         chosen: list[Tensor] = []
-        while len(boxes) and len(chosen) < _DRAWN:
-            chosen.append(boxes[0])
-            boxes = boxes[overlap(boxes, boxes[0]) < _SAME_PLACE]
+        while len(waiting) and len(chosen) < most:
+            chosen.append(waiting[0])
+            boxes = self._boxes(waiting)
+            waiting = waiting[overlap(boxes, boxes[0]) < _SAME_PLACE]
         return torch.stack(chosen)
 
-    def _fits(self, picture: Image.Image, boxes: Tensor) -> Tensor:
-        inside = boxes.clamp_min(0).minimum(torch.tensor(picture.size * 2)).tolist()
-        parts = [picture.resize(self._to.size, Image.Resampling.BILINEAR, box) for box in inside]
-        seen = to_images(np.stack([np.atleast_3d(np.asarray(part)) for part in parts]))
-        return self._fitter.promise(seen) + _SIZE_WEIGHT * (boxes[:, 2] - boxes[:, 0]).log()
+    def _seen_by_backbone(self, picture: Image.Image) -> Tensor:
+        """Candidates around the largest area whose features are those of the subject."""
+        if not (aids := self._model.aids):
+            return torch.empty(0, 4)
+        scale = _TOKENS_ACROSS / (picture.width * picture.height) ** 0.5
+        columns, rows = (max(round(side * scale), 2) for side in picture.size)
+        image = to_images(np.asarray(picture.convert("RGB"))[None])
+        maps = aids.centrality(aids.features(image, rows, columns)[0]), aids.centrality()
+        (centre, area), (usual_centre, usual_area) = map(_largest_area, maps)
+        if not (area and usual_area):
+            return torch.empty(0, 4)
+        size = torch.tensor(picture.size)
+        width = (area * size.prod() / (usual_area * self._shape.prod())).sqrt()
+        centre = centre * size - (usual_centre - 0.5) * width * self._shape
+        found = torch.tensor([[*centre, width.log(), tilt] for tilt in self._tilts])
+        return self._inside(found, picture.size)
+
+    @cached_property
+    def _templates(self) -> Tensor:
+        """Tilts×4×h×w: where the model's samples have their edges."""
+        samples = self._fitter.samples
+        middle = torch.tensor(samples.shape[:1:-1])[:, None, None] / 2
+        offsets, templates = pixel_centres(*samples.shape[2:]) - middle, []
+        weights = middle_weights(*samples.shape[2:])
+        for tilt in self._tilts:
+            points = torch.tensordot(rotation(-tilt), offsets, 1) + middle
+            edges = edge_features(sampled(samples.mean(1), points)[:, None]).mean(0)
+            template = (edges - edges.mean((1, 2), keepdim=True)) * weights
+            templates.append(template / template.norm().clamp_min(1e-6))
+        return torch.stack(templates)
+
+    def _refined(self, picture: Image.Image, candidate: Tensor, share: float) -> Tensor:
+        """Along each axis, the top of the parabola through the scores a step to either side."""
+        steps = share * _STEPS * torch.cat([candidate[2].exp().expand(2), torch.ones(2)])
+        moves = steps.diag()[: 3 + (len(self._tilts) > 1)]
+        tried = candidate + torch.cat([torch.zeros(1, 4), -moves, moves])
+        scores = self._scores(picture, self._inside(tried, picture.size))
+        low, high = (scores[1:] - scores[0]).chunk(2)
+        tops = ((high - low) / (-2 * (low + high)).clamp_min(1e-6)).clamp(-1, 1)
+        return self._inside((candidate + tops @ moves)[None], picture.size)[0]
+
+    def _scores(self, picture: Image.Image, candidates: Tensor) -> Tensor:
+        columns, rows = self._to.size
+        offsets = (
+            pixel_centres(rows, columns) - torch.tensor([[[columns]], [[rows]]]) / 2
+        ) / columns
+        views = []
+        for row in candidates:
+            points = torch.tensordot(rotation(float(row[3])), offsets * row[2].exp(), 1)
+            views.append(view(picture, points + row[:2, None, None], self._to.channels))
+        prior = _SIZE_WEIGHT * candidates[:, 2] - _TILT_WEIGHT * candidates[:, 3].abs()
+        return self._fitter.search_score(torch.stack(views)) + prior
+
+    def _inside(self, candidates: Tensor, size: tuple[int, int]) -> Tensor:
+        limit = torch.tensor(size)
+        widths = candidates[:, 2:3].exp().clamp_max((limit / self._shape).min())
+        half = widths * self._shape / 2
+        centres = candidates[:, :2].maximum(half).minimum(limit - half)
+        return torch.cat([centres, widths.log(), candidates[:, 3:]], dim=1)
+
+    def _boxes(self, candidates: Tensor) -> Tensor:
+        half = candidates[:, 2:3].exp() * self._shape / 2
+        return torch.cat([candidates[:, :2] - half, candidates[:, :2] + half], dim=1)
 
 
 def overlap(boxes: Tensor, other: Tensor) -> Tensor:
@@ -95,20 +221,25 @@ def overlap(boxes: Tensor, other: Tensor) -> Tensor:
     return shared / (area(boxes, boxes) + area(other, other) - shared)
 
 
-def _correlation(features: Tensor, template: Tensor) -> Tensor:
-    """At each place where the template lies wholly inside."""
-    size = features.shape[1:]
-    spectrum = torch.fft.rfft2(features) * torch.fft.rfft2(template, size).conj()
-    scores = torch.fft.irfft2(spectrum.sum(0), size)
-    return scores[: size[0] - template.shape[1] + 1, : size[1] - template.shape[2] + 1]
+def _largest_area(centrality: Tensor) -> tuple[Tensor, float]:
+    """The centre and the size of the subject's largest connected part, in shares of the map."""
+    fine = resampled(centrality, *(4 * side for side in centrality.shape)).numpy()
+    labels, _ = ndimage.label(fine > _SUBJECT_CENTRALITY)
+    if not labels.any():
+        return torch.zeros(2), 0
+    inside = torch.from_numpy(labels == np.bincount(labels[labels > 0]).argmax())
+    centre = pixel_centres(*fine.shape)[:, inside].mean(1) / torch.tensor(fine.shape[::-1])
+    return centre, float(inside.float().mean())
 
 
-def _nudged(boxes: Tensor, step: float, size: tuple[int, int]) -> Tensor:
-    """N×moves×4: each box, moved and scaled by a share of its size, inside the picture."""
-    moves = [move for move in itertools.product((0, -1, 1), repeat=3) if move.count(0) >= 2]
-    shifts, growth = (step * torch.tensor(moves)).split(2, dim=1)
-    first, last, limit = boxes[:, None, :2], boxes[:, None, 2:], torch.tensor(size)
-    sides = (last - first) * (1 + 1.5 * growth)
-    sides = sides * (limit / sides).amin(2, keepdim=True).clamp_max(1)
-    first = ((first + last - sides) / 2 + shifts * sides).clamp_min(0).minimum(limit - sides)
-    return torch.cat([first, first + sides], dim=2)
+def _area(frame: Frame) -> float:
+    left, top, right, bottom = frame.box
+    return (right - left) * (bottom - top)
+
+
+def _correlations(features: Tensor, templates: Tensor) -> Tensor:
+    """For each template, at each place where it lies wholly inside."""
+    size, fast = features.shape[1:], [fft.next_fast_len(n, True) for n in features.shape[1:]]
+    spectra = torch.fft.rfft2(features, fast) * torch.fft.rfft2(templates, fast).conj()
+    scores = torch.fft.irfft2(spectra.sum(1), fast)
+    return scores[:, : size[0] - templates.shape[2] + 1, : size[1] - templates.shape[3] + 1]

@@ -1,4 +1,4 @@
-"""What moves between two drawings, followed along the drawings in between.
+"""Optical flow between two decoded pictures, followed along the pictures in between.
 
 A flow is 2×H×W, across and down, in pixels. It points from a place to where its content came from.
 """
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhat.editing.filters import blurred, resampled, slopes, within
+from wherewhat.editing.filters import blurred, pixel_centres, resampled, slopes, within
 
 _SIDE = 64
 _BACKGROUND_SIGMA = 3.0
@@ -21,24 +21,37 @@ _FAINT = 1e-4
 _LONGEST_STEP = 1.5
 
 
-def follow(drawings: Tensor) -> Tensor:
-    """The flow from the last of K×C×H×W drawings back to the first."""
-    small = within(drawings, _SIDE)
+def optical_flow(images: Tensor, known: Tensor | None = None) -> Tensor:
+    """The flow from the last of K×C×H×W images back to the first.
+
+    `known` holds the flows from the last image to each earlier one, as far as the model knows
+    them. Only the motion that they leave is estimated.
+    """
+    if known is not None:
+        known = blurred(known, _SMOOTHING_SIGMA * images.shape[-1] / _SIDE)
+        rest = optical_flow(torch.stack([*map(warped, images[:-1], known), images[-1]]))
+        return rest + warped(known[0], rest)
+    small = within(images, _SIDE)
     flow = small.new_zeros(2, *small.shape[-2:])
     for step in _step_flows(small - blurred(small, _BACKGROUND_SIGMA)):
         flow = step + warped(flow, step)
-    height, width = drawings.shape[-2:]
+    height, width = images.shape[-2:]
     scale = flow.new_tensor([width / flow.shape[2], height / flow.shape[1]])
     return resampled(blurred(flow, _SMOOTHING_SIGMA), height, width) * scale[:, None, None]
 
 
-def warped(image: Tensor, flow: Tensor, origin: tuple[int, int] = (0, 0)) -> Tensor:
-    """C×h×w: the image at each place plus its flow, which starts at `origin`: column, row."""
+def warped(image: Tensor, flow: Tensor, padding: str = "border") -> Tensor:
+    """C×H×W: the image at each place plus its flow."""
+    moved = sampled(image, pixel_centres(*flow.shape[1:]) + flow, padding)
+    return torch.where(flow.any(0), moved, image)
+
+
+def sampled(image: Tensor, points: Tensor, padding: str = "border", fast: bool = False) -> Tensor:
+    """C×h×w: the image at 2×h×w points. It is bicubic, or bilinear if `fast`."""
     height, width = image.shape[-2:]
-    across = flow[0] + (torch.arange(flow.shape[2]) + origin[0] + 0.5)
-    down = flow[1] + (torch.arange(flow.shape[1]) + origin[1] + 0.5)[:, None]
-    grid = torch.stack([across * (2 / width) - 1, down * (2 / height) - 1], dim=-1)
-    return functional.grid_sample(image[None], grid[None], "bicubic", "border", False)[0]
+    grid = torch.stack([points[0] * (2 / width) - 1, points[1] * (2 / height) - 1], dim=-1)
+    mode = "bilinear" if fast else "bicubic"
+    return functional.grid_sample(image[None], grid[None], mode, padding, False)[0]
 
 
 def _step_flows(edges: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ def encoded(model: CodeModel, images: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def drawings(model: CodeModel, codes: Tensor) -> Tensor:
+def decoded(model: CodeModel, codes: Tensor) -> Tensor:
     """...×C×H×W for ...×d codes."""
     batches = codes.flatten(0, -2).split(batch_size_of(model))
     return torch.cat([model.generate(batch) for batch in batches]).unflatten(0, codes.shape[:-1])

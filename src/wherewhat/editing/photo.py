@@ -9,42 +9,29 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from wherewhat.data.fitting import Box
 from wherewhat.data.for_model import preprocessing_of
 from wherewhat.data.settings import ChannelChoice, parse_channel_choice
-from wherewhat.editing.backdrop import cuts_subject, only_recolours, plain_backdrop, subject_share
+from wherewhat.editing.canvas import Canvas
 from wherewhat.editing.change import Change
-from wherewhat.editing.fit import POOR_FIT as POOR_FIT
 from wherewhat.editing.fit import Fitter, fit_warning
-from wherewhat.editing.frames import (
-    WHOLE,
-    Edges,
-    Frame,
-    GivenBox,
-    box_inside,
-    exact_frame,
-    frame_of,
-    frames_in,
-    parse_box,
-)
+from wherewhat.editing.frames import WHOLE, Frame, Placement, parse_box, view
 from wherewhat.editing.inputs import InputImage, read_inputs
 from wherewhat.editing.locating import Locator
-from wherewhat.editing.painting import painted
-from wherewhat.editing.passes import drawings
+from wherewhat.editing.masks import mask_for
+from wherewhat.editing.passes import decoded
 from wherewhat.editing.projection import PULL, STEPS, CodeFinder, pixel_error
+from wherewhat.editing.rendering import rendered
 from wherewhat.editing.samples import Samples, as_raster, is_black_and_white
+from wherewhat.editing.subject import Subject
 from wherewhat.imagefiles import Metadata, Original, Raster, file_bytes, suffix_of
 from wherewhat.protocols import CodeModel
 
-# A picture that fits this well, as it is framed, is not searched.
-_GOOD_FIT = 0.62
-_LEAST_GAIN = 0.06
-_DRAWINGS = 7
-_TRIAL_STEP = 3.0
 _PAGES_AT_ONCE = 16
 _TINTED = 0.02
+
+Mask = Image.Image | None
 
 
 class PhotoEditor:
@@ -64,7 +51,8 @@ class PhotoEditor:
             steps = 0 if model.photographic else STEPS
         self._find = CodeFinder(model, steps, pull, distance)
         self.search = {"steps": steps, "pull": pull, "distance": distance}
-        self._fitter = Fitter(model)
+        self.fitter = Fitter(model)
+        self.frame = Locator(model, self.fitter, self.to).frame
 
     def open(self, picture: Any, box: str | Sequence[float] | None = None) -> "Photo":
         """Find the subject, unless `box` says where it is, and its codes."""
@@ -73,51 +61,23 @@ class PhotoEditor:
 
     def photos(self, inputs: Sequence[InputImage], frames: Sequence[Frame]) -> list["Photo"]:
         seen = torch.stack([frame.seen for frame in frames])
-        codes = self._find(inputs, seen)
-        drawn = drawings(self.model, codes)
-        fits, errors = (
-            self._fitter.fit(seen, codes, drawn).tolist(),
-            pixel_error(seen, drawn).tolist(),
-        )
-        rows = zip(inputs, frames, codes, drawn, fits, errors, strict=True)
+        is_read = not self.search["steps"] and all(frame.codes is not None for frame in frames)
+        known = [each.codes for each in (frames if is_read else inputs)]
+        codes = self._find(seen, known)
+        reconstructions = decoded(self.model, codes)
+        fits = [frame.fit for frame in frames]
+        if not is_read:
+            fits = self.fitter.fit(seen, codes, reconstructions).tolist()
+        errors = pixel_error(seen, reconstructions).tolist()
+        rows = zip(inputs, frames, codes, reconstructions, fits, errors, strict=True)
         return [Photo(self, *row) for row in rows]
-
-    def frame(self, given: InputImage, box: GivenBox) -> Frame:
-        """Where the subject is: in the box, as in training, or where it fits clearly better."""
-        if not given.is_file:
-            whole = (0, 0, *self.to.size)
-            return Frame(whole, whole, given.image(self.to).cpu(), self.to.size)
-        picture = given.picture(self.to)
-        if isinstance(box, tuple):
-            frames = frames_in(picture, self.to, box_inside(box, picture.size, given.label))
-            return max(frames, key=self._fit) if self.model.can_encode else frames[0]
-        usual = frame_of(picture, self.to)
-        if box == WHOLE or not self.model.can_encode or max(picture.size) <= max(self.to.size):
-            return usual
-        if (fit := self._fit(usual)) >= _GOOD_FIT:
-            return usual
-        found = exact_frame(picture, self.to, self._locator.search(picture))
-        # A strap or a sole can look like a whole shoe.
-        colour = plain_backdrop(usual.seen)
-        if colour is not None and self._has_backdrop and cuts_subject(picture, found.box, colour):
-            return usual
-        return found if self._fit(found) > max(fit + _LEAST_GAIN, POOR_FIT) else usual
-
-    @cached_property
-    def _locator(self) -> Locator:
-        return Locator(self._fitter, self.to)
-
-    @cached_property
-    def _has_backdrop(self) -> bool:
-        typical = drawings(self.model, torch.zeros(1, self.model.latent_dim))[0]
-        return plain_backdrop(typical) is not None
-
-    def _fit(self, frame: Frame) -> float:
-        return float(self._fitter.encoder_fit(frame.seen[None]))
 
 
 class Photo:
-    """`drawing` is the model's picture for `codes`; `fit` and `error` compare it with `seen`."""
+    """`fit` and `error` compare what the model sees with its reconstruction.
+
+    A mask may have any size, in the proportions of the photograph.
+    """
 
     def __init__(
         self,
@@ -125,58 +85,62 @@ class Photo:
         given: InputImage,
         frame: Frame,
         codes: Tensor,
-        drawing: Tensor,
+        reconstruction: Tensor,
         fit: float,
         error: float,
     ) -> None:
-        self._editor, self._model, self._to, self.given = editor, editor.model, editor.to, given
-        self.box, self.edges, self.seen, self.size = frame.box, frame.edges, frame.seen, frame.size
-        self.codes, self.drawing, self.fit, self.error = codes, drawing, fit, error
+        self._editor, self._to, self.given, self.frame = editor, editor.to, given, frame
+        self.box, self.seen, self.size = frame.box, frame.seen, frame.size
+        self.placement = Placement(frame.box, frame.tilt)
+        self.codes, self.reconstruction, self.fit, self.error = codes, reconstruction, fit, error
         self.warning = fit_warning(given.label, fit)
         self._previews: dict[tuple[int, Box], Raster] = {}
 
     def change(self, codes: Tensor) -> Change:
-        if torch.equal(codes := codes.to(self.codes), self.codes):
-            return Change(self.drawing[None])
-        moved = set(((codes - self.codes).abs() > 1e-6).nonzero()[:, 0].tolist())
-        controls = self._model.controls.values()
-        several = len(moved) > 1 and not any(moved <= set(each.codes) for each in controls)
-        if (backdrop := plain_backdrop(self.seen)) is not None:
-            # Judged on the typical picture, since the model may draw this one's outline badly.
-            half = normalize(codes - self.codes, dim=0) * _TRIAL_STEP / 2
-            low, high, new = drawings(self._model, torch.stack([-half, half, codes]))
-            if only_recolours(low, high) and subject_share(self.seen, backdrop).any():
-                return Change(torch.stack([self.drawing, new]), backdrop, several)
-        path = torch.lerp(self.codes, codes, torch.linspace(0, 1, _DRAWINGS)[1:, None])
-        return Change(torch.cat([self.drawing[None], drawings(self._model, path)]), several=several)
+        return self._subject.change(codes.to(self.codes))
 
-    def as_seen(self, change: Change) -> Tensor:
+    def release(self) -> None:
+        """Free what was prepared for editing, which takes tens of megabytes."""
+        vars(self).pop("_subject", None)
+
+    def as_seen(self, change: Change, mask: Mask = None) -> Tensor:
         """C×H×W: the edited subject, at the model's size."""
-        whole = (0, 0, *self._to.size)
-        values = self._painted(as_raster(self.seen), change, whole, whole).values
-        return torch.from_numpy(values).movedim(-1, 0)
+        canvas = change.canvas
+        samples = self._samples(as_raster(canvas.image), change)
+        maps, edges = torch.cat(change.maps(samples.converted)), (0, 0, *canvas.image.shape[:0:-1])
+        values = rendered(samples, maps, edges, change.backdrop).values
+        edited = canvas.cropped(torch.from_numpy(values).movedim(-1, 0))
+        if mask is None:
+            return edited
+        points = self.frame.to_photograph(canvas.cropped(canvas.points))
+        return torch.lerp(self.seen, edited, view(self._own_size(mask), points, 1))
 
-    def preview(self, codes: Tensor, longest: int = 512, part: Box | None = None) -> Image.Image:
+    def preview(
+        self, codes: Tensor, longest: int = 512, part: Box | None = None, mask: Mask = None
+    ) -> Image.Image:
         """The edited photograph, or a part of it, in sRGB, with no side over `longest`."""
         part = part or (0, 0, *self.size)
         if (small := self._previews.get((longest, part))) is None:
             small = self._previews[longest, part] = self._reduced(longest, part)
-        corner = np.tile(part[:2], 2)
-        scale = np.tile(small.size / np.subtract(part[2:], part[:2]), 2)
-        edges, box = (tuple((scale * (each - corner)).tolist()) for each in (self.edges, self.box))
-        return self._painted(small, self.change(codes), edges, box).as_picture()
+        if mask:
+            left, top, right, bottom = np.multiply(
+                part, np.tile(np.divide(mask.size, self.size), 2)
+            )
+            box = (left, top, min(right, mask.width), min(bottom, mask.height))
+            mask = mask.resize(small.size, Image.Resampling.BILINEAR, box)
+        return self._rendered(small, self.change(codes), part, mask).as_picture()
 
-    def file(self, codes: Tensor) -> tuple[bytes, str]:
+    def file(self, codes: Tensor, mask: Mask = None) -> tuple[bytes, str]:
         """The edited photograph in its own format, and that format's suffix.
 
         It has no location or serial number. Every page of a stack is shifted as the first is.
         """
         if not self.given.is_file:
-            image = as_raster(self.as_seen(self.change(codes))).at_depth(np.uint8)
+            image = as_raster(self.as_seen(self.change(codes), mask)).at_depth(np.uint8)
             return file_bytes([image], Metadata(), "PNG"), ".png"
         original, shift = self.given.original(self._to), codes.to(self.codes) - self.codes
         pages = [
-            photo.edited(page, photo.change(photo.codes + shift))
+            photo.edited(page, photo.change(photo.codes + shift), mask)
             for photo, page in zip(self.pages(original), original.pages, strict=True)
         ]
         kind = original.metadata.format
@@ -190,21 +154,42 @@ class Photo:
             some = others[start : start + _PAGES_AT_ONCE]
             frames = [self._editor.frame(given, WHOLE) for given in some]
             for at, frame in enumerate(frames):
-                if frame.size == self.size and frame.box != self.box:
-                    frames[at] = self._editor.frame(some[at], self.box)
-            yield from self._editor.photos(some, frames)
+                if frame.size == self.size and Placement(frame.box) != self.placement:
+                    frames[at] = self._editor.frame(some[at], self.placement)
+            for photo in self._editor.photos(some, frames):
+                yield photo
+                photo.release()
 
-    def edited(self, page: Raster, change: Change) -> Raster:
+    def edited(self, page: Raster, change: Change, mask: Mask = None) -> Raster:
         """At the photograph's own size and depth. `page` itself if no pixel changes."""
         shown = page.shown(self._to.use_channels)
-        result = self._painted(shown, change, self.edges, self.box)
+        result = self._rendered(shown, change, (0, 0, *self.size), mask and self._own_size(mask))
         return page if result is shown else page.with_shown(result.values, self._to.use_channels)
 
-    def _painted(self, shown: Raster, change: Change, edges: Edges, box: Edges) -> Raster:
-        stays_grey = self._is_black_and_white and not change.dyes_subject
-        samples = Samples.of(shown, self._to.background, stays_grey)
-        result = painted(samples, change, edges, box)
+    @cached_property
+    def _subject(self) -> Subject:
+        model, frame = self._editor.model, self.frame
+        canvas = Canvas(frame, frame.seen)
+        if self.given.is_file and model.photographic:
+            canvas = Canvas.around(frame, self.given.picture(self._to))
+        return Subject(model, canvas, self.codes, self.reconstruction)
+
+    def _own_size(self, mask: Image.Image) -> Image.Image:
+        return mask_for(mask, self.size, self.given.label)
+
+    def _rendered(self, shown: Raster, change: Change, part: Box, mask: Mask) -> Raster:
+        """`shown` is that part of the photograph, at any scale."""
+        samples = self._samples(shown, change)
+        maps, edges = change.canvas.upright(torch.cat(change.maps(samples.converted)))
+        scale = np.divide(shown.size, np.subtract(part[2:], part[:2]))
+        maps[:2] *= torch.tensor(scale, dtype=maps.dtype)[:, None, None]
+        left, top, right, bottom = ((np.reshape(edges, (2, 2)) - part[:2]) * scale).flat
+        result = rendered(samples, maps, (left, top, right, bottom), change.backdrop, mask)
         return shown if result is samples else replace(shown, values=result.values)
+
+    def _samples(self, shown: Raster, change: Change) -> Samples:
+        stays_grey = self._is_black_and_white and not change.dyes_subject
+        return Samples.of(shown, self._to.background, stays_grey)
 
     @cached_property
     def _is_black_and_white(self) -> bool:

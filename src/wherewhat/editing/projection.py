@@ -15,7 +15,7 @@ from wherewhat.data.for_model import preprocessing_of
 from wherewhat.editing.filters import averaged
 from wherewhat.editing.fit import Fitter, warn_of_poor_fits
 from wherewhat.editing.inputs import InputImage
-from wherewhat.editing.passes import batch_size_of, drawings, encoded
+from wherewhat.editing.passes import batch_size_of, decoded, encoded
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import Distance, preferred_distance
 from wherewhat.metrics.batches import require_count
@@ -46,13 +46,13 @@ class Projection:
     codes: Tensor
     """N×d."""
     images: Tensor
-    """N×C×H×W: what the model draws for the codes."""
+    """N×C×H×W: the reconstructions."""
     error: Tensor
-    """N: the mean squared difference between each picture and its drawing."""
+    """N: the mean squared difference between each picture and its reconstruction."""
     names: list[str]
     """N: each picture's file, seed or number."""
     fit: Tensor
-    """N: how well each drawing matches its picture, from 0 to 1."""
+    """N: how well each reconstruction matches its picture, from 0 to 1."""
     originals: Tensor
     """N×C×H×W: the pictures as the model saw them."""
 
@@ -78,11 +78,15 @@ class Projector:
     A small object that does not overlap its target gets no gradient towards it. So the search
     starts from Q(x) and from the nearest of many random pictures, and first follows a blurred
     pixel distance from each; only the best start goes on to the full objective.
+
+    Where a model has detail codes, its controls are measurements. They stay as the encoder reads
+    them, and the search refines the detail codes from that one start.
     """
 
     def __init__(self, model: CodeModel, distance: Distance, pull: float, batch_size: int) -> None:
         self._model, self._distance, self._pull = model, distance, pull
         self._batch_size = batch_size
+        self._held = model.control_count if model.control_count < model.latent_dim else 0
         self._bank = self._random_codes()
         with torch.no_grad():
             pictures = map(model.generate, self._bank.split(batch_size))
@@ -113,7 +117,8 @@ class Projector:
         starts = self._starts(targets)
         if not steps:
             return starts[:, 0]
-        repeated = targets.repeat_interleave(_STARTS, dim=0)
+        count = starts.shape[1]
+        repeated = targets.repeat_interleave(count, dim=0)
 
         def rough(images: Tensor) -> Tensor:
             blurred = _coarse(images, repeated) / self._coarse_unit
@@ -121,7 +126,7 @@ class Projector:
 
         early = round(steps * _SHARE_WITH_ALL_STARTS)
         codes, losses = self._descend(starts.flatten(0, 1), rough, early, _LEARNING_RATE)
-        winners = losses.view(-1, _STARTS).argmin(1)
+        winners = losses.view(-1, count).argmin(1)
         best = codes.view_as(starts)[torch.arange(len(starts)), winners]
         features = self._distance.features(targets)
 
@@ -135,6 +140,8 @@ class Projector:
     @torch.no_grad()
     def _starts(self, targets: Tensor) -> Tensor:
         """N×starts×d: Q's codes if there is a Q, then the nearest random pictures' codes."""
+        if self._held:
+            return self._model.encode(targets)[:, None]
         gaps = [(self._bank_thumbnails - row).square().sum(1) for row in _thumbnails(targets)]
         starts = self._bank[torch.stack(gaps).argsort(dim=1, stable=True)[:, :_STARTS]]
         if not self._model.can_encode:
@@ -164,6 +171,7 @@ class Projector:
             if step < steps:
                 optimizer.zero_grad()
                 total.backward(inputs=[codes])  # A wrapped model's weights get no gradient.
+                codes.grad[:, : self._held] = 0  # type: ignore[index]
                 optimizer.step()
                 schedule.step()
         return best, lowest
@@ -173,6 +181,7 @@ class Projector:
         with torch.no_grad():
             pixels = model.generate(torch.zeros(1, model.latent_dim))[0, 0].numel()
         count = min(max(_BANK_PIXELS // pixels, _SMALLEST_BANK), 1024)
+        count = 2 * _SCALE_PAIRS if self._held else count
         generator = torch.Generator().manual_seed(0)
         return sample_prior(model.prior, count, model.latent_dim, generator).to(model.device)
 
@@ -212,15 +221,15 @@ class CodeFinder:
         self._model, self._steps, self._pull = model, int(steps), float(pull)
         self._distance = distance or (None if steps else "pixel")
 
-    def __call__(self, inputs: Sequence[InputImage], images: Tensor) -> Tensor:
-        """N×d, where the images lie. A seed's codes are known, and need no search."""
+    def __call__(self, images: Tensor, known: Sequence[Tensor | None]) -> Tensor:
+        """N×d, where the images lie. Codes that are known, as a seed's are, need no search."""
         codes = images.new_empty(len(images), self._model.latent_dim)
         unknown = []
-        for row, given in enumerate(inputs):
-            if given.codes is None:
+        for row, given in enumerate(known):
+            if given is None:
                 unknown.append(row)
             else:
-                codes[row] = given.codes
+                codes[row] = given
         if unknown and (self._steps or not self._model.can_encode):
             codes[unknown] = self._projector(images[unknown], self._steps)
         elif unknown:
@@ -245,8 +254,10 @@ def project_inputs(model: CodeModel, inputs: Sequence[InputImage], find: CodeFin
     to = preprocessing_of(model)
     read = [given.image(to) for given in inputs]
     images = torch.stack([image.to(read[0].device) for image in read])
-    codes = find(inputs, images)
-    drawn, names = drawings(model, codes), [given.label for given in inputs]
-    fit = Fitter(model).fit(images.cpu(), codes.cpu(), drawn.cpu()).to(images.device)
+    codes = find(images, [given.codes for given in inputs])
+    reconstructions, names = decoded(model, codes), [given.label for given in inputs]
+    fit = Fitter(model).fit(images.cpu(), codes.cpu(), reconstructions.cpu()).to(images.device)
     warn_of_poor_fits(names, fit.tolist())
-    return Projection(codes, drawn, pixel_error(drawn, images), names, fit, images)
+    return Projection(
+        codes, reconstructions, pixel_error(reconstructions, images), names, fit, images
+    )

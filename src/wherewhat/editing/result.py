@@ -31,9 +31,11 @@ class Edit:
     paths: list[Path]
     """The results that were written."""
     fit: Tensor
-    """N: how well the model draws each picture, from 0 to 1."""
+    """N: how well the model reconstructs each picture, from 0 to 1."""
     boxes: list[Box]
     """N: where each subject is."""
+    tilts: list[float]
+    """N: the degrees by which each box is turned clockwise."""
     columns: list[str]
     """M titles, such as "smile=2"."""
     skipped: dict[str, str]
@@ -64,13 +66,14 @@ def gathered(job: Job, results: Iterable[Edited]) -> Edit:
     shape = (len(plan.targets), len(plan.titles))
     codes = torch.empty(*shape, job.editor.model.latent_dim)
     images = _room((*shape, to.channels, *to.size[::-1]))
-    names, errors, fits, boxes, paths = [], [], [], [], []
+    names, errors, fits, boxes, tilts, paths = [], [], [], [], [], []
     for row, edited in enumerate(results):
         codes[row], images[row] = edited.codes, edited.images
         names.append(edited.photo.given.label)
         errors.append(edited.photo.error)
         fits.append(edited.photo.fit)
         boxes.append(edited.photo.box)
+        tilts.append(edited.photo.frame.tilt)
         paths += edited.paths
     part = (slice(len(names)), slice(None) if plan.grid or shape[1] > 1 else 0)
     device = getattr(plan.targets[0].source, "device", "cpu")
@@ -82,6 +85,7 @@ def gathered(job: Job, results: Iterable[Edited]) -> Edit:
         paths=[job.places.grid] if job.places.grid else paths,
         fit=torch.tensor(fits, device=device),
         boxes=boxes,
+        tilts=tilts,
         columns=plan.titles,
         skipped=job.skipped,
         sheet=job.places.sheet,

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 
 from wherewhat.data.settings import parse_colour
+from wherewhat.editing.filters import luma
 from wherewhat.imagefiles import Raster
 from wherewhat.imagefiles.intensity import as_type, opaque_value
 from wherewhat.imagefiles.profiles import from_srgb
 
-_LUMA = (0.299, 0.587, 0.114)
 # Where a pixel hardly shows, its colour cannot make up for that.
 _LEAST_ALPHA = 0.25
 # Compression leaves a little colour in a grey picture.
@@ -51,7 +51,7 @@ class Samples:
         return self.has_alpha and not (alpha[[0, -1]].any() or alpha[:, [0, -1]].any())
 
     def converted(self, image: Tensor) -> Tensor:
-        """An sRGB drawing, C×H×W, in this colour space. Grey stays one channel, but for CMYK."""
+        """An sRGB image, C×H×W, in this colour space. Grey stays one channel, but for CMYK."""
         rgb = image.expand(3, -1, -1)
         values = from_srgb(rgb.movedim(0, -1).numpy(), self.profile, self.colours)
         if values is not None:
@@ -92,11 +92,6 @@ class Samples:
 
     def _behind(self) -> Tensor:
         return self.converted(torch.tensor(parse_colour(self.background)).view(3, 1, 1) / 255)
-
-
-def luma(image: Tensor) -> Tensor:
-    """1×H×W, from grey or RGB."""
-    return image if len(image) == 1 else torch.tensordot(torch.tensor([_LUMA]), image, 1)
 
 
 def as_raster(image: Tensor) -> Raster:

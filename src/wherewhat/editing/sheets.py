@@ -26,7 +26,7 @@ _SMALLEST_TILE = 128
 
 
 def write_projection(path: Path, inputs: Sequence[InputImage], result: Projection) -> None:
-    """The codes as a .npy file, or each picture beside the model's drawing of it."""
+    """The codes as a .npy file, or each picture beside its reconstruction."""
     if path.suffix.lower() == ".npy":
         write_array(path, result.codes.numpy(force=True))
         return
@@ -53,7 +53,7 @@ def _grid(job: Job, results: Sequence[Edited]) -> Image.Image:
     The sources head their columns, under the names of what is taken from them.
     """
     rows = [
-        tiles.as_tiles(torch.stack([each.photo.seen, each.photo.drawing, *each.images]))
+        tiles.as_tiles(torch.stack([each.photo.seen, each.photo.reconstruction, *each.images]))
         for each in results
     ]
     labels = [each.photo.given.stem for each in results]
@@ -87,7 +87,7 @@ def _before_and_after(job: Job) -> Image.Image:
 def _compared(job: Job, written: Written) -> np.ndarray:
     to, whole_size = job.editor.to, job.plan.keep_detail
     files = [InputImage(str(path), path) for path in written.paths[:_MOST_VARIANTS_SHOWN]]
-    # A drawing holds the chosen channels already.
+    # A decoded picture holds the chosen channels already.
     reading = to if whole_size else to.model_copy(update={"use_channels": None})
     after = [_tile(file, reading, written.box if whole_size else None) for file in files]
     return np.stack([_tile(written.given, to, written.box), *after])

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from wherewhat.nets.layout import centre_weights
 from wherewhat.nets.photos.autoencoder import PhotoDecoder, PhotoEncoder
 
 
@@ -21,20 +22,33 @@ class EditingAids:
         self.backdrop = None if self._reader.framing == "scene" else colour
         """C×1×1: the colour behind the subject of the training pictures, if they have one."""
 
-    @property
-    def usual_features(self) -> Tensor:
-        """F×h×w: the mean of `features` over the training pictures."""
-        return self._reader.usual_map.movedim(-1, 0).cpu()
+    @torch.no_grad()
+    def typicality(self, images: Tensor) -> Tensor:
+        """N cosines between the layout of the features and its mean in the training pictures."""
+        usual = self._reader.usual_map
+        mean, weights = usual.mean((0, 1)), centre_weights(usual[..., 0], power=1)[..., None]
+        maps = self._reader.view(images.to(self._device) * 2 - 1).maps
+        own, theirs = (((each - mean) * weights).flatten(-3) for each in (maps, usual))
+        return functional.cosine_similarity(own, theirs[None]).cpu()
 
     @torch.no_grad()
-    def features(self, images: Tensor, grid: tuple[int, int] | None = None) -> Tensor:
+    def features(self, images: Tensor, rows: int, columns: int) -> Tensor:
         """N×F×rows×columns: the backbone's view of N×C×H×W images of any size."""
-        backbone, (rows, columns) = self._reader.backbone, grid or self._reader.grid
+        backbone = self._reader.backbone
         *_, (_, stride) = backbone.feature_info.values()
         scaled = functional.interpolate(
             images.cpu(), (stride * rows, stride * columns), mode="bicubic", antialias=True
         )
         return backbone(scaled.clamp(0, 1).to(self._device)).cpu()
+
+    def centrality(self, features: Tensor | None = None) -> Tensor:
+        """h×w: high where F×h×w features are like those in the middle of the training pictures.
+
+        Without features, it is the map of the mean training picture.
+        """
+        maps = self._reader.usual_map.cpu() if features is None else features.movedim(0, -1)
+        probe = self._reader.subject_probe.cpu()
+        return maps @ probe[:-1] + probe[-1]
 
     @torch.no_grad()
     def flow(self, before: Tensor, after: Tensor, points: Tensor) -> Tensor:

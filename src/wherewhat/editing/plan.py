@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from wherewhat.editing.frames import WHOLE, GivenBox, parse_box
 from wherewhat.editing.inputs import InputImage, listed, read_inputs
+from wherewhat.editing.masks import read_mask
 from wherewhat.editing.transfer import (
     Values,
     listed_values,
@@ -48,6 +50,7 @@ class EditPlan:
     grid: bool
     keep_detail: bool
     box: GivenBox
+    mask: Image.Image | None
 
     @property
     def titles(self) -> list[str]:
@@ -76,6 +79,7 @@ def plan_edit(
     grid: bool,
     keep_detail: bool,
     box: str | Sequence[float] | None,
+    mask: Any,
     out: Path | None,
 ) -> EditPlan:
     """List the pictures and check the request, so that a mistake shows before the slow part."""
@@ -93,10 +97,11 @@ def plan_edit(
     if isinstance(where := parse_box(box), tuple) and not all(t.is_file for t in targets):
         raise SettingsError("A box goes with picture files and Pillow images. Leave it out here.")
     _check_takes(model, sources, takes, combined=not grid)
-    keep_detail = keep_detail or model.photographic
-    # A drawing does not show where in the photograph it was taken from, so it is not looked for.
+    keep_detail = keep_detail or model.photographic or mask is not None
+    # A decoded picture does not show which part of the photograph it is, so none is looked for.
     where = where or (None if keep_detail else WHOLE)
-    return EditPlan(targets, sources, takes, variants, grid, keep_detail, where)
+    mask = None if mask is None else read_mask(model, mask)
+    return EditPlan(targets, sources, takes, variants, grid, keep_detail, where, mask)
 
 
 def _variants(model: CodeModel, set: Values, shift: Values) -> list[Variant]:

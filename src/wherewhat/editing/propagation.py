@@ -1,0 +1,171 @@
+"""Spreading a change of colour over the whole of a thing, by kernel regression.
+
+Anchors on a grid in the frame hold the change that the decoder made. Each pixel of the canvas
+takes the mean of the anchors that resemble it in colour, place and the backbone's features (edit
+propagation; An and Pellacini 2008). So the change ends at the photograph's own edges, and not at
+the reconstruction's or the frame's.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from wherewhat.editing.canvas import Canvas
+from wherewhat.editing.filters import blurred, luma, pixel_centres, resampled, smoothstep, within
+from wherewhat.editing.fit import middle_weights
+from wherewhat.editing.motion import sampled
+from wherewhat.model.aids import EditingAids
+
+_SIDE, _ANCHORS_ACROSS, _TOKENS_ACROSS = 128, 16, 18
+# The kernel's widths: in colour, in shares of the frame's side, and in cosine distance.
+_COLOUR_SIGMA, _PLACE_SIGMA, _FEATURE_SCALE = 0.14, 0.6, 0.1
+# A pixel is like an anchor if its squared distance, in those units, is below the first.
+_ALIKE, _UNLIKE = 6.0, 9.0
+# The share of a change's energy that all similar anchors agree on.
+_SCATTERED, _COHERENT = 0.25, 0.6
+# Shares of the strongest change of any thing. One that goes the other way must be stronger.
+_FAINT, _CLEAR, _OPPOSED = 0.25, 0.55, 0.55
+# With less of its energy on the subject, a change is meant for the background.
+_ON_SUBJECT = 0.25
+_AFFINITY_SCALE = 0.2
+_DARK, _CONTRAST_POWER, _CONTRASTS = 0.1, 0.7, (0.5, 2.0)
+_SAME_HUE, _OTHER_HUE, _MOST_PALING = 0.03, 0.14, 0.8
+
+
+class Recolouring(NamedTuple):
+    change: Tensor
+    """C×H×W on the canvas: what to add to the photograph."""
+    extra_contrast: Tensor
+    """1×H×W on the canvas: the factor for the detail within the thing, less 1."""
+    explained: Tensor
+    """C×h×w in the frame: the part of the decoder's change that whole things share."""
+    share: Tensor
+    """1×h×w in the frame: how much of that was strong enough to be carried out."""
+
+
+class Propagation:
+    def __init__(self, canvas: Canvas, reconstruction: Tensor, aids: EditingAids | None) -> None:
+        self._canvas = canvas
+        columns, rows = _grid(reconstruction, _ANCHORS_ACROSS)
+        cell = torch.tensor(reconstruction.shape[:0:-1]) / torch.tensor([columns, rows])
+        self._anchors = pixel_centres(rows, columns) * cell[:, None, None]
+        self._colours = self._at_anchors(reconstruction)
+        self._unlike, subject = torch.zeros(rows * columns, 1, 1), torch.ones(1, 1, 1)
+        if aids:
+            tokens = aids.features(canvas.image[None], *_grid(canvas.image, _TOKENS_ACROSS)[::-1])[0]
+            middle = canvas.padded(middle_weights(*reconstruction.shape[1:]) ** 4)
+            subject = foreground(tokens, resampled(middle, *tokens.shape[1:]))[None]
+            tokens = functional.normalize(tokens - tokens.mean((1, 2), keepdim=True), dim=0)
+            own = functional.normalize(self._at(tokens, self._anchors).flatten(1), dim=0)
+            self._unlike = (1 - torch.tensordot(own.T, tokens, 1)) / _FEATURE_SCALE
+        self._on_subject = self._at(subject, self._anchors).flatten()
+
+        likeness, gaps = self._distances(within(canvas.image, _SIDE), canvas.points)
+        self._weights, size = _normalised(likeness + gaps), canvas.image.shape[1:]
+        self._familiar = resampled(smoothstep(likeness.amin(0), _UNLIKE, _ALIKE), *size)
+        self._familiar = self._familiar.clamp(0, 1) * canvas.reach
+        # The anchors bring the photograph's own edges to the coarse map of the subject.
+        voted = resampled(torch.tensordot(self._on_subject, self._weights, 1), *size)
+        self._subject = smoothstep(voted + self._at(subject, canvas.points), 0.6, 1.4)
+        small = within(reconstruction, _SIDE // 2)
+        self._own_weights = _normalised(
+            torch.add(*self._distances(small, canvas.cropped(canvas.points)))
+        )
+
+    def __call__(self, change: Tensor, highest_peak: float | None) -> Recolouring:
+        """`change` is what the decoder adds to the reconstruction, with no motion."""
+        canvas, values = self._canvas, self._at_anchors(change)
+        energy = values.square().mean(0)
+        is_on_subject = energy @ self._on_subject >= _ON_SUBJECT * energy.sum()
+        counted = self._on_subject if is_on_subject else torch.ones_like(energy)
+        strongest = (energy * counted).topk(max(len(energy) // 16, 1)).indices
+        peak = energy[strongest].mean().sqrt().clamp(1e-6, highest_peak)
+        leading = values[:, strongest[: len(strongest) // 2 + 1]].mean(1)
+
+        shift, colour = self._regressed(values, self._weights, canvas.image)
+        strength = shift.square().mean(0, True).sqrt() / peak
+        if highest_peak is None:
+            along = functional.cosine_similarity(shift, leading[:, None, None], dim=0)
+            strength = strength * (1 - (1 - _OPPOSED) * smoothstep(along, 0.3, -0.3))
+        share = smoothstep(strength, _FAINT, _CLEAR)
+        weights = share * self._familiar * (self._subject if is_on_subject else 1)
+        ratio = (luma(colour + shift).clamp_min(0) + _DARK) / (luma(colour).clamp_min(0) + _DARK)
+        contrast, detail = ratio.pow(_CONTRAST_POWER).clamp(*_CONTRASTS), canvas.image - colour
+        added = shift + contrast * paled(detail, paling_for(shift)) - detail
+        explained, _ = self._regressed(values, self._own_weights, change)
+        if is_on_subject:
+            share = torch.lerp(torch.ones(()), share, self._subject)
+        return Recolouring(
+            added * weights, (contrast - 1) * weights, explained, canvas.cropped(share)
+        )
+
+    def _regressed(self, values: Tensor, weights: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
+        """For each pixel, the change that the anchors like it agree on, and their mean colour."""
+        rows = torch.cat([values.square().mean(0, True), values, self._colours])
+        means = resampled(torch.tensordot(rows, weights, 1), *like.shape[1:])
+        shift, colour = means[1:].chunk(2)
+        agreement = shift.square().mean(0) / means[0].clamp_min(1e-8)
+        return shift * smoothstep(agreement, _SCATTERED, _COHERENT), colour
+
+    def _distances(self, image: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Anchors×h×w, in the kernel's units: in colour and features, and in place."""
+        points = resampled(points, *image.shape[1:])
+        colours, places = (
+            torch.cdist(own.T, theirs.flatten(1).T).square_().unflatten(1, image.shape[1:])
+            for own, theirs in ((self._colours, image), (self._anchors.flatten(1), points))
+        )
+        likeness = self._at(self._unlike, points) + colours / (2 * len(image) * _COLOUR_SIGMA**2)
+        return likeness, places / (2 * (self._canvas.side * _PLACE_SIGMA) ** 2)
+
+    def _at(self, maps: Tensor, points: Tensor) -> Tensor:
+        """Coarse maps of the whole canvas, at points of the frame."""
+        canvas = self._canvas
+        scale = torch.tensor(maps.shape[:0:-1]) / torch.tensor(canvas.image.shape[:0:-1])
+        points = points + torch.tensor(canvas.margins[:2])[:, None, None]
+        return sampled(maps, points * scale[:, None, None], fast=True)
+
+    def _at_anchors(self, image: Tensor) -> Tensor:
+        """C×anchors."""
+        return sampled(blurred(image, self._canvas.side / 64), self._anchors).flatten(1)
+
+
+def foreground(tokens: Tensor, middle: Tensor) -> Tensor:
+    """h×w in [0, 1]: the side of the normalised cut of F×h×w tokens that holds the `middle`.
+
+    This is TokenCut (Wang et al. 2022), with soft affinities.
+    """
+    unit = functional.normalize(tokens.flatten(1), dim=0)
+    affinities = ((unit.T @ unit - 1) / _AFFINITY_SCALE).exp()
+    scale = affinities.sum(1).rsqrt()
+    cut = torch.linalg.eigh(scale[:, None] * affinities * scale).eigenvectors[:, -2] * scale
+    cut = cut * (cut @ middle.flatten()).sign()
+    inside, outside = cut[cut >= 0].median(), cut[cut <= 0].median()
+    shares = ((cut - outside) / (inside - outside)).nan_to_num(1)
+    return smoothstep(shares, 0.3, 0.7).view_as(middle)
+
+
+def paling_for(change: Tensor, sigma: float = 0) -> Tensor:
+    """1×H×W. What the model missed of the old hue would tint a new one, so it is made grey."""
+    if len(change) != 3:
+        return torch.zeros_like(change[:1])
+    squared = (change - luma(change)).square().mean(0, True)
+    squared = blurred(squared, sigma) if sigma else squared
+    return _MOST_PALING * smoothstep(squared.sqrt(), _SAME_HUE, _OTHER_HUE)
+
+
+def paled(colours: Tensor, paling: Tensor) -> Tensor:
+    return torch.lerp(colours, luma(colours), paling) if len(colours) == 3 else colours
+
+
+def _grid(image: Tensor, across: int) -> tuple[int, int]:
+    """Columns and rows, with as many cells as a square of that side."""
+    height, width = image.shape[1:]
+    scale = across / (height * width) ** 0.5
+    return max(round(width * scale), 2), max(round(height * scale), 2)
+
+
+def _normalised(distances: Tensor) -> Tensor:
+    # Cut off, since products of denormal numbers are very slow.
+    return (distances.amin(0) - distances).clamp_min(-30).softmax(0)

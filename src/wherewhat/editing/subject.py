@@ -1,0 +1,84 @@
+"""A located subject, and the change that other codes make to it."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from wherewhat.editing.backdrop import only_recolours, plain_backdrop, subject_share
+from wherewhat.editing.canvas import Canvas
+from wherewhat.editing.change import Change, Pose, Removal
+from wherewhat.editing.motion import optical_flow
+from wherewhat.editing.passes import decoded
+from wherewhat.editing.propagation import Propagation
+from wherewhat.editing.spots import Spots
+from wherewhat.protocols import CodeModel
+
+# Pictures that are decoded on the way to the new codes, for the optical flow.
+_FLOW_STEPS, _FLOW_STEPS_IF_KNOWN = 6, 4
+_TRIAL_STEP = 3.0
+
+
+class Subject:
+    def __init__(
+        self, model: CodeModel, canvas: Canvas, codes: Tensor, reconstruction: Tensor
+    ) -> None:
+        self._model, self._canvas, self._codes, self._old = model, canvas, codes, reconstruction
+        self._seen, usual = canvas.frame.seen, model.aids and model.aids.backdrop
+        self._backdrop = plain_backdrop(self._seen, usual)
+
+    def change(self, codes: Tensor) -> Change:
+        """The model first changes the subject's appearance where it is, and then its pose."""
+        model, canvas, old = self._model, self._canvas, self._old
+        codes, pose = self._without_pose(codes)
+        if torch.equal(codes, self._codes):
+            return Change(canvas, old, old, pose=pose)
+        step = codes - self._codes
+        moved = set((step.abs() > 1e-6).nonzero()[:, 0].tolist())
+        is_taught = any(moved <= set(each.codes) for each in model.controls.values())
+        several, removal = len(moved) > 1 and not is_taught, self._removal(step)
+        if self._only_recolours(step):
+            new = decoded(model, codes[None])[0]
+            return Change(canvas, old, new, None, None, self._backdrop, removal, pose, several)
+        steps = _FLOW_STEPS_IF_KNOWN if model.aids else _FLOW_STEPS
+        path = torch.lerp(self._codes, codes, torch.linspace(0, 1, steps + 1)[:, None])
+        images, known = torch.cat([old[None], decoded(model, path[1:])]), None
+        if model.aids:
+            points = canvas.cropped(canvas.points)
+            known = model.aids.flow(path[:-1], codes.expand(steps, -1), points)
+        flow, propagation = optical_flow(images, known), self._propagation
+        return Change(canvas, old, images[-1], flow, propagation, None, removal, pose, several)
+
+    def _without_pose(self, codes: Tensor) -> tuple[Tensor, Pose | None]:
+        if not (aids := self._model.aids) or aids.backdrop is None:
+            return codes, None
+        held = codes.clone()
+        held[aids.pose_controls] = self._codes[aids.pose_controls]
+        if torch.equal(held, codes):
+            return codes, None
+        flow = aids.flow(held[None], codes[None], self._canvas.points)[0]
+        return held, Pose(flow, aids.backdrop if self._backdrop is None else self._backdrop)
+
+    def _only_recolours(self, step: Tensor) -> bool:
+        if self._backdrop is None or not subject_share(self._seen, self._backdrop).any():
+            return False
+        # Judged on the typical picture, since the model may decode this one's outline badly.
+        half = normalize(step, dim=0) * _TRIAL_STEP / 2
+        low, high = decoded(self._model, torch.stack([-half, half]))
+        return only_recolours(low, high, self._model.aids and self._model.aids.backdrop)
+
+    def _removal(self, step: Tensor) -> Removal | None:
+        if not self._model.aids or (share := self._spots.removed_by(step)) is None:
+            return None
+        return Removal(share, self._spots.sources)
+
+    @cached_property
+    def _spots(self) -> Spots:
+        return Spots(self._model, self._seen, self._backdrop)
+
+    @cached_property
+    def _propagation(self) -> Propagation | None:
+        if not self._model.photographic or self._backdrop is not None:
+            return None
+        return Propagation(self._canvas, self._old, self._model.aids)
