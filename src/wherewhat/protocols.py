@@ -16,9 +16,9 @@ from wherewhat.priors import Prior
 
 if TYPE_CHECKING:
     from wherewhat.data.settings import Fit, Preprocessing
-    from wherewhat.model.aids import EditingAids
     from wherewhat.model.controls import Control
     from wherewhat.model.provenance import DataSource, Provenance
+    from wherewhat.nets.architecture import EditingAids
 
 Indices = Sequence[int] | np.ndarray | Tensor
 

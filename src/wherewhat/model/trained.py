@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from wherewhat.errors import ModelError
 from wherewhat.files import PathLike, check_outputs
-from wherewhat.model.aids import EditingAids
 from wherewhat.model.arguments import checked_codes, checked_images, checked_seeds, shape_text
 from wherewhat.model.attribution import attribution_by_ablation
 from wherewhat.model.controls import Control
@@ -31,7 +30,6 @@ from wherewhat.nets.architecture import (
     gaussian_kl,
 )
 from wherewhat.nets.build import place, seeded_weights
-from wherewhat.nets.photos.autoencoder import PhotoDecoder, PhotoEncoder
 from wherewhat.priors import Prior
 from wherewhat.privacy import BUILT_IN_PREFIX
 from wherewhat.protocols import Indices
@@ -105,9 +103,7 @@ class Model:
             count = header.architecture.control_count
             if not rotation[:count, count:].any():  # Only among themselves, as `align` turns them.
                 self.control_count = count
-        self.aids: EditingAids | None = None
-        if isinstance(self._control_encoder, PhotoEncoder):
-            self.aids = EditingAids(self._control_encoder, cast(PhotoDecoder, generator))
+        self.aids = header.architecture.editing_aids(networks) if rotation is None else None
 
     def __repr__(self) -> str:
         return (

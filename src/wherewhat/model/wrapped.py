@@ -14,7 +14,6 @@ from wherewhat.data.settings import Fit
 from wherewhat.devices import choose_device
 from wherewhat.errors import ModelError, SettingsError, WherewhatError, unknown_name
 from wherewhat.files import PathLike
-from wherewhat.model.aids import EditingAids
 from wherewhat.model.arguments import shape_text
 from wherewhat.model.attribution import attribution_by_ablation
 from wherewhat.model.controls import Control
@@ -26,6 +25,7 @@ from wherewhat.model.wrapped_checks import (
     check_range,
     warn_if_unsteady,
 )
+from wherewhat.nets.architecture import EditingAids
 from wherewhat.priors import Prior, sample_prior
 from wherewhat.protocols import Indices
 from wherewhat.sizes import ResolutionLike, parse_resolution

@@ -46,6 +46,39 @@ class Architecture(BaseModel):
     def build(self) -> nn.ModuleDict:
         """A "generator" and, if there is one, a "recognizer": images in [−1, 1] to N×d codes."""
 
+    def editing_aids(self, networks: nn.ModuleDict) -> "EditingAids | None":
+        return None
+
+
+class EditingAids(Protocol):
+    """What a model knows that helps to edit a photograph.
+
+    Images are N×C×H×W in [0, 1], lengths are the model's pixels, and results lie on the CPU.
+    """
+
+    pose_controls: list[int]
+    """Those that shift, scale or turn the whole subject, and change nothing else."""
+    backdrop: Tensor | None
+    """C×1×1: the colour behind the subject of the training pictures, if they have one."""
+
+    def typicality(self, images: Tensor) -> Tensor:
+        """N cosines between the layout of the features and its mean in the training pictures."""
+
+    def features(self, images: Tensor, rows: int, columns: int) -> Tensor:
+        """N×F×rows×columns: the backbone's view of images of any size."""
+
+    def centrality(self, features: Tensor | None = None) -> Tensor:
+        """h×w: high where F×h×w features are like those in the middle of the training pictures.
+
+        Without features, it is the map of the mean training picture.
+        """
+
+    def flow(self, before: Tensor, after: Tensor, points: Tensor) -> Tensor:
+        """N×2×h×w: from each point of the pictures `after` to where its content was `before`.
+
+        The codes are N×d. The points are 2×h×w, across and down, and may lie beyond the picture.
+        """
+
 
 class GeneratorNetwork(Protocol):
     has_mask: Sequence[bool]

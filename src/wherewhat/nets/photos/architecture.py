@@ -1,12 +1,13 @@
 """What a model file says of a `photos` model."""
 
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self, cast
 
 from pydantic import Field, model_validator
 from torch import nn
 
 from wherewhat.nets.architecture import Architecture
 from wherewhat.nets.layout import Layout
+from wherewhat.nets.photos.aids import PhotoAids
 from wherewhat.nets.photos.autoencoder import DetailEncoder, Geometry, PhotoDecoder, PhotoEncoder
 from wherewhat.nets.photos.controls import ControlReader, Framing, has_pose
 from wherewhat.nets.photos.descriptions import Descriptions
@@ -56,6 +57,10 @@ class PhotoArchitecture(Architecture):
             Descriptions(layout, self.controls),
         )
         return encoder, PhotoDecoder(layout, geometry(), details, self.width)
+
+    def editing_aids(self, networks: nn.ModuleDict) -> PhotoAids:
+        encoder, decoder = networks["recognizer"], networks["generator"]
+        return PhotoAids(cast(PhotoEncoder, encoder), cast(PhotoDecoder, decoder))
 
     def build(self) -> nn.ModuleDict:
         encoder, decoder = self.parts()

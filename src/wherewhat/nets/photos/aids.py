@@ -8,8 +8,8 @@ from wherewhat.nets.layout import centre_weights
 from wherewhat.nets.photos.autoencoder import PhotoDecoder, PhotoEncoder
 
 
-class EditingAids:
-    """Results lie on the CPU. Lengths are in pixels of the model's picture."""
+class PhotoAids:
+    """Implements `EditingAids`, which explains each member."""
 
     def __init__(self, encoder: PhotoEncoder, decoder: PhotoDecoder) -> None:
         self._reader, self._geometry = encoder.controls, decoder.geometry
@@ -17,14 +17,11 @@ class EditingAids:
         self._device = self._reader.bias.device
         is_pose = self._geometry.to_pose.any(1)
         self.pose_controls: list[int] = is_pose.nonzero()[:, 0].tolist()
-        """Those that shift, scale or turn the whole subject, and change nothing else."""
         colour = self._reader.finder.backdrop.cpu()[:, None, None] / 2 + 0.5
         self.backdrop = None if self._reader.framing == "scene" else colour
-        """C×1×1: the colour behind the subject of the training pictures, if they have one."""
 
     @torch.no_grad()
     def typicality(self, images: Tensor) -> Tensor:
-        """N cosines between the layout of the features and its mean in the training pictures."""
         usual = self._reader.usual_map
         mean, weights = usual.mean((0, 1)), centre_weights(usual[..., 0], power=1)[..., None]
         maps = self._reader.view(images.to(self._device) * 2 - 1).maps
@@ -33,7 +30,6 @@ class EditingAids:
 
     @torch.no_grad()
     def features(self, images: Tensor, rows: int, columns: int) -> Tensor:
-        """N×F×rows×columns: the backbone's view of N×C×H×W images of any size."""
         backbone = self._reader.backbone
         *_, (_, stride) = backbone.feature_info.values()
         scaled = functional.interpolate(
@@ -42,20 +38,12 @@ class EditingAids:
         return backbone(scaled.clamp(0, 1).to(self._device)).cpu()
 
     def centrality(self, features: Tensor | None = None) -> Tensor:
-        """h×w: high where F×h×w features are like those in the middle of the training pictures.
-
-        Without features, it is the map of the mean training picture.
-        """
         maps = self._reader.usual_map.cpu() if features is None else features.movedim(0, -1)
         probe = self._reader.subject_probe.cpu()
         return maps @ probe[:-1] + probe[-1]
 
     @torch.no_grad()
     def flow(self, before: Tensor, after: Tensor, points: Tensor) -> Tensor:
-        """N×2×h×w: from each point of the pictures `after` to where its content was `before`.
-
-        The codes are N×d. The points are 2×h×w, across and down, and may lie beyond the picture.
-        """
         unit, count = max(self._size) / 2, len(self._reader.bias)
         centre = torch.tensor(self._size[::-1])[:, None, None] / 2
         x, y = ((points - centre) / unit).to(self._device)
