@@ -153,3 +153,9 @@ def test_a_trained_model_keeps_its_few_controls_in_its_file(tmp_path):
     two = wherewhat.load(tmp_path / "two.safetensors")
     torch.testing.assert_close(two.generate(codes), model.generate(codes @ two.rotation.T))
     assert two.encode(two.generate(codes)).shape == (3, 2) == two.masks(codes).shape[:2]
+
+
+def test_a_photos_model_turns_its_controls_and_keeps_its_detail_codes():
+    aligned = wherewhat.align(toys.untrained_photos(), "pixel", draws=2)
+    assert aligned.control_count == 6 and aligned.latent_dim == 8
+    assert torch.equal(aligned.rotation[:, 6:], torch.eye(8)[:, 6:])

@@ -10,7 +10,7 @@ import wherewhat
 from tests.editing import toys
 from wherewhat.cli import edit as commands
 from wherewhat.data import Preprocessing, load_pictures
-from wherewhat.editing import painting
+from wherewhat.editing import rendering
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.errors import SettingsError
 
@@ -78,9 +78,9 @@ def test_a_photograph_is_turned_upright_and_changes_only_where_the_model_looked(
     model, out = wherewhat.wrap(brightness, latent_dim=1), tmp_path / "out.png"
     edit(tmp_path / "photo.png", model, shift={0: 2}, keep_detail=True, out=out)
     change = toys.read_picture(out) - upright
-    assert (change[:, 27:69] == 51).all()
+    assert (change[:, 36:60] == 51).all()
     assert not change[:, :16].any() and not change[:, 80:].any()
-    assert 0 < change[0, 18, 0] < change[0, 22, 0] < 51
+    assert 0 < change[0, 22, 0] < change[0, 26, 0] < 51
     assert not Image.open(out).getexif()
 
 
@@ -96,7 +96,7 @@ def test_a_photograph_is_turned_upright_and_changes_only_where_the_model_looked(
     ],
 )
 def test_a_change_lands_where_the_model_saw_it(tmp_path, monkeypatch, size, options):
-    monkeypatch.setattr(painting, "_PIXELS_AT_ONCE", 1000)
+    monkeypatch.setattr(rendering, "_PIXELS_AT_ONCE", 1000)
     to = Preprocessing(resolution=16, channels=3, **options)
     places = torch.arange(16)
     bump = 0.4 * (-((places - 7) ** 2 + (places[:, None] - 8.5) ** 2) / 3).exp()

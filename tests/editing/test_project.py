@@ -117,3 +117,10 @@ def test_the_command(cli, refused, model_file, tmp_path):
 def test_a_model_without_a_generator_says_so():
     with pytest.raises(ModelError, match="cannot make pictures"):
         project(wherewhat.wrap(encode=useless_encoder, latent_dim=3), toys.draw_disc(TRUE))
+
+
+def test_a_photos_model_keeps_the_controls_that_it_reads_and_refines_the_detail():
+    model = toys.untrained_photos()
+    images = model.generate(toys.random_codes(2, 8))
+    read, found = project(model, images, steps=0), project(model, images, steps=5)
+    assert torch.equal(found.codes[:, :6], read.codes[:, :6]) and (found.error < read.error).all()

@@ -28,12 +28,12 @@ def test_a_control_uses_the_codes_that_differ_and_its_unit_is_their_difference()
     np.testing.assert_allclose(gap, (having.mean(0) - lacking.mean(0))[[7, 30]], atol=1e-5)
     ideal = roc_auc_score(np.arange(400) < 200, np.r_[having, lacking][:, [7, 30]] @ [2, -1])
     assert control.separation == pytest.approx(ideal, abs=0.02)
-    assert len(teaching.control_between(having, lacking, 5).codes) == 5
+    assert len(teaching.control_between(having, lacking, teaching.CodeChoice(5)).codes) == 5
 
 
 def test_separation_is_at_chance_for_groups_that_differ_only_by_chance():
     pairs = np.random.default_rng(0).normal(size=(12, 2, 20, 128))
-    found = [teaching.control_between(*pair, 12).separation for pair in pairs]
+    found = [teaching.control_between(*pair, teaching.CodeChoice(12)).separation for pair in pairs]
     assert np.mean(found) == pytest.approx(0.5, abs=0.08)
 
 
@@ -128,3 +128,60 @@ def test_words_teach_and_name_and_are_marked_as_model_labelled(monkeypatch):
     named = wherewhat.name(model, data=data, accept=True)
     assert named.names == {"warmth": [2]} and "model-labelled" in named._repr_html_()
     assert named.ends == {"warmth": ("blue colours", "red and orange colours")}
+
+
+def test_held_codes_stay_and_detail_codes_are_used_only_where_no_control_differs():
+    having, lacking = np.random.default_rng(0).normal(size=(2, 400, 8))
+    having[:, [1, 2, 7]] += [2, 1, 1.5]
+    model = toys.untrained_photos()
+    for hold, expected in (((), [1, 2]), ("1,2", [7])):
+        choice = teaching.CodeChoice.of(model, hold=hold)
+        assert teaching.control_between(having, lacking, choice).codes == expected
+    with pytest.raises(SettingsError, match="none left"):
+        teaching.CodeChoice.of(model, hold=range(8))
+
+
+def test_a_group_takes_out_what_only_differs_between_groups():
+    """Slides that are redder hold more of the balls on the right."""
+    slide, order = np.divmod(np.arange(96), 12)
+    is_right = order < 2 + slide
+    codes = 0.1 * toys.random_codes(96, 3).numpy()
+    codes += np.stack([is_right - 0.5, 0 * slide, 0.5 * slide - 1.5], 1)
+    sides = [teaching.Examples(codes[rows], slide[rows]) for rows in (is_right, ~is_right)]
+    assert teaching.control_between(*(side.codes for side in sides)).codes == [0, 2]
+    control = teaching.control_between(*sides)
+    assert control.codes == [0] and control.separation > 0.99
+    design = np.c_[is_right, np.eye(8)[slide]]
+    expected = np.linalg.lstsq(design, codes[:, 0], rcond=None)[0][0]
+    assert np.subtract(*control.groups[::-1]) == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_group_is_a_column_of_the_data(labelled):
+    model = toys.ball()
+    taught = wherewhat.teach(model, "left", data=labelled, label="left", group="colour", hold="red")
+    assert taught.codes == [0] and taught.separation > 0.95
+    with pytest.raises(DataError, match="groups decide the label"):
+        wherewhat.teach(model, "red", data=labelled, label="colour", group="grade", force=True)
+
+
+def test_obedience_tells_a_control_that_is_decoded_from_one_that_is_only_measured(caplog):
+    sides = {"with_": balls(20, red=1), "without": balls(20, red=-1)}
+    assert wherewhat.teach(toys.ball(), "ripe", **sides).obedience == pytest.approx(1, abs=0.05)
+    blind = wherewhat.wrap(lambda c: toys.draw_ball(c * torch.tensor([1, 1, 0])), toys.read_ball, 3)
+    taught = wherewhat.teach(blind, "ripe", **sides)
+    assert taught.separation > 0.99 and abs(taught.obedience) < 0.05
+    assert "reproduces little" in caplog.text
+
+
+def test_the_subject_of_labelled_photographs_is_found(tmp_path):
+    model, rows = toys.ball(), ["file,ripe"]
+    model.photographic = True
+    for number, red in enumerate([-1, 1] * 3):
+        page = torch.full((3, 72, 144), 0.7)
+        page[:, 8:56, :48] = toys.draw_ball(torch.tensor([[0, 0, red + number / 50]]), 48)[0]
+        toys.save_picture(tmp_path / f"{number}.png", page)
+        rows.append(f"{number}.png,{'yes' if red > 0 else 'no'}")
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    wherewhat.teach(model, "ripe", data=tmp_path, label="ripe", codes=1)
+    control = model.controls["ripe"]
+    assert control.codes == [2] and np.ravel(control.groups) == pytest.approx([-1, 1], abs=0.2)

@@ -31,13 +31,20 @@ def align(
     device: str = "auto",
     force: bool = False,
 ) -> Any:
-    """Rotate the codes, with no labels and no training. The pictures it can draw stay the same.
+    """Rotate the codes towards axes that change the picture simply, without labels or training.
 
-    The new model is G(R·c) and Rᵀ·Q(x), with R as its `.rotation`; the given one is left alone.
-    `out` saves a trained model as .safetensors, and a wrapped model's R as .npy.
-    `draws` is the number of random codes at which the picture's changes are measured.
-    `codes` keeps only that many directions of a large latent space, each acting in one place.
-    `rotation` applies an R that was saved, instead of finding one.
+    model: a model with a normal prior, or its path. It is left as it is. Of a `photos` model, only
+        the controls are rotated.
+    distance: the features in which a change is measured.
+    out: a .safetensors file for a trained model, or a .npy file for a wrapped model's rotation.
+    codes: keep only this many directions of a large latent space, each acting in one place.
+    rotation: a saved .npy file to apply, instead of finding one.
+    draws: the number of random codes at which changes are measured.
+    force: replace `out`.
+
+    Returns a new model, G(R·c) and Rᵀ·Q(x), with R as its `.rotation`.
+
+    >>> aligned = wherewhat.align("runs/demo", out="aligned.safetensors")
     """
     require_count("draws", draws, 1, 10_000)
     require_seed(seed)

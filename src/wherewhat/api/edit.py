@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from wherewhat.editing.destinations import destinations
-from wherewhat.editing.plan import plan_edit
 from wherewhat.editing.inputs import listed
 from wherewhat.editing.job import Job
 from wherewhat.editing.photo import PhotoEditor
+from wherewhat.editing.plan import plan_edit
 from wherewhat.editing.projection import PULL
 from wherewhat.editing.result import Edit
 from wherewhat.editing.sheets import finished
@@ -43,21 +43,33 @@ def edit(
     resume: bool = False,
     force: bool = False,
 ) -> Edit:
-    """Find the pictures' codes, then take codes from others, then set codes, then shift codes.
+    """Change chosen codes of pictures, and write the results.
 
+    Each picture's codes are found first. Then codes are taken from other pictures, then set, then
+    shifted.
+
+    model: a model, or the path of a run or a model file.
     images, from_: what `project` takes, or seeds (7 or "seed:7") for generated pictures.
-    set, shift: by name or number. A list of values gives a variant for each.
-    take: names or numbers. For several sources, one entry for them all or one for each.
-    box: the subject's left, top, right and bottom edges, or "whole"; by default it is looked for.
-    grid: one sheet, with a column for each source and variant.
+    set, shift: values by name or number. A list of values gives a variant for each.
+    take: the names or numbers to copy from `from_`: one entry for all sources, or one for each.
+    box: the subject's left, top, right and bottom edges, and perhaps its clockwise tilt in
+        degrees; or "whole", to cut as training did. By default the subject is looked for.
+    mask: a picture, or H×W values in [0, 1]. The pictures change only where it is white.
+    grid: write one sheet, with a column for each source and variant.
     keep_detail: change the photograph itself, at its own size. A `photos` model always does.
     keep_paths: give the results the originals' subfolders, names and formats.
     keep_location: keep GPS positions, place names and serial numbers in the results.
     use_channels: which of a file's channels the model gets, from 0; by default as in training.
     out: a folder, a picture file for a single result or a grid, or None to write nothing.
-    steps: of the search for codes; by default 100, or 0 for a `photos` model.
+    steps, pull, distance: as in `project`. `steps` is 100, or 0 for a `photos` model.
     strict: stop at an unreadable picture, instead of skipping it.
     resume: edit only the pictures that the same edit into `out` has not finished.
+    force: replace existing results.
+
+    Returns the new `.codes`, the edited subjects as `.images`, the `.paths` that were written, and
+    each subject's `.boxes` and `.fit`.
+
+    >>> wherewhat.edit("runs/faces", "me.jpg", shift={"smile": 2}, out="smiling.jpg")
     """
     model, path = as_generator(model, device), None if out is None else Path(out).expanduser()
     images, from_ = listed(images), listed(from_)
@@ -77,4 +89,4 @@ def edit(
     )
     places = destinations(path, plan, keep_paths, sheet=keep_paths or model.photographic)
     job = Job(editor, plan, places, strict, path, force, keep_location)
-    return finished(job, job.run([model, *images, *from_, *listed(mask)], resume))
+    return finished(job, job.run([model, *images, *from_, [mask]], resume))

@@ -53,13 +53,20 @@ def name(
 ) -> Naming:
     """Name codes or groups of codes, in the model and in the file that it was loaded from.
 
-    A name may be given the codes of another, so `name(m, {"new": "old"}, remove="old")` renames.
     Either all the changes are stored or none is. With no change, this only lists the names.
 
-    `suggest` matches the codes with the factors of labelled `data`, by default the training data.
-    Without labels it goes by SigLIP (the `words` extra), and such names are model-labelled.
-    `accept` also stores those of the suggested names that are still free. Giving it, or `data`,
-    implies `suggest`.
+    model: a model, or the path of a run or a model file.
+    names: the codes for each name. Another name may stand for its codes, so that
+        `name(model, {"new": "old"}, remove="old")` renames.
+    remove: names or taught controls to drop.
+    suggest: match the codes with the labels of `data`. Without labels it asks SigLIP (the `words`
+        extra), and such names are marked as model-labelled.
+    accept: also store those of the suggested names that are still free. It implies `suggest`.
+    data: the pictures to suggest from, by default the training data. It implies `suggest`.
+
+    Returns all `.names` with their codes, the taught `.controls`, and any `.suggestions`.
+
+    >>> wherewhat.name("runs/faces", {"smile": 2, "light": [3, 9]})
     """
     if not isinstance(names, Mapping | None):
         raise SettingsError(f"names must be a mapping such as {{'smile': 3}}, not {names!r}.")

@@ -23,13 +23,20 @@ def project(
     device: str = "auto",
     force: bool = False,
 ) -> Projection:
-    """Find the codes of each picture: `.codes`, the model's `.images` for them, `.error`, `.fit`.
+    """Find the codes whose decoded picture is nearest to each given one.
 
+    model: a model, or the path of a run or a model file.
     images: N×C×H×W in [0, 1] at the model's size, or files, folders, Pillow images or a Dataset.
-    out: a .npy file for the codes, or a .png of each picture beside the model's drawing of it.
-    steps: of gradient descent; 0 gives the encoder's codes as they are.
-    pull: how strongly the codes are drawn towards the middle of the prior.
+    out: a .npy file for the codes, or a .png of each picture beside its reconstruction.
+    steps: of gradient descent; 0 gives the encoder's codes as they are. The controls of a `photos`
+        model always stay as the encoder reads them.
+    pull: the weight of the penalty on the codes' mean square.
     distance: the perceptual distance; by default resnet18, or pixel without its weights.
+    force: replace `out`.
+
+    Returns the N×d `.codes`, the reconstructions as `.images`, and each one's `.error` and `.fit`.
+
+    >>> codes = wherewhat.project("runs/demo", "pictures/").codes
     """
     model = as_generator(model, device)
     images, path = listed(images), None

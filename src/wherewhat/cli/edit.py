@@ -32,7 +32,7 @@ ImagesArgument = Annotated[
 StepsOption = Annotated[
     int, typer.Option(help="Of the search for codes; 0 asks the encoder alone.")
 ]
-PullOption = Annotated[float, typer.Option(help="Draws the codes towards the prior's middle.")]
+PullOption = Annotated[float, typer.Option(help="The weight of the penalty on large codes.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -101,21 +101,33 @@ def teach(
     codes: Annotated[
         int | None, typer.Option(help="How many it moves. Default: the clear ones, up to 12.")
     ] = None,
+    hold: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODES", help="Codes or names that it must not move."),
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Compare within groups, such as slides.")
+    ] = None,
     device: DeviceOption = "auto",
     force: ForceOption = False,
     as_json: JsonOption = False,
     **options: Any,
 ) -> None:
     """Make a named control from examples, from a label, or from two phrases."""
-    taught = wherewhat.teach(**forwarded(locals()))
+    taught = wherewhat.teach(**forwarded(locals(), hold=hold or ()))
     if as_json:
         print_json(vars(taught))
         return
-    print_table(("group", "examples"), taught.counts.items())
+    print_table(("class", "examples"), taught.counts.items())
     print(
         f"{taught.name}{' (model-labelled)' * taught.model_labelled}: codes {_joined(taught.codes)}"
     )
-    print(f"Separation of unseen pictures: {taught.separation:.2f} (AUROC; 0.5 is chance)")
+    if any(taught.descriptions):
+        print_table(("code", "changes"), zip(taught.codes, taught.descriptions, strict=True))
+    within = f" within each {group}" if group else ""
+    print(f"Separation of unseen pictures{within}: {taught.separation:.2f} (AUROC; 0.5 is chance)")
+    if taught.obedience is not None:
+        print(f"Obedience: {taught.obedience:.2f} (the share of the edit that is read back)")
     flag, value = ("--set", taught.values[-1]) if taught.values else ("--shift", "1")
     words_to_try = ["wherewhat", "edit", model, "IMAGE", flag, f"{taught.name}={value}"]
     logger.info("Try it: %s", shlex.join(words_to_try))

@@ -39,10 +39,10 @@ _SMOOTHING = 1e-6
 def change_products(
     model: CodeModel, distance: Distance, draws: int, seed: int, batch_size: int
 ) -> Tensor:
-    """draws×d×d: JᵀJ at random codes, by central differences, so G needs no gradient."""
-    dim = model.latent_dim
-    centres = sample_prior("normal", draws, dim, torch.Generator().manual_seed(seed))
-    offsets = _STEP * torch.stack([torch.eye(dim), -torch.eye(dim)], dim=1)
+    """draws×k×k for k controls: JᵀJ at random codes, by central differences without gradients."""
+    dim, axes = model.control_count, torch.eye(model.control_count, model.latent_dim)
+    centres = sample_prior("normal", draws, model.latent_dim, torch.Generator().manual_seed(seed))
+    offsets = _STEP * torch.stack([axes, -axes], dim=1)
     pairs_at_once = max(batch_size // 2, 1)
     products = []
     with progress_bar("aligning", draws) as bar:
@@ -126,12 +126,11 @@ def require_rotatable(model: CodeModel, most: int = MOST_CODES) -> None:
             f"Rotating would change this model's {model.prior} prior, and so its pictures. "
             "Only a model with a normal prior can be aligned."
         )
-    if not 2 <= model.latent_dim <= most:
-        cure = " Ask for a few controls, as in --codes 12." * (
-            most == MOST_CODES < model.latent_dim
-        )
+    if not 2 <= model.control_count <= most:
+        is_large = most == MOST_CODES < model.control_count
+        cure = " Ask for a few controls, as in --codes 12." if is_large else ""
         raise ModelError(
-            f"align takes 2 to {most:,} codes, and this model has {model.latent_dim:,}.{cure}"
+            f"align takes 2 to {most:,} codes, and this model has {model.control_count:,}.{cure}"
         )
 
 
@@ -141,6 +140,7 @@ def aligned_model(model: CodeModel, distance: str, draws: int, seed: int) -> Any
     with measuring():
         products = change_products(model, measure, draws, seed, batch_size)
     rotation = simplest_rotation(require_finite(products), seed)
+    rotation = torch.block_diag(rotation, torch.eye(model.latent_dim - model.control_count))
     return rotated(model, rotation, {"distance": distance, "draws": draws, "seed": seed})
 
 

@@ -2,22 +2,31 @@
 
 import logging
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 import torch
 
-from wherewhat.controls.teaching import FEWEST_EXAMPLES, control_among, control_between, means_of
+from wherewhat.controls.teaching import (
+    FEWEST_EXAMPLES,
+    CodeChoice,
+    Examples,
+    class_means,
+    control_among,
+    control_between,
+)
 from wherewhat.data import DataOptions, Dataset
 from wherewhat.data.for_model import data_for
 from wherewhat.data.labels import as_numbers, find_label, is_nominal
 from wherewhat.data.sniff import PICTURE_NAME
+from wherewhat.editing.fit import warn_of_poor_fits
 from wherewhat.editing.frames import WHOLE
 from wherewhat.editing.inputs import InputImage, read_inputs, unstacked
 from wherewhat.editing.passes import encoded
 from wherewhat.editing.photo import PhotoEditor
-from wherewhat.errors import DataError, unknown_name
+from wherewhat.errors import DataError, SettingsError, unknown_name
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.model.controls import Control
 from wherewhat.progress import progress_bar
@@ -28,24 +37,91 @@ logger = logging.getLogger(__name__)
 MOST_VALUES = 200
 
 # More would not move a mean.
-_MOST_IN_A_GROUP = 1000
+_MOST_IN_A_CLASS = 1000
 _MOST_ENCODED = 20_000
-_MOST_SEARCHED = 200
+# Looking for a subject takes a second, so a large set is first tried on a sample.
+_MOST_SEARCHED, _MOST_SEARCHED_IN_A_CLASS, _TRIED, _MISFRAMED_SHARE = 200, 100, 12, 0.25
 _MOST_CLASSES = 12
 _ABSENT = ("no", "n", "false", "none", "without", "off", "absent")
 
 Lesson = tuple[Control, dict[str, int]]
-"""A control, and the number of examples in each of its groups."""
+"""A control, and the number of examples in each of its classes."""
+
+
+class Reader:
+    """A data set's examples. In photographs that are files, `edit` finds the subject."""
+
+    def __init__(self, model: CodeModel, data: Dataset, group: str | None) -> None:
+        self._model, self._data, self._encode = model, data, Encodings(model, data)
+        self._located: dict[int, np.ndarray] = {}
+        self._groups, self._is_usable = None, np.ones(len(data), bool)
+        if group is not None:
+            column = find_label(labels := data.labels, group)
+            assert labels is not None
+            self._groups = np.array([*labels.values[column], ""])[labels.classes[:, column]]
+            self._is_usable = labels.classes[:, column] >= 0
+
+    def __call__(self, wanted: np.ndarray, most: int = _MOST_IN_A_CLASS) -> Examples:
+        """At most `most` of the rows that a mask selects."""
+        rows = np.flatnonzero(wanted & self._is_usable)
+        if self._files and len(self._data) > _MOST_SEARCHED:
+            most = min(most, _MOST_SEARCHED_IN_A_CLASS)
+        rows = np.sort(rows[self._ranks[rows].argsort()[:most]])
+        codes = self._located_rows(self._files, rows) if self._files else self._encode(rows)
+        return Examples(codes, None if self._groups is None else self._groups[rows])
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        """A random order. Small groups stay together, so that a sample has both their sides."""
+        random, count = np.random.default_rng(0), len(self._data)
+        if self._groups is None:
+            return random.random(count)
+        _, numbers, sizes = np.unique(self._groups, return_inverse=True, return_counts=True)
+        is_small = sizes[numbers] < _MOST_SEARCHED_IN_A_CLASS / 4
+        return np.where(is_small, random.random(len(sizes))[numbers], random.random(count))
+
+    @cached_property
+    def _files(self) -> list[Path] | None:
+        """Each row's file, if subjects are to be looked for."""
+        model, data = self._model, self._data
+        if not (model.photographic and data.source and data.names):
+            return None
+        files = [Path(data.source, name) for name in data.names]
+        is_trained_on = data.fingerprint == model.provenance.data_fingerprint
+        if is_trained_on or len(set(files)) < len(files) or not all(map(Path.is_file, files)):
+            return None
+        if len(files) <= _MOST_SEARCHED:
+            return files
+        editor, tried = PhotoEditor(model), files[:: len(files) // _TRIED][:_TRIED]
+        moved = [
+            editor.frame(given, None).box != editor.frame(given, WHOLE).box
+            for given in read_inputs(model, tried)
+        ]
+        return files if np.mean(moved) >= _MISFRAMED_SHARE else None
+
+    def _located_rows(self, files: list[Path], rows: np.ndarray) -> np.ndarray:
+        if new := [row for row in rows.tolist() if row not in self._located]:
+            codes = _located_codes(self._model, read_inputs(self._model, [files[r] for r in new]))
+            self._located.update(zip(new, codes, strict=True))
+        return np.reshape([self._located[row] for row in rows], (-1, self._model.latent_dim))
 
 
 def from_sets(
-    model: CodeModel, with_: Any, without: Any, codes: int | None, **options: Unpack[DataOptions]
+    model: CodeModel,
+    with_: Any,
+    without: Any,
+    choice: CodeChoice,
+    group: str | None,
+    **options: Unpack[DataOptions],
 ) -> Lesson:
-    having, lacking = (_codes_of(model, source, **options) for source in (with_, without))
-    return control_between(having, lacking, codes), {"with": len(having), "without": len(lacking)}
+    having, lacking = (_examples(model, source, group, **options) for source in (with_, without))
+    counts = {"with": len(having.codes), "without": len(lacking.codes)}
+    return control_between(having, lacking, choice), counts
 
 
-def from_label(model: CodeModel, data: Dataset, label: str, codes: int | None) -> Lesson:
+def from_label(
+    model: CodeModel, data: Dataset, label: str, choice: CodeChoice, group: str | None
+) -> Lesson:
     """`label` is a column, or COLUMN=VALUE for that value against all others."""
     title, _, value = (
         (label, "", "") if label in (data.factor_names or ()) else label.partition("=")
@@ -53,12 +129,12 @@ def from_label(model: CodeModel, data: Dataset, label: str, codes: int | None) -
     column = find_label(labels := data.labels, title)
     assert labels is not None
     title, classes, values = labels.names[column], labels.classes[:, column], labels.values[column]
-    encode = Encodings(model, data)
+    read = Reader(model, data, group)
 
     def between(low: np.ndarray, high: np.ndarray, ends: tuple[str, str], **more: Any) -> Lesson:
-        lacking, having = (encode(_some(np.flatnonzero(rows))) for rows in (low, high))
-        control = control_between(having, lacking, codes, ends=ends, **more)
-        return control, {ends[1]: len(having), ends[0]: len(lacking)}
+        lacking, having = read(low), read(high)
+        control = control_between(having, lacking, choice, ends=ends, **more)
+        return control, _counts({ends[1]: having, ends[0]: lacking})
 
     if value:
         alike = [k for k, known in enumerate(values) if known.casefold() == value.casefold()]
@@ -71,13 +147,13 @@ def from_label(model: CodeModel, data: Dataset, label: str, codes: int | None) -
     if len(present) < 2:
         raise DataError(f"The label {title!r} has fewer than two values here. Choose another.")
     if numbers is None:
-        groups = _value_groups(encode, classes, values, title)
-        counts = {text: len(group) for text, group in groups.items()}
-        if len(groups) > 2:
-            return control_among(groups, codes), counts
-        low, high = sorted(groups, key=lambda text: text.casefold() not in _ABSENT)
-        control = control_between(groups[high], groups[low], codes, ends=(low, high))
-        return control.model_copy(update={"values": means_of(groups, control.codes)}), counts
+        by_value = _by_value(read, classes, values, title)
+        if len(by_value) > 2:
+            return control_among(by_value, choice), _counts(by_value)
+        low, high = sorted(by_value, key=lambda text: text.casefold() not in _ABSENT)
+        control = control_between(by_value[high], by_value[low], choice, ends=(low, high))
+        means = dict(zip(by_value, class_means([*by_value.values()], control.codes), strict=True))
+        return control.model_copy(update={"values": means}), _counts(by_value)
     own = np.r_[numbers, np.nan][classes]
     lower, upper = _outer_thirds(own)
     levels = (float(own[lower].mean()), float(own[upper].mean()))
@@ -85,11 +161,15 @@ def from_label(model: CodeModel, data: Dataset, label: str, codes: int | None) -
     if not 2 < len(present) <= _MOST_CLASSES or np.bincount(classes + 1)[present + 1].min() < 3:
         return control, counts
     # A few numbers may be classes, whose order means nothing.
-    groups = _value_groups(encode, classes, values, title)
-    among = control_among(groups, codes)
-    ends = [encode(_some(np.flatnonzero(rows)))[:, among.codes].mean(0) for rows in (lower, upper)]
-    fields = {"groups": [end.tolist() for end in ends], "levels": levels, "ends": control.ends}
-    return Control.model_validate(dict(among) | fields), {v: len(g) for v, g in groups.items()}
+    by_value = _by_value(read, classes, values, title)
+    among = control_among(by_value, choice)
+    ends = class_means([read(lower), read(upper)], among.codes)
+    fields = {"groups": ends, "levels": levels, "ends": control.ends}
+    return Control.model_validate(dict(among) | fields), _counts(by_value)
+
+
+def _counts(classes: dict[str, Examples]) -> dict[str, int]:
+    return {text: len(examples.codes) for text, examples in classes.items()}
 
 
 def _outer_thirds(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -102,9 +182,9 @@ def _outer_thirds(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return numbers < low, numbers >= low
 
 
-def _value_groups(
-    encode: Encodings, classes: np.ndarray, values: list[str], title: str
-) -> dict[str, np.ndarray]:
+def _by_value(
+    read: Reader, classes: np.ndarray, values: list[str], title: str
+) -> dict[str, Examples]:
     counts = np.bincount(classes[classes >= 0])
     common = np.flatnonzero(counts >= FEWEST_EXAMPLES)
     if not 2 <= len(common) <= MOST_VALUES:
@@ -114,36 +194,43 @@ def _value_groups(
         )
     if rare := [values[k] for k in np.flatnonzero((counts > 0) & (counts < FEWEST_EXAMPLES))]:
         logger.warning("Too few pictures to teach %d values, such as %r.", len(rare), rare[0])
-    most = min(_MOST_ENCODED // len(common), _MOST_IN_A_GROUP)
-    return {values[k]: encode(_some(np.flatnonzero(classes == k), most)) for k in common}
+    most = min(_MOST_ENCODED // len(common), _MOST_IN_A_CLASS)
+    return {values[k]: read(classes == k, most) for k in common}
 
 
-def _codes_of(model: CodeModel, source: Any, **options: Unpack[DataOptions]) -> np.ndarray:
-    """DATA, or picture files. In a few of a user's own photographs, the subject is looked for."""
-    if isinstance(source, list | tuple) and source and all(map(_is_path, source)):
-        files = [item for item in source if _is_picture_file(item)]
-        parts = [_codes_of(model, item, **options) for item in source if item not in files]
-        return np.concatenate([*parts, _located_codes(model, read_inputs(model, files))])
-    if _is_picture_file(source):
-        return _located_codes(model, read_inputs(model, source))
-    data = data_for(model, source, **options)
-    folder = Path(source).expanduser() if _is_path(source) else None
-    if model.photographic and folder and data.names and len(data) <= _MOST_SEARCHED:
-        files = [folder / name for name in dict.fromkeys(data.names)]
-        if all(file.is_file() for file in files):
-            return _located_codes(model, read_inputs(model, files))
-    return Encodings(model, data)(_some(np.arange(len(data))))
+def _examples(
+    model: CodeModel, source: Any, group: str | None, **options: Unpack[DataOptions]
+) -> Examples:
+    """Of DATA, of picture files, or of a list of either."""
+    is_list = isinstance(source, list | tuple) and source and all(map(_is_path, source))
+    sources = list(source) if is_list else [source]
+    parts = []
+    for item in sources:
+        if not _is_picture_file(item):
+            data = data_for(model, item, **options)
+            parts.append(Reader(model, data, group)(np.ones(len(data), bool)))
+    if files := list(filter(_is_picture_file, sources)):
+        if group is not None:
+            raise SettingsError("--group needs labelled folders or data sets, not single files.")
+        parts.append(Examples(_located_codes(model, unstacked(model, read_inputs(model, files)))))
+    groups = [part.groups for part in parts if part.groups is not None]
+    codes = np.concatenate([part.codes for part in parts])
+    return Examples(codes, np.concatenate(groups) if groups else None)
 
 
 def _located_codes(model: CodeModel, inputs: list[InputImage]) -> np.ndarray:
-    inputs = unstacked(model, inputs)
-    editor, codes = PhotoEditor(model), [torch.empty(0, model.latent_dim)]
+    editor, codes, fits = PhotoEditor(model), [], []
     with progress_bar("reading", len(inputs)) as bar:
         for given in inputs:
             frame = editor.frame(given, None if model.photographic else WHOLE)
-            codes.append(encoded(model, frame.seen[None]))
+            if frame.codes is None:
+                codes.append(encoded(model, frame.seen[None])[0])
+            else:
+                codes.append(frame.codes)
+                fits.append((given.label, frame.fit))
             bar.advance()
-    return torch.cat(codes).numpy()
+    warn_of_poor_fits(dict(fits), cure="Crop it to its subject, or leave it out.")
+    return torch.stack(codes).double().numpy()
 
 
 def _is_path(source: Any) -> bool:
@@ -153,7 +240,3 @@ def _is_path(source: Any) -> bool:
 def _is_picture_file(source: Any) -> bool:
     is_named = _is_path(source) and PICTURE_NAME.match(os.fspath(source))
     return bool(is_named) and not Path(source).expanduser().is_dir()
-
-
-def _some(rows: np.ndarray, most: int = _MOST_IN_A_GROUP) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).permutation(rows)[:most])

@@ -5,9 +5,9 @@ import logging
 import numpy as np
 
 from wherewhat.controls.examples import Lesson
-from wherewhat.controls.teaching import control_between
+from wherewhat.controls.teaching import CodeChoice, control_between
 from wherewhat.data import Dataset
-from wherewhat.editing.passes import drawings, encoded
+from wherewhat.editing.passes import decoded, encoded
 from wherewhat.errors import SettingsError
 from wherewhat.features.siglip import Siglip
 from wherewhat.metrics.batches import random_codes
@@ -22,7 +22,7 @@ _SHARE_WITH, _SHARE_WITHOUT = 0.125, 0.5
 
 
 def from_words(
-    model: CodeModel, data: Dataset | None, words: str, against: str, codes: int | None
+    model: CodeModel, data: Dataset | None, words: str, against: str, choice: CodeChoice
 ) -> Lesson:
     if not (isinstance(words, str) and isinstance(against, str)) or not (
         "" != words.strip().casefold() != against.strip().casefold() != ""
@@ -32,7 +32,7 @@ def from_words(
     if data is None:
         logger.info("Using the model's own samples. Real pictures, as --data, do better.")
         values = random_codes(model, PICTURES, 0)
-        images = drawings(model, values)
+        images = decoded(model, values)
     else:
         images = data.images(np.random.default_rng(0).permutation(len(data))[:PICTURES])
         values = encoded(model, images)
@@ -41,5 +41,5 @@ def from_words(
     ordered = values.double().numpy(force=True)[order]
     lacking = ordered[: round(len(ordered) * _SHARE_WITHOUT)]
     having = ordered[::-1][: round(len(ordered) * _SHARE_WITH)]
-    control = control_between(having, lacking, codes, ends=(against, words), model_labelled=True)
+    control = control_between(having, lacking, choice, ends=(against, words), model_labelled=True)
     return control, {words: len(having), against: len(lacking)}
