@@ -1,4 +1,4 @@
-"""Headless Chromium, for the explorer's tests, benchmark and animation."""
+"""Headless Chromium, for the tests of the pages, and for the explorer's benchmark and animation."""
 
 import os
 import shutil

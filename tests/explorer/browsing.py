@@ -4,7 +4,7 @@ import base64
 
 from explorer.pictures import decoded
 
-from benchmarks.explorer_browser import settle
+from tests.chromium import settle
 
 DROP = """(target, files) => {
   const dataTransfer = new DataTransfer();

@@ -4,7 +4,7 @@ import tiny
 from playwright.sync_api import expect
 
 import wherewhat
-from benchmarks.explorer_browser import NOT_FOUND, chromium, find_chromium
+from tests.chromium import NOT_FOUND, chromium, find_chromium
 
 PATIENCE_MILLISECONDS = 90_000
 

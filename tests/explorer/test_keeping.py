@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from reporting.toys import bars
 
 import wherewhat
-from benchmarks.explorer_browser import settle
+from tests.chromium import settle
 from wherewhat.model.controls import Control
 
 

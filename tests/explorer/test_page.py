@@ -23,7 +23,7 @@ from playwright.sync_api import expect
 from reporting.toys import bars
 
 import wherewhat
-from benchmarks.explorer_browser import settle
+from tests.chromium import settle
 
 
 def test_the_picture_follows_a_drag_which_back_undoes(page, explorer, model):
@@ -179,6 +179,26 @@ def test_a_new_sample_wins_over_a_slow_upload(page, explorer):
     page.get_by_role("button", name="Undo").click()
     expect(page.locator("#base .about")).to_have_text("Sample 0")
     assert slider_values(page) == first
+
+
+def test_the_brush_limits_the_edit_on_the_page_and_in_the_download(page, serve):
+    toy = bars(gains=(1.0, 0.8, 0.6))
+    photograph = drawn(toy, [0, 0, 0]).repeat(10, 0).repeat(10, 1)
+    with serve(toy) as explorer:
+        visit(page, explorer.url)
+        drop(page.locator(".screen"), {"mine.png": png(photograph)})
+        page.get_by_role("button", name="Brush").click()
+        page.locator("[data-code='0'] [type=range]").press("End")
+        whole = shown(page)
+        page.locator("#brush-size").press("End")
+        page.get_by_role("button", name="Erase").click()
+        click_at(page.locator("#paint"), 0.65, 0.2)
+        limited = shown(page)
+        content = downloaded(page, page.get_by_role("button", name="Download").click)[1]
+        page.get_by_role("button", name="Clear").click()
+        assert_same(shown(page), whole)
+    assert_same(decoded(content), limited)
+    assert whole[28:36, 100:108].mean() > 200 and limited[28:36, 100:108].max() <= 2
 
 
 def test_a_photograph_is_boxed_edited_and_downloaded_at_its_own_size(page, serve):

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import wherewhat
-from benchmarks.explorer_browser import NOT_FOUND, chromium, find_chromium
+from tests.chromium import NOT_FOUND, chromium, find_chromium
 from tests.reporting import toys
 from tests.reporting.test_browse import GAINS, bars
 from tests.reporting.test_many_codes import columns

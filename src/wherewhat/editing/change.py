@@ -139,7 +139,9 @@ class Change:
             return
         highest_peak = _TOUCHED.highest_peak if self.several else None
         found = propagation(warped(self._content, -flow), highest_peak)
-        moved = warped(torch.cat([found.extra_contrast, found.change]), self._flow) * (1 - is_motion)
+        moved = warped(torch.cat([found.extra_contrast, found.change]), self._flow) * (
+            1 - is_motion
+        )
         self._contrast = moved[:1]
         self._recoloured = _rolled_off(self._before, self._before + moved[1:])
         # Where the decoder's change is strong, none of it may be lost between the two parts.

@@ -7,7 +7,7 @@ A model with a backbone takes the geometric mean of that and of how typical the 
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import cached_property
 
 import torch
@@ -50,7 +50,7 @@ class Fitter:
         return fit
 
     def search_score(self, pictures: Tensor) -> Tensor:
-        """Higher for a better framed subject. Unlike the fit, it goes on rising among usual ones."""
+        """Higher for a better framed subject. Unlike the fit, it has no ceiling."""
         if aids := self._model.aids:
             return aids.typicality(pictures) / _TYPICAL
         codes = encoded(self._model, pictures)
@@ -111,19 +111,19 @@ def _cosine(first: Tensor, second: Tensor) -> Tensor:
     return functional.cosine_similarity(a, b)
 
 
-def fit_warning(label: str, fit: float) -> str | None:
-    if fit >= POOR_FIT:
-        return None
-    return (
-        f"{label} looks unlike the training pictures: its fit is {fit:.2f}, and an edit below "
-        f"{POOR_FIT} is often wrong. If its subject is small or off centre, edit it with --box."
-    )
-
-
-def warn_of_poor_fits(labels: Sequence[str], fits: Sequence[float]) -> None:
-    poor = sorted((fit, label) for label, fit in zip(labels, fits, strict=True) if fit < POOR_FIT)
+def warn_of_poor_fits(
+    fits: Mapping[str, float], cure: str = "If its subject is small or off centre, give --box."
+) -> None:
+    poor = sorted((fit, label) for label, fit in fits.items() if fit < POOR_FIT)
     for fit, label in poor[:_MOST_NAMED]:
-        logger.warning("%s", fit_warning(label, fit))
+        logger.warning(
+            "%s looks unlike the training pictures: its fit is %.2f, and an edit below %g is "
+            "often wrong. %s",
+            label,
+            fit,
+            POOR_FIT,
+            cure,
+        )
     if len(poor) > _MOST_NAMED:
         logger.warning("%d more pictures have a fit below %g.", len(poor) - _MOST_NAMED, POOR_FIT)
 

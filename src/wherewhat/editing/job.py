@@ -100,7 +100,7 @@ class Job:
                 "--keep-location keeps them.",
                 self._without_location,
             )
-        warn_of_poor_fits(list(dict(fits)), list(dict(fits).values()))
+        warn_of_poor_fits(dict(fits))
 
     def _request(self) -> str:
         plan, model = self.plan, self.editor.model

@@ -44,12 +44,12 @@ GOOD_FIT = 0.62
 _LEAST_GAIN = 0.06
 # A box below this share of the usual one's area may be a mere part of the subject.
 _FRAGMENT = 0.4
-_SCALE_STEP, _TILTS = 1.12, (0, -20, 20, -40, 40)
+_SCALE_STEP, _TILTS = 1.12, (0, -30, 30, -15, 15, -45, 45)
 # The smallest box: a share of the largest that the photograph holds, and a width in pixels.
 _SMALLEST_SHARE, _FEWEST_PIXELS = 1 / 8, 48
 _MOST_PIXELS = 2**20
 # Boxes that the model scores: with a backbone, which is slow, and without.
-_FEW_CANDIDATES, _MANY_CANDIDATES = 9, 56
+_FEW_CANDIDATES, _MANY_CANDIDATES = 10, 56
 _TOKENS_ACROSS, _SUBJECT_CENTRALITY = 20, 0.35
 # In box widths across and down, in the logarithm of the width, and in degrees.
 _STEPS, _ROUNDS = torch.tensor([0.06, 0.06, 0.1, 10.0]), (1.4, 0.8)
@@ -160,7 +160,7 @@ class Locator:
         size = torch.tensor(picture.size)
         width = (area * size.prod() / (usual_area * self._shape.prod())).sqrt()
         centre = centre * size - (usual_centre - 0.5) * width * self._shape
-        found = torch.tensor([[*centre, width.log(), tilt] for tilt in self._tilts])
+        found = torch.tensor([[*centre, width.log(), tilt] for tilt in self._tilts[:3]])
         return self._inside(found, picture.size)
 
     @cached_property

@@ -39,9 +39,7 @@ def read_mask(model: CodeModel, mask: Any) -> Image.Image:
         plain = Preprocessing(resolution=16, channels=3, background="black")
         picture = files[0].picture(plain).convert("L")
     if not picture.getbbox():
-        raise DataError(
-            "The mask is all black, so nothing would change. Make it white where to edit."
-        )
+        raise DataError("The mask is all black. Make it white where the picture may change.")
     return picture
 
 
@@ -58,8 +56,10 @@ def mask_for(mask: Image.Image, size: Size, label: str) -> Image.Image:
 
 
 def brushed(strokes: Iterable[Stroke], size: Size) -> Image.Image:
-    """A mask with the proportions of `size`, and soft edges. If the first stroke erases, all the
-    rest of it is white."""
+    """A mask with the proportions of `size`, and soft edges.
+
+    If the first stroke erases, it erases from a mask that is all white.
+    """
     strokes = list(strokes)
     width, height = (max(round(side * _BRUSH_SIDE / max(size)), 1) for side in size)
     mask = Image.new("L", (width, height), 255 * strokes[0].erases)

@@ -15,7 +15,7 @@ from wherewhat.data.for_model import preprocessing_of
 from wherewhat.data.settings import ChannelChoice, parse_channel_choice
 from wherewhat.editing.canvas import Canvas
 from wherewhat.editing.change import Change
-from wherewhat.editing.fit import Fitter, fit_warning
+from wherewhat.editing.fit import Fitter
 from wherewhat.editing.frames import WHOLE, Frame, Placement, parse_box, view
 from wherewhat.editing.inputs import InputImage, read_inputs
 from wherewhat.editing.locating import Locator
@@ -93,11 +93,14 @@ class Photo:
         self.box, self.seen, self.size = frame.box, frame.seen, frame.size
         self.placement = Placement(frame.box, frame.tilt)
         self.codes, self.reconstruction, self.fit, self.error = codes, reconstruction, fit, error
-        self.warning = fit_warning(given.label, fit)
         self._previews: dict[tuple[int, Box], Raster] = {}
 
     def change(self, codes: Tensor) -> Change:
         return self._subject.change(codes.to(self.codes))
+
+    def prepare(self) -> None:
+        """Do now what the first change would, so that it is as quick as the others."""
+        self._subject.prepare()
 
     def release(self) -> None:
         """Free what was prepared for editing, which takes tens of megabytes."""

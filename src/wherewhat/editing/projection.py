@@ -257,7 +257,7 @@ def project_inputs(model: CodeModel, inputs: Sequence[InputImage], find: CodeFin
     codes = find(images, [given.codes for given in inputs])
     reconstructions, names = decoded(model, codes), [given.label for given in inputs]
     fit = Fitter(model).fit(images.cpu(), codes.cpu(), reconstructions.cpu()).to(images.device)
-    warn_of_poor_fits(names, fit.tolist())
+    warn_of_poor_fits(dict(zip(names, fit.tolist(), strict=True)), "Crop it to its subject.")
     return Projection(
         codes, reconstructions, pixel_error(reconstructions, images), names, fit, images
     )

@@ -16,9 +16,9 @@ from wherewhat.editing.canvas import Canvas
 from wherewhat.editing.filters import blurred, luma, pixel_centres, resampled, smoothstep, within
 from wherewhat.editing.fit import middle_weights
 from wherewhat.editing.motion import sampled
-from wherewhat.model.aids import EditingAids
+from wherewhat.nets.architecture import EditingAids
 
-_SIDE, _ANCHORS_ACROSS, _TOKENS_ACROSS = 128, 16, 18
+_SIDE, _ANCHORS_ACROSS, _TOKENS_ACROSS = 128, 16, 16
 # The kernel's widths: in colour, in shares of the frame's side, and in cosine distance.
 _COLOUR_SIGMA, _PLACE_SIGMA, _FEATURE_SCALE = 0.14, 0.6, 0.1
 # A pixel is like an anchor if its squared distance, in those units, is below the first.
@@ -54,7 +54,9 @@ class Propagation:
         self._colours = self._at_anchors(reconstruction)
         self._unlike, subject = torch.zeros(rows * columns, 1, 1), torch.ones(1, 1, 1)
         if aids:
-            tokens = aids.features(canvas.image[None], *_grid(canvas.image, _TOKENS_ACROSS)[::-1])[0]
+            tokens = aids.features(canvas.image[None], *_grid(canvas.image, _TOKENS_ACROSS)[::-1])[
+                0
+            ]
             middle = canvas.padded(middle_weights(*reconstruction.shape[1:]) ** 4)
             subject = foreground(tokens, resampled(middle, *tokens.shape[1:]))[None]
             tokens = functional.normalize(tokens - tokens.mean((1, 2), keepdim=True), dim=0)

@@ -28,6 +28,9 @@ class Subject:
         self._seen, usual = canvas.frame.seen, model.aids and model.aids.backdrop
         self._backdrop = plain_backdrop(self._seen, usual)
 
+    def prepare(self) -> None:
+        _ = self._propagation, self._model.aids and self._spots
+
     def change(self, codes: Tensor) -> Change:
         """The model first changes the subject's appearance where it is, and then its pose."""
         model, canvas, old = self._model, self._canvas, self._old

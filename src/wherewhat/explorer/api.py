@@ -10,7 +10,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from wherewhat.errors import ModelError
-from wherewhat.explorer import drawing, naming
+from wherewhat.explorer import images, naming
 from wherewhat.explorer.photographs import photograph_routes
 from wherewhat.explorer.requests import (
     Lesson,
@@ -34,13 +34,13 @@ from wherewhat.visualization import tiles
 def api_routes(model: CodeModel, distance: Distance) -> APIRouter:
     router, turns = APIRouter(prefix="/api"), Turns(model)
     description = survey(model, distance)
-    router.include_router(_drawing_routes(model, turns, description["grid_steps"]))
+    router.include_router(_image_routes(model, turns, description["grid_steps"]))
     router.include_router(_naming_routes(model, turns, description))
     router.include_router(photograph_routes(model, turns, distance))
     return router
 
 
-def _drawing_routes(model: CodeModel, turns: Turns, grid_steps: int) -> APIRouter:
+def _image_routes(model: CodeModel, turns: Turns, grid_steps: int) -> APIRouter:
     router = APIRouter()
 
     @router.post("/sample")
@@ -49,35 +49,35 @@ def _drawing_routes(model: CodeModel, turns: Turns, grid_steps: int) -> APIRoute
 
     @router.post("/picture")
     def picture(asked: Picture) -> Response:
-        with turns.drawing([asked.codes]) as (codes,):
-            return _png(drawing.picture(model, codes, asked.saved))
+        with turns.decoding([asked.codes]) as (codes,):
+            return _png(images.picture(model, codes, asked.saved))
 
     @router.post("/previews")
     def previews(asked: Previews) -> dict[str, Any]:
-        with turns.drawing(asked.vectors) as codes:
-            return {"pictures": drawing.previews(model.generate(codes))}
+        with turns.decoding(asked.vectors) as codes:
+            return {"pictures": images.previews(model.generate(codes))}
 
     @router.post("/mask")
     def mask(asked: OneCode) -> Response:
-        with turns.drawing([asked.codes], asked.code) as (codes,):
-            return _png(drawing.mask_overlay(model, codes, asked.code))
+        with turns.decoding([asked.codes], asked.code) as (codes,):
+            return _png(images.mask_overlay(model, codes, asked.code))
 
     @router.post("/change")
     def change(asked: OneCode) -> Response:
-        with turns.drawing([asked.codes], asked.code) as (codes,):
-            return _png(drawing.change_overlay(model, codes, asked.code))
+        with turns.decoding([asked.codes], asked.code) as (codes,):
+            return _png(images.change_overlay(model, codes, asked.code))
 
     @router.post("/grid")
     def grid(asked: TwoCodes) -> Response:
         axes = asked.across, asked.down
-        with turns.drawing([asked.codes], *axes) as (codes,):
-            return _png(drawing.grid(model, codes, *axes, asked.offsets, grid_steps, asked.saved))
+        with turns.decoding([asked.codes], *axes) as (codes,):
+            return _png(images.grid(model, codes, *axes, asked.offsets, grid_steps, asked.saved))
 
     @router.post("/animation")
     def animation(asked: Motion) -> Response:
-        with turns.drawing([asked.codes]) as (codes,):
-            frames = tiles.generate_tiles(model, drawing.motion(model, codes, asked.code))
-        return Response(drawing.animation(frames), media_type="image/gif")
+        with turns.decoding([asked.codes]) as (codes,):
+            frames = tiles.generate_tiles(model, images.motion(model, codes, asked.code))
+        return Response(images.animation(frames), media_type="image/gif")
 
     return router
 
@@ -85,14 +85,14 @@ def _drawing_routes(model: CodeModel, turns: Turns, grid_steps: int) -> APIRoute
 def _naming_routes(model: CodeModel, turns: Turns, description: dict[str, Any]) -> APIRouter:
     router, lock = APIRouter(), threading.Lock()
 
-    def names_after(identity: str, change: Callable[[], None]) -> dict[str, Any]:
+    def names_after(identity: str, change: Callable[[], float | None]) -> dict[str, Any]:
         if identity != description["identity"]:
             raise ModelError("This page was opened for another model. Reload it.")
         if description["cannot_rename"]:
             raise ModelError(description["cannot_rename"])
         with lock:
-            change()
-            return current_names(model)
+            obedience = change()
+            return current_names(model) | ({} if obedience is None else {"obedience": obedience})
 
     @router.get("/names")
     def names() -> dict[str, Any]:
@@ -119,7 +119,8 @@ def _naming_routes(model: CodeModel, turns: Turns, description: dict[str, Any]) 
     @router.post("/teach")
     def teach(asked: Lesson) -> dict[str, Any]:
         groups = turns.checked(asked.having), turns.checked(asked.lacking)
-        return names_after(asked.identity, lambda: naming.teach(model, asked.name, *groups))
+        with turns.projecting():
+            return names_after(asked.identity, lambda: naming.teach(model, asked.name, *groups))
 
     return router
 

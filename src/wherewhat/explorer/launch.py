@@ -28,9 +28,15 @@ def explore(
 ) -> "Explorer":
     """Serve a page with a slider for each code at 127.0.0.1, until Ctrl-C.
 
+    model: a model, or the path of a run or a model file.
+    browser: open the page in the default browser.
     port: by default 8642 or the next free one; 0 takes any free one.
     distance: orders the codes and guides projection; resnet18, or pixel without its weights.
-    wait: with False, return at once, as a notebook needs. The result has `.url` and `.stop()`.
+    wait: with False, return at once, as a notebook needs.
+
+    Returns the server, with `.url` and `.stop()`. It is also a context manager.
+
+    >>> explorer = wherewhat.explore("runs/demo", wait=False)
     """
     for module in ("fastapi", "uvicorn"):
         import_extra(module, "explorer", "The explorer")

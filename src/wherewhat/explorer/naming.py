@@ -6,7 +6,7 @@ from contextlib import suppress
 from torch import Tensor
 
 from wherewhat.controls.naming import Names, changed_names, store, with_control
-from wherewhat.controls.teaching import control_between
+from wherewhat.controls.teaching import CodeChoice, control_between, obedience_of
 from wherewhat.errors import SettingsError, WherewhatError
 from wherewhat.model.loading import load
 from wherewhat.model.names import checked_name, named_codes, resolve_codes
@@ -67,9 +67,9 @@ def rename_control(model: CodeModel, control: str, text: str) -> None:
     store(model, change)
 
 
-def teach(model: CodeModel, text: str, having: Tensor, lacking: Tensor) -> None:
-    """From the N×d and M×d codes of the examples."""
-    name, control = checked_name(text), control_between(having, lacking)
+def teach(model: CodeModel, text: str, having: Tensor, lacking: Tensor) -> float | None:
+    """From the N×d and M×d codes of the examples. Returns the control's obedience."""
+    name, control = checked_name(text), control_between(having, lacking, CodeChoice.of(model))
 
     def change(current: CodeModel) -> Names:
         if name in named_codes(current):
@@ -77,6 +77,7 @@ def teach(model: CodeModel, text: str, having: Tensor, lacking: Tensor) -> None:
         return with_control(current, name, control, force=False)
 
     store(model, change)
+    return obedience_of(model, control)
 
 
 def _in_use(name: str) -> SettingsError:

@@ -17,7 +17,7 @@ from wherewhat.data.fitting import Box
 from wherewhat.data.for_model import preprocessing_of
 from wherewhat.editing.fit import POOR_FIT
 from wherewhat.editing.photo import Photo, PhotoEditor
-from wherewhat.explorer import drawing
+from wherewhat.explorer import images
 from wherewhat.explorer.requests import Edit, Motion, Previews, Turns, Upload
 from wherewhat.features import Distance
 from wherewhat.protocols import CodeModel
@@ -29,7 +29,7 @@ MOST_HELD = 4
 
 _GIF_SIDE = 384
 # The margin around the box, as a share of its side; and the most of the photograph that may show.
-_CLOSEUP_MARGIN, _LARGEST_CLOSEUP = 0.2, 0.7
+_CLOSEUP_MARGIN, _LARGEST_CLOSEUP = 0.3, 0.7
 # Among many codes, a typical picture has a few beyond the sliders' ends too.
 _CODES_PER_STRAY = 16
 
@@ -73,9 +73,9 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
     def project_file(file: Upload) -> dict[str, Any]:
         """The whole picture, as `wherewhat project` reads it."""
         with turns.projecting():
-            images = load_pictures([file], preprocessing_of(model))
-            found = project(model, images, distance=distance.name)
-        return reading(found.codes[0], images[0], float(found.error[0]), float(found.fit[0]))
+            seen = load_pictures([file], preprocessing_of(model))
+            found = project(model, seen, distance=distance.name)
+        return reading(found.codes[0], seen[0], float(found.error[0]), float(found.fit[0]))
 
     @router.post("/example")
     def example(file: Upload) -> dict[str, Any]:
@@ -92,7 +92,8 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
             box = bytes.fromhex(same[1]).decode()
         key = f"{content}_{box.encode().hex()}" if box else content
         with turns.projecting():
-            album.add(key, editor().open(file, box))
+            album.add(key, photo := editor().open(file, box))
+            photo.prepare()
             return describe(key)
 
     @router.get("/photograph/{key}")
@@ -101,7 +102,8 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
         where = {
             "size": photo.size,
             "box": photo.box,
-            "edges": photo.edges,
+            "edges": photo.frame.edges,
+            "tilt": photo.frame.tilt,
             "closeup": _closeup(photo),
         }
         about = reading(_start(photo), photo.seen, photo.error, photo.fit)
@@ -111,32 +113,34 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
     def picture(key: str, asked: Edit) -> Response:
         photo = album[key]
         part = _closeup(photo) if asked.close else None
-        with turns.drawing([asked.codes]) as (codes,):
-            shown = photo.preview(_moved(photo, codes), asked.longest, part)
-        content, media_type = drawing.quick_file(shown)
+        with turns.decoding([asked.codes]) as (codes,):
+            shown = photo.preview(_moved(photo, codes), asked.longest, part, asked.mask(photo.size))
+        content, media_type = images.quick_file(shown)
         return Response(content, media_type=media_type)
 
     @router.post("/photograph/{key}/previews")
     def previews(key: str, asked: Previews) -> dict[str, Any]:
         photo = album[key]
-        with turns.drawing(asked.vectors) as vectors:
+        with turns.decoding(asked.vectors) as vectors:
             seen = [photo.as_seen(photo.change(codes)) for codes in _moved(photo, vectors)]
-        return {"pictures": drawing.previews(torch.stack(seen))}
+        return {"pictures": images.previews(torch.stack(seen))}
 
     @router.post("/photograph/{key}/animation")
     def animation(key: str, asked: Motion) -> Response:
         photo = album[key]
-        with turns.drawing([asked.codes]) as (codes,):
-            path = _moved(photo, drawing.motion(model, codes, asked.code))
-            shown = [photo.preview(step, _GIF_SIDE, _closeup(photo)) for step in path]
+        with turns.decoding([asked.codes]) as (codes,):
+            path = _moved(photo, images.motion(model, codes, asked.code))
+            mask = asked.mask(photo.size)
+            shown = [photo.preview(step, _GIF_SIDE, _closeup(photo), mask) for step in path]
         frames = np.stack([np.asarray(frame.convert("RGB")) for frame in shown])
-        return Response(drawing.animation(frames), media_type="image/gif")
+        return Response(images.animation(frames), media_type="image/gif")
 
     @router.post("/photograph/{key}/file")
     def download(key: str, asked: Edit) -> Response:
         photo = album[key]
         with turns.projecting(), torch.no_grad():
-            content, suffix = photo.file(_moved(photo, turns.checked([asked.codes])[0]))
+            codes = _moved(photo, turns.checked([asked.codes])[0])
+            content, suffix = photo.file(codes, asked.mask(photo.size))
         return Response(content, headers={"Suffix": suffix}, media_type="application/octet-stream")
 
     return router

@@ -4,8 +4,8 @@ from typing import Any
 
 from wherewhat.data.for_model import preprocessing_of
 from wherewhat.errors import ModelError
-from wherewhat.explorer.drawing import grid_steps
 from wherewhat.explorer.guard import MAX_UPLOAD_BYTES
+from wherewhat.explorer.images import grid_steps
 from wherewhat.explorer.naming import why_unnameable
 from wherewhat.explorer.requests import MOST_EXAMPLES
 from wherewhat.features import Distance

@@ -2,9 +2,12 @@
 
 import { get, post, upload } from "./api.js";
 
+const fileOf = (key) => key?.split("_")[0];
+
 export class Album {
   #model;
   #entries = new Map();
+  #strokes = new Map();
 
   constructor(model) {
     this.#model = model;
@@ -22,6 +25,15 @@ export class Album {
     return this.#entries.get(key)?.about;
   }
 
+  /** What the brush has painted. It belongs to the file, whatever its box. */
+  strokes(key) {
+    return this.#strokes.get(fileOf(key)) ?? [];
+  }
+
+  setStrokes(key, strokes) {
+    this.#strokes.set(fileOf(key), strokes);
+  }
+
   async recall(key) {
     const about = await get(`photograph/${key}`);
     this.#entries.set(key, { about });
@@ -31,7 +43,9 @@ export class Album {
     const { about, file } = this.#entries.get(key);
     // Unedited, the download is the original.
     const original = async () => new File([await (await this.post(key, "file", { codes: about.codes })).blob()], about.name);
-    return this.open(file ?? (await original()), { box });
+    const moved = await this.open(file ?? (await original()), { box });
+    this.setStrokes(moved.key, this.strokes(key));
+    return moved;
   }
 
   /** The server holds only the last few, and none after a restart; then the file is sent again. */

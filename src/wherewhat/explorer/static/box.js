@@ -7,6 +7,7 @@ import { clamp } from "./store.js";
 
 const KEY_STEP = 0.04; // of the box's width
 const ZOOM_KEYS = { "+": 1, "=": 1, "-": -1 };
+const TILT_KEYS = { "[": -5, "]": 5 };
 const FEWEST_PIXELS = 8;
 
 export function setUpBox(store, album, reframe) {
@@ -14,10 +15,17 @@ export function setUpBox(store, album, reframe) {
   const { aspect } = store.model;
   const about = () => album.about(store.shownPhoto());
   let box = null;
+  let tilt = 0;
 
   function show(edges) {
     box = edges;
     placeOn(element, box, about().size);
+    element.style.rotate = `${tilt}deg`;
+  }
+
+  function showKept() {
+    tilt = about().tilt;
+    show(about().box);
   }
 
   /** The box of that width whose `corner` points away from `anchor`; [0, 0] centres it there. */
@@ -43,14 +51,14 @@ export function setUpBox(store, album, reframe) {
   }
 
   const keep = attempt(async () => {
-    const edges = String(box.map(Math.round));
-    if (edges !== String(about().box)) await reframe(edges);
+    const edges = box.map(Math.round);
+    if (String([edges, tilt]) !== String([about().box, about().tilt])) await reframe(String(tilt ? [edges, tilt] : edges));
   });
 
   function setAdjusting(isOn) {
     element.hidden = !isOn;
     button.ariaPressed = isOn;
-    if (isOn) show(about().box);
+    if (isOn) showKept();
     store.update(isOn ? { compare: "after", place: null, isClose: false } : {});
   }
 
@@ -95,14 +103,17 @@ export function setUpBox(store, album, reframe) {
     const centre = [box[0] + width / 2, box[1] + height / 2];
     if (key in ARROWS) show(shifted(box, ARROWS[key].map((sign) => sign * KEY_STEP * width)));
     else if (key in ZOOM_KEYS) show(sized(widthOf(box) * (1 + 2 * KEY_STEP) ** ZOOM_KEYS[key], centre));
-    else if (key === "Enter" || key === "Escape") finish(key === "Enter");
+    else if (key in TILT_KEYS) {
+      tilt = clamp(tilt + TILT_KEYS[key], -180, 180);
+      show(box);
+    } else if (key === "Enter" || key === "Escape") finish(key === "Enter");
     else return;
     event.preventDefault();
   });
 
   store.watchOnly(() => [about()], () => {
     if (element.hidden || dragged) return;
-    if (about()) show(about().box);
+    if (about()) showKept();
     else setAdjusting(false);
   });
 }

@@ -3,6 +3,7 @@
 import { Album } from "./album.js";
 import { connection, get, post } from "./api.js";
 import { setUpBox } from "./box.js";
+import { setUpBrush } from "./brush.js";
 import { setUpDropping } from "./dropping.js";
 import { setUpGrid } from "./grid.js";
 import { attempt } from "./message.js";
@@ -34,6 +35,7 @@ async function start() {
   const sources = setUpSources(store, album);
   setUpStage(store, album);
   setUpBox(store, album, sources.reframe);
+  setUpBrush(store, album);
   setUpGrid(store);
   setUpGroups(store);
   setUpDropping({ base: sources.open, second: sources.openSecond, ...setUpTeaching(store) });

@@ -16,7 +16,7 @@ export function setUpSaving(store, album) {
   });
   onClickSave(document.getElementById("download"), async () => {
     const { photo } = store.state;
-    const response = await album.post(photo, "file", { codes: store.drawn() });
+    const response = await album.post(photo, "file", { codes: store.drawn(), strokes: album.strokes(photo) });
     return [`${album.about(photo).name.replace(/\.[^.]*$/, "")}-edited${response.headers.get("Suffix")}`, response];
   });
 }
@@ -28,7 +28,7 @@ export function addGifButton(store, album, control, holder) {
   onClickSave(button, async () => {
     const [photo, fields] = [store.shownPhoto(), { codes: store.drawn(store.moved(control, 0)), code: control }];
     const name = `${store.model.title}-${isCode(control) ? `code-${control}` : control}.gif`;
-    return [name, await (photo ? album.post(photo, "animation", fields) : post("animation", fields))];
+    return [name, await (photo ? album.post(photo, "animation", { ...fields, strokes: album.strokes(photo) }) : post("animation", fields))];
   });
 }
 

@@ -1,4 +1,4 @@
-// The large picture: the model's drawing or the user's photograph, and the map over it.
+// The large picture: the decoded picture or the user's photograph, and the map over it.
 
 import { drawUrl, urlOf } from "./api.js";
 import { LiveImage } from "./live-image.js";
@@ -24,14 +24,14 @@ export function setUpStage(store, album) {
   setUpSwitches(store, album);
   const [showPicture, showBefore, showOverlay] = [pictureOf(store, album), beforeOf(album), overlayOf(store)];
   byId("frame").addEventListener("click", ({ target }) => {
-    if (target.id === "picture" && byId("box").hidden) showMessage("The controls act only inside the box. Adjust box moves it.");
+    if (target.id === "picture" && byId("box").hidden) showMessage("The model reads the subject inside the box. Point there, or use Adjust box.");
   });
   store.watch(({ view, compare, isClose }) => {
     const photo = store.shownPhoto();
     if (view === "grid" || (photo && !album.about(photo))) return;
-    const shot = photo && { photo, close: isClose && Boolean(album.about(photo).closeup) };
+    const shot = photo && { photo, close: isClose && Boolean(album.about(photo).closeup), strokes: album.strokes(photo) };
     showPicture(shot, store.drawn());
-    if (shot && compare !== "after") showBefore(shot);
+    if (shot && compare !== "after") showBefore({ ...shot, strokes: [] });
     showCaption(byId("box").hidden ? (showOverlay() ?? guidance(store)) : "Drag the box or its corners.");
   });
 }
@@ -68,8 +68,8 @@ function setUpSwitches(store, album) {
   });
 }
 
-// A shot is what shows of a photograph: { photo, close }.
-const edited = async (album, { photo, close }, codes, longest) => urlOf(await album.post(photo, "picture", { codes, longest, close }));
+// A shot is what shows of a photograph: { photo, close, strokes }.
+const edited = async (album, { photo, close, strokes }, codes, longest) => urlOf(await album.post(photo, "picture", { codes, longest, close, strokes }));
 
 function layOut(about, isClose, aspect) {
   const whole = [0, 0, ...(about?.size ?? [aspect, 1])];
@@ -80,6 +80,7 @@ function layOut(about, isClose, aspect) {
   byId("frames").classList.toggle("smooth", Math.max(...whole) > LARGEST_CRISP);
   byId("region").classList.toggle("partial", size.some((side, axis) => edges[axis + 2] - edges[axis] < 0.99 * side));
   placeOn(byId("region"), edges, size);
+  byId("region").style.rotate = `${about?.tilt ?? 0}deg`;
 }
 
 function pictureOf(store, album) {

@@ -6,6 +6,7 @@ import { showMessage } from "./message.js";
 import { updateNames } from "./naming.js";
 
 const WEAK_SEPARATION = 0.7;
+const EDITABLE = 0.5;
 const BOTH_SIDES = "Add pictures to both sides first.";
 
 const byId = (id) => document.getElementById(id);
@@ -32,7 +33,8 @@ export function setUpTeaching(store) {
     await reading;
     if (!having.codes().length || !lacking.codes().length) throw new Error(BOTH_SIDES);
     const name = field.value.normalize().trim();
-    await updateNames(store, () => ask("teach", { name, having: having.codes(), lacking: lacking.codes(), identity }));
+    let answer = null;
+    await updateNames(store, async () => (answer = await ask("teach", { name, having: having.codes(), lacking: lacking.codes(), identity })));
     field.value = "";
     for (const side of [having, lacking]) side.clear();
     dialog.close();
@@ -41,6 +43,8 @@ export function setUpTeaching(store) {
     const { separation } = store.state.taught.find((control) => control.name === name);
     if (separation !== null && separation < WEAK_SEPARATION) {
       showMessage(`“${name}” hardly tells your two groups apart (${separation.toFixed(2)}, where 0.5 is chance). More examples may help.`);
+    } else if (answer.obedience < EDITABLE) {
+      showMessage(`The decoder reproduces little of “${name}” (obedience ${answer.obedience.toFixed(2)}), so its slider may be faint.`);
     }
   }
 

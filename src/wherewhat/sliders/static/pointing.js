@@ -18,7 +18,9 @@ export function setUpPointing(store, places) {
 
   region.addEventListener("click", ({ clientX, clientY }) => {
     const { left, top, width, height } = region.getBoundingClientRect();
-    point((clientX - left) / width, (clientY - top) / height);
+    const upright = new DOMMatrix().rotate(-parseFloat(region.style.rotate || 0));
+    const { x, y } = upright.transformPoint({ x: clientX - left - width / 2, y: clientY - top - height / 2 });
+    point(0.5 + x / region.offsetWidth, 0.5 + y / region.offsetHeight);
   });
   region.addEventListener("keydown", (event) => {
     const { place } = store.state;
