@@ -76,11 +76,15 @@ def main():
             f"{(time.process_time() - started) / len(cases):.2f} CPU s each",
             flush=True,
         )
-    others = {name: SETS[name].spread(arguments.data, arguments.split, 5) for name in ("cars", "shoes")}
+    others = {
+        name: SETS[name].spread(arguments.data, arguments.split, 5) for name in ("cars", "shoes")
+    }
     others["scenes"] = [background(random, (192, 128)) for _ in range(5)]
     for title, pictures in others.items():
         fits = np.array([editor.open(picture).fit for picture in pictures])
-        print(f"{title}: warned of {np.mean(fits < POOR_FIT):.2f}; the best fit is {fits.max():.2f}")
+        print(
+            f"{title}: warned of {np.mean(fits < POOR_FIT):.2f}; the best fit is {fits.max():.2f}"
+        )
 
 
 if __name__ == "__main__":

@@ -1,104 +1,129 @@
-"""Edits of held-out faces at 128 px, as an independent judge sees them.
+"""Edits of whole held-out faces with unsupervised controls, as an independent judge sees them.
 
-python benchmarks/edit_faces.py DATA RUN WORK [--split tune] [--scale 1.2]
+python benchmarks/edit_faces.py DATA MODEL WORK [--split tune] [--count 100] [--mediapipe PYTHON]
 
-DATA is as in photo_sets.py. Controls are taught from 50 training faces a side. The best
-unsupervised code is picked, and its sign set, by the labels of 2,000 training faces. Sheets to look
-at are left in WORK.
+DATA is as in photo_sets.py, and the judge is in judge.py. For each attribute, the labels of 1,000
+training faces say which slider to move, and which way. With --mediapipe, the interpreter that runs
+head_angle.py, heads are also turned, by the control that follows the yaw of 200 training faces.
+Sheets to look at are left in WORK.
 """
 
 import argparse
 import io
+import json
+import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from edit_judge import ATTRIBUTES, FACE_BOX, JUDGE_FACES, Faces, Judge, cropped
+from judge import ATTRIBUTES, JUDGE_FACES, Faces, Judge, read
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import wherewhat
 from wherewhat.data import load_pictures
 from wherewhat.editing.photo import PhotoEditor
-from wherewhat.editing.transfer import shift_codes
 
-# Chosen on the tuning split: units of a taught control, and deviations of a code.
-TAUGHT = {"smile": 2.2, "fringe": 2.5, "blond": 2.5, "glasses": 2.8}
-UNSUPERVISED = {"smile": 3.3, "fringe": 4.3}
-TARGETS = {"taught": {"smile": 0.75, "fringe": 0.55, "blond": 0.5, "glasses": 0.35}}
-TARGETS["code"] = {"smile": 0.7, "fringe": 0.45}
-
-
-def taught(model, faces, attribute, **options):
-    having, lacking = (faces.some("train", attribute, side, 50, JUDGE_FACES) for side in (1, 0))
-    sides = [load_pictures(files, model.preprocessing) for files in (having, lacking)]
-    return wherewhat.teach(
-        model, attribute, with_=sides[0], without=sides[1], force=True, **options
-    )
+# Shifts in standard deviations, chosen on the tuning split.
+SHIFTS = {"smile": 3.0, "fringe": 5.0, "blond": 6.0, "glasses": 6.0, "turn": 3.0}
+TARGETS = {"smile": 0.85, "fringe": 0.7, "blond": 0.7, "glasses": 0.6}
+CHEEKS = (np.s_[:, 124:140, 62:74], np.s_[:, 124:140, 104:116])
+CHOOSING, CHOOSING_BY_YAW = np.s_[JUDGE_FACES : JUDGE_FACES + 1000], 200
 
 
-def best_code(model, faces, attribute):
-    files = faces.files("train")[JUDGE_FACES : JUDGE_FACES + 2000]
-    codes = model.encode(load_pictures(files, model.preprocessing))
-    labels = [faces.has(file, attribute) for file in files]
-    leaning = np.array([roc_auc_score(labels, code) for code in codes.T]) - 0.5
-    code = int(np.abs(leaning).argmax())
-    return code, np.sign(leaning[code])
+class Trial(NamedTuple):
+    title: str
+    files: list[Path]
+    code: int
+    shift: float
 
 
-def edited(model, originals, shift):
-    editor, results = PhotoEditor(model), []
-    for pixels in originals:
-        photo = editor.open(Image.fromarray(pixels), "whole")
-        content, _ = photo.file(shift_codes(model, photo.codes, shift))
-        results.append(Image.open(io.BytesIO(content)))
-    return np.stack(results)
+def training_controls(model, files, work):
+    """They are kept in the work folder, under the model's fingerprint."""
+    path = work / f"controls-{model.fingerprint[:12]}-{len(files)}.npy"
+    if not path.exists():
+        work.mkdir(parents=True, exist_ok=True)
+        images = load_pictures(files, model.preprocessing)
+        np.save(path, model.accelerated(images[:32]).encode(images)[:, : model.control_count])
+    return np.load(path)
 
 
-def top_psnr(originals, edits):
-    """Of the top 48 rows, from the mean squared error over all the faces."""
-    error = np.square((originals[:, :48].astype(float) - edits[:, :48]) / 255).mean()
-    return -10 * np.log10(max(error, 1e-10))
+def strongest(leanings):
+    code = int(np.abs(leanings).argmax())
+    return code, float(np.sign(leanings[code]))
+
+
+def edited(model, trials):
+    """For each trial, N×H×W×3 as `edit` writes it to a PNG. Each face is prepared once."""
+    editor, results = PhotoEditor(model), {}
+    for file in sorted({file for trial in trials for file in trial.files}):
+        photo = editor.open(Image.open(file).convert("RGB"))
+        for number, trial in enumerate(trials):
+            if file in trial.files:
+                codes = photo.codes.clone()
+                codes[trial.code] += trial.shift
+                results[number, file] = np.asarray(Image.open(io.BytesIO(photo.file(codes)[0])))
+    return [np.stack([results[k, file] for file in trial.files]) for k, trial in enumerate(trials)]
+
+
+def cheek_change(originals, edits):
+    """The largest change of a channel in a cheek's mean colour, averaged over cheeks and faces."""
+    gaps = [(edits[part] / 255 - originals[part] / 255).mean((1, 2)) for part in CHEEKS]
+    return float(np.abs(gaps).max(2).mean())
+
+
+def yaws(python, pixels, work):
+    np.save(path := work / "heads.npy", pixels)
+    script = Path(__file__).with_name("head_angle.py")
+    answer = subprocess.run([python, script, path], capture_output=True, check=True)
+    return np.array(json.loads(answer.stdout))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    for name in ("data", "run", "work"):
+    for name in ("data", "model", "work"):
         parser.add_argument(name, type=Path)
     parser.add_argument("--split", choices=("test", "tune"), default="test")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies every strength")
+    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--scales", type=float, nargs="+", default=[1], help="of every shift")
+    parser.add_argument("--mediapipe", metavar="PYTHON")
     arguments = parser.parse_args()
 
-    faces, model = Faces(arguments.data), wherewhat.load(arguments.run)
-    model.path = None  # The controls are not stored.
-    judge = Judge(faces, arguments.work)
-    print(f"100 {arguments.split} faces each, cut to {FACE_BOX}")
+    faces, model, work = Faces(arguments.data), wherewhat.load(arguments.model), arguments.work
+    judge, choosing = Judge(work, faces), faces.files("train")[CHOOSING]
+    controls = training_controls(model, choosing, work)
+    trials = []
     for attribute in ATTRIBUTES:
-        originals = cropped(faces.some(arguments.split, attribute, False, 100))
-        control = taught(model, faces, attribute)
-        exact = np.array_equal(edited(model, originals[:20], {attribute: 0}), originals[:20])
+        labels = faces.labels("train", attribute)[CHOOSING]
+        code, sign = strongest([roc_auc_score(labels, values) - 0.5 for values in controls.T])
+        files = faces.some(arguments.split, arguments.count, lacking=attribute)
+        shifts = [sign * SHIFTS[attribute] * scale for scale in arguments.scales]
+        trials += [Trial(attribute, files, code, shift) for shift in shifts]
+    if python := arguments.mediapipe:
+        known = yaws(python, read(choosing[:CHOOSING_BY_YAW]), work)
+        seen = np.flatnonzero(np.isfinite(known))
+        code, rising = strongest(np.corrcoef(known[seen], controls[seen].T)[0, 1:])
+        files = faces.some(arguments.split, arguments.count)
+        trials += [Trial("turn", files, code, way * SHIFTS["turn"]) for way in (-1, 1)]
+        before = yaws(python, read(files), work)
+
+    for (title, files, code, shift), edits in zip(trials, edited(model, trials), strict=True):
+        originals = read(files)
+        if title == "turn":
+            turns = (yaws(python, edits, work) - before)[np.isfinite(before)]
+            turns *= rising * np.sign(shift)
+            result = f"median {np.nanmedian(turns):.1f}°, 15° in {np.mean(turns >= 15):.2f}"
+        else:
+            shares = [judge.share_positive(title, each) for each in (originals, edits)]
+            result = f"positive {shares[0]:.2f} to {shares[1]:.2f} (target {TARGETS[title]})"
         print(
-            f"{attribute}: unedited {judge.share_positive(attribute, originals):.2f}; "
-            f"{len(control.codes)} codes, separation {control.separation:.2f}; a shift of zero "
-            f"is exact: {exact}"
+            f"{title}, control {code} by {shift:+.1f}: {result}, recognised "
+            f"{judge.share_recognised(originals, edits):.2f} (0.95), "
+            f"cheeks {cheek_change(originals, edits):.3f}",
+            flush=True,
         )
-        shifts = {"taught": {attribute: TAUGHT[attribute] * arguments.scale}}
-        if attribute in UNSUPERVISED:
-            code, sign = best_code(model, faces, attribute)
-            shifts["code"] = {code: float(sign * UNSUPERVISED[attribute] * arguments.scale)}
-        rows = [originals[:12]]
-        for kind, shift in shifts.items():
-            edits = edited(model, originals, shift)
-            rows.append(edits[:12])
-            print(
-                f"  {kind} {shift}: positive {judge.share_positive(attribute, edits):.2f} "
-                f"(target {TARGETS[kind][attribute]}), recognised "
-                f"{judge.share_recognised(originals, edits):.2f} (0.95), "
-                f"top rows {top_psnr(originals, edits):.1f} dB",
-                flush=True,
-            )
-        Image.fromarray(np.vstack(list(map(np.hstack, rows)))).save(
-            arguments.work / f"{attribute}.png"
-        )
+        sheet = np.vstack([np.hstack(row[:10]) for row in (originals, edits)])
+        Image.fromarray(sheet).save(work / f"{title}{shift:+.1f}.png")
 
 
 if __name__ == "__main__":

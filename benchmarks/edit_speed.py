@@ -1,11 +1,13 @@
-"""Time and memory of the command `edit`: one small picture, 12 megapixels, and a catalogue.
+"""Time and memory of `edit` on a 12-megapixel portrait, and of one slider move on it.
 
-python benchmarks/edit_speed.py DATA FACES_RUN SHOES_RUN [--count 1000]
+python benchmarks/edit_speed.py DATA MODEL
+
+MODEL is a `photos` model of faces. The slider's time is the server's: the edit at the size that the
+page asks for while a slider moves, and its JPEG. explorer.py times the whole way in a browser.
 """
 
 import argparse
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,6 +16,10 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+
+import wherewhat
+from wherewhat.editing.photo import PhotoEditor
+from wherewhat.explorer.images import quick_file
 
 
 def timed(title, *arguments):
@@ -31,34 +37,38 @@ def timed(title, *arguments):
 
 
 def portrait(face, path):
-    """3000×4000, off centre, with a camera's grain. Nearly all of the face changes."""
+    """3000×4000, off centre so that it is searched, and with a camera's grain."""
     page = Image.new("RGB", (3000, 4000), (90, 110, 100))
-    page.paste(Image.open(face).resize((2800, 3430)), (0, 500))
+    page.paste(Image.open(face).resize((2300, 2817)), (0, 1100))
     grain = np.random.default_rng(0).integers(-5, 6, (4000, 3000, 1), np.int16)
     Image.fromarray((page + grain).clip(0, 255).astype(np.uint8)).save(path, quality=92)
 
 
+def slider_milliseconds(model, path):
+    photo, times = PhotoEditor(model).open(path), []
+    photo.prepare()
+    photo.preview(photo.codes, 400)
+    for code in range(12):
+        codes, started = photo.codes.clone(), time.process_time()
+        codes[code] += 2
+        quick_file(photo.preview(codes, 400))
+        times.append(1000 * (time.process_time() - started))
+    return times
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    for name in ("data", "faces", "shoes"):
+    for name in ("data", "model"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--count", type=int, default=1000)
     arguments = parser.parse_args()
 
-    face = min((arguments.data / "celeba_identity_samples").glob("10_*.jpg"))
-    shoes = sorted((arguments.data / "dataset").glob("*/*.jpg"))[::10][: arguments.count]
     with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        portrait(face, work / "large.jpg")
-        for shoe in shoes:
-            (work / "shoes" / shoe.parent.name).mkdir(parents=True, exist_ok=True)
-            shutil.copy(shoe, work / "shoes" / shoe.parent.name)
-        options = ("--shift", "1=1", "--shift", "8=2", "--out", work / "out")
-        timed("one small picture (target 5 s)", arguments.faces, face, *options)
-        timed("12 megapixels (10 s, 1.5 GB)", arguments.faces, work / "large.jpg", *options)
-        title = f"{len(shoes)} shoes, reshaped (120 s for 1,000)"
-        options = ("--shift", "3=1", "--keep-paths", "--out", work / "out")
-        timed(title, arguments.shoes, work / "shoes", *options)
+        large = Path(folder, "large.jpg")
+        portrait(min((arguments.data / "celeba_identity_samples").glob("10_*.jpg")), large)
+        options = ("--shift", "1=2", "--shift", "4=1", "--out", Path(folder, "edited.jpg"))
+        timed("12 megapixels (target 10 s, 1.5 GB)", arguments.model, large, *options)
+        times = slider_milliseconds(wherewhat.load(arguments.model), large)
+        print(f"a slider (100 ms): median {np.median(times):.0f} ms of CPU, most {max(times):.0f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """How long a slider move takes to show its picture, in the explorer and in the exported page.
 
-python benchmarks/explorer.py MODEL [--photograph FILE]
+python -m benchmarks.explorer MODEL [--photograph FILE]
 
 The clock runs in the browser: from the mouse event's own time stamp until the frame that holds
 the new picture has been painted. The server is the real command, in its own process.
@@ -20,10 +20,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from explorer_browser import chromium, settle
 from PIL import Image
 
 import wherewhat
+from tests.chromium import chromium, settle
 
 TARGET_MILLISECONDS = 100
 

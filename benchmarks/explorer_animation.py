@@ -1,6 +1,6 @@
 """The README's animation: pointing at places in a picture, and moving a slider of each.
 
-python benchmarks/explorer_animation.py MODEL docs/images/explorer.gif --photograph astronaut.png \
+python -m benchmarks.explorer_animation MODEL docs/images/explorer.gif --photograph astronaut.png \
     --places 0.5,0.75,8 0.5,0.22,10
 
 The README's is of a `photos` model of faces, and of NASA's public-domain portrait of Eileen
@@ -11,10 +11,10 @@ import argparse
 import io
 
 import numpy as np
-from explorer_browser import chromium, settle
 from PIL import Image, ImageDraw
 
 import wherewhat
+from tests.chromium import chromium, settle
 
 WINDOW = {"width": 940, "height": 640}
 ARROW = np.array([(0, 0), (0, 17), (4, 13), (7, 20), (10, 19), (7, 12), (12, 12)])

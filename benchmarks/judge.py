@@ -1,8 +1,8 @@
 """The judge of edits and samples, and the faces that edits are measured on.
 
-The judge is the pooled output of SigLIP's image tower at 112 px, which has no part in finding the
-controls or in training the decoder. Each attribute has a balanced logistic regression (C = 0.03)
-on 1,500 whole training faces.
+The judge is the pooled output of SigLIP's image tower at 112 px, in bfloat16. It has no part in
+finding the controls or in training the decoder. Each attribute has a balanced logistic regression
+(C = 0.03) on 1,500 whole training faces.
 """
 
 import hashlib
@@ -77,10 +77,11 @@ class Judge:
     def _network(self):
         from transformers import SiglipVisionModel
 
-        return SiglipVisionModel.from_pretrained("google/siglip-base-patch16-224").eval()
+        return SiglipVisionModel.from_pretrained("google/siglip-base-patch16-224").bfloat16().eval()
 
     @torch.no_grad()
     def _seen(self, pixels):
         images = pixels.movedim(-1, 1) / 127.5 - 1
         images = functional.interpolate(images, (SIDE, SIDE), mode="bicubic", antialias=True)
-        return self._network(images.clamp(-1, 1), interpolate_pos_encoding=True).pooler_output
+        images = images.clamp(-1, 1).bfloat16()
+        return self._network(images, interpolate_pos_encoding=True).pooler_output.float()
