@@ -211,6 +211,14 @@ def test_blank_blurred_and_placeholder_pictures_are_found():
     }
 
 
+def test_the_sharp_edge_of_padding_does_not_hide_blur():
+    rng = np.random.default_rng(0)
+    pixels = rng.integers(120, 255, (20, 16, 12, 3), np.uint8).repeat(3, 1).repeat(3, 2)
+    pixels[7] = Image.fromarray(pixels[7]).filter(ImageFilter.GaussianBlur(2))
+    padded = wherewhat.open_dataset(pixels, 48, fit="pad", background="black")
+    assert unusable_pictures(padded, [])["blurred"] == [7]
+
+
 def test_skipped_files_are_listed_and_no_local_path_is(tmp_path):
     folder = toys.write_pictures(tmp_path / "bars", bars(5)[1])
     (folder / "broken.png").write_bytes(b"not a picture")

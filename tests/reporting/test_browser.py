@@ -10,6 +10,7 @@ import wherewhat
 from tests.chromium import NOT_FOUND, chromium, find_chromium
 from tests.reporting import toys
 from tests.reporting.test_browse import GAINS, bars
+from tests.reporting.test_controls import data, described  # noqa: F401
 from tests.reporting.test_many_codes import columns
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
@@ -169,3 +170,15 @@ def test_a_report_opens_with_its_verdict_and_cuts_nothing_off(visit, tmp_path):
         page.press("summary >> nth=1", "Enter")
         assert f"{LONG.strip()} 2/2" in page.inner_text("#code-3") and cut_off(page) == []
         assert MARKUP in page.inner_text("#code-0 h3")
+
+
+def test_a_report_of_controls_fits_and_folds_its_detail_codes(visit, data, tmp_path):  # noqa: F811
+    model = described()
+    model.code_names = {LONG: [0]}
+    report = wherewhat.report(model, data, out=tmp_path / "r.html", names=False)
+    for width in (1280, 375):
+        page = visit(report, width)
+        page.tap(".overview a >> nth=1")
+        assert page.url.endswith("#code-1") and page.is_hidden("#detail-codes img >> nth=0")
+        page.press("#detail-codes summary", "Enter")
+        assert page.is_visible("#detail-codes img >> nth=0") and cut_off(page) == []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter1d
 
 from wherewhat.data.dataset import Dataset
 from wherewhat.metrics.batches import slices
@@ -13,7 +13,7 @@ from wherewhat.visualization import tiles
 # Pixel values are in levels of 255. A "share" is of the collection's median.
 _BLANK_CONTRAST, _BLANK_SHARE = 1.5, 0.1
 _BLURRED_SHARE = 0.6
-_FLAT_STEP = 2
+_FLAT_STEP, _FLAT_ENERGY = 2, 0.01
 _MOST_PLACEHOLDER_DETAIL, _PLACEHOLDER_DETAIL_SHARE = 0.35, 0.27
 _TWO_COLOURS, _MANY_COLOURS = 0.1, 2.0
 _TEXT_SHARPNESS_SHARE = 1.7
@@ -68,10 +68,8 @@ def _measure(pictures: Dataset, rows: slice) -> np.ndarray:
     """4×N: contrast, sharpness, the share of pixels on an edge, and the spread of colours."""
     images = pictures.images(np.arange(rows.start, rows.stop))
     grey = tiles.as_tiles(images, _SHARPNESS_SIDE).mean(-1, dtype=np.float32)
-    # The finest band against the next one, so that neither contrast nor a plain background counts.
-    soft, softer = (gaussian_filter(grey, (0, sigma, sigma)) for sigma in (1, 2))
-    fine, coarse = (np.square(band).mean((1, 2)) for band in (grey - soft, soft - softer))
-    sharpness = np.sqrt(fine / (coarse + 1e-6))
+    # The blurrier direction counts: padding leaves sharp edges in the other, and so does motion.
+    sharpness = np.minimum(_sharpness(grey, axis=1), _sharpness(grey, axis=2))
 
     small = tiles.as_tiles(images, _DETAIL_SIDE).astype(np.float32)
     grey = small.mean(-1)
@@ -84,3 +82,11 @@ def _measure(pictures: Dataset, rows: slice) -> np.ndarray:
     points -= points.mean(1, keepdims=True)
     variances = np.linalg.eigvalsh(points.transpose(0, 2, 1) @ points / points.shape[1]).clip(0)
     return np.stack([variances.mean(1) ** 0.5, sharpness, detail, variances[:, :-1].sum(1) ** 0.5])
+
+
+def _sharpness(grey: np.ndarray, axis: int) -> np.ndarray:
+    """The finest band against the next, so that neither contrast nor a plain background counts."""
+    soft, softer = (gaussian_filter1d(grey, sigma, axis) for sigma in (1, 2))
+    fine, coarse = (np.square(band).mean((1, 2)) for band in (grey - soft, soft - softer))
+    # A picture that does not vary in this direction at all is not blurred.
+    return np.sqrt((fine + _FLAT_ENERGY) / (coarse + _FLAT_ENERGY))

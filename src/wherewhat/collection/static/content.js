@@ -8,7 +8,7 @@ const levels = new DataView(bytes.buffer);
 
 const valueOf = (code, place) =>
   code.low + code.step * levels.getUint16(2 * (code.code * names.length + place), true);
-const titleOf = (code) => `Control ${code.code} ${code.title || code.description}`.trim();
+const titleOf = (code) => [`Control ${code.code}`, code.title || code.description].filter(Boolean).join(": ");
 const figure = (value) => String(Number(value.toPrecision(3))).replace("-", "−");
 const reading = (code, place) => `${titleOf(code)}: ${figure(valueOf(code, place))}`;
 
