@@ -54,7 +54,7 @@ class ResNet18(Backbone):
         self._reduced: dict[tuple[str, torch.dtype], tuple[Tensor, Tensor]] = {}
 
     def converted(self, published: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        state = {}
+        state: dict[str, Tensor] = {}
         for name, number in self._numbers.items():
             norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
             gain = published[f"{norm}.weight"] / (published[f"{norm}.running_var"] + 1e-5).sqrt()

@@ -94,7 +94,8 @@ class Examples:
         unusual = np.square(self.controls).sum(1) - np.square(values)
         # Among few pictures, a wide choice would reach into the next step.
         choice = int(np.clip(len(values) // (8 * steps), depth, _CANDIDATES * depth))
-        targets = np.linspace(*np.quantile(values, _SHOWN_QUANTILES), steps)
+        low, high = np.quantile(values, _SHOWN_QUANTILES)
+        targets = np.linspace(low, high, steps)
         chosen: list[int] = []
         for target in sorted(targets, key=lambda target: -abs(target - targets.mean())):
             free = np.setdiff1d(np.arange(len(values)), chosen)
