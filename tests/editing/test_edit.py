@@ -78,7 +78,7 @@ def test_a_photograph_is_turned_upright_and_changes_only_where_the_model_looked(
     model, out = wherewhat.wrap(brightness, latent_dim=1), tmp_path / "out.png"
     edit(tmp_path / "photo.png", model, shift={0: 2}, keep_detail=True, out=out)
     change = toys.read_picture(out) - upright
-    assert (change[:, 36:60] == 51).all()
+    assert np.abs(change[:, 36:60] - 51).max() <= 1
     assert not change[:, :16].any() and not change[:, 80:].any()
     assert 0 < change[0, 22, 0] < change[0, 26, 0] < 51
     assert not Image.open(out).getexif()

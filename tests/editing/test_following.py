@@ -138,7 +138,7 @@ def test_a_mask_limits_the_edit(tmp_path):
         edit(None, mask=Image.new("RGBA", (8, 8), (255, 255, 255, 0)))
     with pytest.raises(SettingsError, match="one picture file"):
         edit(None, mask=7)
-    with pytest.raises(wherewhat.WherewhatError, match="input"):
+    with pytest.raises(wherewhat.WherewhatError, match="would replace the original"):
         edit(file, mask=file, force=True)
 
 

@@ -22,14 +22,18 @@ _SIDE, _ANCHORS_ACROSS, _TOKENS_ACROSS = 128, 16, 16
 # The kernel's widths: in colour, in shares of the frame's side, and in cosine distance.
 _COLOUR_SIGMA, _PLACE_SIGMA, _FEATURE_SCALE = 0.14, 0.6, 0.1
 # A pixel is like an anchor if its squared distance, in those units, is below the first.
-_ALIKE, _UNLIKE = 6.0, 9.0
+_ALIKE, _UNLIKE = 5.5, 8.5
 # The share of a change's energy that all similar anchors agree on.
 _SCATTERED, _COHERENT = 0.25, 0.6
 # Shares of the strongest change of any thing. One that goes the other way must be stronger.
 _FAINT, _CLEAR, _OPPOSED = 0.25, 0.55, 0.55
-# With less of its energy on the subject, a change is meant for the background.
-_ON_SUBJECT = 0.25
+# If the subject changes by less than this share of the mean, the background is meant.
+_ON_SUBJECT = 0.3
+# A colour that is this rare on the subject nearby belongs to the background.
+_RARE, _COMMON, _VOTE_COLOUR_SIGMA = 0.15, 0.4, 0.06
 _AFFINITY_SCALE = 0.2
+# What is usually in the middle of a picture is the subject, whatever the cut says.
+_OFF_CENTRE, _CENTRAL = 0.3, 0.45
 _DARK, _CONTRAST_POWER, _CONTRASTS = 0.1, 0.7, (0.5, 2.0)
 _SAME_HUE, _OTHER_HUE, _MOST_PALING = 0.03, 0.14, 0.8
 
@@ -58,19 +62,26 @@ class Propagation:
                 0
             ]
             middle = canvas.padded(middle_weights(*reconstruction.shape[1:]) ** 4)
-            subject = foreground(tokens, resampled(middle, *tokens.shape[1:]))[None]
+            core = smoothstep(aids.centrality(tokens), _OFF_CENTRE, _CENTRAL)
+            middle = resampled(middle, *core.shape) * (core + 0.01)
+            subject = torch.maximum(foreground(tokens, middle), core)[None]
             tokens = functional.normalize(tokens - tokens.mean((1, 2), keepdim=True), dim=0)
             own = functional.normalize(self._at(tokens, self._anchors).flatten(1), dim=0)
             self._unlike = (1 - torch.tensordot(own.T, tokens, 1)) / _FEATURE_SCALE
         self._on_subject = self._at(subject, self._anchors).flatten()
 
-        likeness, gaps = self._distances(within(canvas.image, _SIDE), canvas.points)
+        shown = within(canvas.image, _SIDE)
+        likeness, gaps = self._distances(shown, canvas.points)
         self._weights, size = _normalised(likeness + gaps), canvas.image.shape[1:]
         self._familiar = resampled(smoothstep(likeness.amin(0), _UNLIKE, _ALIKE), *size)
         self._familiar = self._familiar.clamp(0, 1) * canvas.reach
         # The anchors bring the photograph's own edges to the coarse map of the subject.
         voted = resampled(torch.tensordot(self._on_subject, self._weights, 1), *size)
-        self._subject = smoothstep(voted + self._at(subject, canvas.points), 0.6, 1.4)
+        self._subject = smoothstep(voted + self._at(subject, canvas.points), 0.9, 1.7)
+        colours = torch.cdist(self._at_anchors(canvas.frame.seen).T, shown.flatten(1).T).square_()
+        colours = colours.view_as(gaps) / (2 * len(shown) * _VOTE_COLOUR_SIGMA**2)
+        voted = torch.tensordot(self._on_subject, _normalised(colours + 4 * gaps), 1)
+        self._subject *= smoothstep(resampled(voted, *size), _RARE, _COMMON)
         small = within(reconstruction, _SIDE // 2)
         self._own_weights = _normalised(
             torch.add(*self._distances(small, canvas.cropped(canvas.points)))
@@ -80,7 +91,8 @@ class Propagation:
         """`change` is what the decoder adds to the reconstruction, with no motion."""
         canvas, values = self._canvas, self._at_anchors(change)
         energy = values.square().mean(0)
-        is_on_subject = energy @ self._on_subject >= _ON_SUBJECT * energy.sum()
+        on_subject = energy @ self._on_subject / self._on_subject.sum().clamp_min(1e-6)
+        is_on_subject = on_subject >= _ON_SUBJECT * energy.mean()
         counted = self._on_subject if is_on_subject else torch.ones_like(energy)
         strongest = (energy * counted).topk(max(len(energy) // 16, 1)).indices
         peak = energy[strongest].mean().sqrt().clamp(1e-6, highest_peak)
