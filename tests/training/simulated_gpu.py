@@ -46,6 +46,10 @@ class DeviceTensor(torch.Tensor):
     def tolist(self):
         return self.cpu().tolist()
 
+    def numpy(self, *, force=False):
+        assert force, "Only a tensor on the CPU becomes an array."
+        return self.cpu().numpy(force=True)
+
     def __format__(self, spec):
         return format(self.cpu(), spec)
 
@@ -137,8 +141,12 @@ class _Generator(torch.Generator):
 
 @contextmanager
 def simulated_gpu():
-    """In the block, every command takes the stand-in as its device."""
+    """In the block, every command takes the stand-in as its device, unless it asks for the CPU."""
     autocast, choose_device = torch.autocast, devices.choose_device
+
+    def chosen(name="auto"):
+        return choose_device(name) if str(name) == "cpu" else DEVICE
+
     replacements = {
         "torch.Generator": _Generator,
         "torch.autocast": lambda *_, **__: autocast("cpu", enabled=False),
@@ -146,7 +154,7 @@ def simulated_gpu():
     }
     for name, module in list(sys.modules.items()):
         if name.startswith("wherewhat.") and vars(module).get("choose_device") is choose_device:
-            replacements[f"{name}.choose_device"] = lambda *_: DEVICE
+            replacements[f"{name}.choose_device"] = chosen
     del replacements["wherewhat.devices.choose_device"]
     with ExitStack() as stack:
         for name, replacement in replacements.items():
