@@ -63,7 +63,7 @@ def test_a_whole_run_and_an_edit_work_on_a_gpu(method, run):
     with simulated_gpu() as gpu:
         train(pictures, run, config, kimg=config.batch / 1000)
         train(pictures, run, kimg=kimg, resume=True)
-        model = load(run)
+        model = load(run, "auto")
         assert model.device == DEVICE
         codes = torch.linspace(-1, 1, 2 * model.latent_dim).view(2, -1)
         images = model.generate(codes)
