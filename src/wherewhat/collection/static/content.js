@@ -10,7 +10,7 @@ const valueOf = (code, place) =>
   code.low + code.step * levels.getUint16(2 * (code.code * names.length + place), true);
 const titleOf = (code) => [`Control ${code.code}`, code.title || code.description].filter(Boolean).join(": ");
 const figure = (value) => String(Number(value.toPrecision(3))).replace("-", "−");
-const reading = (code, place) => `${titleOf(code)}: ${figure(valueOf(code, place))}`;
+const reading = (code, place) => `${code.title || `Control ${code.code}`}: ${figure(valueOf(code, place))}`;
 
 /** The other pictures whose controls are nearest to this one's, the nearest first. */
 function similarTo(place, count) {
