@@ -12,6 +12,8 @@ from torch import Tensor, nn
 _ZERO_POINT = 128
 # Seven bits, since AVX2 adds pairs of products in 16 bits and would saturate.
 _LARGEST_WEIGHT = 63
+# A transformer's first block would cause over half of all the error.
+_EXACT_LAYERS = 4
 
 
 def is_available(device: torch.device) -> bool:
@@ -53,9 +55,9 @@ def quantize(network: nn.Module, examples: Tensor) -> None:
     def calibrate(layer: nn.Linear, inputs: tuple[Tensor]) -> None:
         layers[layer] = Int8Linear(layer, inputs[0].flatten(0, -2))
 
-    for layer in network.modules():
-        if isinstance(layer, nn.Linear):
-            layer.register_forward_pre_hook(calibrate)
+    linear = [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
+    for layer in linear[_EXACT_LAYERS:]:
+        layer.register_forward_pre_hook(calibrate)
     network(examples)
     for parent in list(network.modules()):
         for name, child in parent.named_children():

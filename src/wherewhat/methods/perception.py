@@ -46,6 +46,10 @@ class Features(NamedTuple):
         """The mean squared distance of the shallow features, each at length 1."""
         return torch.stack(list(map(_distance, self.shallow, real.shallow))).mean()
 
+    def deep_distance(self, real: "Features") -> Tensor:
+        """The same at the end of the second stage."""
+        return _distance(self.overview[STAGE_2], real.overview[STAGE_2])
+
 
 class Perception:
     def __init__(self, layout: Layout, device: torch.device) -> None:

@@ -9,14 +9,11 @@ from torch.nn import functional
 
 from wherewhat.nets.layout import centre_weights
 from wherewhat.nets.photos.descriptions import APPEARANCES
+from wherewhat.nets.photos.spots import opponent_colours
 
 _SIDE, _BANDS = 32, 3
-# Lightness; red against blue; green against both.
-_OPPONENT_COLOURS = ((1 / 3, 1 / 3, 1 / 3), (0.5, 0.0, -0.5), (-1 / 3, 2 / 3, -1 / 3))
 # Squared slopes below this are noise.
 _FLAT = 1e-3
-_SHOWN_SHARE, _PEAK_SHARE = 0.05, 0.1
-_LEAST_GAIN_IN_CONCENTRATION = 0.17
 
 
 class Appearance(NamedTuple):
@@ -65,21 +62,6 @@ def places_and_kinds(
     return places, [APPEARANCES[kind] for kind in kinds]
 
 
-def appears_anywhere(features: Tensor, weights: Tensor, values: Tensor) -> Tensor:
-    """For each control: whether its highest pictures show it in one spot, but each in another."""
-
-    def concentration(maps: Tensor) -> Tensor:
-        rises = (maps - maps.median(-1, keepdim=True).values).clamp_min(0).square()
-        peak = rises.topk(max(round(_PEAK_SHARE * rises.shape[-1]), 1)).values
-        return (peak.sum(-1) / (rises.sum(-1) + 1e-12)).mean()
-
-    gains = []
-    for control, highest in enumerate(values.topk(int(_SHOWN_SHARE * len(values)) + 1, 0)[1].T):
-        maps = (features[highest].flatten(1, 2).float() * weights[..., control]).sum(2)
-        gains.append(concentration(maps) - concentration(maps.mean(0)))
-    return torch.stack(gains) > _LEAST_GAIN_IN_CONCENTRATION
-
-
 def _small(images: Tensor) -> Tensor:
     small = functional.avg_pool2d(images, -(-max(images.shape[2:]) // _SIDE))
     return (small * centre_weights(small, 2).sqrt()).flatten(1)
@@ -87,7 +69,7 @@ def _small(images: Tensor) -> Tensor:
 
 def _texture(images: Tensor) -> Tensor:
     """Light and dark spots are counted apart, in each opponent colour and at each scale."""
-    level, energies = _opponent(images), []
+    level, energies = opponent_colours(images), []
     for _ in range(_BANDS):
         coarser = functional.avg_pool2d(level, 2)
         band = level - functional.interpolate(coarser, level.shape[2:], mode="bilinear")
@@ -99,17 +81,12 @@ def _texture(images: Tensor) -> Tensor:
 
 def _descriptors(images: Tensor) -> Tensor:
     """N×8×H×W: three of colour, four of the direction of edges, and one of contrast."""
-    colours = _opponent(images)
+    colours = opponent_colours(images)
     down, across = torch.gradient(colours[:, :1], dim=(2, 3))
     energy = _blurred(across.square() + down.square()) + _FLAT
     across, down = across * energy.rsqrt(), down * energy.rsqrt()
     edges = [across, down, across.square() - down.square(), 2 * across * down]
     return torch.cat([_blurred(colours), *edges, energy.log()], dim=1)
-
-
-def _opponent(images: Tensor) -> Tensor:
-    rgb = images.expand(-1, 3, -1, -1)
-    return torch.einsum("nchw,dc->ndhw", rgb, torch.tensor(_OPPONENT_COLOURS))
 
 
 def _blurred(maps: Tensor) -> Tensor:

@@ -1,9 +1,7 @@
-"""Finding the controls in the backbone's features, without labels and without training.
+"""Choosing the controls, without labels and without training.
 
-1. PCA of the feature maps, beside their mean over the places for what can appear anywhere.
-2. Of the first components, keep the directions that the pixels predict best: those can be drawn.
-3. Rotate them so that each acts in few places and is far from normal (locality and ICA).
-4. Add the measured controls, and put all in order of strength.
+Some are measured, such as the subject's colour, and the others are directions in the backbone's
+features. Here the two kinds are kept from repeating each other, and put in order of strength.
 """
 
 from typing import NamedTuple
@@ -13,29 +11,35 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.methods.photos.appearance import Appearance
-from wherewhat.methods.photos.rotation import best_rotation, non_gaussianity, spread
+from wherewhat.methods.photos.directions import (
+    LEAST_DEVIATION,
+    find_directions,
+    principal_directions,
+    regression,
+)
 from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.layout import centre_weights
 from wherewhat.nets.photos.controls import (
     COLOURS,
     GEOMETRY,
+    LIGHT,
     MEASURED,
     MEASUREMENTS,
     POSE,
     Framing,
     Summary,
 )
+from wherewhat.nets.photos.descriptions import FACING, SIDES
 
-_COMPONENTS_PER_CONTROL, _PICTURES_PER_COMPONENT = 4, 6
 _MOST_PIXEL_COMPONENTS, _PICTURES_PER_PIXEL_COMPONENT = 200, 10
-_STEPS, _INDEPENDENCE_WEIGHT = 300, 4.0
-# With fewer, ICA finds directions that single out one picture, so it is trusted less.
-_PICTURES_PER_CONTROL = 64
-# A control that the measured ones explain more of than this would only repeat them.
-_MOST_EXPLAINED = 0.3
+# A control that others explain more of than this would only repeat them.
+_MOST_EXPLAINED = 0.5
+# The share of the pixels' variance from which the measured light is taken at its word.
+_DOMINANT_LIGHT = 0.22
 # A backbone is trained to ignore colour and pose, so change in the pixels counts too.
 _PIXEL_WEIGHT = 0.05
-_LEAST_DEVIATION = 1e-3
+_SPARE_CONTROLS = 1
+_KNOTS = (-1.2, -0.6, 0.0, 0.6, 1.2)
 
 
 class Controls(NamedTuple):
@@ -45,45 +49,42 @@ class Controls(NamedTuple):
     measurement_weights: Tensor
     bias: Tensor
     values: Tensor
-    measured: list[str | None]
-    """For each control its entry of MEASUREMENTS, or None if it was found in the features."""
+    kinds: list[str | None]
+    """For each control its entry of KINDS, where that is known already."""
 
 
-def find_controls(summary: Summary, looks: Appearance, framing: Framing, count: int) -> Controls:
-    """The result depends on the pictures alone, not on the run's seed."""
+def find_controls(
+    summary: Summary, mirrored: Tensor | None, looks: Appearance, framing: Framing, count: int
+) -> Controls:
+    """The result depends on the pictures alone, not on the run's seed.
+
+    mirrored: the features of the first pictures' mirror images, if the subject has an upright.
+    """
     features = summary.features.float()
     feature_mean, measurement_mean = features.mean(0), summary.measurements.mean(0)
     features, measurements = features.sub_(feature_mean), summary.measurements - measurement_mean
+    mirrored = None if mirrored is None else mirrored - feature_mean
     names, from_measurements = _measured_controls(measurements, framing)
     measured = measurements @ from_measurements
     geometry = measured[:, [name in GEOMETRY for name in names]]
+    wanted = max(count - len(names) + _SPARE_CONTROLS, 2)
     with seeded_weights(0):  # The SVDs are randomised.
         cues = _cues(looks)
-        weights = _local_directions(features, geometry, cues, max(count - len(names), 2))
-
+        weights, odd = find_directions(features, mirrored, geometry, cues, wanted)
+    weights = weights * _signs(features, weights)
     found = features.flatten(1) @ weights.flatten(0, 2)
-    repeated = _regression(measured, found)
-    is_repeat = (measured @ repeated).var(0) > _MOST_EXPLAINED * found.var(0)
-    of_geometry = measured.new_zeros(repeated.shape)
-    of_geometry[[name in GEOMETRY for name in names]] = _regression(geometry, found)
-    less = torch.where(is_repeat, repeated, of_geometry)
-    found = found - measured @ less
-    scale = _signs(features, weights) / found.std(0).clamp_min(_LEAST_DEVIATION)
 
-    values = torch.cat([measured, found * scale], dim=1)
-    feature_weights = functional.pad(weights * scale, (len(names), 0))
-    measurement_weights = torch.cat([from_measurements, -from_measurements @ less * scale], dim=1)
-    kinds: list[str | None] = [*names, *[None] * found.shape[1]]
-    order = _strongest(_strengths(values, features, looks, cues, len(names)), kinds, count)
-    bias = -feature_mean.flatten() @ feature_weights.flatten(0, 2)
+    mixing = _unmixing(measured, found, names, looks)
+    values = torch.cat([measured, found], dim=1) @ mixing
+    sided = [FACING, *[SIDES] * odd][:odd]
+    kinds: list[str | None] = [*names, *sided, *[None] * (wanted - odd)]
+    order = _strongest(values, _strengths(values, features, looks, cues, len(names)), kinds, count)
+    feature_weights = weights.flatten(0, 1) @ mixing[len(names) :, order]
+    measurement_weights = from_measurements @ mixing[: len(names), order]
+    bias = -feature_mean.flatten() @ feature_weights.flatten(0, 1)
     bias -= measurement_mean @ measurement_weights
-    return Controls(
-        feature_weights.flatten(0, 1)[..., order],
-        measurement_weights[:, order],
-        bias[order],
-        values[:, order],
-        [kinds[index] for index in order],
-    )
+    kinds = [kinds[index] for index in order]
+    return Controls(feature_weights, measurement_weights, bias, values[:, order], kinds)
 
 
 def _measured_controls(measurements: Tensor, framing: Framing) -> tuple[list[str], Tensor]:
@@ -91,56 +92,48 @@ def _measured_controls(measurements: Tensor, framing: Framing) -> tuple[list[str
 
     Each colour is taken less what the colours before it predict.
     """
-    names, columns = [], measurements.new_zeros(len(MEASUREMENTS), 0)
+    names: list[str] = []
+    columns = measurements.new_zeros(len(MEASUREMENTS), 0)
     for name in MEASURED[framing]:
         column = torch.eye(len(MEASUREMENTS))[:, [MEASUREMENTS.index(name)]]
         if name in COLOURS:
             earlier = columns[:, [other in COLOURS for other in names]]
-            column -= earlier @ _regression(measurements @ earlier, measurements @ column)
-        if (deviation := (measurements @ column).std()) > _LEAST_DEVIATION:
+            column -= earlier @ regression(measurements @ earlier, measurements @ column)
+        if (deviation := (measurements @ column).std()) > LEAST_DEVIATION:
             names.append(name)
             columns = torch.cat([columns, column / deviation], dim=1)
     return names, columns
 
 
-def _local_directions(features: Tensor, geometry: Tensor, cues: Tensor, count: int) -> Tensor:
-    """h×w×C×count weights on centred N×h×w×C features, for values that are white."""
-    pictures, rows, columns, channels = features.shape
-    centre = centre_weights(features[0, ..., 0])[..., None]
-    by_place, pooled = centre.sqrt(), centre / (rows * columns) ** 0.5
-    sums = torch.einsum("nhwc,hw->nc", features, pooled[..., 0])
-    table = torch.cat([(features * by_place).flatten(1), sums], dim=1)
-    table.addmm_(geometry, _regression(geometry, table), alpha=-1)
+def _unmixing(measured: Tensor, found: Tensor, names: list[str], looks: Appearance) -> Tensor:
+    """The square matrix that takes both kinds, side by side, to controls with a variance of 1.
 
-    kept = min(_COMPONENTS_PER_CONTROL * count, pictures // _PICTURES_PER_COMPONENT)
-    directions = _principal_directions(table, max(kept, count))
-    components = table @ directions
-    predicted = cues @ _regression(cues, components)
-    drawable = torch.linalg.eigh(predicted.T @ predicted).eigenvectors.flip(1)[:, :count]
-    deviations = components.std(0).clamp_min(_LEAST_DEVIATION)[:, None]
-    directions = directions @ (torch.linalg.qr(deviations * drawable).Q / deviations)
-
-    values = table @ directions
-    slopes = torch.einsum("nk,nhwc->hwkc", values, features)
-    grams = slopes @ slopes.mT * centre[..., None]
-    grams = grams / grams.diagonal(dim1=2, dim2=3).mean().clamp_min(1e-20)
-    trust = min(pictures / (_PICTURES_PER_CONTROL * count), 1) ** 0.5
-
-    def loss(rotation: Tensor) -> Tensor:
-        independence = non_gaussianity(values @ rotation)
-        return spread(grams, rotation) - trust * _INDEPENDENCE_WEIGHT * independence
-
-    directions = directions @ best_rotation(loss, torch.eye(count), _STEPS)
-    of_places = directions[:-channels].view(rows, columns, channels, count)
-    return by_place[..., None] * of_places + pooled[..., None] * directions[-channels:]
+    A found control yields to the geometry, and to other measurements if it mostly repeats them.
+    The light yields to the found ones, unless it dominates: a fringe darkens the top as well.
+    """
+    is_geometry, is_light = (
+        torch.tensor([name in kind for name in names], dtype=torch.bool)
+        for kind in (GEOMETRY, LIGHT)
+    )
+    light_share = _pixel_shares(measured[:, is_light], looks).sum()
+    yields = is_light & (light_share < _DOMINANT_LIGHT)
+    repeated = regression(measured * ~yields, found)
+    is_repeat = (measured @ repeated).var(0) > _MOST_EXPLAINED * found.var(0)
+    both, first = torch.cat([measured, found], dim=1), len(names)
+    mixing = torch.eye(both.shape[1])
+    mixing[:first, first:] = -torch.where(
+        is_repeat, repeated, regression(measured * is_geometry, found)
+    )
+    mixing[:, :first] -= mixing[:, first:] @ regression(both @ mixing[:, first:], measured * yields)
+    return mixing / (both @ mixing).std(0).clamp_min(LEAST_DEVIATION)
 
 
 def _cues(looks: Appearance) -> Tensor:
     """Standardised summaries of the pixels, from which a decoder could draw."""
     pixels = looks.posed - looks.posed.mean(0)
     count = min(_MOST_PIXEL_COMPONENTS, len(pixels) // _PICTURES_PER_PIXEL_COMPONENT + 1)
-    cues = torch.cat([pixels @ _principal_directions(pixels, count), looks.texture], dim=1)
-    return (cues - cues.mean(0)) / (cues.std(0) + _LEAST_DEVIATION)
+    cues = torch.cat([pixels @ principal_directions(pixels, count), looks.texture], dim=1)
+    return (cues - cues.mean(0)) / (cues.std(0) + LEAST_DEVIATION)
 
 
 def _signs(features: Tensor, weights: Tensor) -> Tensor:
@@ -163,30 +156,33 @@ def _strengths(
     )
     # With the squares, since a half turn ends where it began.
     squares = values.square() - values.square().mean(0)
-    pixels = looks.small - looks.small.mean(0)
-    in_pixels = sum(
-        (terms.T @ pixels).square().sum(1) / (terms.square().sum(0) + 1e-12)
-        for terms in (values, squares)
-    ) / (pixels.square().sum() + 1e-12)
-    visible = (cues @ _regression(cues, values)).var(0).clamp_max(1)
+    in_pixels = _pixel_shares(values, looks) + _pixel_shares(squares, looks)
+    visible = (cues @ regression(cues, values)).var(0).clamp_max(1)
     visible[:measured] = 1
     return (in_features + _PIXEL_WEIGHT * in_pixels) * visible.square()
 
 
-def _strongest(strengths: Tensor, kinds: list[str | None], count: int) -> list[int]:
-    """The decoder needs the pose, so those controls stay however weak they are."""
+def _pixel_shares(columns: Tensor, looks: Appearance) -> Tensor:
+    """The share of the pixels' variance that each centred column explains by itself."""
+    explained = (columns.T @ looks.small).square().sum(1) / (columns.square().sum(0) + 1e-12)
+    return explained / (len(columns) * looks.small.var(0, correction=0).sum() + 1e-12)
+
+
+def _strongest(values: Tensor, strengths: Tensor, kinds: list[str | None], count: int) -> list[int]:
+    """The indices of `count` controls, strongest first.
+
+    PCA bends one wide variation into several directions: beside the turn of a head, it finds how
+    far the head is from frontal. Holding that would hinder the turn, so it is dropped first. The
+    decoder needs the pose, so those controls stay however weak they are.
+    """
     order = strengths.argsort(descending=True, stable=True).tolist()
+    bent = set()
+    for rank, index in enumerate(order):
+        hinges = (values[:, [index]] - torch.tensor(_KNOTS)).relu()
+        curves = functional.pad(torch.cat([values[:, [index]], hinges], dim=1), (0, 1), value=1)
+        shares = (curves @ regression(curves, values)).var(0)
+        weaker = (other for other in order[rank + 1 :] if kinds[other] not in MEASUREMENTS)
+        bent |= {other for other in weaker if shares[other] > _MOST_EXPLAINED}
+    order.sort(key=bent.__contains__)
     dropped = [index for index in order if kinds[index] not in POSE][::-1][: len(order) - count]
     return [index for index in order if index not in dropped]
-
-
-def _principal_directions(table: Tensor, count: int) -> Tensor:
-    """Columns for the first components of a centred table; zeros where it has no more."""
-    directions = torch.svd_lowrank(table, min(count + 24, *table.shape), niter=3)[2][:, :count]
-    return functional.pad(directions, (0, count - directions.shape[1]))
-
-
-def _regression(inputs: Tensor, targets: Tensor) -> Tensor:
-    """Least-squares slopes for centred columns with a variance of about 1."""
-    gram = inputs.T @ inputs
-    return torch.linalg.solve(gram + 1e-2 * torch.eye(len(gram)), inputs.T @ targets)

@@ -113,7 +113,7 @@ class Photos(Method[PhotoConfig]):
         )
         frozen = nn.ModuleDict({"controls": whole.controls, "notes": whole.notes})
         views = 2 if config.data.mirror else 1
-        values = torch.zeros(views * len(sample), architecture.controls, device=device)
+        values = torch.zeros(views * len(sample), architecture.controls + 2, device=device)
 
         # The encoder's flow is a copy of the decoder's.
         trained = {
@@ -123,7 +123,7 @@ class Photos(Method[PhotoConfig]):
         matrices = [
             weight
             for name, weight in trained.items()
-            if is_matrix(weight) and "film" not in name and "flow" not in name
+            if is_matrix(weight) and not any(part in name for part in ("film", "flow", "painter"))
         ]
         weights, rate = list(trained.values()), config.training.learning_rate
         optimizer = Muon(weights, matrices, rate, self.uses_bfloat16(config, device))

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.perception import FIRST_BLOCK, Perception, overshoot
+from wherewhat.methods.perception import STAGE_2, Perception, overshoot
 from wherewhat.methods.phase import Batch, Terms
 from wherewhat.methods.photos.settings import PhotoSettings
 from wherewhat.nets.photos.autoencoder import DetailEncoder, PhotoDecoder
@@ -23,6 +23,8 @@ _LATENT_NOISE = 0.1
 # A normal draw is above this for one picture in eight, which then goes without its detail.
 _WITHOUT_DETAIL, _WEIGHT_WITHOUT_DETAIL = 1.15, 0.5
 _NEARLY_FULL = 0.98
+# Deeper features hold teeth and glasses, so they raise obedience, at a small cost in PSNR.
+_DEEP_WEIGHT = 0.75
 
 
 @dataclass(frozen=True)
@@ -32,15 +34,16 @@ class Objective:
     decoder: PhotoDecoder
     perception: Perception
     values: Tensor
-    """The controls of each training picture."""
+    """For each training picture its controls, then the place of its spot."""
 
     def __call__(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
-        settings, controls = self.settings, self.values[batch.indices]
-        real = self.decoder.geometry.unposed(batch.real, controls)
-        latents = self.encoder.latents(real, controls)
+        settings, geometry = self.settings, self.decoder.geometry
+        controls, place = self.values[batch.indices].tensor_split([-2], dim=1)
+        real = geometry.unposed(batch.real, controls)
+        latents = self.encoder.latents_with_spot(real, controls, place)
         has_detail = draws.normal() < _WITHOUT_DETAIL
         noisy = (latents + _LATENT_NOISE * draws.normal(latents.shape[1])) * has_detail[:, None]
-        drawn = self.decoder.draw(noisy, controls)
+        drawn = self.decoder.draw(geometry.with_place(noisy, latents[:, -2:]), controls)
         excess = overshoot(drawn)
         # Overshooting white or black is no error: the picture is clamped in the end.
         drawn = torch.where((real.abs() > _NEARLY_FULL) & (drawn * real > 1), real, drawn)
@@ -55,9 +58,8 @@ class Objective:
         if batch.images_seen >= settings.perceptual_from_kimg * 1000:
             # The ResNet costs as much as both networks, so it takes every second picture.
             theirs, ours = (
-                self.perception(images[::2], FIRST_BLOCK, batch.images_seen)
-                for images in (real, drawn)
+                self.perception(images[::2], STAGE_2, batch.images_seen) for images in (real, drawn)
             )
-            terms["perceptual"] = ours.distance(theirs)
+            terms["perceptual"] = ours.distance(theirs) + _DEEP_WEIGHT * ours.deep_distance(theirs)
             loss = loss + settings.perceptual * terms["perceptual"]
         return loss, terms

@@ -2,29 +2,37 @@
 
 import logging
 from collections.abc import Iterator
+from itertools import islice
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from wherewhat.methods.photos.appearance import Appearance, appears_anywhere, places_and_kinds
+from wherewhat.methods.photos.appearance import Appearance, places_and_kinds
 from wherewhat.methods.photos.discovery import Controls, find_controls
-from wherewhat.methods.photos.summaries import fitted_summaries, summaries
+from wherewhat.methods.photos.spots import Spot, find_spot
+from wherewhat.methods.photos.summaries import fitted_summaries, mirrored_summaries, summaries
 from wherewhat.methods.pictures import PictureSample
 from wherewhat.nets.photos.autoencoder import PhotoDecoder, PhotoEncoder
-from wherewhat.nets.photos.controls import MEASURED, POSE, Summary, has_pose
-from wherewhat.nets.photos.descriptions import KINDS
+from wherewhat.nets.photos.controls import (
+    MEASURED,
+    MEASUREMENTS,
+    POSE,
+    ControlReader,
+    Summary,
+    has_pose,
+)
+from wherewhat.nets.photos.descriptions import KINDS, SPOT
 from wherewhat.nets.photos.pose import Pose
 
 logger = logging.getLogger(__name__)
 
-_BATCH = 128
+_BATCH, _SPOT_BATCHES = 128, 16
 
 
 def prepare(
     encoder: PhotoEncoder, decoder: PhotoDecoder, sample: PictureSample, values: Tensor
 ) -> None:
-    """Fill `values` with the controls of the sample, and of its mirror images if there is room.
+    """Fill `values` with the controls and spots' places of the sample, then of its mirror images.
 
     A model that is being fine-tuned keeps the controls that it has.
     """
@@ -37,16 +45,24 @@ def prepare(
         summary = fitted_summaries(reader, sample)
         logger.info("Finding the controls.")
         _fix_controls(encoder, decoder, sample, summary)
-    found = [summary]
+    found = [_values(reader, sample, summary)]
     if len(values) > len(sample):
-        found.append(summaries(reader, sample.mirrored(), fit_statistics=False))
-    device = values.device
-    batches = (
-        Summary(features.to(device, torch.float32), measurements.to(device))
-        for each in found
-        for features, measurements in zip(*(part.split(_BATCH) for part in each), strict=True)
-    )
-    values.copy_(torch.cat([reader.controls(batch) for batch in batches]))
+        mirrored = sample.mirrored()
+        found.append(_values(reader, mirrored, summaries(reader, mirrored, fit_statistics=False)))
+    values.copy_(torch.cat(found))
+
+
+def _values(reader: ControlReader, sample: PictureSample, summary: Summary) -> Tensor:
+    device, parts = reader.bias.device, []
+    for rows in _batches(sample):
+        some = Summary(*(part[rows].to(device, torch.float32) for part in summary))
+        controls, place = reader.with_spot(reader.controls(some), sample.images(rows).to(device))
+        parts.append(torch.cat([controls, place], dim=1))
+    return torch.cat(parts)
+
+
+def _batches(sample: PictureSample) -> Iterator[slice]:
+    return (slice(start, start + _BATCH) for start in range(0, len(sample), _BATCH))
 
 
 def _fix_controls(
@@ -60,32 +76,48 @@ def _fix_controls(
     backdrop = reader.finder.backdrop.cpu()
 
     def batches() -> Iterator[tuple[Tensor, Tensor]]:
-        for rows in np.array_split(np.arange(len(sample)), -(-len(sample) // _BATCH)):
+        for rows in _batches(sample):
             images = sample.images(rows)
             is_posed = has_pose(reader.framing)
             yield images, Pose(*poses[rows].T).undo(images, backdrop) if is_posed else images
 
-    found = find_controls(summary, Appearance.of(batches()), reader.framing, len(reader.bias))
+    mirrored = None if has_pose(reader.framing) else mirrored_summaries(reader, sample).features
+    looks = Appearance.of(batches())
+    found = find_controls(summary, mirrored, looks, reader.framing, len(reader.bias))
     reader.feature_weights.copy_(found.feature_weights)
     reader.measurement_weights.copy_(found.measurement_weights)
     reader.bias.copy_(found.bias)
+
+    is_measured = torch.tensor([kind in MEASUREMENTS for kind in found.kinds])
+    first = (images for images, _ in islice(batches(), _SPOT_BATCHES))
+    if spot := find_spot(first, reader.layout, found.values[: _SPOT_BATCHES * _BATCH], is_measured):
+        _fix_spot(reader, spot)
+        found.kinds[spot.control] = SPOT
     for geometry in (encoder.details.geometry, decoder.geometry):
         geometry.to_pose.copy_(_to_pose(found, poses))
         geometry.usual_pose.copy_(poses.mean(0))
         geometry.backdrop.copy_(backdrop)
+        geometry.is_spot.copy_(reader.spots.gains != 0)
 
-    is_measured = torch.tensor([name is not None for name in found.measured])
     unposed = (images for _, images in batches())
     places, kinds = places_and_kinds(unposed, found.values, is_measured, notes.places.shape[1:])
-    places[[name in POSE for name in found.measured]] = 1  # A pose moves the whole picture.
-    names = [name or kind for name, kind in zip(found.measured, kinds, strict=True)]
+    places[[name in POSE for name in found.kinds]] = 1  # A pose moves the whole picture.
+    names = [name or kind for name, kind in zip(found.kinds, kinds, strict=True)]
     notes.kinds.copy_(torch.tensor([KINDS.index(name) for name in names]))
-    notes.anywhere.copy_(appears_anywhere(summary.features, found.feature_weights, found.values))
     notes.places.copy_(places)
     decoder.places.copy_(places)
 
 
+def _fix_spot(reader: ControlReader, spot: Spot) -> None:
+    for weights in (reader.feature_weights, reader.measurement_weights, reader.bias):
+        weights[..., spot.control] *= spot.kept
+    reader.bias[spot.control] += spot.bias
+    reader.spots.weights.copy_(spot.weights)
+    reader.spots.floor.copy_(spot.floor)
+    reader.spots.gains[spot.control] = spot.gain
+
+
 def _to_pose(found: Controls, poses: Tensor) -> Tensor:
     """Each control of the pose is that measurement, standardised."""
-    is_its_own = torch.tensor([[name == part for part in POSE] for name in found.measured])
+    is_its_own = torch.tensor([[name == part for part in POSE] for name in found.kinds])
     return is_its_own * poses.std(0).nan_to_num()

@@ -9,6 +9,7 @@ _MOMENTUM = 0.9
 _FIRST_ANGLE = 0.015
 # Rounds off |x| at zero, in squared deviations.
 _SMOOTHING = 0.3
+_SKEW_WEIGHT = 0.3
 _NORMAL_MEAN = 1.02716  # of √(x² + 0.3)
 
 
@@ -34,10 +35,12 @@ def non_gaussianity(codes: Tensor) -> Tensor:
     """ICA's contrast: how far each code's mean |c| is from that of a standard normal.
 
     It is lower for something rare, such as glasses, and higher for something that half of the
-    pictures have, such as a smile. That side has less room, so it counts double.
+    pictures have, such as a smile. That side has less room, so it counts double. What a fifth of
+    the pictures have falls between the two, and shows only in a robust measure of skew.
     """
     excess = (codes.square() + _SMOOTHING).sqrt().mean(0) - _NORMAL_MEAN
-    return torch.maximum(-excess, 2 * excess).mean()
+    skew = (codes * (-codes.square() / 2).exp()).mean(0).abs()
+    return (torch.maximum(-excess, 2 * excess) + _SKEW_WEIGHT * skew).mean()
 
 
 @torch.enable_grad()

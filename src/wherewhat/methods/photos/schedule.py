@@ -21,15 +21,14 @@ _REMEMBERED_SHARE = 0.2
 
 class Memory(nn.Module):
     values: Tensor
-    """The controls of each training picture."""
+    """For each training picture its controls, then the place of its spot."""
     products: Tensor
     """A decaying sum of rᵀr, for rows r of 1, the controls and the latents."""
 
-    def __init__(self, values: Tensor, details: int) -> None:
+    def __init__(self, values: Tensor, codes: int) -> None:
         super().__init__()
-        size = 1 + values.shape[1] + details
         self.register_buffer("values", values)
-        self.register_buffer("products", torch.zeros(size, size, dtype=torch.float64))
+        self.register_buffer("products", torch.zeros(1 + codes, 1 + codes, dtype=torch.float64))
 
 
 class PhotoSchedule(DecayingRates):
@@ -46,7 +45,7 @@ class PhotoSchedule(DecayingRates):
     ) -> None:
         super().__init__([optimizer], config.batch, config.photos.decay_kimg)
         self._sample, self._encoder, self._decoder = sample, encoder, decoder
-        self.memory = Memory(values, len(encoder.mean))
+        self.memory = Memory(values, len(decoder.to_latents))
 
     @torch.no_grad()
     def after_step(self, step: int, terms: Terms) -> bool:
@@ -76,7 +75,9 @@ class PhotoSchedule(DecayingRates):
         set_basis(self._encoder, self._decoder, slopes[0], slopes[1:], basis)
 
     def _rows(self, positions: np.ndarray) -> Tensor:
-        geometry, controls = self._encoder.geometry, self.memory.values[positions]
+        geometry = self._encoder.geometry
+        controls, place = self.memory.values[positions].tensor_split([-2], dim=1)
         images = geometry.unposed(self._sample.images(positions).to(controls.device), controls)
-        columns = [geometry.appearance(controls), self._encoder.latents(images, controls)]
+        latents = self._encoder.latents_with_spot(images, controls, place)
+        columns = [geometry.appearance(controls), latents]
         return nn.functional.pad(torch.cat(columns, dim=1).cpu().double(), (1, 0), value=1.0)

@@ -33,17 +33,17 @@ class PhotoSettings(Section):
     backdrop: Switch = "auto"
     pose: Literal["auto", "fixed", "moving", "turning"] = "auto"
     width: int = Field(default=1, ge=1, le=MOST_WIDTH)
-    kl_weight: NotNegative = 2e-4
+    kl_weight: NotNegative = 3e-4
     perceptual_weight: Auto | NotNegative = "auto"
     perceptual_from_kimg: NotNegative = 6.0
     decay_kimg: Positive = 25.0
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.controls != "auto" and self.codes != "auto" and self.controls >= self.codes:
+        if self.controls != "auto" and self.codes != "auto" and self.controls + 2 > self.codes:
             raise SettingsError(
                 f"photos.codes counts the {self.controls} controls and the detail codes, "
-                f"so it must be more than {self.controls}, not {self.codes}."
+                f"so it must be at least {self.controls + 2}, not {self.codes}."
             )
         if self.backdrop is False and self.pose in ("moving", "turning"):
             raise SettingsError(

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -20,9 +21,9 @@ from wherewhat.progress import progress_bar
 logger = logging.getLogger(__name__)
 
 # Raise this whenever the same pictures and settings would give other summaries.
-_VERSION = 1
-_CACHED_SETS = 12
-_BATCH, _EXAMPLES, _FOR_STATISTICS = 24, 32, 984
+_VERSION = 2
+_CACHED_ENTRIES = 24
+_BATCH, _EXAMPLES, _FOR_STATISTICS, _MIRRORED = 24, 32, 984, 600
 _RIDGE = 3.0
 _STATISTICS = ("usual_map", "to_channels", "subject_probe")
 
@@ -35,18 +36,31 @@ def fitted_summaries(reader: ControlReader, sample: PictureSample) -> Summary:
         reader.finder.fit(images)
         sizes = [reader.finder(some).log_size for some in images.split(_BATCH)]
         reader.usual_log_size.copy_(torch.cat(sizes).median())
-    path = cache_dir() / "features" / f"{_key(reader, sample)}.safetensors"
+    key = _key(reader, sample)
+    return _cached(reader, key, lambda: summaries(reader, sample, fit_statistics=True))
+
+
+def mirrored_summaries(reader: ControlReader, sample: PictureSample) -> Summary:
+    """Of the mirror images of the sample's first pictures, by a reader fitted to that sample."""
+    first = PictureSample(sample.pictures, min(_MIRRORED, len(sample)), is_mirrored=True)
+    key = f"{_key(reader, sample)}-mirrored"
+    return _cached(reader, key, lambda: summaries(reader, first, fit_statistics=False))
+
+
+def _cached(reader: ControlReader, key: str, compute: Callable[[], Summary]) -> Summary:
+    """The reader's statistics are stored and restored with the summary."""
+    path = cache_dir() / "features" / f"{key}.safetensors"
     with suppress(OSError, SafetensorError):  # A missing or damaged entry is computed again.
         stored = load_file(path)
         for name in _STATISTICS:
             reader.get_buffer(name).copy_(stored[name])
         path.touch()
         return Summary(stored["features"], stored["measurements"])
-    summary = summaries(reader, sample, fit_statistics=True)
+    summary = compute()
     stored = {name: reader.get_buffer(name).cpu() for name in _STATISTICS} | summary._asdict()
     write_atomic(path, save(stored))
     by_use = sorted(path.parent.glob("*.safetensors"), key=lambda entry: entry.stat().st_mtime)
-    for unused in by_use[:-_CACHED_SETS]:
+    for unused in by_use[:-_CACHED_ENTRIES]:
         unused.unlink(missing_ok=True)
     return summary
 

@@ -34,8 +34,8 @@ class PhotoArchitecture(Architecture):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.controls >= self.latent_dim:
-            raise ValueError("there must be more codes than controls")
+        if self.controls + 2 > self.latent_dim:
+            raise ValueError("there must be at least two detail codes")
         return self
 
     @property

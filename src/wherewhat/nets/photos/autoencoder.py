@@ -4,7 +4,8 @@ The public codes are the controls, followed by what the latents hold beyond them
 
     latents = mean + codes · to_latents
 
-So moving a control also moves the latents as it does among real pictures.
+So moving a control also moves the latents as it does among real pictures. If a control is a spot,
+the last two latents are its place.
 """
 
 from collections.abc import Sequence
@@ -14,11 +15,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wherewhat.nets.layout import Layout
-from wherewhat.nets.photos import layers
+from wherewhat.nets.photos import layers, spots
 from wherewhat.nets.photos.controls import POSE, ControlReader
 from wherewhat.nets.photos.descriptions import Descriptions, place_size
 from wherewhat.nets.photos.pose import Pose, coordinates, sampled_at
 
+_PRESENCE_SLOPE, _ABSENT = 4.0, 0.15
 _FLOW_POINTS, _FLOW_GAIN, _INVERSION_STEPS = 7, 0.1, 4
 
 
@@ -46,6 +48,7 @@ class Geometry(nn.Module):
     to_pose: Tensor
     usual_pose: Tensor
     backdrop: Tensor
+    is_spot: Tensor
 
     def __init__(self, controls: int, channels: int, has_pose: bool) -> None:
         super().__init__()
@@ -54,6 +57,20 @@ class Geometry(nn.Module):
         self.register_buffer("to_pose", torch.zeros(controls, len(POSE)))
         self.register_buffer("usual_pose", torch.zeros(len(POSE)))
         self.register_buffer("backdrop", torch.zeros(channels))
+        self.register_buffer("is_spot", torch.zeros(controls))
+
+    def presence(self, controls: Tensor) -> Tensor:
+        """N values from 0 to 1: how fully the spot is there."""
+        return (_PRESENCE_SLOPE * (controls * self.is_spot).sum(1)).sigmoid() * self.is_spot.sum()
+
+    def with_place(self, latents: Tensor, place: Tensor) -> Tensor:
+        kept = torch.where(self.is_spot.sum() > 0, place, latents[:, -2:])
+        return torch.cat([latents[:, :-2], kept], dim=1)
+
+    def unposed_place(self, place: Tensor, controls: Tensor) -> Tensor:
+        if not self.has_pose:
+            return place
+        return torch.cat(self._pose(controls).to_canonical(*place.T[..., None, None]), 1)[..., 0]
 
     def appearance(self, controls: Tensor) -> Tensor:
         """The controls with those of the pose at 0, so that nothing else can depend on them."""
@@ -118,9 +135,17 @@ class DetailEncoder(nn.Module):
         x = self.convolutions[3:](self.film.modulated(x, controls))
         return self.dense(torch.cat([x.permute(0, 2, 3, 1).flatten(1), controls], dim=1)).float()
 
-    def forward(self, images: Tensor, controls: Tensor) -> Tensor:
-        latents = self.latents(self.geometry.unposed(images, controls), controls)
+    def forward(self, images: Tensor, controls: Tensor, place: Tensor) -> Tensor:
+        latents = self.latents_with_spot(self.geometry.unposed(images, controls), controls, place)
         return (latents - self.mean - controls @ self.explained) @ self.to_codes
+
+    def latents_with_spot(self, unposed: Tensor, controls: Tensor, place: Tensor) -> Tensor:
+        presence = self.geometry.presence(controls)
+        place = self.geometry.unposed_place(place, controls)
+        # Without a spot, the peak is some flaw of the outline. A new spot belongs further in.
+        place = torch.where(presence[:, None] < _ABSENT, place / 2, place)
+        spotless = spots.hidden(unposed, place, presence)
+        return self.geometry.with_place(self.latents(spotless, controls), place)
 
 
 class PhotoEncoder(nn.Module):
@@ -133,8 +158,8 @@ class PhotoEncoder(nn.Module):
         self.controls, self.details, self.notes = controls, details, notes
 
     def forward(self, images: Tensor) -> Tensor:
-        controls = self.controls(images)
-        return torch.cat([controls, self.details(images, controls)], dim=1)
+        controls, place = self.controls(images)
+        return torch.cat([controls, self.details(images, controls, place)], dim=1)
 
     def attribution(self, images: Tensor) -> Tensor:
         return self.controls.attribution(images)
@@ -162,6 +187,7 @@ class PhotoDecoder(nn.Module):
         self.dense = nn.Linear(details + controls, channels[0] * rows * columns)
         self.coarse, self.fine = layers.coarse_layers(width), layers.fine_layers(layout, width)
         self.films = nn.ModuleList(Film(controls, each) for each in channels)
+        self.painter = spots.SpotPainter(controls, layout.channels)
         self.register_buffer("mean", torch.zeros(details))
         self.register_buffer("to_latents", torch.zeros(controls + details, details))
         self.register_buffer("places", torch.ones(controls, *place_size(layout)))
@@ -174,7 +200,8 @@ class PhotoDecoder(nn.Module):
         stages = (self.coarse[:2], self.coarse[2:], self.fine)
         for film, stage in zip(self.films, stages, strict=True):
             x = stage(film.modulated(x, controls))  # type: ignore[operator]
-        return self.geometry.flowed(x[..., : self.layout.height, : self.layout.width], controls)
+        x = self.geometry.flowed(x[..., : self.layout.height, : self.layout.width], controls)
+        return self.painter(x, controls, latents[:, -2:], self.geometry.presence(controls))
 
     def forward(self, codes: Tensor, noise: Sequence[Tensor]) -> Tensor:
         controls = codes[:, : self.control_count]

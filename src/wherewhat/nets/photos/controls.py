@@ -15,6 +15,7 @@ from torch.nn import functional
 from wherewhat.features import BACKBONES, int8
 from wherewhat.nets.layout import Layout, centre_weights
 from wherewhat.nets.photos.pose import Moments, Pose, PoseFinder, coordinates, sampled_at
+from wherewhat.nets.photos.spots import SpotFinder, peak
 
 Framing = Literal["scene", "backdrop", "moving", "turning"]
 """The subject fills a scene, or is on a plain backdrop: in one place, anywhere, or at any angle."""
@@ -29,7 +30,7 @@ CHANNELS = 64
 
 _CELLS_ACROSS, _SMALLEST_CELL = 8, 4
 # The subject's deviation, in half widths of the picture, that the backbone sees at the least.
-_LEAST_SEEN_SIZE = 0.27
+_LEAST_SEEN_SIZE = 0.25
 _SUBJECT_THRESHOLD, _SUBJECT_SHARPNESS = 0.3, 15.0
 # Keeps the hue of a dark subject from being all noise.
 _DARK = 0.3
@@ -89,6 +90,7 @@ class ControlReader(nn.Module):
         *_, (channels, stride) = self.backbone.feature_info.values()
         self._input_size = self.backbone.input_size or (stride * rows, stride * columns)
         self.finder = PoseFinder(layout.channels, *size)
+        self.spots = SpotFinder(layout, count)
         self.register_buffer("usual_log_size", torch.zeros(()))
         self.register_buffer("usual_map", torch.zeros(rows, columns, channels))
         self.register_buffer("to_channels", torch.zeros(channels, CHANNELS))
@@ -97,8 +99,13 @@ class ControlReader(nn.Module):
         self.register_buffer("measurement_weights", torch.zeros(len(MEASUREMENTS), count))
         self.register_buffer("bias", torch.zeros(count))
 
-    def forward(self, images: Tensor) -> Tensor:
-        return self.controls(self.summary(self.view(images)))
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The controls, and as N×2 the place of the spot."""
+        return self.with_spot(self.controls(self.summary(self.view(images))), images)
+
+    def with_spot(self, controls: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
+        evidence = self.spots(images)
+        return controls + self.spots.shifts(evidence), peak(evidence[:, 0])
 
     def view(self, images: Tensor) -> View:
         images, moments, pose = self._posed(images)
@@ -126,7 +133,7 @@ class ControlReader(nn.Module):
         """N×count×H×W, with each control's value as the mean of its map.
 
         A place contributes its own term of the linear function. What no place accounts for, such
-        as a measured colour, is spread over the subject.
+        as a measured colour, is spread over the subject. A spot's map is its finder's evidence.
         """
         view = self.view(images)
         summary = self.summary(view)
@@ -136,8 +143,11 @@ class ControlReader(nn.Module):
         if view.pose is not None:
             maps = sampled_at(maps, *view.pose.to_canonical(*coordinates(maps)), padding="zeros")
         subject, maps = maps[:, :1].clamp_min(1e-6), maps[:, 1:]
-        rest = self.controls(summary)[..., None, None] - maps.mean((2, 3), keepdim=True)
-        return maps + rest * subject / subject.mean((2, 3), keepdim=True)
+        evidence, is_spot = self.spots(images), (self.spots.gains != 0)[:, None, None]
+        maps = torch.where(is_spot, _resized(evidence, images), maps)
+        spread = torch.where(is_spot, 1, subject / subject.mean((2, 3), keepdim=True))
+        controls = self.controls(summary) + self.spots.shifts(evidence)
+        return maps + (controls[..., None, None] - maps.mean((2, 3), keepdim=True)) * spread
 
     def accelerated(self, examples: Tensor) -> Self:
         """A reader for many pictures like these: in int8, where the processor gains by that."""

@@ -1,5 +1,7 @@
 """Saying in words where a control acts and what kind of change it is."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -7,10 +9,11 @@ from wherewhat.nets.layout import Layout
 from wherewhat.nets.photos.controls import MEASUREMENTS
 
 APPEARANCES = ("colour", "shape", "texture")
-KINDS = (*MEASUREMENTS, *APPEARANCES)
+SPOT, FACING, SIDES = "spot", "facing", "sides"
+KINDS = (*MEASUREMENTS, *APPEARANCES, SPOT, FACING, SIDES)
 """A model file holds each control's index in this."""
 
-_MEASURED = {
+_WHOLE_PHRASES = {
     "x": "Position of the subject, from left to right",
     "y": "Position of the subject, from top to bottom",
     "size": "Size of the subject, from small to large",
@@ -21,6 +24,14 @@ _MEASURED = {
     "tint": "Colour of the subject, from purple to green",
     "light across": "Light, from the left side to the right",
     "light down": "Light, from the top to the bottom",
+    SPOT: "A small spot that can be anywhere, from absent to strong",
+    FACING: "Shape, left against right: usually the way the subject faces",
+}
+_CHANGES = {
+    "colour": "Colour or light",
+    "shape": "Shape",
+    "texture": "Texture",
+    SIDES: "A difference between left and right",
 }
 _REGIONS = (
     ("at the top left", "at the top", "at the top right"),
@@ -29,6 +40,7 @@ _REGIONS = (
 )
 # Below, lengths are shares of the picture's side.
 _OFF_CENTRE, _AT_THE_SIDES, _WIDESPREAD = 0.12, 0.24, 0.25
+_BAND = 1.7
 
 
 def place_size(layout: Layout) -> tuple[int, int]:
@@ -42,27 +54,24 @@ class Descriptions(nn.Module):
 
     kinds: Tensor
     places: Tensor
-    anywhere: Tensor
 
     def __init__(self, layout: Layout, count: int) -> None:
         super().__init__()
         self.register_buffer("kinds", torch.zeros(count, dtype=torch.long))
         self.register_buffer("places", torch.ones(count, *place_size(layout)))
-        self.register_buffer("anywhere", torch.zeros(count, dtype=torch.bool))
 
     def in_words(self, has_upright: bool) -> list[str]:
-        rows = zip(self.kinds.tolist(), self.places.cpu(), self.anywhere.tolist(), strict=True)
-        return [describe(KINDS[kind], place, spot, has_upright) for kind, place, spot in rows]
+        rows = zip(self.kinds.tolist(), self.places.cpu(), strict=True)
+        return [describe(KINDS[kind], place, has_upright) for kind, place in rows]
 
 
-def describe(kind: str, place: Tensor, appears_anywhere: bool, has_upright: bool) -> str:
+def describe(kind: str, place: Tensor, has_upright: bool) -> str:
     """`place` is an H×W map of the size of the change."""
     if kind == "elongation" and not has_upright:
         return "Shape of the subject, from round to elongated"
-    if kind in _MEASURED:
-        return _MEASURED[kind]
-    where = "in a spot that can be anywhere" if appears_anywhere else _where(place, has_upright)
-    return f"{'Colour or light' if kind == 'colour' else kind.capitalize()}, {where}"
+    if kind in _WHOLE_PHRASES:
+        return _WHOLE_PHRASES[kind]
+    return f"{_CHANGES[kind]}, {_where(place, has_upright)}"
 
 
 def _where(place: Tensor, has_upright: bool) -> str:
@@ -82,9 +91,7 @@ def _where(place: Tensor, has_upright: bool) -> str:
     row, column = (1 + (mean(at) > _OFF_CENTRE) - (mean(at) < -_OFF_CENTRE) for at in (y, x))
     if column == 1 and mean(x.abs()) > _AT_THE_SIDES:
         return ("at the top and the sides", "at both sides", "low at both sides")[row]
-    spread = (mean((x - mean(x)).square()) + mean((y - mean(y)).square())) ** 0.5
-    return (
-        "across the subject"
-        if spread > _WIDESPREAD and row == column == 1
-        else _REGIONS[row][column]
-    )
+    width, height = (mean((at - mean(at)).square()) ** 0.5 for at in (x, y))
+    if row == column == 1 and math.hypot(width, height) > _WIDESPREAD:
+        return "across the subject"
+    return ("in a band " if width > _BAND * height else "") + _REGIONS[row][column]
