@@ -131,8 +131,8 @@ def test_features_are_read_once_and_again_if_the_cache_is_damaged_or_a_picture_c
         return sum(seen) >= len(pixels)
 
     assert [reads_them(), reads_them()] == [True, False]
-    [entry] = tmp_path.glob("features/*.safetensors")
-    entry.write_bytes(entry.read_bytes()[:-100])
+    for entry in tmp_path.glob("features/*.safetensors"):
+        entry.write_bytes(entry.read_bytes()[:-100])
     assert [reads_them(), reads_them()] == [True, False]
     pixels[7, 0, 0, 0] ^= 1
     assert reads_them()

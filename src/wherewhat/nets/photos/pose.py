@@ -1,7 +1,7 @@
 """The position, size and angle of a subject on a plain backdrop, and the warps that undo them.
 
 They are adaptive moments (Bernstein and Jarvis 2002): a Gaussian window is fitted to the subject
-a few times, so that other things in the frame hardly count.
+again and again, so that other things in the frame hardly count.
 """
 
 from typing import NamedTuple
@@ -10,9 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# The window's variance over that of what it holds. A tight window that is refitted only a few
-# times does not grow to take in a neighbour.
-_WINDOW, _ITERATIONS = 1.5, 3
+# The window's variance over that of what it holds. A wider one grows to take in a neighbour.
+_WINDOW, _ITERATIONS = 1.5, 6
 _LEAST_VARIANCE = 1e-3
 _LARGEST_LOG_ZOOM = 1.0
 _CONTRAST = 1.0
