@@ -81,7 +81,8 @@ class Trainer:
         if self.setup.prepare:
             self.world.on_main(self.setup.prepare)
             self.ema.load_state_dict(self.setup.model.state_dict())
-        self.world.broadcast(list(self._networks.state_dict().values()))
+        # Not the state_dict, in which a network may give rounded copies.
+        self.world.broadcast([*self._networks.parameters(), *self._networks.buffers()])
 
     @without_denormals()
     def step(self) -> Terms:

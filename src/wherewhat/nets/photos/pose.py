@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 # The window's variance over that of what it holds. A wider one grows to take in a neighbour.
-_WINDOW, _ITERATIONS = 1.5, 6
-_LEAST_VARIANCE = 1e-3
+_WINDOW, _ITERATIONS = 1.5, 10
+_LEAST_VARIANCE = 4e-4
 _LARGEST_LOG_ZOOM = 1.0
 _CONTRAST = 1.0
 
