@@ -68,10 +68,8 @@ class Photos(Method[PhotoConfig]):
     ) -> dict[str, Any]:
         if len(pictures) < _FEW_PICTURES:
             logger.warning("%s", _too_few(len(pictures)))
-        photos, images = (
-            config.photos,
-            PictureSample(pictures, _FRAMING_PICTURES).images(slice(None)),
-        )
+        photos = config.photos
+        images = PictureSample(pictures, _FRAMING_PICTURES).images(slice(None))
         backdrop, pose = photos.backdrop, photos.pose
         if backdrop == "auto":
             backdrop = pose in ("moving", "turning") or has_backdrop(images)
@@ -102,11 +100,10 @@ class Photos(Method[PhotoConfig]):
         )
 
     def build(self, config: PhotoConfig, pictures: TrainingPictures, device: torch.device) -> Setup:
-        architecture, sample = (
-            self.architecture(config),
-            PictureSample(pictures, config.photos.pictures),
-        )
-        whole, decoder = (place(network, device) for network in architecture.parts())
+        architecture = self.architecture(config)
+        sample = PictureSample(pictures, config.photos.pictures)
+        whole, decoder = architecture.parts()
+        whole, decoder = place(whole, device), place(decoder, device)
         encoder = whole.details
         model = nn.ModuleDict(
             {"generator": decoder, "recognizer": nn.ModuleDict({"details": encoder})}

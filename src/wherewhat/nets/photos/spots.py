@@ -96,7 +96,8 @@ class SpotPainter(nn.Module):
         """`place` is N×2, and `presence` has N values from 0 to 1."""
         patch = self.patch(functional.silu(self.hidden(controls))).float() * presence[:, None]
         patch = patch.unflatten(1, (-1, _PATCH, _PATCH))
-        patch = patch * (1 - sum(at.square() for at in coordinates(patch))).clamp_min(0)
+        x, y = coordinates(patch)
+        patch = patch * (1 - x.square() - y.square()).clamp_min(0)
         across, down = (_interpolation(offsets) for offsets in _offsets(images, place))
         scale, shift = (down[:, None] @ patch @ across[:, None].mT).float().chunk(2, dim=1)
         return images + scale * images + shift
