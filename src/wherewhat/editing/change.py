@@ -45,8 +45,9 @@ class _Threshold(NamedTuple):
 _REPAINTED = _Threshold(1 / 32, 0.12, 0.3, 0.3)
 _TOUCHED = _Threshold(1 / 8, 0.36, 0.64, 0.18)
 _STRONG = _Threshold(1 / 32, 0.6, 0.85, 0.3)
-# Above this mean motion, the whole subject moves, also where that hardly changes the picture.
-_LOCAL_MOTION, _WHOLE_MOTION = 0.012, 0.024
+# With this mean motion and this share of the frame changed, all of the subject moves, also where
+# that hardly changes the picture.
+_LOCAL_MOTION, _WHOLE_MOTION, _LOCAL_AREA, _WHOLE_AREA = 0.012, 0.02, 0.3, 0.45
 _SOME_MOTION, _MOSTLY_MOTION = 0.4, 0.55
 _GAIN_SIGMA, _HUE_SIGMA, _BROAD_SIGMA, _POSED_SIGMA = 1 / 40, 1 / 32, 1 / 20, 1 / 8
 # A plain backdrop already keeps the change off the frame's edges.
@@ -116,7 +117,9 @@ class Change:
             self._window = around * canvas.frame_window(_FADE_ON_BACKDROP)
         flow = torch.zeros(2, *around.shape) if self.flow is None else self.flow
         motion = flow.norm(dim=0).mean() / canvas.side
-        flow = flow * around.clamp_min(smoothstep(motion, _LOCAL_MOTION, _WHOLE_MOTION))
+        moves_whole = smoothstep(motion, _LOCAL_MOTION, _WHOLE_MOTION)
+        moves_whole = moves_whole * smoothstep(around.mean(), _LOCAL_AREA, _WHOLE_AREA)
+        flow = flow * around.clamp_min(moves_whole)
         if any(canvas.margins):
             self._flow = _extended(canvas, flow)
         else:
@@ -126,15 +129,16 @@ class Change:
         self._content = self.new - self._moved
         self._recoloured, self._contrast = self._before, torch.zeros_like(self._before[:1])
         if self.propagation and difference.any():
-            self._recolour(self.propagation, flow)
+            self._split(self.propagation, flow, moves_whole * (not self.several))
 
-    def _recolour(self, propagation: Propagation, flow: Tensor) -> None:
+    def _split(self, propagation: Propagation, flow: Tensor, only_moves: Tensor) -> None:
+        """Take from the content what is a change of colour, and what is the decoder's error."""
         middle = middle_weights(*flow.shape[1:])
         left, whole = ((x.square() * middle).sum() for x in (self._content, self.new - self.old))
         # Where motion is most of the change, the rest is mostly the decoder's error.
-        is_motion = smoothstep(1 - left / whole, _SOME_MOTION, _MOSTLY_MOTION)
+        is_motion = smoothstep(1 - left / whole, _SOME_MOTION, _MOSTLY_MOTION).maximum(only_moves)
         broad = blurred(self._content, self.canvas.side * _BROAD_SIGMA)
-        self._content = self._content - is_motion * broad
+        self._content = paled(self._content - is_motion * broad, only_moves)
         if is_motion == 1:
             return
         highest_peak = _TOUCHED.highest_peak if self.several else None

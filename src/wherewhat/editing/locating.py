@@ -17,7 +17,7 @@ from torch.nn import functional
 
 from wherewhat.data import Preprocessing
 from wherewhat.data.dataset import to_images
-from wherewhat.editing.backdrop import cuts_subject, plain_backdrop
+from wherewhat.editing.backdrop import cuts_subject, plain_backdrop, subject_share
 from wherewhat.editing.filters import pixel_centres, resampled
 from wherewhat.editing.fit import POOR_FIT, Fitter, edge_features, middle_weights
 from wherewhat.editing.frames import (
@@ -38,9 +38,9 @@ from wherewhat.editing.motion import sampled
 from wherewhat.editing.passes import decoded, encoded
 from wherewhat.protocols import CodeModel
 
-GOOD_FIT = 0.62
-"""A picture that fits this well, as it is framed, is not searched."""
-
+# A picture that fits this well as it is framed, or whose subject covers this much of a plain
+# backdrop, is not searched.
+_GOOD_FIT, _FILLED = 0.62, 0.3
 _LEAST_GAIN = 0.06
 # A box below this share of the usual one's area may be a mere part of the subject.
 _FRAGMENT = 0.4
@@ -65,8 +65,9 @@ class Locator:
     def __init__(self, model: CodeModel, fitter: Fitter, to: Preprocessing) -> None:
         self._model, self._fitter, self._to = model, fitter, to
         self._shape = torch.tensor([1, to.size[1] / to.size[0]])
-        # A model with a pose of its own takes its subject at any angle that it knows.
-        self._tilts = (0,) if model.aids and model.aids.pose_controls else _TILTS
+        # A model with a pose finds its subject's exact place, size and angle by itself.
+        has_pose = model.aids and model.aids.pose_controls
+        self._tilts, self._good_fit = ((0,), POOR_FIT) if has_pose else (_TILTS, _GOOD_FIT)
 
     def frame(self, given: InputImage, box: GivenBox) -> Frame:
         """Where the subject is: in the box, as in training, or where it fits clearly better."""
@@ -82,12 +83,14 @@ class Locator:
         usual = frame_of(picture, to)
         if box == WHOLE or not can_encode or max(picture.size) <= max(to.size):
             return usual
-        if (usual := self._read(usual)).fit >= GOOD_FIT:
+        if (usual := self._read(usual)).fit >= self._good_fit:
+            return usual
+        colour = plain_backdrop(usual.seen, self._backdrop) if self._backdrop is not None else None
+        if colour is not None and self._model.aids and _is_filled(usual.seen, colour):
             return usual
         found = self._read(exact_frame(picture, to, *self._search(picture)))
         # A strap or a sole can look like a whole shoe.
-        colour = plain_backdrop(usual.seen)
-        if colour is not None and self._has_backdrop and cuts_subject(picture, found.box, colour):
+        if colour is not None and cuts_subject(picture, found.box, colour):
             return usual
         if usual.fit >= POOR_FIT and _area(found) < _FRAGMENT * _area(usual):
             return usual
@@ -99,9 +102,10 @@ class Locator:
         return replace(frame, codes=codes[0], fit=float(fit[0]))
 
     @cached_property
-    def _has_backdrop(self) -> bool:
-        typical = decoded(self._model, torch.zeros(1, self._model.latent_dim))[0]
-        return plain_backdrop(typical) is not None
+    def _backdrop(self) -> Tensor | None:
+        if aids := self._model.aids:
+            return aids.backdrop
+        return plain_backdrop(decoded(self._model, torch.zeros(1, self._model.latent_dim))[0])
 
     def _search(self, picture: Image.Image) -> Placement:
         factor = max(int((picture.width * picture.height / _MOST_PIXELS) ** 0.5), 1)
@@ -230,6 +234,10 @@ def _largest_area(centrality: Tensor) -> tuple[Tensor, float]:
     inside = torch.from_numpy(labels == np.bincount(labels[labels > 0]).argmax())
     centre = pixel_centres(*fine.shape)[:, inside].mean(1) / torch.tensor(fine.shape[::-1])
     return centre, float(inside.float().mean())
+
+
+def _is_filled(seen: Tensor, backdrop: Tensor) -> bool:
+    return bool(subject_share(seen, backdrop).mean() > _FILLED)
 
 
 def _area(frame: Frame) -> float:

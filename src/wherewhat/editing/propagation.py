@@ -107,7 +107,7 @@ class Propagation:
         weights = share * self._familiar * (self._subject if is_on_subject else 1)
         ratio = (luma(colour + shift).clamp_min(0) + _DARK) / (luma(colour).clamp_min(0) + _DARK)
         contrast, detail = ratio.pow(_CONTRAST_POWER).clamp(*_CONTRASTS), canvas.image - colour
-        added = shift + contrast * paled(detail, paling_for(shift)) - detail
+        added = shift + paled(detail, paling_for(shift)) - detail + (contrast - 1) * luma(detail)
         explained, _ = self._regressed(values, self._own_weights, change)
         if is_on_subject:
             share = torch.lerp(torch.ones(()), share, self._subject)
