@@ -3,8 +3,8 @@
 python benchmarks/edit_cells.py DATA MODEL WORK [--split tune] [--count 100]
 
 DATA is as in photo_sets.py. The judge is arithmetic: inside the eroded cell at 96 px, the median of
-green less its darkest 3×3 mean, cut at its median over 400 cells of the split. The stain is the
-median colour. The labels of 400 training cells say which slider to move, and which way. A sheet to
+green less its darkest 3×3 mean, cut at its median over 400 training cells. The stain is the
+median colour. The labels of those cells say which slider to move, and which way. A sheet to
 look at is left in WORK.
 """
 
@@ -59,8 +59,10 @@ def main():
     labels = [file.parent.name == "Parasitized" for file in training]
     controls = training_controls(model, training, arguments.work)
     code, sign = strongest([roc_auc_score(labels, values) - 0.5 for values in controls.T])
+    cut = np.median([judged(small(file))[0] for file in training])
     darkness = np.array([judged(small(file))[0] for file in files])
-    cut, editor, rows = np.median(darkness), PhotoEditor(model), []
+    print(f"The cut is {cut:.3f}. The split's own median is {np.median(darkness):.3f}.")
+    editor, rows = PhotoEditor(model), []
     for title, is_infected, value in (("removed", True, CLEAN), ("added", False, INFECTED)):
         flips, stains, pairs = [], [], []
         for row in np.flatnonzero((darkness > cut) == is_infected)[: arguments.count]:
