@@ -19,7 +19,7 @@ _WHOLE_PHRASES = {
     "size": "Size of the subject, from small to large",
     "angle": "Angle of the subject, turning clockwise",
     "elongation": "Shape of the subject, from wide to tall",
-    "warmth": "Colour of the subject, from blue to red",
+    "warmth": "Colour of the subject, from blue to red or yellow",
     "lightness": "Colour of the subject, from dark to light",
     "tint": "Colour of the subject, from purple to green",
     "light across": "Light, from the left side to the right",
