@@ -89,7 +89,7 @@ def test_obedience_is_the_share_of_the_move_that_the_strip_shows(page):
         assert values[-1] - values[0] == pytest.approx(share * 2 * 1.88, abs=0.4)
         assert f"obedience {share:.2f}" in card(page, control)
         assert f">{use}<" in card(page, control)
-    assert "The model is ready to try. Of its 3 controls, 2 can edit a picture." in page.text
+    assert "The model is ready to try. Of its 3 controls, 2 can edit a picture, and 1" in page.text
 
 
 def test_labels_are_set_against_the_controls_alone(page):

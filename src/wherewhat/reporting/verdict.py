@@ -53,8 +53,8 @@ def verdict_on_controls(
     count, editing, first = len(is_editable), is_editable.sum(), is_editable[:LEADING]
     reason = f"Of its {count} controls, {editing} can edit a picture"
     if 0 < editing < count and len(first) < count:
-        reason += f", including {first.sum()} of the first {len(first)}"
-    reason += f". The other {count - editing} can only measure." if 0 < editing < count else "."
+        reason += f" ({first.sum()} of the first {len(first)})"
+    reason += f", and {count - editing} can only measure." if 0 < editing < count else "."
     if editing and not is_editable[0]:
         reason += " The strongest control is one of those."
     if diagnosis.problems:
