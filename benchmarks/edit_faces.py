@@ -25,7 +25,7 @@ from wherewhat.data import load_pictures
 from wherewhat.editing.photo import PhotoEditor
 
 # Shifts in standard deviations, chosen on the tuning split.
-SHIFTS = {"smile": 3.0, "fringe": 5.0, "blond": 6.0, "glasses": 6.0, "turn": 3.0}
+SHIFTS = {"smile": 4.0, "fringe": 4.0, "blond": 4.5, "glasses": 4.5, "turn": 3.0}
 TARGETS = {"smile": 0.85, "fringe": 0.7, "blond": 0.7, "glasses": 0.6}
 CHEEKS = (np.s_[:, 124:140, 62:74], np.s_[:, 124:140, 104:116])
 CHOOSING, CHOOSING_BY_YAW = np.s_[JUDGE_FACES : JUDGE_FACES + 1000], 200

@@ -135,10 +135,10 @@ class Change:
         """Take from the content what is a change of colour, and what is the decoder's error."""
         middle = middle_weights(*flow.shape[1:])
         left, whole = ((x.square() * middle).sum() for x in (self._content, self.new - self.old))
-        # Where motion is most of the change, the rest is mostly the decoder's error.
+        # Where motion is most of the change, no thing is meant to change its colour.
         is_motion = smoothstep(1 - left / whole, _SOME_MOTION, _MOSTLY_MOTION).maximum(only_moves)
         broad = blurred(self._content, self.canvas.side * _BROAD_SIGMA)
-        self._content = paled(self._content - is_motion * broad, only_moves)
+        self._content = paled(self._content - only_moves * broad, only_moves)
         if is_motion == 1:
             return
         highest_peak = _TOUCHED.highest_peak if self.several else None
