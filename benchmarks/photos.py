@@ -16,14 +16,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from judge import Judge
 from photo_scores import SCORES
 from photo_sets import SETS, in_batches
 from PIL import Image
 
 import wherewhat
 from wherewhat.metrics.obedience import obedience
+from wherewhat.metrics.quality import frechet_distance
 
-MOST_SCORED = {"cells": 2000}
+MOST_SCORED, JUDGED = {"cells": 2000}, 600
 
 
 def first_controls(model, images, codes, path):
@@ -39,6 +41,22 @@ def first_controls(model, images, codes, path):
         rows.append(torch.cat([images[order[:3]], mask, images[order[-3:]], model.generate(moved)]))
     sheet = torch.cat([torch.cat(list(row), 2) for row in rows], 1).expand(3, -1, -1)
     Image.fromarray((sheet.permute(1, 2, 0) * 255).round().byte().numpy()).save(path)
+
+
+def sample_distance_ratio(model, held_out, options):
+    """The judge's Fréchet distance from samples to held-out pictures, over that of real ones."""
+    folder = SETS[options.set].linked(options.data, "train", options.work, JUDGED)
+    real = wherewhat.open_dataset(folder, **model.preprocessing.model_dump())
+    prior = torch.randn(JUDGED, model.latent_dim, generator=torch.Generator().manual_seed(0))
+    goal, trained_on, samples = (
+        Judge(options.work).features((images.movedim(1, -1) * 255).round().byte().numpy())
+        for images in (
+            held_out[torch.linspace(0, len(held_out) - 1, JUDGED).long()],
+            real.images(torch.arange(JUDGED)),
+            in_batches(model.generate, prior),
+        )
+    )
+    return frechet_distance(samples, goal) / frechet_distance(trained_on, goal)
 
 
 def measure(model, options):
@@ -62,6 +80,8 @@ def measure(model, options):
     obeyed = obedience(model, shuffled, pictures=24, controls=12)
     for control, share in enumerate(obeyed.per_control):
         print(f"{control:3} {share:5.2f}", *model.descriptions[control : control + 1])
+    if options.judge:
+        scores["sample_distance_ratio"] = sample_distance_ratio(model, images, options)
     scores |= {"psnr": float(-10 * errors.mean().log10()), "obedience": obeyed.score}
     return scores, codes[:, : model.control_count].numpy()
 
@@ -83,6 +103,7 @@ def main():
     parser.add_argument("--pictures", type=int, help="train on only so many")
     parser.add_argument("--scored", type=int, help="score on only so many")
     parser.add_argument("--int8", action="store_true", help="score with the faster backbone")
+    parser.add_argument("--judge", action="store_true", help="also score samples with SigLIP")
     parser.add_argument("--settings", default="", help="TOML, such as training.kimg=50")
     parser.add_argument("--name", help="of the runs; by default the set's")
     parser.add_argument("--against", help="the name of a scored run whose controls to look for")

@@ -1,10 +1,11 @@
 """The README's picture: generated samples, with one named code moved in each row.
 
     python benchmarks/photos_figure.py docs/images/photos.png \\
-        FACES:smile=8,fringe=11,masculine=10,hair=3 SHOES:height=3,red=1,light=0,green=2
+        FACES:turn=1,smile=2,fringe=7 CELLS:parasite=0,stain=1,size=3
 """
 
 import argparse
+from itertools import accumulate
 
 import torch
 from PIL import Image
@@ -13,7 +14,7 @@ import wherewhat
 from wherewhat.visualization.sheets import sheet
 from wherewhat.visualization.tiles import typical_codes
 
-VALUES = torch.linspace(-2, 2.5, 6)
+VALUES, ACROSS, GAP = torch.linspace(-2, 2, 5), 3, 12
 
 
 def panel(argument, seed):
@@ -34,12 +35,13 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     panels = [panel(argument, options.seed) for argument in options.models]
-    size = (sum(p.width for p in panels), max(p.height for p in panels))
-    page = Image.new("RGB", size, panels[0].getpixel((0, 0)))
-    for index, picture in enumerate(panels):
-        page.paste(
-            picture, (sum(p.width for p in panels[:index]), (page.height - picture.height) // 2)
-        )
+    width = max(each.width for each in panels)
+    rows = [panels[start : start + ACROSS] for start in range(0, len(panels), ACROSS)]
+    tops = [0, *accumulate(max(each.height for each in row) + GAP for row in rows)]
+    page = Image.new("RGB", (width * len(rows[0]), tops[-1] - GAP), panels[0].getpixel((0, 0)))
+    for row, top in zip(rows, tops, strict=False):
+        for column, picture in enumerate(row, 1):
+            page.paste(picture, (column * width - picture.width, top))
     page.save(options.out)
 
 
