@@ -49,7 +49,7 @@ def test_the_control_that_differs_comes_first(contrast, codes):
     assert 0.75 < first["interval"][0] < expected < first["interval"][1] < 0.95
     assert not any(other["found"] for other in others) and not shortcuts(found)
     assert found.finding.startswith(
-        f"Control 0 tells sick from healthy, at an AUROC of {expected:.2f}"
+        f"Control 0 tells healthy from sick, at an AUROC of {expected:.2f}"
     )
     assert found.values == {"healthy": 300, "sick": 100}
 

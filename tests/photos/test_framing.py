@@ -3,6 +3,7 @@ import logging
 import numpy as np
 import pytest
 from PIL import Image
+from tiny import PHOTOS
 
 import wherewhat
 from wherewhat.data.cropping import crop_box
@@ -121,7 +122,7 @@ def test_what_the_user_gave_stays(frame):
 
 def test_resuming_and_tuning_keep_the_framing(tmp_path, resnet):
     pictures, run = ellipses((240, 160), (170, 50), (30, 30)), tmp_path / "run"
-    how = {"resolution": 16, "set": {"output.report": False, "training.batch": 8}}
+    how = {"resolution": 16, "set": PHOTOS}
     first = wherewhat.train(pictures, run, "photos", kimg=0.008, **how).preprocessing
     assert first.crop != "1"
     again = wherewhat.train(pictures, run, "photos", kimg=0.016, resume=True, **how)

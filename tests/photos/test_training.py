@@ -179,7 +179,7 @@ def test_a_side_past_the_limit_is_refused(data, tmp_path):
         wherewhat.train(data, tmp_path, "photos", resolution="300x200")
 
 
-def test_every_command_takes_the_model(data, trained, cli, tmp_path, monkeypatch):
+def test_every_command_takes_the_model(data, images, trained, cli, tmp_path, monkeypatch):
     def run(*arguments):
         outcome = cli(*arguments)
         assert outcome.status == 0, outcome.stderr
@@ -204,6 +204,9 @@ def test_every_command_takes_the_model(data, trained, cli, tmp_path, monkeypatch
     codes = torch.randn(2, 8, generator=torch.Generator().manual_seed(0))
     [drawn] = onnxruntime.InferenceSession("model.onnx").run(None, {"codes": codes.numpy()})
     assert np.allclose(drawn, trained.generate(codes), atol=1e-4)
+    encoder = onnxruntime.InferenceSession("model.encoder.onnx")
+    [read] = encoder.run(None, {"images": images[:3].numpy()})
+    assert np.allclose(read, trained.encode(images[:3]), atol=5e-3)
 
 
 def test_the_report_is_told_of_too_few_pictures_and_too_short_a_run():

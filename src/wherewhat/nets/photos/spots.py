@@ -53,7 +53,8 @@ def peak(maps: Tensor) -> Tensor:
     index = maps.flatten(-2).argmax(-1)
     across, down = (at.expand(maps.shape[-2:]).flatten()[index][..., None, None] for at in (x, y))
     near = (-((x - across).square() + (y - down).square()) / (2 * _CENTROID_RADIUS**2)).exp()
-    weights = near * (maps.clamp_min(0).square() + 1e-12)
+    # Not a tiny addend, which ONNX's optimizer would drop as a zero.
+    weights = near * maps.clamp_min(1e-6).square()
     weights = weights / weights.sum((-2, -1), keepdim=True)
     return torch.stack([(weights * at).sum((-2, -1)) for at in (x, y)], dim=-1)
 
