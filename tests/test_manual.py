@@ -140,7 +140,7 @@ def broken(targets, home):
 
 @each_page
 def test_its_links_and_scripts_exist(page):
-    scripts = re.findall(r"\bbenchmarks/\w+\.py", page.read_text(encoding="utf-8"))
+    scripts = re.findall(r"\bbenchmarks/[\w/]+\.py", page.read_text(encoding="utf-8"))
     assert [*broken(links(page), page), *broken(scripts, PAGES[0])] == []
 
 

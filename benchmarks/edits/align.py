@@ -1,7 +1,7 @@
 """MIG and TPL before and after `align`, and the time it takes, for every model given.
 
-python benchmarks/align.py dsprites_46k.npz MODEL...
-python benchmarks/align.py dsprites_46k.npz --train runs/align     # 12 models of its own
+python benchmarks/edits/align.py dsprites_46k.npz MODEL...
+python benchmarks/edits/align.py dsprites_46k.npz --train runs/align     # 12 models of its own
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """CPU time and peak memory for ten times the rows of labels, each in a fresh process. Linux only.
 
-python benchmarks/labels.py [--rows 20000]
+python benchmarks/importing/label_table.py [--rows 20000]
 
 It exits with 1 if ten times the rows take over twelve times as long, or half as much memory again.
 """

@@ -3,7 +3,7 @@
 disent needs torchvision, so give it an environment of its own, and run both sides there:
 
     python -m venv .venv-disent && .venv-disent/bin/pip install . disent
-    .venv-disent/bin/python benchmarks/metric_disent.py RUN DATA
+    .venv-disent/bin/python benchmarks/scores/against_disent.py RUN DATA
 
 Both get the same encoder, the same complete grid and the published sample counts. disent has no
 BetaVAE score, so its time covers two scores and ours three.

@@ -1,6 +1,6 @@
 """The yaw of each face in a .npy file of N×H×W×3 bytes, as a JSON list of degrees.
 
-python benchmarks/head_angle.py FACES.npy
+python benchmarks/edits/head_angle.py FACES.npy
 
 MediaPipe's face mesh gives 468 landmarks in three dimensions. The yaw is the angle between the
 picture's plane and the mean line that joins landmarks on the left to their mirror images.

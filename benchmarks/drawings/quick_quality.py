@@ -1,6 +1,6 @@
 """How well a preset disentangles in a fixed time, over several seeds, and what that costs.
 
-    python benchmarks/quick_quality.py DATA --out runs/quality
+    python benchmarks/drawings/quick_quality.py DATA --out runs/quality
 
 Each seed is one `wherewhat train` command, report included, in a process of its own.
 Further flags, such as --preset, go to that command.

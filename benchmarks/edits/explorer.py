@@ -1,6 +1,6 @@
 """How long a slider move takes to show its picture, in the explorer and in the exported page.
 
-python -m benchmarks.explorer MODEL [--photograph FILE]
+python benchmarks/edits/explorer.py MODEL [--photograph FILE]
 
 The clock runs in the browser: from the mouse event's own time stamp until the frame that holds
 the new picture has been painted. The server is the real command, in its own process.
@@ -23,6 +23,8 @@ import torch
 from PIL import Image
 
 import wherewhat
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
 from tests.chromium import chromium, settle
 
 TARGET_MILLISECONDS = 100

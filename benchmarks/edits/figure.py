@@ -1,6 +1,6 @@
 """The manual's sheet of edits: every portrait with every change, whatever comes of it.
 
-python benchmarks/edit_figure.py MODEL OUT.jpg PORTRAIT... --shifts smile=2:3 blond=7:-6
+python benchmarks/edits/figure.py MODEL OUT.jpg PORTRAIT... --shifts smile=2:3 blond=7:-6
 
 A shift is TITLE=CODE:AMOUNT. The manual's portraits are in the public domain: NASA's of Eileen
 Collins (scikit-image's astronaut.png) and the US Navy's of Grace Hopper (matplotlib's sample data).

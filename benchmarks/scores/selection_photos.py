@@ -1,6 +1,6 @@
 """Which label-free score picks the best `photos` model of faces?
 
-    python benchmarks/selection_photos.py DATA WORK RUN RUN RUN RUN...
+    python benchmarks/scores/selection_photos.py DATA WORK RUN RUN RUN RUN...
 
 DATA is as in photo_sets.py. A RUN is a run folder or a model file, trained on the training split.
 Prints each model's scores on held-out faces, and then Spearman's ρ of obedience, merit and TPL with
@@ -8,15 +8,18 @@ Prints each model's scores on held-out faces, and then Spearman's ρ of obedienc
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import torch
-from photo_sets import SETS, face_tad, in_batches
 
 import wherewhat
 from wherewhat.data.for_model import data_for
 from wherewhat.metrics.rank_correlation import FEWEST_PAIRS, rank_correlation
 from wherewhat.selection.criteria import with_merit
+
+sys.path.append(str(Path(__file__).parents[1]))
+from photo_sets import SETS, face_tad, in_batches
 
 CRITERIA = {"obedience": 1, "merit": 1, "tpl": -1}
 TARGETS = ("tad", "psnr")

@@ -1,7 +1,7 @@
 """What the pictures themselves say about a model of dSprites or of builtin:rooms.
 
-python benchmarks/picture_checks.py shapes MODEL     # squares, ellipses and hearts, or blobs?
-python benchmarks/picture_checks.py colours MODEL    # does each colour have one code?
+python benchmarks/drawings/picture_checks.py shapes MODEL   # true shapes, or blobs?
+python benchmarks/drawings/picture_checks.py colours MODEL  # does each colour have one code?
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """How often `edit` finds a face, upright or tilted, and how often it warns of other pictures.
 
-python benchmarks/edit_boxes.py DATA MODEL [--split tune] [--count 50]
+python benchmarks/edits/boxes.py DATA MODEL [--split tune] [--count 50]
 
 DATA is as in photo_sets.py. The true box is the model's own crop of the aligned picture. A scene
 is one of scikit-learn's sample photographs, three times as wide as the face's picture and twice as
@@ -8,13 +8,13 @@ high. A face is found if the boxes have an IoU of 0.7 and the tilts differ by at
 """
 
 import argparse
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import torch
 from judge import Faces
-from photo_sets import SETS
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
@@ -23,6 +23,9 @@ from wherewhat.editing.fit import POOR_FIT
 from wherewhat.editing.frames import frame_of
 from wherewhat.editing.locating import overlap
 from wherewhat.editing.photo import PhotoEditor
+
+sys.path.append(str(Path(__file__).parents[1]))
+from photo_sets import SETS
 
 
 def background(random, size):

@@ -1,6 +1,6 @@
 """Removing and adding a malaria parasite with one unsupervised control.
 
-python benchmarks/edit_cells.py DATA MODEL WORK [--split tune] [--count 100]
+python benchmarks/edits/cells.py DATA MODEL WORK [--split tune] [--count 100]
 
 DATA is as in photo_sets.py. The judge is arithmetic: inside the eroded cell at 96 px, the median of
 green less its darkest 3×3 mean, cut at its median over 400 training cells. The stain is the
@@ -10,18 +10,21 @@ look at is left in WORK.
 
 import argparse
 import io
+import sys
 from pathlib import Path
 
 import numpy as np
-from edit_faces import strongest, training_controls
+from faces import strongest, training_controls
 from judge import shuffled
-from photo_sets import SETS
 from PIL import Image
 from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
 import wherewhat
 from wherewhat.editing.photo import PhotoEditor
+
+sys.path.append(str(Path(__file__).parents[1]))
+from photo_sets import SETS
 
 SIDE, EROSION, CELLS = 96, 4, 400
 # The control's values, in standard deviations, chosen on the tuning split.

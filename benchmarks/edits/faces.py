@@ -1,6 +1,6 @@
 """Edits of whole held-out faces with unsupervised controls, as an independent judge sees them.
 
-python benchmarks/edit_faces.py DATA MODEL WORK [--split tune] [--count 100] [--mediapipe PYTHON]
+python benchmarks/edits/faces.py DATA MODEL WORK [--split tune] [--count 100] [--mediapipe PYTHON]
 
 DATA is as in photo_sets.py, and the judge is in judge.py. For each attribute, the labels of 1,000
 training faces say which slider to move, and which way. With --mediapipe, the interpreter that runs

@@ -1,6 +1,6 @@
 """TPL on a trained model: its speed, its memory, and what rotating the codes does to it.
 
-python benchmarks/metric_tpl.py RUN speed memory rotation
+python benchmarks/scores/tpl.py RUN speed memory rotation
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Score finished runs for docs/results.md, each on the data that it was trained on.
 
-python benchmarks/standard_quality.py RUN...
+python benchmarks/drawings/standard_quality.py RUN...
 """
 
 import argparse

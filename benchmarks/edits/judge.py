@@ -6,14 +6,18 @@ finding the controls or in training the decoder. Each attribute has a balanced l
 """
 
 import hashlib
+import sys
 from functools import cache, cached_property
+from pathlib import Path
 
 import numpy as np
 import torch
-from photo_sets import SETS, face_labels
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
 from torch.nn import functional
+
+sys.path.append(str(Path(__file__).parents[1]))
+from photo_sets import SETS, face_labels
 
 ATTRIBUTES = {"smile": "Smiling", "fringe": "Bangs", "blond": "Blond_Hair", "glasses": "Eyeglasses"}
 JUDGE_FACES = 1500

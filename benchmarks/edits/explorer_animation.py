@@ -1,7 +1,7 @@
 """The README's animation: pointing at places in a picture, and moving a slider of each.
 
-python -m benchmarks.explorer_animation MODEL docs/images/explorer.gif --photograph astronaut.png \
-    --places 0.5,0.75,8 0.5,0.22,10
+python benchmarks/edits/explorer_animation.py MODEL docs/images/explorer.gif \
+    --photograph astronaut.png --places 0.5,0.75,8 0.5,0.22,10
 
 The README's is of a `photos` model of faces, and of NASA's public-domain portrait of Eileen
 Collins, which scikit-image ships as astronaut.png.
@@ -9,11 +9,15 @@ Collins, which scikit-image ships as astronaut.png.
 
 import argparse
 import io
+import sys
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 import wherewhat
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
 from tests.chromium import chromium, settle
 
 WINDOW = {"width": 940, "height": 640}

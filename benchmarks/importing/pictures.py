@@ -1,6 +1,6 @@
 """Time and peak memory of importing, each in a fresh process with an empty cache. Linux only.
 
-python benchmarks/data_import.py [--shrink 10] [--scratch FOLDER]
+python benchmarks/importing/pictures.py [--shrink 10] [--scratch FOLDER]
 
 It needs 7 GB of disk, and exits with 1 if a target is missed.
 """

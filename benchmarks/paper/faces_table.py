@@ -1,20 +1,23 @@
 """The README's table: our models of faces beside five published VAEs, on the same held-out faces.
 
-    python benchmarks/faces_table.py DATA WORK photos=RUN photos=RUN2 photos-gan=RUN3 …
+    python benchmarks/paper/faces_table.py DATA WORK photos=RUN photos=RUN2 photos-gan=RUN3 …
 
 DATA/vaes holds `results/*_celeba/model.pt` of YannDubs/disentangling-vae. Without runs, this only
 lays out the training faces and their labels in WORK, for the studies.
 """
 
 import argparse
+import sys
 from functools import partial
 from pathlib import Path
 
 import torch
-from photo_sets import SETS, write_face_labels
 from torch.nn import functional
 
 import wherewhat
+
+sys.path.append(str(Path(__file__).parents[1]))
+from photo_sets import SETS, write_face_labels
 
 PUBLISHED = {
     "VAE": "VAE",

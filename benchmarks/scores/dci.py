@@ -1,6 +1,6 @@
 """`dci_fast` against `dci`, on the same codes of a trained model.
 
-python benchmarks/metric_dci.py RUN DATA
+python benchmarks/scores/dci.py RUN DATA
 """
 
 import argparse

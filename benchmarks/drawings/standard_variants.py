@@ -1,7 +1,7 @@
 """Train and score `standard`, its rivals, and `standard` less one addition, for docs/results.md.
 
-python benchmarks/standard_variants.py builtin:rooms standard ps-sc --minutes 8 --seeds 4
-python benchmarks/standard_variants.py builtin:rooms standard no-paint --kimg 60 --short
+python benchmarks/drawings/standard_variants.py builtin:rooms standard ps-sc --minutes 8 --seeds 4
+python benchmarks/drawings/standard_variants.py builtin:rooms standard no-paint --kimg 60 --short
 
 Finished runs are kept, and a longer command continues them.
 """
