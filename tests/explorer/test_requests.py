@@ -156,5 +156,5 @@ def test_a_small_subject_has_a_closeup(serve, connect):
         path, asked = f"/api/photograph/{about['key']}", {"codes": about["codes"]}
         close = client.post(f"{path}/picture", json=asked | {"close": True})
         gif = client.post(f"{path}/animation", json=asked | {"code": 0})
-    np.testing.assert_array_equal(decoded(close.content), photograph[10:80, 135:200])
-    assert Image.open(io.BytesIO(gif.content)).size == (4 * 65, 4 * 70)
+    np.testing.assert_array_equal(decoded(close.content), photograph[5:85, 130:200])
+    assert Image.open(io.BytesIO(gif.content)).size == (4 * 70, 4 * 80)
