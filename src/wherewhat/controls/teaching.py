@@ -60,7 +60,7 @@ class CodeChoice:
         if not weights.any():
             raise SettingsError("--hold names every code, so there is none left to teach.")
         if count is not None:
-            require_count("codes", count, 1, np.count_nonzero(weights))
+            require_count("codes", count, 1, int(np.count_nonzero(weights)))
         return cls(count, weights)
 
     def chosen(self, classes: Sequence[np.ndarray]) -> list[int]:

@@ -5,6 +5,7 @@ the photograph as a template, and a backbone, if there is one, looks at it once 
 model scores the few boxes that these propose, and the winner is refined.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -67,7 +68,8 @@ class Locator:
         self._shape = torch.tensor([1, to.size[1] / to.size[0]])
         # A model with a pose finds its subject's exact place, size and angle by itself.
         has_pose = model.aids and model.aids.pose_controls
-        self._tilts, self._good_fit = ((0,), POOR_FIT) if has_pose else (_TILTS, _GOOD_FIT)
+        self._tilts: Sequence[float] = (0,) if has_pose else _TILTS
+        self._good_fit = POOR_FIT if has_pose else _GOOD_FIT
 
     def frame(self, given: InputImage, box: GivenBox) -> Frame:
         """Where the subject is: in the box, as in training, or where it fits clearly better."""

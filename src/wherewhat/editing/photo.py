@@ -110,8 +110,8 @@ class Photo:
         """C×H×W: the edited subject, at the model's size."""
         canvas = change.canvas
         samples = self._samples(as_raster(canvas.image), change)
-        maps, edges = torch.cat(change.maps(samples.converted)), (0, 0, *canvas.image.shape[:0:-1])
-        values = rendered(samples, maps, edges, change.backdrop).values
+        maps, (height, width) = torch.cat(change.maps(samples.converted)), canvas.image.shape[1:]
+        values = rendered(samples, maps, (0, 0, width, height), change.backdrop).values
         edited = canvas.cropped(torch.from_numpy(values).movedim(-1, 0))
         if mask is None:
             return edited

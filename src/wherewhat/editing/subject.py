@@ -25,8 +25,9 @@ class Subject:
         self, model: CodeModel, canvas: Canvas, codes: Tensor, reconstruction: Tensor
     ) -> None:
         self._model, self._canvas, self._codes, self._old = model, canvas, codes, reconstruction
-        self._seen, usual = canvas.frame.seen, model.aids and model.aids.backdrop
-        self._backdrop = plain_backdrop(self._seen, usual)
+        self._seen = canvas.frame.seen
+        self._usual_backdrop = model.aids.backdrop if model.aids else None
+        self._backdrop = plain_backdrop(self._seen, self._usual_backdrop)
 
     def prepare(self) -> None:
         _ = self._propagation, self._model.aids and self._spots
@@ -69,7 +70,7 @@ class Subject:
         # Judged on the typical picture, since the model may decode this one's outline badly.
         half = normalize(step, dim=0) * _TRIAL_STEP / 2
         low, high = decoded(self._model, torch.stack([-half, half]))
-        return only_recolours(low, high, self._model.aids and self._model.aids.backdrop)
+        return only_recolours(low, high, self._usual_backdrop)
 
     def _removal(self, step: Tensor) -> Removal | None:
         if not self._model.aids or (share := self._spots.removed_by(step)) is None:
