@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from judge import Judge
+from edits.judge import Judge
 from photo_scores import SCORES
 from photo_sets import SETS, in_batches
 from PIL import Image

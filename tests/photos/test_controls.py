@@ -54,3 +54,14 @@ def test_the_light_yields_to_a_fringe_unless_it_dominates(light_in_pixels, share
     fringe = correlations(controls, FRINGE)
     assert fringe.max() > 0.97
     assert fringe[controls.kinds.index("light down")] == pytest.approx(share_of_fringe, abs=0.07)
+
+
+def test_a_strong_control_that_the_pixels_hardly_predict_is_kept_and_comes_last():
+    factors = torch.randn(COUNT, 4, generator=torch.Generator().manual_seed(1)).pow(3).tanh()
+    maps = NOISE.clone()
+    maps[:, [1, 1, 2, 2], [1, 2, 1, 2], 0] += factors * torch.tensor([1.5, 1, 0.8, 0.5])
+    pixels = factors + torch.tensor([1.5, 0, 0, 0]) * LIGHT[:, None]
+    summary = Summary(maps, torch.zeros(COUNT, len(MEASUREMENTS)))
+    controls = find_controls(summary, None, Appearance(pixels, pixels, pixels[:, :1]), "scene", 3)
+    assert correlations(controls, factors[:, 0])[-1] > 0.95
+    assert correlations(controls, factors[:, 3]).max() < 0.2

@@ -38,7 +38,6 @@ _MOST_EXPLAINED = 0.5
 _DOMINANT_LIGHT = 0.22
 # A backbone is trained to ignore colour and pose, so change in the pixels counts too.
 _PIXEL_WEIGHT = 0.05
-_SPARE_CONTROLS = 1
 _KNOTS = (-1.2, -0.6, 0.0, 0.6, 1.2)
 
 
@@ -67,7 +66,7 @@ def find_controls(
     names, from_measurements = _measured_controls(measurements, framing)
     measured = measurements @ from_measurements
     geometry = measured[:, [name in GEOMETRY for name in names]]
-    wanted = max(count - len(names) + _SPARE_CONTROLS, 2)
+    wanted = max(count - len(names) + 1, 2)  # One to spare.
     with seeded_weights(0):  # The SVDs are randomised.
         cues = _cues(looks)
         weights, odd = find_directions(features, mirrored, geometry, cues, wanted)
@@ -78,7 +77,10 @@ def find_controls(
     values = torch.cat([measured, found], dim=1) @ mixing
     sided = [FACING, *[SIDES] * odd][:odd]
     kinds: list[str | None] = [*names, *sided, *[None] * (wanted - odd)]
-    order = _strongest(values, _strengths(values, features, looks, cues, len(names)), kinds, count)
+    shares = _shares(values, features, looks)
+    visible = (cues @ regression(cues, values)).var(0).clamp_max(1)
+    visible[: len(names)] = 1
+    order = _strongest(values, shares, visible, kinds, count)
     feature_weights = weights.flatten(0, 1) @ mixing[len(names) :, order]
     measurement_weights = from_measurements @ mixing[: len(names), order]
     bias = -feature_mean.flatten() @ feature_weights.flatten(0, 1)
@@ -145,10 +147,8 @@ def _signs(features: Tensor, weights: Tensor) -> Tensor:
     return torch.where(torch.as_tensor(cubes) < 0, -1.0, 1.0)
 
 
-def _strengths(
-    values: Tensor, features: Tensor, looks: Appearance, cues: Tensor, measured: int
-) -> Tensor:
-    """The share of variance that each control explains, lowered if the pixels hardly show it."""
+def _shares(values: Tensor, features: Tensor, looks: Appearance) -> Tensor:
+    """The share of variance that each control explains."""
     centre = centre_weights(features[0, ..., 0])[..., None]
     slopes = torch.einsum("nk,nhwc->khwc", values, features) / len(values)
     in_features = (slopes.square() * centre).sum((1, 2, 3)) / (
@@ -157,9 +157,7 @@ def _strengths(
     # With the squares, since a half turn ends where it began.
     squares = values.square() - values.square().mean(0)
     in_pixels = _pixel_shares(values, looks) + _pixel_shares(squares, looks)
-    visible = (cues @ regression(cues, values)).var(0).clamp_max(1)
-    visible[:measured] = 1
-    return (in_features + _PIXEL_WEIGHT * in_pixels) * visible.square()
+    return in_features + _PIXEL_WEIGHT * in_pixels
 
 
 def _pixel_shares(columns: Tensor, looks: Appearance) -> Tensor:
@@ -168,21 +166,35 @@ def _pixel_shares(columns: Tensor, looks: Appearance) -> Tensor:
     return explained / (len(columns) * looks.small.var(0, correction=0).sum() + 1e-12)
 
 
-def _strongest(values: Tensor, strengths: Tensor, kinds: list[str | None], count: int) -> list[int]:
+def _strongest(
+    values: Tensor, shares: Tensor, visible: Tensor, kinds: list[str | None], count: int
+) -> list[int]:
     """The indices of `count` controls, strongest first.
 
-    PCA bends one wide variation into several directions: beside the turn of a head, it finds how
-    far the head is from frontal. Holding that would hinder the turn, so it is dropped first. The
-    decoder needs the pose, so those controls stay however weak they are.
+    What the pixels hardly predict comes late, since it will not edit well. It is not dropped for
+    that, since it may measure something that matters, such as a car's body type. The decoder needs
+    the pose, so those controls stay however weak they are.
     """
-    order = strengths.argsort(descending=True, stable=True).tolist()
-    bent = set()
+    order = (shares * visible.square()).argsort(descending=True, stable=True).tolist()
+    found = [index for index in order if kinds[index] not in MEASUREMENTS]
+    bent = _bent(values, order, found)
+    order.sort(key=bent.__contains__)
+    if not bent and len(order) > count:
+        order.remove(min(found, key=shares.tolist().__getitem__))
+    dropped = [index for index in order if kinds[index] not in POSE][::-1][: len(order) - count]
+    return [index for index in order if index not in dropped]
+
+
+def _bent(values: Tensor, order: list[int], candidates: list[int]) -> set[int]:
+    """The candidates that are mostly a curve of one stronger control.
+
+    PCA bends one wide variation into several directions: beside the turn of a head, it finds how
+    far the head is from frontal. Holding that would hinder the turn.
+    """
+    bent: set[int] = set()
     for rank, index in enumerate(order):
         hinges = (values[:, [index]] - torch.tensor(_KNOTS)).relu()
         curves = functional.pad(torch.cat([values[:, [index]], hinges], dim=1), (0, 1), value=1)
-        shares = (curves @ regression(curves, values)).var(0)
-        weaker = (other for other in order[rank + 1 :] if kinds[other] not in MEASUREMENTS)
-        bent |= {other for other in weaker if shares[other] > _MOST_EXPLAINED}
-    order.sort(key=bent.__contains__)
-    dropped = [index for index in order if kinds[index] not in POSE][::-1][: len(order) - count]
-    return [index for index in order if index not in dropped]
+        explained = (curves @ regression(curves, values)).var(0)
+        bent |= {other for other in order[rank + 1 :] if explained[other] > _MOST_EXPLAINED}
+    return bent & set(candidates)
