@@ -43,6 +43,8 @@ from wherewhat.protocols import CodeModel
 # backdrop, is not searched.
 _GOOD_FIT, _FILLED = 0.62, 0.3
 _LEAST_GAIN = 0.06
+# With a backbone, other things fit far worse than even an unusual subject does.
+_LEAST_FIT_WITH_BACKBONE = 0.3
 # A box below this share of the usual one's area may be a mere part of the subject.
 _FRAGMENT = 0.4
 _SCALE_STEP, _TILTS = 1.12, (0, -30, 30, -15, 15, -45, 45)
@@ -96,7 +98,8 @@ class Locator:
             return usual
         if usual.fit >= POOR_FIT and _area(found) < _FRAGMENT * _area(usual):
             return usual
-        return found if found.fit > max(usual.fit + _LEAST_GAIN, POOR_FIT) else usual
+        least = _LEAST_FIT_WITH_BACKBONE if self._model.aids else POOR_FIT
+        return found if found.fit > max(usual.fit + _LEAST_GAIN, least) else usual
 
     def _read(self, frame: Frame) -> Frame:
         codes = encoded(self._model, frame.seen[None])
