@@ -1,6 +1,6 @@
 """Time and memory of `edit` on a 12-megapixel portrait, and of one slider move on it.
 
-python benchmarks/edits/edit_speed.py DATA MODEL
+python benchmarks/edits/speed.py DATA MODEL
 
 MODEL is a `photos` model of faces. The slider's time is the server's: the edit at the size that the
 page asks for while a slider moves, and its JPEG. explorer.py times the whole way in a browser.
