@@ -42,7 +42,8 @@ class Objective:
         real = geometry.unposed(batch.real, controls)
         latents = self.encoder.latents_with_spot(real, controls, place)
         has_detail = draws.normal() < _WITHOUT_DETAIL
-        noisy = (latents + _LATENT_NOISE * draws.normal(latents.shape[1])) * has_detail[:, None]
+        noisy = latents + _LATENT_NOISE * draws.normal(latents.shape[1])
+        noisy = torch.where(has_detail[:, None], noisy, self._stand_ins(latents, controls, draws))
         drawn = self.decoder.draw(geometry.with_place(noisy, latents[:, -2:]), controls)
         excess = overshoot(drawn)
         # Overshooting white or black is no error: the picture is clamped in the end.
@@ -63,3 +64,15 @@ class Objective:
             terms["perceptual"] = ours.distance(theirs) + _DEEP_WEIGHT * ours.deep_distance(theirs)
             loss = loss + settings.perceptual * terms["perceptual"]
         return loss, terms
+
+    def _stand_ins(self, latents: Tensor, controls: Tensor, draws: Draws) -> Tensor:
+        """The latents of a picture that goes without its own.
+
+        A crisp outline lies wholly in the latents, so an edit of it contradicts them. Random
+        latents teach the decoder to believe the controls then.
+        """
+        if self.settings.framing != "backdrop":
+            return torch.zeros_like(latents)
+        codes = torch.cat([controls, draws.normal(latents.shape[1])], dim=1)
+        with torch.autocast(codes.device.type, enabled=False):
+            return self.decoder.mean + codes @ self.decoder.to_latents
