@@ -56,7 +56,7 @@ def verdict_on_controls(
         reason += f" ({first.sum()} of the first {len(first)})"
     reason += f", and {count - editing} can only measure." if 0 < editing < count else "."
     if editing and not is_editable[0]:
-        reason += " The strongest control is one of those."
+        reason += " The strongest control only measures."
     if diagnosis.problems:
         return _not_ready(model, run, diagnosis, reason)
     if 2 * first.sum() <= len(first):
