@@ -1,6 +1,8 @@
 """Choosing where to compute."""
 
+import ctypes
 import logging
+import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +14,9 @@ from torch import Tensor
 from wherewhat.errors import SettingsError, unknown_name
 
 logger = logging.getLogger(__name__)
+
+# glibc's mallopt parameters
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
@@ -71,3 +76,11 @@ def _is_built_for_the_card() -> bool:
         "This torch cannot use the %s, so the CPU computes.", torch.cuda.get_device_name()
     )
     return False
+
+
+def keep_freed_memory() -> None:
+    """By default glibc returns each large tensor to the system, and faults it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

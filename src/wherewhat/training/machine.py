@@ -1,20 +1,16 @@
 """Setting the process and the device up for training, and telling when memory runs out."""
 
-import ctypes
-import platform
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 import torch
 
-from wherewhat.devices import cuda_precision
+from wherewhat.devices import cuda_precision, keep_freed_memory
 from wherewhat.errors import TrainingError
 from wherewhat.methods.settings import Config
 from wherewhat.registry import method_of
 
-# glibc's mallopt parameters
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _OUT_OF_MEMORY_WORDS = ("out of memory", "can't allocate memory", "not enough memory")
 
 
@@ -29,7 +25,7 @@ def tuned_for_training(config: Config, device: torch.device) -> Iterator[None]:
                 stack.callback(setattr, cudnn, "benchmark", cudnn.benchmark)
                 cudnn.benchmark = True
             elif device.type == "cpu":
-                _keep_freed_memory()
+                keep_freed_memory()
             yield
     except (RuntimeError, MemoryError) as error:
         if not _is_out_of_memory(error):
@@ -46,14 +42,6 @@ def without_denormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(flushing)
-
-
-def _keep_freed_memory() -> None:
-    """By default glibc returns each large tensor to the system, and faults it in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def _is_out_of_memory(error: Exception) -> bool:
