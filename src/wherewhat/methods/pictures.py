@@ -36,5 +36,8 @@ class PictureSample:
         images = self.pictures.images(self.rows[positions]) * 2 - 1
         return images.flip(3) if self._is_mirrored else images
 
+    def batches(self, size: int) -> list[slice]:
+        return [slice(start, start + size) for start in range(0, len(self), size)]
+
     def mirrored(self) -> "PictureSample":
         return PictureSample(self.pictures, len(self), not self._is_mirrored)

@@ -54,15 +54,11 @@ def prepare(
 
 def _values(reader: ControlReader, sample: PictureSample, summary: Summary) -> Tensor:
     device, parts = reader.bias.device, []
-    for rows in _batches(sample):
+    for rows in sample.batches(_BATCH):
         some = Summary(*(part[rows].to(device, torch.float32) for part in summary))
         controls, place = reader.with_spot(reader.controls(some), sample.images(rows).to(device))
         parts.append(torch.cat([controls, place], dim=1))
     return torch.cat(parts)
-
-
-def _batches(sample: PictureSample) -> Iterator[slice]:
-    return (slice(start, start + _BATCH) for start in range(0, len(sample), _BATCH))
 
 
 def _fix_controls(
@@ -76,7 +72,7 @@ def _fix_controls(
     backdrop = reader.finder.backdrop.cpu()
 
     def batches() -> Iterator[tuple[Tensor, Tensor]]:
-        for rows in _batches(sample):
+        for rows in sample.batches(_BATCH):
             images = sample.images(rows)
             is_posed = has_pose(reader.framing)
             yield images, Pose(*poses[rows].T).undo(images, backdrop) if is_posed else images

@@ -69,7 +69,7 @@ def summaries(reader: ControlReader, sample: PictureSample, fit_statistics: bool
     """Of every picture, on the CPU, with the features in float16."""
     device = reader.bias.device
     fast = reader.accelerated(sample.images(slice(_EXAMPLES)).to(device))
-    batches = [slice(start, start + _BATCH) for start in range(0, len(sample), _BATCH)]
+    batches = sample.batches(_BATCH)
     waiting, parts = [], []
     with progress_bar("Reading the pictures' features", len(sample)) as bar:
         for rows in batches:
