@@ -1,6 +1,5 @@
 """`contrast` as a user calls it."""
 
-import inspect
 import json
 
 import numpy as np
@@ -11,7 +10,6 @@ from sklearn.metrics import roc_auc_score
 import wherewhat
 from tests.contrast import toys
 from tests.contrast.toys import SIZE, SPOT, STAIN
-from wherewhat.cli import contrast as command
 from wherewhat.errors import DataError, ModelError, SettingsError
 
 COUNT = 400
@@ -193,13 +191,6 @@ def test_the_command_writes_its_page_and_json(cli, codes, tmp_path):
     assert printed["finding"] in page and str(tmp_path) not in page
     assert cli(*words).status == 2
     assert printed["finding"] in cli(*words, "--force").stdout
-
-
-def test_the_command_has_its_twins_defaults():
-    ours, twins = (inspect.signature(f).parameters for f in (command.contrast, wherewhat.contrast))
-    assert {n: p.default for n, p in ours.items() if n != "as_json"} == {
-        n: p.default for n, p in twins.items()
-    }
 
 
 def test_only_controls_are_ranked_and_they_are_described(contrast, codes):

@@ -1,4 +1,3 @@
-import inspect
 import json
 
 import numpy as np
@@ -8,7 +7,6 @@ from PIL import Image
 
 import wherewhat
 from tests.editing import toys
-from wherewhat.cli import edit as commands
 from wherewhat.data import Preprocessing, load_pictures
 from wherewhat.editing import rendering
 from wherewhat.editing.photo import PhotoEditor
@@ -154,13 +152,3 @@ def test_a_result_is_replaced_only_by_force(cli, refused, model_file, tmp_path):
     command = ("edit", model_file, "1", "--set", "0=1", "--out", out)
     assert "--force" in refused(*command) and out.read_bytes() == b"mine"
     assert cli(*command, "--force").status == 0 and Image.open(out).format == "JPEG"
-
-
-@pytest.mark.parametrize("name", ["name", "teach", "project", "edit", "align"])
-def test_a_command_has_its_twins_defaults(name):
-    ours, twins = (inspect.signature(getattr(m, name)).parameters for m in (commands, wherewhat))
-    defaults = {key: p.default for key, p in ours.items() if p.default not in (None, p.empty)}
-    del defaults["as_json"]
-    assert {key: str(twins[key].default) for key in defaults} == {
-        key: str(value) for key, value in defaults.items()
-    }

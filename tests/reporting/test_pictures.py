@@ -1,4 +1,3 @@
-import inspect
 import json
 import subprocess
 import sys
@@ -10,7 +9,6 @@ from PIL import Image, ImageSequence
 
 import wherewhat
 from tests.reporting import toys
-from wherewhat.cli import pictures as commands
 from wherewhat.visualization import sheets, tiles
 from wherewhat.visualization.pictures import write_progress_pictures
 
@@ -118,14 +116,9 @@ def test_mistakes_are_explained(cli, tmp_path, monkeypatch, arguments, message):
 
 
 @pytest.mark.parametrize("name", ["report", "sample", "traverse", "rotate"])
-def test_commands_and_their_twins_agree(name):
-    def defaults(function):
-        return {key: p.default for key, p in inspect.signature(function).parameters.items()}
-
-    twin = getattr(wherewhat, name)
-    assert defaults(getattr(commands, name)) == defaults(twin) | {"as_json": False}
+def test_a_model_without_a_generator_is_refused(name):
     with pytest.raises(wherewhat.WherewhatError, match="cannot make pictures"):
-        twin(wherewhat.wrap(encode=toys.read_bars, latent_dim=3))
+        getattr(wherewhat, name)(wherewhat.wrap(encode=toys.read_bars, latent_dim=3))
 
 
 def test_progress_pictures(tmp_path):

@@ -2,20 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 import wherewhat
-from wherewhat.cli.common import (
-    DataArgument,
-    ForceOption,
-    JsonOption,
-    forwarded,
-    print_json,
-    print_table,
-    with_options,
-)
+from wherewhat.cli import shared
+from wherewhat.cli.options import REQUIRED, option, takes
+from wherewhat.cli.printing import print_json, print_table
 from wherewhat.errors import printable
 from wherewhat.sizes import height_width
 
@@ -23,93 +15,46 @@ _SHOWN = 6
 _SHOWN_FILES = 50
 _SHOWN_ON_PURPOSE = 3
 
-UseChannelsOption = Annotated[
-    str | None,
-    typer.Option(metavar="A,B,C", help="Which one to three of a file's channels, counted from 0."),
-]
-CROP_OPTION = typer.Option(
-    metavar="SHARE|L,T,R,B",
-    help="Keep the middle share (0.5), a box, or a share around the subject (subject:0.4). "
-    "1 keeps the whole picture.",
+FIT_OPTIONS = (
+    shared.CROP.replace(default="1"),
+    option("--fit", str, "For other shapes: crop, pad or stretch.", "crop"),
+    option("--channels", int, "1 or 3. By default 1 only if every picture is grey."),
+    option("--background COLOUR", str, "The colour behind transparency and padding.", "white"),
+    option(
+        "--recipe", str, "celeba (the paper's face crop), halves (split pairs) or none.", "none"
+    ),
 )
 
 
-class FitOptions:
-    crop: Annotated[str, CROP_OPTION] = "1"
-    fit: Annotated[str, typer.Option(help="For other shapes: crop, pad or stretch.")] = "crop"
-    channels: Annotated[
-        int | None, typer.Option(help="1 or 3. By default 1 only if every picture is grey.")
-    ]
-    background: Annotated[
-        str, typer.Option(metavar="COLOUR", help="The colour behind transparency and padding.")
-    ] = "white"
-    recipe: Annotated[
-        str, typer.Option(help="celeba (the paper's face crop), halves (split pairs) or none.")
-    ] = "none"
-
-
-class ReadOptions:
-    use_channels: UseChannelsOption
-    layout: Annotated[
-        str | None, typer.Option(help="nhw, nhwc or nchw, where an array's shape leaves it open.")
-    ]
-    value_range: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LOW,HIGH",
-            help="Black and white in arrays, and 16-bit or float pictures. Default: from the set.",
-        ),
-    ]
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Stop at an unreadable file instead of skipping it.")
-    ] = False
-
-
-def register(app: typer.Typer) -> None:
-    group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-    group.command("info")(info)
-    group.command("import")(import_)
-    app.add_typer(group, name="data", help="Look over or import a set of pictures.")
-
-
-@with_options(FitOptions, ReadOptions)
-def info(
-    data: DataArgument,
-    sheet: Annotated[
-        Path | None, typer.Option(metavar="FILE.png", help="Write a contact sheet.")
-    ] = None,
-    resolution: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PX|WxH",
-            help="64, or 128x96. By default a square of the source's size, at most 64.",
-        ),
-    ] = None,
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-    **options: Any,
-) -> None:
+@takes(
+    shared.DATA,
+    option("--sheet FILE.png", Path, "Write a contact sheet."),
+    option(
+        "--resolution PX|WxH",
+        str,
+        "64, or 128x96. By default a square of the source's size, at most 64.",
+    ),
+    shared.FORCE,
+    *FIT_OPTIONS,
+    *shared.READ_OPTIONS,
+)
+def info(as_json: bool, **arguments: Any) -> None:
     """Print counts, sizes, modes and labels, and what is left out and why."""
-    result = wherewhat.data_info(**forwarded(locals()))
+    result = wherewhat.data_info(**arguments)
     (print_json if as_json else _print_description)(result)
 
 
-@with_options(FitOptions, ReadOptions)
-def import_(
-    data: DataArgument,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
-    resolution: Annotated[
-        str | None,
-        typer.Option(
-            metavar="PX|WxH", help="64, or 128x96. By default a square of the source's size."
-        ),
-    ] = None,
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-    **options: Any,
-) -> None:
+@takes(
+    shared.DATA,
+    option("--out DIR", Path, "The folder to write.", REQUIRED),
+    option("--resolution PX|WxH", str, "64, or 128x96. By default a square of the source's size."),
+    shared.FORCE,
+    *FIT_OPTIONS,
+    *shared.READ_OPTIONS,
+)
+def import_(as_json: bool, **arguments: Any) -> None:
     """Decode the pictures into a folder that can be moved, shared and trained on."""
-    dataset = wherewhat.data_import(**forwarded(locals()))
+    dataset = wherewhat.data_import(**arguments)
     from wherewhat.api.data import describe
 
     (print_json if as_json else _print_description)(describe(dataset))

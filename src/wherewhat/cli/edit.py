@@ -3,66 +3,33 @@
 import logging
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 import wherewhat
-from wherewhat.cli.common import (
-    DeviceOption,
-    DistanceOption,
-    ForceOption,
-    JsonOption,
-    ModelArgument,
-    PreferredDistanceOption,
-    SeedOption,
-    forwarded,
-    print_json,
-    print_table,
-    with_data_options,
-)
-from wherewhat.cli.data import UseChannelsOption
+from wherewhat.cli import shared
+from wherewhat.cli.options import REQUIRED, argument, flag, option, takes
+from wherewhat.cli.printing import print_json, print_table
 from wherewhat.errors import SettingsError
 
 logger = logging.getLogger(__name__)
 
-ImagesArgument = Annotated[
-    list[str], typer.Argument(metavar="IMAGE...", help="Files, folders, or seeds such as seed:7.")
-]
-StepsOption = Annotated[
-    int, typer.Option(help="Of the search for codes; 0 asks the encoder alone.")
-]
-PullOption = Annotated[float, typer.Option(help="The weight of the penalty on large codes.")]
+IMAGES = argument("images", "IMAGE...", list[str], "Files, folders, or seeds such as seed:7.")
+PULL = option("--pull", float, "The weight of the penalty on large codes.", 0.01)
 
 
-def register(app: typer.Typer) -> None:
-    for command in (name, teach, project, edit, align):
-        app.command()(command)
-
-
-@with_data_options
-def name(
-    model: ModelArgument,
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[NAME=CODES]...", help="As in smile=3 background=1,7."),
-    ] = None,
-    remove: Annotated[list[str] | None, typer.Option(help="Names to drop.")] = None,
-    suggest: Annotated[
-        bool, typer.Option("--suggest", help="Suggest names from the data's labels, or by words.")
-    ] = False,
-    accept: Annotated[bool, typer.Option("--accept", help="Store the suggested names.")] = False,
-    data: Annotated[
-        str | None, typer.Option(help="Data to suggest from. Default: the training data.")
-    ] = None,
-    device: DeviceOption = "auto",
-    as_json: JsonOption = False,
-    **options: Any,
-) -> None:
+@takes(
+    shared.MODEL,
+    argument("names", "[NAME=CODES]...", list[str], "As in smile=3 background=1,7.", None),
+    option("--remove", list[str], "Names to drop.", ()),
+    flag("--suggest", "Suggest names from the data's labels, or by words."),
+    flag("--accept", "Store the suggested names."),
+    option("--data", str, "Data to suggest from. Default: the training data."),
+    shared.DEVICE,
+    *shared.DATA_OPTIONS,
+)
+def name(names: list[str] | None, accept: bool, as_json: bool, **arguments: Any) -> None:
     """Name codes or groups of codes in the model file, and list the names."""
-    result = wherewhat.name(
-        **forwarded(locals(), names=_assignments(names, "smile=3"), remove=remove or ())
-    )
+    result = wherewhat.name(names=_assignments(names, "smile=3"), accept=accept, **arguments)
     from wherewhat.model.view import ends_text, name_rows
 
     if as_json:
@@ -80,41 +47,25 @@ def name(
         logger.info("Add --accept to store the suggested names.")
 
 
-@with_data_options
-def teach(
-    model: ModelArgument,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="For the control, such as smile.")],
-    with_: Annotated[
-        list[str] | None, typer.Option("--with", metavar="DATA", help="Pictures that have it.")
-    ] = None,
-    without: Annotated[
-        list[str] | None, typer.Option(metavar="DATA", help="Pictures that lack it.")
-    ] = None,
-    data: Annotated[
-        str | None, typer.Option(help="For --label or --words. Default: the training data.")
-    ] = None,
-    label: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Or COLUMN=VALUE, against the others.")
-    ] = None,
-    words: Annotated[str | None, typer.Option(help='A phrase, such as "a smiling face".')] = None,
-    against: Annotated[str | None, typer.Option(help="The opposite phrase.")] = None,
-    codes: Annotated[
-        int | None, typer.Option(help="How many it moves. Default: the clear ones, up to 12.")
-    ] = None,
-    hold: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CODES", help="Codes or names that it must not move."),
-    ] = None,
-    group: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Compare within groups, such as slides.")
-    ] = None,
-    device: DeviceOption = "auto",
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-    **options: Any,
-) -> None:
+@takes(
+    shared.MODEL,
+    argument("name", "NAME", str, "For the control, such as smile."),
+    option("--with DATA", list[str], "Pictures that have it."),
+    option("--without DATA", list[str], "Pictures that lack it."),
+    option("--data", str, "For --label or --words. Default: the training data."),
+    option("--label COLUMN", str, "Or COLUMN=VALUE, against the others."),
+    option("--words", str, 'A phrase, such as "a smiling face".'),
+    option("--against", str, "The opposite phrase."),
+    option("--codes", int, "How many it moves. Default: the clear ones, up to 12."),
+    option("--hold CODES", list[str], "Codes or names that it must not move.", ()),
+    option("--group COLUMN", str, "Compare within groups, such as slides."),
+    shared.DEVICE,
+    shared.FORCE,
+    *shared.DATA_OPTIONS,
+)
+def teach(model: str, group: str | None, as_json: bool, **arguments: Any) -> None:
     """Make a named control from examples, from a label, or from two phrases."""
-    taught = wherewhat.teach(**forwarded(locals(), hold=hold or ()))
+    taught = wherewhat.teach(model, group=group, **arguments)
     if as_json:
         print_json(vars(taught))
         return
@@ -128,26 +79,24 @@ def teach(
     print(f"Separation of unseen pictures{within}: {taught.separation:.2f} (AUROC; 0.5 is chance)")
     if taught.obedience is not None:
         print(f"Obedience: {taught.obedience:.2f} (the share of the edit that is read back)")
-    flag, value = ("--set", taught.values[-1]) if taught.values else ("--shift", "1")
-    words_to_try = ["wherewhat", "edit", model, "IMAGE", flag, f"{taught.name}={value}"]
+    change, value = ("--set", taught.values[-1]) if taught.values else ("--shift", "1")
+    words_to_try = ["wherewhat", "edit", model, "IMAGE", change, f"{taught.name}={value}"]
     logger.info("Try it: %s", shlex.join(words_to_try))
 
 
-def project(
-    model: ModelArgument,
-    images: ImagesArgument,
-    out: Annotated[
-        Path | None, typer.Option(help="A .npy of the codes, or a .png of the pictures in pairs.")
-    ] = None,
-    steps: StepsOption = 100,
-    pull: PullOption = 0.01,
-    distance: PreferredDistanceOption = None,
-    device: DeviceOption = "auto",
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-) -> None:
+@takes(
+    shared.MODEL,
+    IMAGES,
+    option("--out", Path, "A .npy of the codes, or a .png of the pictures in pairs."),
+    option("--steps", int, "Of the search for codes; 0 asks the encoder alone.", 100),
+    PULL,
+    shared.PREFERRED_DISTANCE,
+    shared.DEVICE,
+    shared.FORCE,
+)
+def project(out: Path | None, as_json: bool, **arguments: Any) -> None:
     """Find the codes of real pictures, and print the error that remains."""
-    found = wherewhat.project(**forwarded(locals()))
+    found = wherewhat.project(out=out, **arguments)
     codes, errors, fits = found.codes.tolist(), found.error.tolist(), found.fit.tolist()
     if as_json:
         print_json(
@@ -159,62 +108,31 @@ def project(
         logger.info("For the codes, add --out codes.npy or --json.")
 
 
-def edit(
-    model: ModelArgument,
-    images: ImagesArgument,
-    set: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="CODE=VALUE", help="As in smile=1.5, or colour=Red,Blue."),
-    ] = None,
-    shift: Annotated[
-        list[str] | None,
-        typer.Option("--shift", metavar="CODE=AMOUNT", help="As in 4=-1, or smile=-1,1,2."),
-    ] = None,
-    from_: Annotated[
-        list[str] | None, typer.Option("--from", metavar="IMAGE", help="A picture to take from.")
-    ] = None,
-    take: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CODES", help="As in smile,4. Once for every --from, or for each."),
-    ] = None,
-    box: Annotated[
-        str | None,
-        typer.Option(
-            metavar="L,T,R,B[,TILT]", help="The subject's edges, or whole. Default: look for it."
-        ),
-    ] = None,
-    mask: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Change only where this picture is white.")
-    ] = None,
-    grid: Annotated[
-        bool, typer.Option("--grid", help="One sheet, with a column for each --from and value.")
-    ] = False,
-    keep_detail: Annotated[
-        bool,
-        typer.Option("--keep-detail", help="Edit the original, as a photos model always does."),
-    ] = False,
-    keep_paths: Annotated[
-        bool, typer.Option("--keep-paths", help="Keep subfolders, names and formats.")
-    ] = False,
-    keep_location: Annotated[
-        bool, typer.Option("--keep-location", help="Keep GPS positions and serial numbers.")
-    ] = False,
-    use_channels: UseChannelsOption = None,
-    out: Annotated[Path, typer.Option(help="A folder, or a picture file.")] = Path("edited"),
-    steps: Annotated[
-        int | None,
-        typer.Option(help="Of the search for codes. Default: 100, or 0 for a photos model."),
-    ] = None,
-    pull: PullOption = 0.01,
-    distance: PreferredDistanceOption = None,
-    device: DeviceOption = "auto",
-    strict: Annotated[bool, typer.Option("--strict", help="Stop at an unreadable file.")] = False,
-    resume: Annotated[bool, typer.Option("--resume", help="Continue the same edit.")] = False,
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-) -> None:
+@takes(
+    shared.MODEL,
+    IMAGES,
+    option("--set CODE=VALUE", list[str], "As in smile=1.5, or colour=Red,Blue."),
+    option("--shift CODE=AMOUNT", list[str], "As in 4=-1, or smile=-1,1,2."),
+    option("--from IMAGE", list[str], "A picture to take from.", ()),
+    option("--take CODES", list[str], "As in smile,4. Once for every --from, or for each.", ()),
+    option("--box L,T,R,B[,TILT]", str, "The subject's edges, or whole. Default: look for it."),
+    option("--mask FILE", Path, "Change only where this picture is white."),
+    flag("--grid", "One sheet, with a column for each --from and value."),
+    flag("--keep-detail", "Edit the original, as a photos model always does."),
+    flag("--keep-paths", "Keep subfolders, names and formats."),
+    flag("--keep-location", "Keep GPS positions and serial numbers."),
+    shared.USE_CHANNELS,
+    option("--out", Path, "A folder, or a picture file.", "edited"),
+    option("--steps", int, "Of the search for codes. Default: 100, or 0 for a photos model."),
+    PULL,
+    shared.PREFERRED_DISTANCE,
+    shared.DEVICE,
+    flag("--strict", "Stop at an unreadable file."),
+    flag("--resume", "Continue the same edit."),
+    shared.FORCE,
+)
+def edit(set: list[str] | None, shift: list[str] | None, as_json: bool, **arguments: Any) -> None:
     """Set or shift codes of pictures, or take attributes from other pictures."""
-    arguments = forwarded(locals(), from_=from_ or (), take=take or ())
     arguments["set"] = _assignments(set, "--set smile=1.5")
     arguments["shift"] = _assignments(shift, "--shift 4=-1")
     result = wherewhat.edit(**arguments)
@@ -230,37 +148,32 @@ def edit(
         logger.info("The worst fits, before and after: %s", result.sheet)
 
 
-def align(
-    model: ModelArgument,
-    out: Annotated[
-        Path, typer.Option(help="A .safetensors file; for a wrapped model's rotation, a .npy.")
-    ],
-    codes: Annotated[
-        int | None, typer.Option(help="Keep this many local controls of a large latent space.")
-    ] = None,
-    distance: DistanceOption = "resnet18",
-    draws: Annotated[int, typer.Option(help="Random codes to measure the changes at.")] = 192,
-    seed: SeedOption = 0,
-    device: DeviceOption = "auto",
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-) -> None:
+@takes(
+    shared.MODEL,
+    option("--out", Path, "A .safetensors file; for a wrapped model's rotation, a .npy.", REQUIRED),
+    option("--codes", int, "Keep this many local controls of a large latent space."),
+    shared.DISTANCE,
+    option("--draws", int, "Random codes to measure the changes at.", 192),
+    shared.SEED,
+    shared.DEVICE,
+    shared.FORCE,
+)
+def align(model: str, out: Path, device: str, as_json: bool, **arguments: Any) -> None:
     """Rotate the codes towards perceptually simple axes, with no labels and no training."""
     from wherewhat.model.loading import as_model
 
     loaded = as_model(model, device)
-    aligned = wherewhat.align(
-        loaded, distance, out=out, codes=codes, draws=draws, seed=seed, force=force
-    )
+    aligned = wherewhat.align(loaded, out=out, **arguments)
     if out.suffix.lower() == ".npy":
         factory = f"wherewhat:align({model!r}, rotation={str(out)!r})"
         logger.info("See it with: wherewhat explore %s", shlex.quote(factory.replace("'", '"')))
-    if codes is not None:  # TPL does not compare models with different numbers of codes.
+    if codes := arguments["codes"]:  # TPL does not compare models with different numbers of codes.
         if as_json:
             print_json({"codes": codes, "rotation": aligned.rotation.tolist(), "path": out})
         else:
             print(out)
         return
+    distance, seed = arguments["distance"], arguments["seed"]
     before, after = (wherewhat.tpl(each, distance, seed=seed) for each in (loaded, aligned))
     if after.total - before.total > 2 * (before.standard_error or 0):
         logger.warning("TPL rose. Look at both models' traversals before you keep the new one.")
@@ -289,3 +202,6 @@ def _assignments(texts: list[str] | None, example: str) -> dict[str, str]:
 
 def _joined(codes: list[int]) -> str:
     return ",".join(map(str, codes))
+
+
+COMMANDS = (name, teach, project, edit, align)

@@ -2,61 +2,48 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
-
-import typer
+from typing import Any
 
 import wherewhat
-from wherewhat.cli.common import (
-    DeviceOption,
-    ForceOption,
-    JsonOption,
-    ModelArgument,
-    PreferredDistanceOption,
-    print_json,
+from wherewhat.cli import shared
+from wherewhat.cli.options import REQUIRED, flag, option, takes
+from wherewhat.cli.printing import print_json
+
+
+@takes(
+    shared.MODEL,
+    option("--port", int, "On 127.0.0.1. Default: 8642, or the next free one."),
+    flag("--browser/--no-browser", "Open the page in your browser.", True),
+    shared.PREFERRED_DISTANCE,
+    shared.DEVICE,
 )
-
-
-def register(app: typer.Typer) -> None:
-    for command in (explore, export):
-        app.command()(command)
-
-
-def explore(
-    model: ModelArgument,
-    port: Annotated[
-        int | None, typer.Option(help="On 127.0.0.1. Default: 8642, or the next free one.")
-    ] = None,
-    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
-    distance: PreferredDistanceOption = None,
-    device: DeviceOption = "auto",
-    as_json: JsonOption = False,
-) -> None:
+def explore(as_json: bool, **arguments: Any) -> None:
     """Point at a place in a picture and get its sliders, on a local page, until Ctrl-C."""
-    explorer = wherewhat.explore(
-        model, port=port, browser=browser, distance=distance, device=device, wait=not as_json
-    )
+    explorer = wherewhat.explore(wait=not as_json, **arguments)
     if as_json:
         print_json({"url": explorer.url})
         sys.stdout.flush()  # whoever reads a pipe needs the address now
         explorer.wait()
 
 
-def export(
-    model: ModelArgument,
-    out: Annotated[
+@takes(
+    shared.MODEL,
+    option(
+        "--out",
         Path,
-        typer.Option(
-            help="NAME.html: one page with sliders. "
-            "NAME.onnx: the generator, and the encoder as NAME.encoder.onnx."
-        ),
-    ],
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-) -> None:
+        "NAME.html: one page with sliders. "
+        "NAME.onnx: the generator, and the encoder as NAME.encoder.onnx.",
+        REQUIRED,
+    ),
+    shared.FORCE,
+)
+def export(as_json: bool, **arguments: Any) -> None:
     """Write a page with working sliders that needs no server, or the networks as ONNX."""
-    paths = vars(wherewhat.export(model, out, force=force))
+    paths = vars(wherewhat.export(**arguments))
     if as_json:
         print_json(paths)
     else:
         print(*filter(None, paths.values()), sep="\n")
+
+
+COMMANDS = (explore, export)

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from wherewhat.cli import contrast, data, edit, explore, measure, pictures, select, train
+from wherewhat.cli import data, edit, explore, measure, pictures, select, train
 from wherewhat.cli.threads import share_a_busy_machine
 from wherewhat.errors import WherewhatError
 from wherewhat.progress import console
@@ -20,8 +20,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (train, pictures, contrast, edit, explore, measure, select, data):
-    commands.register(app)
+for module in (train, pictures, edit, explore, measure, select):
+    for command in module.COMMANDS:
+        app.command()(command)
+data_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+data_app.command("info")(data.info)
+data_app.command("import")(data.import_)
+app.add_typer(data_app, name="data", help="Look over or import a set of pictures.")
 
 
 def _print_version(asked: bool) -> None:
@@ -30,15 +35,13 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+_VERSION = typer.Option(
+    "--version", callback=_print_version, is_eager=True, help="Print the version."
+)
+
+
 @app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
-) -> None:
+def _options(version: Annotated[bool, _VERSION] = False) -> None:
     """Learn understandable controls from unlabelled pictures: see where and what each changes."""
 
 

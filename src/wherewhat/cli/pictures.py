@@ -1,95 +1,53 @@
-"""The commands that draw: report, browse, sample, traverse and rotate."""
+"""The commands that write a page or a picture: report, browse, contrast, sample and the like."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 import wherewhat
-from wherewhat.cli.common import (
-    DeviceOption,
-    DistanceOption,
-    ForceOption,
-    JsonOption,
-    ModelArgument,
-    PreferredDistanceOption,
-    SeedOption,
-    forwarded,
-    print_json,
-    print_table,
-    with_data_options,
-)
+from wherewhat.cli import shared
+from wherewhat.cli.options import argument, flag, option, takes
+from wherewhat.cli.printing import print_json, print_table
 from wherewhat.errors import OutputExistsError, printable
 
 _SIMILAR_PRINTED = 10
+_SUSPECTS_PRINTED = 5
 
-ScaleOption = Annotated[
-    int | None, typer.Option(help="Repeat each pixel this often. Default: up to 64 px a picture.")
-]
-
-
-def register(app: typer.Typer) -> None:
-    for command in (report, browse, sample, traverse, rotate):
-        app.command()(command)
+PAGE = flag("--page/--no-page", "Write the page.", True)
+SCALE = option("--scale", int, "Repeat each pixel this often. Default: up to 64 px a picture.")
 
 
-@with_data_options
-def report(
-    model: ModelArgument,
-    data: Annotated[
-        str | None, typer.Option(help="Real pictures and labels. Default: the training data.")
-    ] = None,
-    out: Annotated[
-        Path | None, typer.Option(help="An .html file. Default: report.html in the run folder.")
-    ] = None,
-    distance: PreferredDistanceOption = None,
-    metrics: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Further scores, as in evaluate.")
-    ] = None,
-    names: Annotated[
-        bool,
-        typer.Option(help="Suggest names for a photos model, with the words extra."),
-    ] = True,
-    seed: SeedOption = 0,
-    device: DeviceOption = "auto",
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-    **options: Any,
-) -> None:
+@takes(
+    shared.MODEL,
+    option("--data", str, "Real pictures and labels. Default: the training data."),
+    option("--out", Path, "An .html file. Default: report.html in the run folder."),
+    shared.PREFERRED_DISTANCE,
+    option("--metrics A,B", str, "Further scores, as in evaluate."),
+    flag("--names/--no-names", "Suggest names for a photos model, with the words extra.", True),
+    shared.SEED,
+    shared.DEVICE,
+    shared.FORCE,
+    *shared.DATA_OPTIONS,
+)
+def report(as_json: bool, **arguments: Any) -> None:
     """Write one page that shows a model's controls, with a verdict on them."""
-    _print_path(wherewhat.report(**forwarded(locals())), as_json)
+    _print_path(wherewhat.report(**arguments), as_json)
 
 
-@with_data_options
-def browse(
-    model: ModelArgument,
-    data: Annotated[
-        str | None,
-        typer.Argument(metavar="[DATA]", help="Your pictures. Default: the training data."),
-    ] = None,
-    out: Annotated[
-        Path | None, typer.Option(help="An .html file. Default: browse.html in the run folder.")
-    ] = None,
-    like: Annotated[
-        Path | None, typer.Option(metavar="IMAGE", help="Find the pictures most similar to this.")
-    ] = None,
-    page: Annotated[bool, typer.Option(help="Write the page.")] = True,
-    seed: SeedOption = 0,
-    device: DeviceOption = "auto",
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-    **options: Any,
-) -> None:
+@takes(
+    shared.MODEL,
+    argument("data", "[DATA]", str, "Your pictures. Default: the training data.", None),
+    option("--out", Path, "An .html file. Default: browse.html in the run folder."),
+    option("--like IMAGE", Path, "Find the pictures most similar to this."),
+    PAGE,
+    shared.SEED,
+    shared.DEVICE,
+    shared.FORCE,
+    *shared.DATA_OPTIONS,
+)
+def browse(as_json: bool, **arguments: Any) -> None:
     """Write one page of your pictures: by code, similar ones, duplicates and unusable files."""
-    arguments = forwarded(locals())
-    try:
-        found = wherewhat.browse(**arguments)
-    except OutputExistsError:
-        if out is not None or not as_json:
-            raise
-        # Only the lists were asked for, so the page of an earlier run stays as it is.
-        arguments["page"] = False
-        found = wherewhat.browse(**arguments)
+    found = _sparing_the_page(wherewhat.browse, arguments, as_json)
     if as_json:
         print_json(found.to_dict())
         return
@@ -100,75 +58,61 @@ def browse(
         print(found.path)
 
 
-def sample(
-    model: ModelArgument,
-    out: Annotated[
-        Path | None, typer.Option(help="A .png or .gif. Default: samples.png in the run folder.")
-    ] = None,
-    count: Annotated[int, typer.Option(help="How many pictures.")] = 16,
-    scale: ScaleOption = None,
-    seed: SeedOption = 0,
-    device: DeviceOption = "auto",
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-) -> None:
+@takes(
+    shared.MODEL,
+    option("--out", Path, "A .png or .gif. Default: samples.png in the run folder."),
+    option("--count", int, "How many pictures.", 16),
+    SCALE,
+    shared.SEED,
+    shared.DEVICE,
+    shared.FORCE,
+)
+def sample(as_json: bool, **arguments: Any) -> None:
     """Write random pictures as a PNG, or drifting in a loop as a GIF."""
-    _print_path(wherewhat.sample(**forwarded(locals())), as_json)
+    _print_path(wherewhat.sample(**arguments), as_json)
 
 
-def traverse(
-    model: ModelArgument,
-    out: Annotated[
-        Path | None, typer.Option(help="A .png or .gif. Default: traversal.png in the run folder.")
-    ] = None,
-    codes: Annotated[
-        str | None,
-        typer.Option(
-            help="Numbers or names, such as 0,3,smile. Default: all; with photos, the first 12."
-        ),
-    ] = None,
-    count: Annotated[int, typer.Option(help="How many pictures to start from.")] = 1,
-    steps: Annotated[int | None, typer.Option(help="Default: 9 in a PNG, 25 in a GIF.")] = None,
-    limit: Annotated[
-        float, typer.Option(help="Each code runs from minus this to plus this.")
-    ] = 2.0,
-    scale: ScaleOption = None,
-    seed: SeedOption = 0,
-    device: DeviceOption = "auto",
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-) -> None:
+@takes(
+    shared.MODEL,
+    option("--out", Path, "A .png or .gif. Default: traversal.png in the run folder."),
+    option(
+        "--codes",
+        str,
+        "Numbers or names, such as 0,3,smile. Default: all; with photos, the first 12.",
+    ),
+    option("--count", int, "How many pictures to start from.", 1),
+    option("--steps", int, "Default: 9 in a PNG, 25 in a GIF."),
+    option("--limit", float, "Each code runs from minus this to plus this.", 2.0),
+    SCALE,
+    shared.SEED,
+    shared.DEVICE,
+    shared.FORCE,
+)
+def traverse(as_json: bool, **arguments: Any) -> None:
     """Move one code at a time, as a PNG or an animated GIF."""
-    _print_path(wherewhat.traverse(**forwarded(locals())), as_json)
+    _print_path(wherewhat.traverse(**arguments), as_json)
 
 
-def rotate(
-    model: ModelArgument,
-    pair: Annotated[
-        str | None,
-        typer.Option(
-            metavar="I,J", help="Two codes. Default: all active pairs, or 3 among many codes."
-        ),
-    ] = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(help="A .png, .svg or .pdf. Default: rotation[-I-J].png in the run folder."),
-    ] = None,
-    angle: Annotated[
-        list[float] | None,
-        typer.Option(help="Draw the pair's grid at these degrees; repeatable. Default: 0 and 45."),
-    ] = None,
-    distance: DistanceOption = "resnet18",
-    points: Annotated[int, typer.Option(help="Points along each side of the grid.")] = 14,
-    step: Annotated[int, typer.Option(help="Degrees between the angles measured.")] = 3,
-    draws: Annotated[int, typer.Option(help="Draws of the other codes to average over.")] = 4,
-    seed: SeedOption = 0,
-    device: DeviceOption = "auto",
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-) -> None:
+@takes(
+    shared.MODEL,
+    option("--pair I,J", str, "Two codes. Default: all active pairs, or 3 among many codes."),
+    option("--out", Path, "A .png, .svg or .pdf. Default: rotation[-I-J].png in the run folder."),
+    option(
+        "--angle",
+        list[float],
+        "Draw the pair's grid at these degrees; repeatable. Default: 0 and 45.",
+    ),
+    shared.DISTANCE,
+    option("--points", int, "Points along each side of the grid.", 14),
+    option("--step", int, "Degrees between the angles measured.", 3),
+    option("--draws", int, "Draws of the other codes to average over.", 4),
+    shared.SEED,
+    shared.DEVICE,
+    shared.FORCE,
+)
+def rotate(as_json: bool, **arguments: Any) -> None:
     """Test whether pairs of codes are separate controls, by rotating them into each other."""
-    result = wherewhat.rotate(**forwarded(locals()))
+    result = wherewhat.rotate(**arguments)
     if as_json:
         print_json(result.to_dict())
         return
@@ -176,8 +120,57 @@ def rotate(
     print(result.path)
 
 
+@takes(
+    shared.MODEL,
+    argument("data", "[DATA]", str, "Labelled pictures. Default: the training data.", None),
+    option("--label COLUMN", str, "What to explain: classes, or a number. Required."),
+    option("--group COLUMN", str, "What the pictures come in: a slide, patient or site."),
+    option("--out", Path, "An .html file. Default: contrast.html in the run folder."),
+    PAGE,
+    shared.SEED,
+    shared.DEVICE,
+    shared.FORCE,
+    *shared.DATA_OPTIONS,
+)
+def contrast(as_json: bool, **arguments: Any) -> None:
+    """Write one page on what differs with a label: controls, shortcuts and doubtful labels."""
+    found = _sparing_the_page(wherewhat.contrast, arguments, as_json)
+    if as_json:
+        print_json(found.to_dict())
+        return
+    print(f"{printable(found.finding)}\n")
+    print_table(*found.table())
+    print()
+    shortcuts = [
+        (s["kind"], f"{s['auroc']:.2f}", "yes" if s["found"] else "no") for s in found.shortcuts
+    ]
+    print_table(("alone", "AUROC", "shortcut"), shortcuts)
+    if found.suspects:
+        print()
+        suspects = [
+            (one["name"] or f"picture {one['index']}", one["label"], one["expected"])
+            for one in found.suspects[:_SUSPECTS_PRINTED]
+        ]
+        print_table(("suspect", "label", "looks like"), suspects)
+    if found.path:
+        print(f"\n{found.path}")
+
+
+def _sparing_the_page(twin: Callable[..., Any], arguments: dict[str, Any], as_json: bool) -> Any:
+    """If only the JSON was asked for, the page of an earlier run stays as it is."""
+    try:
+        return twin(**arguments)
+    except OutputExistsError:
+        if arguments["out"] is not None or not as_json:
+            raise
+    return twin(**arguments | {"page": False})
+
+
 def _print_path(path: Path, as_json: bool) -> None:
     if as_json:
         print_json({"path": path})
     else:
         print(path)
+
+
+COMMANDS = (report, browse, sample, traverse, rotate, contrast)

@@ -1,22 +1,14 @@
 """The commands that choose among models: sweep, rank and compare."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 import wherewhat
-from wherewhat.cli.common import (
-    DeviceOption,
-    ForceOption,
-    JsonOption,
-    forwarded,
-    print_json,
-    print_table,
-    with_data_options,
-    with_options,
-)
-from wherewhat.cli.measure import ScoreOptions
+from wherewhat.cli import shared
+from wherewhat.cli.options import REQUIRED, argument, flag, option, takes
+from wherewhat.cli.printing import print_json, print_table
 
 if TYPE_CHECKING:
     from wherewhat.selection.ranking import Ranked
@@ -25,37 +17,21 @@ if TYPE_CHECKING:
 _MOST_ROWS = 20
 
 
-def register(app: typer.Typer) -> None:
-    for command in (sweep, rank, compare):
-        app.command()(command)
-
-
-@with_data_options
-def sweep(
-    file: Annotated[Path, typer.Argument(metavar="FILE.toml", help="The runs to make.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the runs and results.")],
-    data: Annotated[str | None, typer.Option(help="Pictures, in place of the file's.")] = None,
-    workers: Annotated[
-        int | None, typer.Option(help="Runs at once. Default: one a GPU, or else one a core.")
-    ] = None,
-    shard: Annotated[
-        str | None, typer.Option(metavar="I/N", help="Only every N-th run; I counts from 0.")
-    ] = None,
-    ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT or auto.")
-    ] = None,
-    device: DeviceOption = "auto",
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check the file, and list the runs' states.")
-    ] = False,
-    force: Annotated[
-        bool, typer.Option("--force", help="Train again the runs whose settings have changed.")
-    ] = False,
-    as_json: JsonOption = False,
-    **options: Any,
-) -> None:
+@takes(
+    argument("file", "FILE.toml", Path, "The runs to make."),
+    option("--out DIR", Path, "The folder for the runs and results.", REQUIRED),
+    option("--data", str, "Pictures, in place of the file's."),
+    option("--workers", int, "Runs at once. Default: one a GPU, or else one a core."),
+    option("--shard I/N", str, "Only every N-th run; I counts from 0."),
+    option("--ray ADDRESS", str, "Run on a Ray cluster: HOST:PORT or auto."),
+    shared.DEVICE,
+    flag("--dry-run", "Check the file, and list the runs' states."),
+    flag("--force", "Train again the runs whose settings have changed."),
+    *shared.DATA_OPTIONS,
+)
+def sweep(out: Path, dry_run: bool, as_json: bool, **arguments: Any) -> None:
     """Train, measure and rank a grid of methods, settings and seeds. Run it again to go on."""
-    table = wherewhat.sweep(**forwarded(locals()))
+    table = wherewhat.sweep(out=out, dry_run=dry_run, **arguments)
     if as_json:
         print_json(table.to_dict())
     elif dry_run:
@@ -66,35 +42,24 @@ def sweep(
         raise typer.Exit(1)
 
 
-@with_options(ScoreOptions)
-def rank(
-    models: Annotated[
-        list[str],
-        typer.Argument(metavar="MODEL...", help="Run folders, model files, or a folder of runs."),
-    ],
-    data: Annotated[
-        str | None,
-        typer.Option(help="Real pictures to judge on. Default: the training data, where needed."),
-    ] = None,
-    by: Annotated[
+@takes(
+    argument("models", "MODEL...", list[str], "Run folders, model files, or a folder of runs."),
+    option("--data", str, "Real pictures to judge on. Default: the training data, where needed."),
+    option(
+        "--by",
         str,
-        typer.Option(
-            help="merit, udr, any score of evaluate (such as obedience), or package.module:spec. "
-            "auto is merit on photographs, and otherwise tpl."
-        ),
-    ] = "auto",
-    min_active: Annotated[
-        int | None, typer.Option(help="Active codes that a model needs. Default: by the best.")
-    ] = None,
-    max_fd_ratio: Annotated[
-        float | None, typer.Option(help="Highest fd, over the median. Default: by the best.")
-    ] = None,
-    device: DeviceOption = "auto",
-    as_json: JsonOption = False,
-    **options: Any,
-) -> None:
+        "merit, udr, any score of evaluate (such as obedience), or package.module:spec. "
+        "auto is merit on photographs, and otherwise tpl.",
+        "auto",
+    ),
+    option("--min-active", int, "Active codes that a model needs. Default: by the best."),
+    option("--max-fd-ratio", float, "Highest fd, over the median. Default: by the best."),
+    shared.DEVICE,
+    *shared.SCORE_OPTIONS,
+)
+def rank(as_json: bool, **arguments: Any) -> None:
     """Order models without labels, best first. Collapsed and blurry ones go to the end."""
-    result = wherewhat.rank(**forwarded(locals()))
+    result = wherewhat.rank(**arguments)
     if as_json:
         print_json(result.to_dict())
         return
@@ -103,36 +68,29 @@ def rank(
         print(f"\nBest: {result.best}")
 
 
-@with_options(ScoreOptions)
-def compare(
-    models: Annotated[
+@takes(
+    argument(
+        "models",
+        "[TITLE=]MODEL...",
         list[str],
-        typer.Argument(
-            metavar="[TITLE=]MODEL...",
-            help="Run folders, model files, a folder of runs, or package.module:factory. "
-            "Those with one title, or whose names differ only in seed=N, share a row.",
-        ),
-    ],
-    data: Annotated[str, typer.Option(help="The pictures to score on, perhaps labelled.")],
-    metrics: Annotated[
-        str | None,
-        typer.Option(
-            metavar="A,B",
-            help="As in evaluate. Default: tpl, fd, mig, dci_fast, tad, and for photos obedience.",
-        ),
-    ] = None,
-    seeds: Annotated[int, typer.Option(help="Score each model with this many seeds.")] = 1,
-    out: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="Also write a .csv, .md or .tex file. Repeatable."),
-    ] = None,
-    device: DeviceOption = "auto",
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-    **options: Any,
-) -> None:
+        "Run folders, model files, a folder of runs, or package.module:factory. "
+        "Those with one title, or whose names differ only in seed=N, share a row.",
+    ),
+    option("--data", str, "The pictures to score on, perhaps labelled.", REQUIRED),
+    option(
+        "--metrics A,B",
+        str,
+        "As in evaluate. Default: tpl, fd, mig, dci_fast, tad, and for photos obedience.",
+    ),
+    option("--seeds", int, "Score each model with this many seeds.", 1),
+    option("--out FILE", list[Path], "Also write a .csv, .md or .tex file. Repeatable."),
+    shared.DEVICE,
+    shared.FORCE,
+    *shared.SCORE_OPTIONS,
+)
+def compare(as_json: bool, **arguments: Any) -> None:
     """Score several models on the same pictures: one table, with the deviation over seeds."""
-    result = wherewhat.compare(**forwarded(locals()))
+    result = wherewhat.compare(**arguments)
     if as_json:
         print_json(result.to_dict())
         return
@@ -170,3 +128,6 @@ def _print_sweep(table: "SweepTable", out: Path) -> None:
     if table.best:
         print(f"Best: {table.best}", *table.doubts, sep="\n")
     print(f"Table: {out / 'results.csv'}\nReport: {out / 'report.html'}")
+
+
+COMMANDS = (sweep, rank, compare)

@@ -1,104 +1,65 @@
 """The commands train, demo and presets."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import wherewhat
-from wherewhat.cli.common import (
-    DataArgument,
-    DeviceOption,
-    ForceOption,
-    JsonOption,
-    forwarded,
-    print_json,
-    print_table,
-    with_options,
-)
-from wherewhat.cli.data import CROP_OPTION, ReadOptions
+from wherewhat.cli import shared
+from wherewhat.cli.options import REQUIRED, argument, flag, option, takes
+from wherewhat.cli.printing import print_json, print_table
 from wherewhat.sizes import height_width
 
 if TYPE_CHECKING:
     from wherewhat.model.trained import Model
 
-ResolutionOption = Annotated[
-    str | None, typer.Option(metavar="PX|WxH", help="The pictures' side, or a size such as 128x96.")
-]
-SetOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="KEY=VALUE", help="Change a setting, as in dials.kl_weight=0.02."
+RESOLUTION = option("--resolution PX|WxH", str, "The pictures' side, or a size such as 128x96.")
+SET = option("--set KEY=VALUE", list[str], "Change a setting, as in dials.kl_weight=0.02.")
+
+
+@takes(
+    shared.DATA,
+    option("--out RUN", Path, "The run folder to fill.", REQUIRED),
+    option("--preset NAME|FILE", str, "A preset or TOML file. Default: by the pictures."),
+    option(
+        "--method",
+        str,
+        "photos; dials; ps-sc, infogan or gan (by default on quick-gan); "
+        "a VAE: beta-vae, …; or your own, as package.module:spec.",
     ),
-]
-
-
-def register(app: typer.Typer) -> None:
-    for command in (demo, train, presets):
-        app.command()(command)
-
-
-@with_options(ReadOptions)
-def train(
-    data: DataArgument,
-    out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder to fill.")],
-    preset: Annotated[
-        str | None,
-        typer.Option(metavar="NAME|FILE", help="A preset or TOML file. Default: by the pictures."),
-    ] = None,
-    method: Annotated[
-        str | None,
-        typer.Option(
-            help="photos; dials; ps-sc, infogan or gan (by default on quick-gan); "
-            "a VAE: beta-vae, …; or your own, as package.module:spec."
-        ),
-    ] = None,
-    resolution: ResolutionOption = None,
-    crop: Annotated[str | None, CROP_OPTION] = None,
-    fit: Annotated[
-        str | None, typer.Option(help="crop, pad or stretch pictures of another shape.")
-    ] = None,
-    kimg: Annotated[float | None, typer.Option(help="Thousands of real images, in all.")] = None,
-    minutes: Annotated[float | None, typer.Option(help="Minutes of training, in all.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Fixes every random choice.")] = None,
-    device: DeviceOption = "auto",
-    devices: Annotated[int, typer.Option(help="GPUs, or CPU processes, on this machine.")] = 1,
-    set: SetOption = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
-    init_from: Annotated[
-        Path | None, typer.Option(metavar="MODEL", help="Fine-tune this model.")
-    ] = None,
-    holdout: Annotated[
-        float | None, typer.Option(metavar="FRACTION", help="Keep this share out of training.")
-    ] = None,
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-    **options: Any,
-) -> None:
+    RESOLUTION,
+    shared.CROP,
+    option("--fit", str, "crop, pad or stretch pictures of another shape."),
+    option("--kimg", float, "Thousands of real images, in all."),
+    option("--minutes", float, "Minutes of training, in all."),
+    option("--seed", int, "Fixes every random choice."),
+    shared.DEVICE,
+    option("--devices", int, "GPUs, or CPU processes, on this machine.", 1),
+    SET,
+    flag("--resume", "Go on with the run in --out."),
+    option("--init-from MODEL", Path, "Fine-tune this model."),
+    option("--holdout FRACTION", float, "Keep this share out of training."),
+    shared.FORCE,
+    *shared.READ_OPTIONS,
+)
+def train(set: list[str] | None, as_json: bool, **arguments: Any) -> None:
     """Train a model on pictures, and write its report."""
-    model = wherewhat.train(**forwarded(locals(), set=_settings(set)))
+    model = wherewhat.train(set=_settings(set), **arguments)
     _print_run(model, as_json)
 
 
-def demo(
-    out: Annotated[
-        Path | None, typer.Option(metavar="RUN", help="The run folder [default: runs/demo].")
-    ] = None,
-    minutes: Annotated[float, typer.Option(help="Minutes of training.")] = 2.5,
-    device: DeviceOption = "auto",
-    force: ForceOption = False,
-    as_json: JsonOption = False,
-) -> None:
+@takes(
+    option("--out RUN", Path, "The run folder [default: runs/demo]."),
+    option("--minutes", float, "Minutes of training.", 2.5),
+    shared.DEVICE,
+    shared.FORCE,
+)
+def demo(as_json: bool, **arguments: Any) -> None:
     """Train on built-in sprites for about three minutes."""
-    _print_run(wherewhat.demo(**forwarded(locals())), as_json)
+    _print_run(wherewhat.demo(**arguments), as_json)
 
 
-def presets(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Or a TOML file.")] = None,
-    resolution: ResolutionOption = None,
-    set: SetOption = None,
-    as_json: JsonOption = False,
-) -> None:
+@takes(argument("name", "[NAME]", str, "Or a TOML file.", None), RESOLUTION, SET)
+def presets(name: str | None, resolution: str | None, set: list[str] | None, as_json: bool) -> None:
     """List the presets, or show one's layers."""
     found = wherewhat.presets(name, resolution=resolution, set=_settings(set))
     if as_json:
@@ -137,3 +98,6 @@ def _print_run(model: "Model", as_json: bool) -> None:
         print(f"Trained on {kimg:g} kimg.\nModel:  {model.path}")
         if report:
             print(f"Report: {report}")
+
+
+COMMANDS = (demo, train, presets)
