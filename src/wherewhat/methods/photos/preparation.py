@@ -10,7 +10,12 @@ from torch import Tensor
 from wherewhat.methods.photos.appearance import Appearance, places_and_kinds
 from wherewhat.methods.photos.discovery import Controls, find_controls
 from wherewhat.methods.photos.spots import Spot, find_spot
-from wherewhat.methods.photos.summaries import fitted_summaries, mirrored_summaries, summaries
+from wherewhat.methods.photos.summaries import (
+    cache_key,
+    fitted_summaries,
+    mirrored_summaries,
+    summaries,
+)
 from wherewhat.methods.pictures import PictureSample
 from wherewhat.nets.photos.autoencoder import PhotoDecoder, PhotoEncoder
 from wherewhat.nets.photos.controls import (
@@ -42,9 +47,10 @@ def prepare(
     else:
         backbone = reader.backbone.load_published()
         backbone.load_state_dict(backbone.state_dict())  # Rounded as in the model file.
-        summary = fitted_summaries(reader, sample)
+        key = cache_key(reader, sample)
+        summary = fitted_summaries(reader, sample, key)
         logger.info("Finding the controls.")
-        _fix_controls(encoder, decoder, sample, summary)
+        _fix_controls(encoder, decoder, sample, summary, key)
     found = [_values(reader, sample, summary)]
     if len(values) > len(sample):
         mirrored = sample.mirrored()
@@ -62,7 +68,7 @@ def _values(reader: ControlReader, sample: PictureSample, summary: Summary) -> T
 
 
 def _fix_controls(
-    encoder: PhotoEncoder, decoder: PhotoDecoder, sample: PictureSample, summary: Summary
+    encoder: PhotoEncoder, decoder: PhotoDecoder, sample: PictureSample, summary: Summary, key: str
 ) -> None:
     reader, notes = encoder.controls, encoder.notes
     # The first measurements are the pose. The networks see the subject at its usual size.
@@ -77,7 +83,9 @@ def _fix_controls(
             is_posed = has_pose(reader.framing)
             yield images, Pose(*poses[rows].T).undo(images, backdrop) if is_posed else images
 
-    mirrored = None if has_pose(reader.framing) else mirrored_summaries(reader, sample).features
+    mirrored = (
+        None if has_pose(reader.framing) else mirrored_summaries(reader, sample, key).features
+    )
     looks = Appearance.of(batches())
     found = find_controls(summary, mirrored, looks, reader.framing, len(reader.bias))
     reader.feature_weights.copy_(found.feature_weights)

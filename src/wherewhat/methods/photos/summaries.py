@@ -28,7 +28,7 @@ _RIDGE = 3.0
 _STATISTICS = ("usual_map", "to_channels", "subject_probe")
 
 
-def fitted_summaries(reader: ControlReader, sample: PictureSample) -> Summary:
+def fitted_summaries(reader: ControlReader, sample: PictureSample, key: str) -> Summary:
     """Fit all of the reader but its last, linear step, and summarise the pictures with it."""
     device = reader.bias.device
     images = sample.images(slice(_FOR_STATISTICS)).to(device)
@@ -36,14 +36,13 @@ def fitted_summaries(reader: ControlReader, sample: PictureSample) -> Summary:
         reader.finder.fit(images)
         sizes = [reader.finder(some).log_size for some in images.split(_BATCH)]
         reader.usual_log_size.copy_(torch.cat(sizes).median())
-    key = _key(reader, sample)
     return _cached(reader, key, lambda: summaries(reader, sample, fit_statistics=True))
 
 
-def mirrored_summaries(reader: ControlReader, sample: PictureSample) -> Summary:
+def mirrored_summaries(reader: ControlReader, sample: PictureSample, key: str) -> Summary:
     """Of the mirror images of the sample's first pictures, by a reader fitted to that sample."""
     first = PictureSample(sample.pictures, min(_MIRRORED, len(sample)), is_mirrored=True)
-    key = f"{_key(reader, sample)}-mirrored"
+    key = f"{key}-mirrored"
     return _cached(reader, key, lambda: summaries(reader, first, fit_statistics=False))
 
 
@@ -106,7 +105,8 @@ def _fit_statistics(reader: ControlReader, maps: Tensor) -> None:
     reader.subject_probe.copy_(functional.pad(slope, (0, 1), value=targets.mean() - mean @ slope))
 
 
-def _key(reader: ControlReader, sample: PictureSample) -> str:
+def cache_key(reader: ControlReader, sample: PictureSample) -> str:
+    """It reads every picture of the sample."""
     backbone = reader.backbone.weight_file.sha256_start
     settings = (_VERSION, backbone, reader.layout, reader.framing, len(sample))
     digest = hashlib.sha256(repr(settings).encode())
