@@ -22,12 +22,12 @@ from sweeps.conftest import in_process  # noqa: F401
 
 import wherewhat
 from wherewhat import registry
-from wherewhat.api import train as train_api
 from wherewhat.cli.main import app
 from wherewhat.data import builtin
 from wherewhat.data.readers.array import Stream
 from wherewhat.explorer.server import Explorer
 from wherewhat.metrics import catalogue, sizes
+from wherewhat.training import run as training
 from wherewhat.training.loop import Loop
 from wherewhat.visualization import effort
 
@@ -53,10 +53,10 @@ def thinned(whole_set, stride):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     """Shrinks all the work, and gives a stand-in for the demo's run."""
-    folder, train_run = tmp_path_factory.mktemp("manual"), train_api.train_run
+    folder, typed_changes = tmp_path_factory.mktemp("manual"), training.typed_changes
 
-    def without_report(data, out, preset, changes, **options):
-        return train_run(data, out, preset, {"output.report": False, **changes}, **options)
+    def without_report(settings, named):
+        return {"output.report": False, **typed_changes(settings, named)}
 
     def visit_once(explorer):
         with explorer:
@@ -71,7 +71,7 @@ def demo(tmp_path_factory):
             patch.setitem(sizes.PROTOCOLS, name, replace(protocol, **FEW))
         patch.setattr(effort, "Effort", lambda: effort.GLANCE)
         patch.setattr(Loop, "_share_done", lambda loop: loop.trainer.steps / 2)
-        patch.setattr(train_api, "train_run", without_report)
+        patch.setattr(training, "typed_changes", without_report)
         patch.setattr(webbrowser, "open", lambda url: True)
         patch.setattr(Explorer, "wait", visit_once)
         opened = {"dials.opening_kimg": 0}

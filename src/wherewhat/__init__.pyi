@@ -1,10 +1,10 @@
 from .api.align import align as align
 from .api.browse import browse as browse
-from .api.compare import compare as compare
 from .api.contrast import contrast as contrast
 from .api.data import data_import as data_import
 from .api.data import data_info as data_info
 from .api.edit import edit as edit
+from .api.edit import project as project
 from .api.encode import encode as encode
 from .api.evaluate import evaluate as evaluate
 from .api.evaluate import tpl as tpl
@@ -13,22 +13,22 @@ from .api.name import name as name
 from .api.pictures import sample as sample
 from .api.pictures import traverse as traverse
 from .api.presets import presets as presets
-from .api.project import project as project
-from .api.rank import rank as rank
 from .api.report import report as report
 from .api.rotate import rotate as rotate
-from .api.score import score as score
-from .api.score import score_codes as score_codes
-from .api.sweep import sweep as sweep
 from .api.teach import teach as teach
-from .api.train import demo as demo
-from .api.train import train as train
 from .data import open_dataset as open_dataset
 from .errors import WherewhatError as WherewhatError
+from .evaluation.codes import score_codes as score_codes
+from .evaluation.saved_codes import score as score
 from .explorer.launch import explore as explore
 from .metrics.catalogue import register_metric as register_metric
 from .model.loading import load as load
 from .model.wrapped import wrap as wrap
 from .registry import register_method as register_method
+from .selection.comparison import compare as compare
+from .selection.ranking import rank as rank
+from .sweeps.run import sweep as sweep
+from .training.run import demo as demo
+from .training.run import train as train
 
 __version__: str

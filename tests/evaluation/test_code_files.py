@@ -183,6 +183,6 @@ def test_encode_refuses_before_it_writes(tmp_path):
         wherewhat.encode(blobs(), unlabelled, out, factors_out=out)
     with pytest.raises(DataError, match="no labels"):
         wherewhat.encode(blobs(), unlabelled, out, factors_out=tmp_path / "factors.npy")
-    with pytest.raises(ModelError, match="no encoder"):
+    with pytest.raises(ModelError, match="needs an encoder"):
         wherewhat.encode(wherewhat.wrap(draw_blobs, latent_dim=3), unlabelled, out)
     assert not list(tmp_path.iterdir())

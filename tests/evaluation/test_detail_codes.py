@@ -8,6 +8,7 @@ import tiny
 from metrics.toys import dinov2_or_skip, directions, draw_weave, linear, read_weave, weave_pictures
 
 import wherewhat
+from wherewhat.visualization import examples
 
 CHEAP = {"distance": "pixel", "points": 3, "draws": 1, "samples": 10}
 
@@ -87,8 +88,10 @@ def test_only_encode_with_fast_takes_the_less_exact_encoder(model, labelled, mon
     calibrated = []
     monkeypatch.setattr(model, "accelerated", lambda some: calibrated.append(len(some)) or shifted)
     path, codes, _ = labelled
+    wherewhat.encode(model, path, fast=True)  # So few pictures are not worth it.
+    monkeypatch.setattr(examples, "_MOST_ENCODED_EXACTLY", 0)
     wherewhat.encode(model, path)
     wherewhat.evaluate(model, path, "mig")
     assert not calibrated
     np.testing.assert_allclose(wherewhat.encode(model, path, fast=True), codes + 1, atol=1e-5)
-    assert calibrated == [20]
+    assert calibrated == [24]

@@ -7,7 +7,7 @@ from wherewhat.sweeps import job, local
 @pytest.fixture
 def in_process(monkeypatch):
     """Carry out a sweep's runs here, sparing each worker's start. Lists the runs that trained."""
-    trained, train = [], job.train_run
+    trained, train = [], job.train
 
     def noting_train(data, out, *arguments, **options):
         trained.append(out.name)
@@ -23,6 +23,6 @@ def in_process(monkeypatch):
             else:
                 yield task, None
 
-    monkeypatch.setattr(job, "train_run", noting_train)
+    monkeypatch.setattr(job, "train", noting_train)
     monkeypatch.setattr(local, "run_locally", run_here)
     return trained

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Any, Unpack
 
-from wherewhat.api.outputs import output_path
+from wherewhat.api.outputs import page_path
 from wherewhat.collection.lists import Collection, read_query, survey
 from wherewhat.collection.page import render_collection
 from wherewhat.data import DataOptions, takes_data_options
 from wherewhat.data.for_model import given_or_training_data
 from wherewhat.data.sources import source_files
-from wherewhat.errors import DataError, ModelError, SettingsError
+from wherewhat.errors import DataError
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.batches import require_seed
-from wherewhat.model.loading import as_model
+from wherewhat.model.loading import as_encoder
 from wherewhat.protocols import CodeModel
 
 
@@ -45,19 +45,10 @@ def browse(
     >>> [picture["name"] for picture in found.similar[:3]]
     """
     require_seed(seed)
-    model = as_model(model, device)
-    if not model.can_encode:
-        raise ModelError(
-            "Browsing needs an encoder, and this model has none. "
-            "Train one with --preset photos, or wrap yours with encode=… as well."
-        )
-    path = None
-    if page:
-        inputs = source_files(data, options.get("labels"), like)
-        name = "browse.html" if like is None else f"like-{Path(like).stem[:50]}.html"
-        path = output_path(model, out, name, (".html", ".htm"), force, inputs)
-    elif out is not None:
-        raise SettingsError("--out names the page, and --no-page writes none. Give one of them.")
+    model = as_encoder(model, device, "Browsing")
+    inputs = source_files(data, options.get("labels"), like)
+    name = "browse.html" if like is None else f"like-{Path(like).stem[:50]}.html"
+    path = page_path(model, out, page, name, force, inputs)
     if (pictures := given_or_training_data(model, data, **options)) is None:
         raise DataError("There are no pictures to browse. Name them: wherewhat browse MODEL DATA.")
     query = None if like is None else read_query(like, pictures)

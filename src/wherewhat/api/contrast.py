@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from typing import Any, Unpack
 
-from wherewhat.api.outputs import output_path
+from wherewhat.api.outputs import page_path
 from wherewhat.controls.contrast.analysis import analyse, measure
 from wherewhat.controls.contrast.columns import read_columns
 from wherewhat.controls.contrast.page import render_contrast
@@ -12,10 +12,10 @@ from wherewhat.controls.contrast.result import Contrast, summarise
 from wherewhat.data import DataOptions, takes_data_options
 from wherewhat.data.for_model import given_or_training_data
 from wherewhat.data.sources import source_files
-from wherewhat.errors import DataError, ModelError, SettingsError
+from wherewhat.errors import DataError, SettingsError
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.batches import require_seed
-from wherewhat.model.loading import as_model
+from wherewhat.model.loading import as_encoder
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)
@@ -54,18 +54,9 @@ def contrast(
     require_seed(seed)
     if label is None:
         raise SettingsError("Name the column to explain with --label.")
-    model = as_model(model, device)
-    if not model.can_encode:
-        raise ModelError(
-            "contrast needs an encoder, and this model has none. "
-            "Train one with --preset photos, or wrap yours with encode=… as well."
-        )
-    path = None
-    if page:
-        inputs = source_files(data, options.get("labels"))
-        path = output_path(model, out, "contrast.html", (".html", ".htm"), force, inputs)
-    elif out is not None:
-        raise SettingsError("--out names the page, and --no-page writes none. Give one of them.")
+    model = as_encoder(model, device, "contrast")
+    inputs = source_files(data, options.get("labels"))
+    path = page_path(model, out, page, "contrast.html", force, inputs)
     if (pictures := given_or_training_data(model, data, **options)) is None:
         raise DataError("There are no pictures to contrast. Name them as DATA, after MODEL.")
     rows, values, groups, notes = read_columns(pictures.labels, label, group)

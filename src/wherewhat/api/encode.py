@@ -1,6 +1,5 @@
 """Turning pictures into codes."""
 
-import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Unpack
@@ -11,7 +10,7 @@ import torch
 from wherewhat.data.for_model import data_with_run_labels
 from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.data.sources import source_files
-from wherewhat.errors import DataError, ModelError
+from wherewhat.errors import DataError
 from wherewhat.evaluation.code_files import (
     as_text_cell,
     check_targets,
@@ -23,10 +22,8 @@ from wherewhat.files import PathLike
 from wherewhat.metrics.batches import require_batch_size
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.model.directions import position
-from wherewhat.model.loading import as_model
+from wherewhat.model.loading import as_encoder
 from wherewhat.protocols import CodeModel
-
-_CALIBRATION = 32  # pictures
 
 
 @takes_data_options
@@ -49,8 +46,8 @@ def encode(
     out: a .npy file of the codes, or a .csv table with a row for each picture: its `file`, its
         codes under their names, its value on each taught control, and its labels.
     factors_out: a .npy or .csv file for the labels, which are then left out of `out`.
-    fast: run a `photos` model's backbone in 8-bit integers, on an x86 CPU. The codes then differ
-        slightly from those that `evaluate` and `model.encode` give.
+    fast: run a `photos` model's backbone in 8-bit integers, on an x86 CPU and for over 256
+        pictures. The codes then differ slightly from those of `evaluate` and `model.encode`.
 
     `score` reads both files. The options from `labels` on are those of `open_dataset`. The data
     that a run was trained on gets that run's labels, unless others are given.
@@ -62,19 +59,18 @@ def encode(
     targets = [Path(target) for target in (out, factors_out) if target is not None]
     check_targets(targets, source_files(model, data, options.get("labels")), force)
     require_batch_size(batch_size)
-    model = as_model(model, device)
-    if not model.can_encode:
-        raise ModelError("This model has no encoder, so it cannot turn pictures into codes.")
+    model = as_encoder(model, device, "Turning pictures into codes")
     pictures = data_with_run_labels(model, data, **options)
     check_targets(targets, source_files(pictures), force)  # with the run's labels, if it got them
     labels = pictures.labels
     if factors_out is not None and labels is None:
         raise DataError("This data has no labels to write. Give --labels, or drop --factors-out.")
 
-    rows = np.arange(len(pictures))
     if fast:
-        model = model.accelerated(pictures.images(rows[:: math.ceil(len(rows) / _CALIBRATION)]))
-    codes = Encodings(model, pictures, batch_size)(rows).astype(np.float32)
+        from wherewhat.visualization.examples import accelerated_for  # slow to import
+
+        model = accelerated_for(model, pictures)
+    codes = Encodings(model, pictures, batch_size)(np.arange(len(pictures))).astype(np.float32)
     if out is not None:
         others = [(name, _readings(model, name, codes)) for name in model.controls]
         if labels is not None and factors_out is None:

@@ -30,3 +30,17 @@ def output_path(
         raise SettingsError(f"Cannot write {path}: the name must end in {' or '.join(suffixes)}.")
     check_outputs([path], chain(source_files(model), inputs), force=force, is_own=is_own)
     return path
+
+
+def page_path(
+    model: CodeModel,
+    out: PathLike | None,
+    page: bool,
+    name: str,
+    force: bool,
+    inputs: Iterable[Path],
+) -> Path | None:
+    """`output_path` for a command that can do without its page."""
+    if not page and out is not None:
+        raise SettingsError("--out names the page, and --no-page writes none. Give one of them.")
+    return output_path(model, out, name, (".html", ".htm"), force, inputs) if page else None

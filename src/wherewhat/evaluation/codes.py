@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from wherewhat.data.labelling.join import join
 from wherewhat.data.labels import MISSING, Labels, as_numbers, rank_columns
+from wherewhat.data.tables import Table
+from wherewhat.data.tables.header import Row
 from wherewhat.errors import DataError, SettingsError, require_known
 from wherewhat.evaluation.choice import (
     affordable,
@@ -19,7 +22,7 @@ from wherewhat.evaluation.choice import (
 from wherewhat.evaluation.results import Evaluation
 from wherewhat.evaluation.run import explained, run_metrics
 from wherewhat.metrics import catalogue
-from wherewhat.metrics.base import Job, Metric
+from wherewhat.metrics.base import Job
 from wherewhat.metrics.batches import require_seed
 from wherewhat.metrics.labelled import LARGEST_CODE, LabelledCodes, unusable_code
 from wherewhat.metrics.sizes import EVERY_ROW
@@ -29,27 +32,46 @@ logger = logging.getLogger(__name__)
 SPLITS = ("shuffled", "ordered")
 
 
-def code_metrics(metrics: str | Iterable[str] | None, split: str, seed: int) -> list[Metric]:
-    require_seed(seed)
-    require_known("split", split, SPLITS)
-    wanted = catalogue.requested(metrics)
-    if metrics is None:
-        return list(filter(scores_codes, wanted))
-    for metric in wanted:
-        if not scores_codes(metric):
-            raise SettingsError(f"{metric.name} needs a model, not only its codes. Use evaluate.")
-    return wanted
+def score_codes(
+    codes: Any,
+    factors: Any,
+    metrics: str | Iterable[str] | None = None,
+    split: str = "shuffled",
+    seed: int = 0,
+) -> Evaluation:
+    """The supervised scores of codes that you have computed yourself. Every row is used.
+
+    codes: N×D, as an array, a tensor or a pandas frame.
+    factors: N×K. Each distinct value is a class, unless the factor is a continuous measurement.
+        NaN, and −1 among class indices, mark a missing label. Two frames are paired by their index.
+    metrics: names, as a list or as "a,b". By default all that apply, except tad, infom, infoc
+        and infoe.
+    split: which two thirds of the rows dci and sap train on: random ones ("shuffled"), or the
+        first ("ordered").
+
+    Returns an `Evaluation`, as `evaluate` does.
+
+    >>> score_codes(codes, factors, "mig,dci_fast").scores
+    """
+    labels = array_labels(factors)
+    if (rows := _frame_rows(codes, factors)) is not None:
+        labels = labels.take(rows)
+    return score_labelled(_as_matrix(codes, "codes", "N×D"), labels, metrics, split, seed)
 
 
 def score_labelled(
     codes: np.ndarray,
     labels: Labels,
-    wanted: Sequence[Metric],
-    insist: bool,
+    metrics: catalogue.Names,
     split: str,
     seed: int,
     code_names: Sequence[str | None] | None = None,
 ) -> Evaluation:
+    require_seed(seed)
+    require_known("split", split, SPLITS)
+    wanted, insist = catalogue.requested(metrics), metrics is not None
+    if insist and (others := [metric.name for metric in wanted if not scores_codes(metric)]):
+        raise SettingsError(f"{others[0]} needs a model, not only its codes. Use evaluate.")
     require_same_rows(codes, len(labels.classes))
     matrix, labels = _checked_codes(codes), _with_gaps(labels)
     latent_dim = matrix.shape[1]
@@ -63,7 +85,7 @@ def score_labelled(
         shuffle=split == "shuffled",
     )
     lacks = labels_lack(job.labelled) | codes_lack(latent_dim)
-    chosen, skipped = applicable(wanted, lacks, insist=insist)
+    chosen, skipped = applicable(filter(scores_codes, wanted), lacks, insist=insist)
     if not insist:
         chosen, slow = affordable(job, chosen, latent_dim)
         skipped |= slow
@@ -76,7 +98,7 @@ def score_labelled(
 
 def array_labels(factors: Any) -> Labels:
     """From an N×K array, tensor or frame of numbers or text."""
-    columns = as_matrix(factors, "factors", "N×K").T
+    columns = _as_matrix(factors, "factors", "N×K").T
     names = [str(name) for name in getattr(factors, "columns", range(len(columns)))]
     ranked = [rank_columns({"": _plain(column)}) for column in columns]
     parts = [part for part in ranked if part]
@@ -90,7 +112,23 @@ def require_same_rows(codes: np.ndarray, rows: int) -> None:
         raise DataError(f"The codes have {len(codes)} rows and the factors {rows}: {cure}.")
 
 
-def as_matrix(values: Any, kind: str, shape: str) -> np.ndarray:
+def _frame_rows(codes: Any, factors: Any) -> np.ndarray | None:
+    """For two pandas frames with an index each: the row of `factors` for each row of `codes`."""
+    indices = [getattr(frame, "index", None) for frame in (codes, factors)]
+    if not all(hasattr(index, "tolist") for index in indices):
+        return None
+    ours, theirs = ([str(key) for key in index.tolist()] for index in indices)  # type: ignore[union-attr]
+    if ours == theirs or any(keys == list(map(str, range(len(keys)))) for keys in (ours, theirs)):
+        return None  # the index that pandas gives by default is no key
+    cells = np.asarray(factors).reshape(len(theirs), -1).astype(str).tolist()
+    rows = (Row([key, *row], at) for at, (key, row) in enumerate(zip(theirs, cells, strict=True)))
+    table = Table.of_rows("the factors", ["index"], rows, "row")
+    pairing = join(table, [ours], len(ours), key="index", subject="rows of codes")
+    logger.info("Paired %d of %d rows by the frames' index.", (pairing.rows >= 0).sum(), len(ours))
+    return pairing.rows
+
+
+def _as_matrix(values: Any, kind: str, shape: str) -> np.ndarray:
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         values = values.double() if values.is_floating_point() else values

@@ -4,7 +4,7 @@ import logging
 import re
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,35 +12,23 @@ from typing import Any
 import numpy as np
 
 from wherewhat.data.filtering import choose
-from wherewhat.data.findings import Join, report_matching
+from wherewhat.data.findings import report_matching
 from wherewhat.data.labelling.columns import Kind, column_text, has_column, key_columns
 from wherewhat.data.labelling.join import NoMatchError, join
-from wherewhat.data.labels import Labels
 from wherewhat.data.options import Options
 from wherewhat.data.sniff import file_kind
 from wherewhat.data.tables import Table, read_table
-from wherewhat.data.tables.header import Row
 from wherewhat.data.tables.numbers import is_number
 from wherewhat.errors import DataError, SettingsError
 from wherewhat.evaluation.code_files import DETAIL_PREFIX, END_OF_CODES, as_text_cell
-from wherewhat.evaluation.codes import array_labels, require_same_rows
+from wherewhat.evaluation.codes import array_labels, require_same_rows, score_labelled
+from wherewhat.evaluation.results import Evaluation
 from wherewhat.files import PathLike
 
 logger = logging.getLogger(__name__)
 
 _ARRAY_KEYS = {"codes": ("codes",), "factors": ("factors", "latents_classes", "labels")}
 _PLAIN_TITLE = re.compile(r"(([a-z]+[_ ]?)?\d+)?")  # code_3, z3, 3 or none
-
-
-@dataclass(frozen=True)
-class Paired:
-    """The rows of codes that have labels."""
-
-    codes: np.ndarray
-    code_names: list[str | None]
-    labels: Labels
-    joins: list[Join]
-    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -51,7 +39,41 @@ class _Codes:
     table: Table | None = None
 
 
-def read_paired(codes: PathLike, factors: PathLike | None, options: Options) -> Paired:
+def score(
+    codes: PathLike,
+    factors: PathLike | None = None,
+    metrics: str | Iterable[str] | None = None,
+    split: str = "shuffled",
+    seed: int = 0,
+    *,
+    columns: str | Sequence[str] | None = None,
+    labels_from_path: str | None = None,
+    key: str | None = None,
+    where: str | Sequence[str] | Mapping[str, Any] | None = None,
+    include: str | Sequence[str] | None = None,
+    exclude: str | Sequence[str] | None = None,
+) -> Evaluation:
+    """`score_codes` for files. Rows are paired by key if both files have one, and else in order.
+
+    codes, factors: npy or npz files, or tables in any format that `open_dataset` takes as labels.
+    columns: the labels to keep.
+
+    The options after `columns` are those of `open_dataset`, with the codes' keys as the paths.
+
+    Returns an `Evaluation`, as `evaluate` does.
+
+    >>> score("codes.csv", "labels.csv", "mig", columns="shape,size").scores
+    """
+    options = Options.of(
+        {
+            "factors": columns,
+            "labels_from_path": labels_from_path,
+            "key": key,
+            "where": where,
+            "include": include,
+            "exclude": exclude,
+        }
+    )
     if factors is None and not options.labels_from_path:
         raise SettingsError("Give a file of labels after the codes, or --labels-from-path.")
     given = _read(codes, "codes")
@@ -83,23 +105,9 @@ def read_paired(codes: PathLike, factors: PathLike | None, options: Options) -> 
         gaps |= (choice.labels.classes < 0).all(axis=1)
     kept = np.flatnonzero(~gaps)
     values = found.values if len(kept) == count else found.values[choice.rows[kept]]
-    return Paired(values, found.names, choice.labels.take(kept), choice.findings.joins, notes)
-
-
-def frame_rows(codes: Any, factors: Any) -> np.ndarray | None:
-    """For two pandas frames with an index each: the row of `factors` for each row of `codes`."""
-    indices = [getattr(frame, "index", None) for frame in (codes, factors)]
-    if not all(hasattr(index, "tolist") for index in indices):
-        return None
-    ours, theirs = ([str(key) for key in index.tolist()] for index in indices)  # type: ignore[union-attr]
-    if ours == theirs or any(keys == list(map(str, range(len(keys)))) for keys in (ours, theirs)):
-        return None  # the index that pandas gives by default is no key
-    cells = np.asarray(factors).reshape(len(theirs), -1).astype(str).tolist()
-    rows = (Row([key, *row], at) for at, (key, row) in enumerate(zip(theirs, cells, strict=True)))
-    table = Table.of_rows("the factors", ["index"], rows, "row")
-    pairing = join(table, [ours], len(ours), key="index", subject="rows of codes")
-    logger.info("Paired %d of %d rows by the frames' index.", (pairing.rows >= 0).sum(), len(ours))
-    return pairing.rows
+    result = score_labelled(values, choice.labels.take(kept), metrics, split, seed, found.names)
+    data = (result.data or {}) | {"tables": [one.model_dump() for one in choice.findings.joins]}
+    return replace(result, data=data, notes=notes + result.notes)
 
 
 def _read(file: PathLike, kind: str) -> np.ndarray | Table:

@@ -11,7 +11,7 @@ import torch
 from fastapi import APIRouter, HTTPException, Response
 from torch import Tensor
 
-from wherewhat.api.project import project
+from wherewhat.api.edit import project
 from wherewhat.data import load_pictures
 from wherewhat.data.fitting import Box
 from wherewhat.data.for_model import preprocessing_of

@@ -62,3 +62,13 @@ def as_generator(model: CodeModel | PathLike, device: str) -> CodeModel:
     if not loaded.can_generate:
         raise ModelError("This model cannot make pictures. Wrap it with generate=… as well.")
     return loaded
+
+
+def as_encoder(model: CodeModel | PathLike, device: str, purpose: str) -> CodeModel:
+    loaded = as_model(model, device)
+    if not loaded.can_encode:
+        raise ModelError(
+            f"{purpose} needs an encoder, and this model has none. "
+            "Train one with --preset photos, or wrap yours with encode=… as well."
+        )
+    return loaded

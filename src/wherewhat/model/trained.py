@@ -10,6 +10,7 @@ import torch
 from pydantic import ValidationError
 from torch import Tensor, nn
 
+from wherewhat.devices import keep_freed_memory
 from wherewhat.errors import ModelError
 from wherewhat.files import PathLike, check_outputs
 from wherewhat.model.arguments import checked_codes, checked_images, checked_seeds, shape_text
@@ -226,6 +227,7 @@ class Model:
 
         >>> codes = model.accelerated(images[:32]).encode(images)
         """
+        keep_freed_memory()
         if self._control_encoder is None:
             return self
         examples = checked_images(examples, self.channels, self.resolution).to(self.device)

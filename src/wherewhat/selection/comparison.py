@@ -1,10 +1,12 @@
 """Several models scored on the same pictures: each score's mean and deviation over seeds."""
 
 import logging
+import os
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -12,19 +14,23 @@ from wherewhat import display
 from wherewhat.data import Dataset
 from wherewhat.data.for_model import data_for
 from wherewhat.data.holdout import training_split
-from wherewhat.data.options import DataOptions, Options
-from wherewhat.errors import DataError, ModelError
+from wherewhat.data.options import DataOptions, Options, takes_data_options
+from wherewhat.data.sources import source_files
+from wherewhat.errors import DataError, ModelError, SettingsError
 from wherewhat.evaluation.choice import applicable, model_lacks
 from wherewhat.evaluation.results import Evaluation
 from wherewhat.evaluation.run import evaluate_model
 from wherewhat.evaluation.settings import ScoreSettings
+from wherewhat.files import PathLike, check_outputs, write_atomic
 from wherewhat.metrics import catalogue
+from wherewhat.metrics.batches import require_count, require_seed
 from wherewhat.model.loading import as_model
 from wherewhat.privacy import distinct_ends, last_part
 from wherewhat.progress import progress_bar
 from wherewhat.selection.entries import grouped_models
 from wherewhat.selection.scored_rows import comparable_rows, unseen_rows
-from wherewhat.selection.tables import Table
+from wherewhat.selection.tables import FORMATS, Table
+from wherewhat.version import __version__
 
 logger = logging.getLogger(__name__)
 
@@ -69,14 +75,59 @@ class Comparison:
         return display.block(display.table(header, rows), " ".join(self.protocol))
 
 
-def compare_models(
+@takes_data_options
+def compare(
     models: Any,
     data: Any,
-    options: DataOptions,
-    metrics: catalogue.Names,
-    scorings: Sequence[ScoreSettings],
-    device: str,
+    *,
+    metrics: str | Iterable[str] | None = None,
+    seeds: int = 1,
+    out: PathLike | Sequence[PathLike] | None = None,
+    distance: str = "resnet18",
+    embedding: str = "dinov2-fast",
+    protocol: str = "quick",
+    points: int | None = None,
+    draws: int | None = None,
+    threshold: float | None = None,
+    samples: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    force: bool = False,
+    **options: Unpack[DataOptions],
 ) -> Comparison:
+    """Score several models on the same pictures, for a table to publish.
+
+    models: a list of models, paths and folders of runs, or a mapping from a row's title to its
+        models. Runs whose names differ only in a closing seed=N share a row, and so do those given
+        as "TITLE=PATH".
+    data: the pictures, perhaps labelled.
+    metrics: as in `evaluate`. By default those of tpl, fd, mig, dci_fast and tad that apply, and
+        obedience for a model with detail codes.
+    seeds: how many times each model is scored, with the seeds from `seed` on.
+    out: a .csv, .md or .tex file to write, or several.
+
+    The other settings are those of `evaluate`, and the options from `labels` on those of
+    `open_dataset`.
+
+    Returns a `Comparison`. Each of its `rows` has the `mean` and `deviation` of every score.
+
+    >>> compare({"ours": "runs/demo", "VAE": "sweeps/vae"}, "builtin:sprites", out="table.tex")
+    """
+    first = ScoreSettings.checked(
+        distance=distance,
+        embedding=embedding,
+        protocol=protocol,
+        points=points,
+        draws=draws,
+        threshold=threshold,
+        samples=samples,
+        seed=seed,
+    )
+    require_count("seeds", seeds, 1, 1000)
+    scorings = [first.model_copy(update={"seed": seed + n}) for n in range(seeds)]
+    require_seed(scorings[-1].seed)
+    paths = _table_paths(out)
+    check_outputs(paths, source_files(models, data, options.get("labels")), force=force)
     wanted = catalogue.requested(DEFAULT_METRICS if metrics is None else metrics)
     groups, pictures, held_out, notes = _open_all(models, data, options)
     rows, results = [], []
@@ -105,8 +156,23 @@ def compare_models(
         raise ModelError(f"None of the metrics applies: {', '.join(m.name for m in wanted)}.")
     measured = dict.fromkeys(name for result in results for name in result.metrics)
     settings = {name: _settings_of(name, results) for name in measured}
-    protocol = _protocol(pictures, held_out, scorings, settings, results[0].versions) + notes
-    return Comparison(rows, protocol, settings)
+    lines = _protocol(pictures, held_out, scorings, settings) + notes
+    comparison = Comparison(rows, lines, settings)
+    for path in paths:
+        text = FORMATS[path.suffix.lower()](comparison.table())
+        write_atomic(path, text.encode(errors="replace"))
+    return comparison
+
+
+def _table_paths(out: PathLike | Sequence[PathLike] | None) -> list[Path]:
+    files = [out] if isinstance(out, str | os.PathLike) else out or []
+    paths = [Path(file).expanduser() for file in files]
+    for path in paths:
+        if path.suffix.lower() not in FORMATS:
+            raise SettingsError(
+                f"--out takes a file that ends in {', '.join(FORMATS)}: not {path}."
+            )
+    return paths
 
 
 def _open_all(
@@ -164,7 +230,6 @@ def _protocol(
     held_out: dict[str, np.ndarray],
     scorings: Sequence[ScoreSettings],
     settings: dict[str, list[dict[str, Any]]],
-    versions: dict[str, str],
 ) -> list[str]:
     chosen = Options.of(pictures.read_options).given(("where", "include", "exclude"))
     part = "".join(f", {name} {' '.join(values)}" for name, values in chosen.items())
@@ -177,7 +242,7 @@ def _protocol(
         count = f"{own}{len(rows):,} held-out"
     lines = [
         f"Scored on {count} pictures of {source}{part}, by wherewhat "
-        f"{versions['wherewhat']} with the protocol {scorings[0].protocol}.",
+        f"{__version__} with the protocol {scorings[0].protocol}.",
         "Cells hold the mean ± the sample standard deviation over a row's models and the "
         f"scoring seed{'s' if len(scorings) > 1 else ''} {seeds}.",
     ]

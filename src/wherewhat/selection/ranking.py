@@ -4,11 +4,11 @@ import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Unpack
 
 from wherewhat import display
 from wherewhat.data import Dataset
-from wherewhat.data.options import DataOptions, Options
+from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.errors import ModelError, SettingsError, unknown_name
 from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.metrics import catalogue, udr
@@ -76,16 +76,53 @@ def ranking_view(ranking: Sequence[Ranked], by: str) -> display.Html:
     return display.table(("rank", "model", *names, "set aside"), rows, _ROWS_IN_A_NOTEBOOK)
 
 
-def rank_models(
+@takes_data_options
+def rank(
     models: Any,
-    data: Any,
-    options: DataOptions,
-    by: str,
-    min_active: int | None,
-    max_fd_ratio: float | None,
-    scoring: ScoreSettings,
-    device: str,
+    data: Any = None,
+    *,
+    by: str = "auto",
+    min_active: int | None = None,
+    max_fd_ratio: float | None = None,
+    distance: str = "resnet18",
+    embedding: str = "dinov2-fast",
+    protocol: str = "quick",
+    points: int | None = None,
+    draws: int | None = None,
+    threshold: float | None = None,
+    samples: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    **options: Unpack[DataOptions],
 ) -> Ranking:
+    """Order models, best first. By default no labels are read.
+
+    models: a list of models or their paths, or a folder of runs.
+    data: real pictures to judge on. Where they are needed, the default is the training data. A run
+        with a holdout is scored on its held-out pictures.
+    by: "merit", "udr", or any metric or score of `evaluate`, such as "obedience". "auto" is merit
+        on photographs, and otherwise "tpl".
+    min_active: a model with fewer active codes goes to the end.
+    max_fd_ratio: so does one whose fd is over this multiple of the median. Both limits default to
+        following the best model, and are off for a metric that reads real pictures or labels.
+
+    The other settings are those of `evaluate`, and the options from `labels` on those of
+    `open_dataset`. A stored TPL, fd or feature gap with the same settings is reused.
+
+    Returns a `Ranking`: `best`, the whole `ranking` with each model's scores, and any `doubts`.
+
+    >>> rank(["runs/a", "runs/b"]).best
+    """
+    scoring = ScoreSettings.checked(
+        distance=distance,
+        embedding=embedding,
+        protocol=protocol,
+        points=points,
+        draws=draws,
+        threshold=threshold,
+        samples=samples,
+        seed=seed,
+    )
     by = catalogue.register_metric(by) if ":" in str(by) else str(by)
     criterion = _COMPOSED[by] if by in _COMPOSED else [_metric_of(by)]
     check_guards(min_active, max_fd_ratio)

@@ -15,7 +15,7 @@ from wherewhat.model.loading import load
 from wherewhat.sweeps.record import OtherRunError, Record, Result, Task
 from wherewhat.training.data import open_pictures
 from wherewhat.training.folder import RunFolder
-from wherewhat.training.run import train_run
+from wherewhat.training.run import train
 
 
 def run_task(task: Task, device: str) -> None:
@@ -31,8 +31,8 @@ def run_task(task: Task, device: str) -> None:
         if not record.weights:
             task.write(record)
             begun = bool(RunFolder(task.folder).checkpoint_files())
-            trained = train_run(
-                pictures, task.folder, task.config, {}, device=device, resume=begun, force=not begun
+            trained = train(
+                pictures, task.folder, task.config, device=device, resume=begun, force=not begun
             )
             update = {
                 "weights": trained.fingerprint,

@@ -2,16 +2,17 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from wherewhat.data import Dataset
+from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.data.sources import source_files
 from wherewhat.devices import choose_device
 from wherewhat.errors import SettingsError
-from wherewhat.files import Ledger, write_atomic
+from wherewhat.files import Ledger, PathLike, write_atomic
 from wherewhat.metrics.batches import require_count
 from wherewhat.progress import progress_bar
 from wherewhat.sweeps import cluster, local
@@ -37,19 +38,36 @@ from wherewhat.sweeps.table import (
 logger = logging.getLogger(__name__)
 
 
-def run_sweep(
-    path: Path,
-    folder: Path,
-    data: Any,
-    options: Mapping[str, Any],
-    workers: int | None,
-    shard: str | None,
-    ray: str | None,
-    device: str,
+@takes_data_options
+def sweep(
+    file: PathLike,
+    out: PathLike,
     *,
-    dry_run: bool,
-    force: bool,
+    data: Any = None,
+    workers: int | None = None,
+    shard: str | None = None,
+    ray: str | None = None,
+    device: str = "auto",
+    dry_run: bool = False,
+    force: bool = False,
+    **options: Unpack[DataOptions],
 ) -> SweepTable:
+    """Train, measure and rank a grid of methods, settings and seeds. Call it again to resume.
+
+    file: the TOML file that lists the runs.
+    out: the folder for the runs, their table and their report.
+    data: replaces the file's. So do the options from `labels` on, which are `open_dataset`'s.
+    workers: how many runs train at once. By default one for each GPU, or else for each core.
+    shard: "I/N" takes every N-th run, with I counting from 0.
+    ray: the address of a running Ray cluster.
+    dry_run: only check the file and list the runs.
+    force: train again the runs whose settings have changed.
+
+    Returns a `SweepTable` with `runs`, `best` and `failed`. A run that fails raises nothing.
+
+    >>> sweep("sweep.toml", "sweeps/a").best
+    """
+    path, folder = Path(file).expanduser(), Path(out).expanduser().resolve()
     share = _shard(shard)
     if workers is not None:
         require_count("workers", workers, 1, 10_000)
@@ -59,8 +77,8 @@ def run_sweep(
         cluster.load_ray(ray, device)
     settings = read_sweep(path)
     # The workers open the pictures again, by their source and the run's settings.
-    options = {**(data.read_options if isinstance(data, Dataset) else {}), **options}
-    given = {f"data.{name}": value for name, value in options.items()}
+    reading = data.read_options if isinstance(data, Dataset) else {}
+    given = {f"data.{k}": value for k, value in (reading | Options.of(options).given()).items()}
     runs = plan_runs(settings, path, given)
     tables = {table for run in runs for table in run.config.data.labels or ()}
     refuse_foreign_files(folder, source_files(path, data, tables), force)

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wherewhat.devices import keep_freed_memory
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.metrics.many_codes import LEADING, MOST_SHOWN_ALIKE
 from wherewhat.protocols import CodeModel, Pictures
@@ -28,7 +27,6 @@ def accelerated_for(model: CodeModel, pictures: Pictures) -> CodeModel:
     """The model to encode these pictures with: if they are many, a faster and less exact one."""
     if len(pictures) <= _MOST_ENCODED_EXACTLY:
         return model
-    keep_freed_memory()
     return model.accelerated(pictures.images(random_rows(len(pictures), _CALIBRATION_PICTURES, 0)))
 
 
