@@ -137,6 +137,8 @@ def _row(tag: str, cells: Iterable[object]) -> str:
 def _markup(value: object) -> str:
     if isinstance(value, Html):
         return value
-    text = "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return ""
+    text = f"{value:.4g}" if isinstance(value, float) else str(value)
     # A file name that is not valid Unicode could not be sent to the notebook.
     return html.escape(text.encode(errors="replace").decode())

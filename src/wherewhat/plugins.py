@@ -53,7 +53,7 @@ def called(call: str, kind: str, failure: type[WherewhatError] = SettingsError) 
 
 def listed_in(variable: str) -> list[str]:
     """The addresses in an environment variable, which commas separate."""
-    return list(filter(None, map(str.strip, os.environ.get(variable, "").split(","))))
+    return os.environ.get(variable, "").replace(",", " ").split()
 
 
 def address_of(spec: Any, module: str, description: str) -> str:

@@ -15,12 +15,18 @@ ResolutionLike = int | str | tuple[int, int]
 
 def parse_resolution(value: Any) -> int | str:
     """The one spelling of a size: 64 for 64, "64" or "64x64"; "128x96" for that or (128, 96)."""
-    height, width = height_width(value)
+    width, height = width_height(value)
     return width if width == height else f"{width}x{height}"
 
 
 def height_width(resolution: Any) -> tuple[int, int]:
     """The sides in the order of a tensor's axes: (96, 128) for "128x96"."""
+    width, height = width_height(resolution)
+    return height, width
+
+
+def width_height(resolution: Any) -> tuple[int, int]:
+    """The sides in Pillow's order."""
     if isinstance(resolution, str) and (match := _TEXT.fullmatch(resolution)):
         sides = [int(match[1]), int(match[2] or match[1])]
     elif isinstance(resolution, tuple | list):
@@ -32,7 +38,7 @@ def height_width(resolution: Any) -> tuple[int, int]:
             "The resolution must be a whole number of pixels, such as 64, or WIDTHxHEIGHT, "
             f"such as 128x96, not {resolution!r}."
         )
-    return int(sides[1]), int(sides[0])
+    return int(sides[0]), int(sides[1])
 
 
 def pixel_count(resolution: ResolutionLike) -> int:

@@ -15,7 +15,7 @@ from data.samples import everything, noise, plain
 from google.protobuf import wrappers_pb2
 
 from wherewhat.data import open_dataset
-from wherewhat.data.readers import named_arrays
+from wherewhat.data.readers import array_files
 from wherewhat.data.readers.array import Stream
 from wherewhat.data.settings import Request
 from wherewhat.errors import DataError
@@ -107,7 +107,7 @@ def test_hdf5_storage_does_not_matter(tmp_path, storage):
 @pytest.mark.parametrize("sizes", [(6, 6, 2, 3, 3, 40, 40), (4, 4, 2, 3, 3, 40, 40)])
 def test_mpi3d_factors_follow_from_row_order(sizes):
     images = Stream.of(np.broadcast_to(np.uint8(0), (np.prod(sizes), 64, 64, 3)))
-    labels = named_arrays.read_named_arrays("m", "npz", {"images": images}, Request()).labels
+    labels = array_files.read_named_arrays("m", "npz", {"images": images}, Request()).labels
     assert labels.classes[41].tolist() == [0, 0, 0, 0, 0, 1, 1]
     assert labels.classes[-1].tolist() == [size - 1 for size in sizes]
     assert labels.classes[28800 * sizes[1]].tolist() == [1, 0, 0, 0, 0, 0, 0]

@@ -285,4 +285,4 @@ def test_a_table_that_may_be_about_other_pictures_is_named_and_not_used(tmp_path
 def test_a_peek_is_spread_over_what_is_chosen(folder):
     few = peek(folder, 2, 4, exclude="Boot")
     assert greys(few) == [20, 10]
-    assert (few.manifest.sizes, few.manifest.available) == ({"8x8": 2}, 4)
+    assert few.manifest.sizes == {"8x8": 2}

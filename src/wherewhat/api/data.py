@@ -2,19 +2,16 @@
 
 import math
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from wherewhat.data import DataOptions, Dataset, takes_data_options
-from wherewhat.data.cropping import CropLike, parse_crop
-from wherewhat.data.exporting import import_to
+from wherewhat.data import Dataset
 from wherewhat.data.fitting import as_picture
 from wherewhat.data.labels import Labels
-from wherewhat.data.opening import open_request
-from wherewhat.data.options import Options
-from wherewhat.data.settings import ChannelChoice, Request, ValueRange
+from wherewhat.data.opening import import_to, open_request
+from wherewhat.data.settings import Request, takes_read_options
 from wherewhat.data.sources import Source, source_files
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, atomic_path, check_outputs
@@ -27,23 +24,15 @@ _CELL, _GAP = 96, 4
 _GAP_COLOUR = (70, 90, 130)  # shows the edges of black, white and grey pictures
 
 
-@takes_data_options
+@takes_read_options
 def data_info(
     data: Source,
     *,
     resolution: ResolutionLike | None = None,
     fit: str = "crop",
-    crop: CropLike = 1,
-    channels: int | None = None,
-    background: str = "white",
-    recipe: str = "none",
-    use_channels: ChannelChoice | None = None,
-    layout: str | None = None,
-    value_range: ValueRange | None = None,
-    strict: bool = False,
     sheet: PathLike | None = None,
     force: bool = False,
-    **options: Unpack[DataOptions],
+    **options: Any,
 ) -> dict[str, Any]:
     """Read every picture, and describe what was found.
 
@@ -60,19 +49,8 @@ def data_info(
         if Path(sheet).suffix.lower() not in _SHEET_SUFFIXES:
             raise SettingsError(f"The contact sheet {sheet} must end in .png, .jpg or .webp.")
         check_outputs([sheet], source_files(data, options.get("labels")), force=force)
-    request = Request(
-        resolution=resolution,
-        channels=channels,
-        fit=fit,
-        background=background,
-        recipe=recipe,
-        crop=parse_crop(crop),
-        use_channels=use_channels,
-        layout=layout,
-        value_range=value_range,
-        strict=strict,
-        options=Options.of(options),
-        largest=_LARGEST_FOR_A_LOOK,
+    request = Request.from_settings(
+        options, resolution=resolution, fit=fit, largest=_LARGEST_FOR_A_LOOK
     )
     dataset = open_request(data, request)
     if sheet is not None:
@@ -82,23 +60,15 @@ def data_info(
     return describe(dataset) | {"sheet": None if sheet is None else str(sheet)}
 
 
-@takes_data_options
+@takes_read_options
 def data_import(
     data: Source,
     out: PathLike,
     *,
     resolution: ResolutionLike | None = None,
     fit: str = "crop",
-    crop: CropLike = 1,
-    channels: int | None = None,
-    background: str = "white",
-    recipe: str = "none",
-    use_channels: ChannelChoice | None = None,
-    layout: str | None = None,
-    value_range: ValueRange | None = None,
-    strict: bool = False,
     force: bool = False,
-    **options: Unpack[DataOptions],
+    **options: Any,
 ) -> Dataset:
     """Decode a source into the folder `out`, which then stands alone wherever data is asked for.
 
@@ -110,19 +80,7 @@ def data_import(
 
     >>> wherewhat.data_import("builtin:sprites", "hearts", where="shape=heart")
     """
-    request = Request(
-        resolution=resolution,
-        channels=channels,
-        fit=fit,
-        background=background,
-        recipe=recipe,
-        crop=parse_crop(crop),
-        use_channels=use_channels,
-        layout=layout,
-        value_range=value_range,
-        strict=strict,
-        options=Options.of(options),
-    )
+    request = Request.from_settings(options, resolution=resolution, fit=fit)
     return import_to(data, out, request, force)
 
 

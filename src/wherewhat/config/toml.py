@@ -10,14 +10,13 @@ import tomli_w
 from pydantic import BeforeValidator, SerializeAsAny
 
 from wherewhat.config.validate import (
-    keys_in,
     odd_character,
     refuse_newer,
     setting_names,
     unknown_setting,
     validate,
 )
-from wherewhat.data.text import decode_text
+from wherewhat.data.text import open_text
 from wherewhat.errors import SettingsError, require_known, unknown_name
 from wherewhat.files import PathLike
 from wherewhat.methods.settings import DEFAULT_METHOD, Config, Preset
@@ -53,7 +52,7 @@ def default_preset(method: str | None) -> Preset:
 def load_config(preset: Preset, changes: Mapping[str, Any] | None = None) -> Config:
     """A preset's name, a TOML file or the settings themselves, with `changes` by dotted name."""
     settings = _stored(preset) if isinstance(preset, Mapping) else read_preset(preset)
-    return validate(_for_own_method(_apply(settings, changes or {})))
+    return validate(_apply(settings, changes or {}))
 
 
 def _loaded(settings: Any) -> Any:
@@ -112,7 +111,8 @@ def read_toml(path: Path) -> dict[str, Any]:
     """Read a TOML file as editors save it, in any usual encoding."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SettingsError(f"{path} is over {MAX_FILE_BYTES:,} bytes: it is no settings file.")
-    text = decode_text(path.read_bytes(), str(path)).replace("\r\n", "\n").replace("\r", "\n")
+    with path.open("rb") as file, open_text(file, str(path)) as lines:
+        text = lines.read()
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -164,19 +164,6 @@ def _apply(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
     if any(changes.get(name) is not None for name in _LENGTHS):
         flat |= dict.fromkeys(_LENGTHS)
     return {name: _plain(value) for name, value in (flat | changes).items() if value is not None}
-
-
-def _for_own_method(flat: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings in their sections, less those that only other methods have."""
-    own = keys_in(method_named(flat.get("method", DEFAULT_METHOD)).settings)
-    nested: dict[str, Any] = {}
-    for name in filter(flat.__contains__, own):
-        *sections, key = name.split(".")
-        table = nested
-        for section in sections:
-            table = table.setdefault(section, {})
-        table[key] = flat[name]
-    return nested
 
 
 def _plain(value: Any) -> Any:

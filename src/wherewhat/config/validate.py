@@ -76,11 +76,18 @@ def refuse_newer(settings: Mapping[str, Any], newest: int = SETTINGS_FORMAT) -> 
 
 
 def validate(settings: Mapping[str, Any]) -> Config:
-    """The checked settings. Networks that could not be built are refused here too."""
+    """From dotted names, less those of other methods. Networks that cannot be built are refused."""
     refuse_newer(settings)
     method = method_named(settings.get("method", DEFAULT_METHOD))
+    nested: dict[str, Any] = {}
+    for name in filter(settings.__contains__, keys_in(method.settings)):
+        *sections, key = name.split(".")
+        table = nested
+        for section in sections:
+            table = table.setdefault(section, {})
+        table[key] = settings[name]
     try:
-        config = method.settings.model_validate(settings)
+        config = method.settings.model_validate(nested)
     except ValidationError as error:
         raise _explain(error.errors(), keys_in(method.settings)) from None
     method.check_size(*height_width(config.data.resolution))
@@ -102,12 +109,8 @@ def odd_character(text: str) -> str:
 
 
 def _explain(problems: Sequence[Mapping[str, Any]], keys: Collection[str]) -> SettingsError:
-    # A misspelt key also shows up as a missing one; the misspelling is the cause.
-    first = min(problems, key=lambda problem: problem["type"] != "extra_forbidden")
+    first = problems[0]
     name, value = _setting_at(first["loc"], keys), first["input"]
-    if first["type"] == "extra_forbidden":
-        inner = f".{next(iter(value))}" if isinstance(value, dict) and value else ""
-        return unknown_setting(name + inner)
     if first["type"] == "missing":
         return SettingsError(
             f'The setting {name} is missing. Add it, or build on a preset with base = "quick".'
@@ -132,5 +135,5 @@ def _explain(problems: Sequence[Mapping[str, Any]], keys: Collection[str]) -> Se
 
 def _setting_at(location: Sequence[Any], keys: Collection[str]) -> str:
     """Pydantic's location goes on past the setting, into a union's member or a list's item."""
-    names = [".".join(map(str, location[:end])) for end in range(1, len(location) + 1)]
-    return next((name for name in names if name in keys), ".".join(map(str, location[:2])))
+    name = ".".join(map(str, location))
+    return next((key for key in keys if f"{name}.".startswith(f"{key}.")), name)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -69,9 +68,9 @@ def crop_box(size: Size, crop: str, subject: tuple[float, float] = (0.5, 0.5)) -
     if is_in_pixels(crop):
         return _inside(crop, size)
     x0, y0, x1, y1 = _edges(crop)
-    columns, rows = max(round((x1 - x0) * width), 1), max(round((y1 - y0) * height), 1)
-    left, top = min(round(x0 * width), width - columns), min(round(y0 * height), height - rows)
-    return left, top, left + columns, top + rows
+    left, right = _in_pixels(x0, x1, width)
+    top, bottom = _in_pixels(y0, y1, height)
+    return left, top, right, bottom
 
 
 def cropped_size(size: Size, crop: str) -> Size:
@@ -95,7 +94,6 @@ def side_before_crop(side: int, crop: str) -> int | None:
     return math.ceil(side / min(right - left, bottom - top))
 
 
-@lru_cache(maxsize=64)
 def _numbers(crop: str) -> tuple[float, ...]:
     return tuple(map(float, crop.removeprefix(AROUND_SUBJECT).split(",")))
 
@@ -108,9 +106,17 @@ def _edges(crop: str) -> tuple[float, ...]:
     return margin, margin, 1 - margin, 1 - margin
 
 
+def _in_pixels(start: float, end: float, side: int) -> tuple[int, int]:
+    length = max(round((end - start) * side), 1)
+    first = min(round(start * side), side - length)
+    return first, first + length
+
+
 def _inside(crop: str, size: Size) -> Box:
     left, top, right, bottom = map(int, _numbers(crop))
-    columns, rows = max(min(right, size[0]) - left, 0), max(min(bottom, size[1]) - top, 0)
+    width, height = size
+    columns = max(min(right, width) - left, 0)
+    rows = max(min(bottom, height) - top, 0)
     if 2 * columns * rows < (right - left) * (bottom - top):
-        raise DataError(f"Most of --crop {crop} lies outside a picture of {size[0]}×{size[1]} px.")
+        raise DataError(f"Most of --crop {crop} lies outside a picture of {width}×{height} px.")
     return left, top, left + columns, top + rows

@@ -1,10 +1,9 @@
 """Imported pictures, ready for training and scoring."""
 
 import base64
-import hashlib
 import zlib
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -14,6 +13,7 @@ from wherewhat.data import texture
 from wherewhat.data.fitting import fit_block
 from wherewhat.data.labels import Labels, find_label
 from wherewhat.data.store import Store
+from wherewhat.files import short_hash
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -26,16 +26,22 @@ _SHOWN = 8
 class Dataset:
     """Pictures of one size, mapped from disk, and perhaps their labels.
 
-    `source` and `read_options` open it again. `source` is None for a subset or input from memory.
+    source, read_options: what opens it again. `source` is None for a subset or input from memory.
+    resolution: the side of a square, or else "WIDTHxHEIGHT".
+    factor_values: for each of the `factor_names`, the label behind each class index.
+    left_out: the source's pictures that the options did not choose, by the reason.
     """
 
     def __init__(self, store: Store, source: str | None, rows: np.ndarray | None = None) -> None:
         self._store = store
         self._rows = rows
         self.source = source
-        self.manifest = store.manifest
-        self.preprocessing = store.manifest.preprocessing
-        self.read_options: dict[str, Any] = store.manifest.read_options | store.manifest.options
+        self.manifest = manifest = store.manifest
+        self.read_options = manifest.read_options | manifest.options
+        self.preprocessing = manifest.preprocessing
+        self.resolution, self.channels = self.preprocessing.resolution, self.preprocessing.channels
+        self.factor_names, self.factor_values = manifest.factor_names, store.factor_values
+        self.left_out = manifest.left_out
 
     def __len__(self) -> int:
         return len(self._store.pixels if self._rows is None else self._rows)
@@ -50,15 +56,6 @@ class Dataset:
         pictures = display.row(display.picture(pixels, largest=96) for pixels in self.pixels(rows))
         return display.block(repr(self).strip("<>"), pictures)
 
-    @property
-    def resolution(self) -> int | str:
-        """The side of a square, or else "WIDTHxHEIGHT"."""
-        return self.preprocessing.resolution
-
-    @property
-    def channels(self) -> int:
-        return self.preprocessing.channels
-
     @cached_property
     def photographic(self) -> bool:
         """Whether these are photographs and not drawings, as judged at import, from the source."""
@@ -71,15 +68,6 @@ class Dataset:
             fit_block(sample, texture.sample_preprocessing(side, self.channels))
         )
 
-    @property
-    def factor_names(self) -> list[str] | None:
-        return self.manifest.factor_names
-
-    @property
-    def factor_values(self) -> list[list[str]] | None:
-        """For each factor, the label behind each class index."""
-        return self._store.factor_values
-
     @cached_property
     def factors(self) -> np.ndarray | None:
         """N×K class indices, or None without labels. −1 marks a picture without that label."""
@@ -88,6 +76,7 @@ class Dataset:
 
     @property
     def labels(self) -> Labels | None:
+        """The factors together with their names and values, or None without labels."""
         if self.factors is None:
             return None
         return Labels(self.factors, self.factor_names or [], self.factor_values or [])
@@ -98,11 +87,6 @@ class Dataset:
         column = find_label(labels, name)
         assert labels is not None
         return labels.own_values(column)
-
-    @property
-    def left_out(self) -> dict[str, list[str]]:
-        """The source's pictures that the options did not choose, by the reason."""
-        return self.manifest.left_out
 
     @cached_property
     def names(self) -> list[str] | None:
@@ -116,7 +100,7 @@ class Dataset:
         whole = self.manifest.fingerprint
         if self._rows is None:
             return whole
-        return hashlib.sha256(whole.encode() + self._rows.astype("<i8").tobytes()).hexdigest()[:32]
+        return short_hash(whole.encode() + self._rows.astype("<i8").tobytes())
 
     def pixels(self, indices: "Indices") -> np.ndarray:
         """The pictures as stored: uint8, N×H×W×C."""
@@ -146,7 +130,8 @@ def to_images(pixels: np.ndarray) -> "Tensor":
     """N×H×W×C uint8 as N×C×H×W float32 in [0, 1]."""
     import torch  # importing and describing data do without it
 
-    return torch.from_numpy(pixels.transpose(0, 3, 1, 2).astype(np.float32, order="C")).div_(255)
+    levels = pixels.transpose(0, 3, 1, 2).astype(np.float32, order="C")
+    return torch.from_numpy(levels).div_(255)
 
 
 class DataPart(BaseModel):

@@ -2,8 +2,11 @@
 
 import operator
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import compress
 from unicodedata import normalize
 
 import numpy as np
@@ -16,7 +19,7 @@ from wherewhat.data.options import Options
 from wherewhat.data.readers.base import Sidecars
 from wherewhat.data.readers.listing import Listing
 from wherewhat.data.tables import Table
-from wherewhat.errors import DataError, SettingsError
+from wherewhat.errors import DataError, SettingsError, printable
 
 _CONDITION = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.+)", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -55,10 +58,9 @@ def choose(
     findings = Matching()
     rows = _by_globs(source, names, count, options, findings, subject)
     taken = None if names is None else [names[row] for row in rows]
-    labelling = Labelling(source, taken, len(rows), options, findings, ordered)
-    labels = labelling.attach(
-        own and own.take(rows), listing and listing.only(rows), sidecars, table
-    )
+    listing = listing and listing.only(rows)
+    labelling = Labelling(source, taken, len(rows), options, findings, listing, ordered)
+    labels = labelling.attach(own and own.take(rows), sidecars, table)
     taken = labelling.names
 
     kept = np.ones(len(rows), bool)
@@ -74,7 +76,7 @@ def choose(
         labels = labels and labels.only(list(columns))
     if labels and len(chosen := np.flatnonzero(kept)) < count:
         labels = labels.take(chosen).in_use()
-    taken = taken and [name for name, is_kept in zip(taken, kept, strict=True) if is_kept]
+    taken = taken and list(compress(taken, kept))
     return Choice(rows[kept], taken, labels, findings)
 
 
@@ -110,7 +112,7 @@ def _by_globs(
         findings.left_out.setdefault(reasons[row], []).append(names[row])
     if reasons.all():
         raise DataError(
-            f"No {subject} of {source} is left: {first_few(names[:1])!r}, for one, {reasons[0]}. "
+            f"No {subject} of {source} is left: {printable(names[0])!r}, for one, {reasons[0]}. "
             "A glob is matched against the path inside DATA; put it in quotes."
         )
     return np.flatnonzero(reasons == "")
@@ -120,22 +122,20 @@ def _conditions(
     conditions: Sequence[str], labels: Labels | None
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Each condition, and the rows that meet it. Several = on one label are alternatives."""
-    grouped: dict[tuple[int, str], tuple[list[str], np.ndarray]] = {}
+    groups: dict[int | str, dict[str, np.ndarray]] = defaultdict(dict)
     for condition in conditions:
         if not (parts := _CONDITION.fullmatch(condition)):
             raise SettingsError(
                 f"--where takes COLUMN=VALUE, as in kind=Boot or age>=30, not {condition!r}."
             )
-        name, sign, value = (part.strip() for part in parts.groups())
+        name, sign, value = map(str.strip, parts.groups())
         column = find_label(labels, name)
         assert labels is not None
         fitting = _matching_classes(labels.values[column], sign, value, condition)
-        group = (column, "=" if sign in ("=", "==") else condition)
-        texts, before = grouped.get(group, ([], np.zeros_like(fitting)))
-        grouped[group] = ([*texts, condition], before | fitting)
-    for (column, _), (texts, fitting) in grouped.items():
-        assert labels is not None
-        yield " or ".join(texts), np.append(fitting, False)[labels.classes[:, column]]
+        group = groups[column if sign in ("=", "==") else condition]
+        group[condition] = np.isin(labels.classes[:, column], np.flatnonzero(fitting))
+    for group in groups.values():
+        yield " or ".join(group), reduce(operator.or_, group.values())
 
 
 def _matching_classes(values: list[str], sign: str, value: str, condition: str) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from wherewhat.data.cropping import AROUND_SUBJECT, UNCROPPED, cropped_size, in_shares
 from wherewhat.data.subject import PLAIN_WITHIN, SIDE, backdrop_colour, find_subject
-from wherewhat.sizes import ResolutionLike, height_width, parse_resolution
+from wherewhat.sizes import ResolutionLike, parse_resolution, width_height
 
 SAMPLE_COUNT = 256
 _FEWEST_PICTURES = 16
@@ -49,7 +49,7 @@ def choose_framing(
     framing, crop = Framing(), UNCROPPED
     if len(pixels) < _FEWEST_PICTURES:
         return Framing({"resolution": parse_resolution(resolution or usual_size(sizes))})
-    every_size = np.repeat([height_width(size)[::-1] for size in sizes], list(sizes.values()), 0)
+    every_size = np.repeat([width_height(size) for size in sizes], list(sizes.values()), 0)
     size = np.median(every_size, axis=0)
     colours = [colour for colour in map(backdrop_colour, pixels) if colour is not None]
     is_plain = len(colours) >= _NEARLY_ALL * len(pixels)
@@ -66,14 +66,14 @@ def choose_framing(
         finding = "the subjects are aligned, in one part of the picture"
     if box is not None:
         wanted = resolution or usual_size({_size_text(box[2:] - box[:2]): 1})
-        crop = in_shares(_grown(box, np.array(height_width(wanted)[::-1]), size), size.tolist())
-    if box is not None and crop != UNCROPPED:
-        framing.findings.append(finding)
+        crop = in_shares(_grown(box, np.array(width_height(wanted)), size), size.tolist())
+        if crop != UNCROPPED:
+            framing.findings.append(finding)
     if crop != UNCROPPED:
         framing.settings["crop"] = crop
     framing.settings["resolution"] = parse_resolution(resolution or usual_size(sizes, crop))
 
-    shape = np.array(height_width(framing.settings["resolution"])[::-1])
+    shape = np.array(width_height(framing.settings["resolution"]))
     kept = np.array([cropped_size(each, crop) for each in every_size.tolist()])
     if is_plain and _share_in_shape(kept, shape) < _NEARLY_ALL:
         colour = np.median(colours, axis=0)
@@ -88,7 +88,7 @@ def usual_size(sizes: Mapping[str, int], crop: str = UNCROPPED) -> int | str:
     """About 64 px, in the shape that most pictures have. A square, if they have no such shape."""
     shapes: dict[tuple[int, int], Counter[tuple[int, int]]] = {}
     for size, count in sizes.items():
-        width, height = cropped_size(height_width(size)[::-1], crop)
+        width, height = cropped_size(width_height(size), crop)
         shapes.setdefault(_steps(width, height, _SIDE), Counter())[width, height] += count
     steps, members = max(shapes.items(), key=lambda shape: shape[1].total())
     if 3 * members.total() < 2 * sum(sizes.values()):
@@ -126,13 +126,15 @@ def _around_subjects(pixels: np.ndarray, size: np.ndarray) -> tuple[np.ndarray |
 def _around_aligned(pixels: np.ndarray, size: np.ndarray) -> np.ndarray | None:
     """A box around the places where the pictures' edges agree, as the eyes and mouths of faces."""
     half = SIDE // 2
-    grey = pixels.reshape(-1, half, 2, half, 2, pixels.shape[-1]).mean((2, 4, 5), np.float32) / 255
+    blocks = pixels.reshape(len(pixels), half, 2, half, 2, -1)
+    grey = blocks.mean((2, 4, 5), np.float32) / 255
     coherence = _coherence(grey)
     if coherence.max() < _LEAST_COHERENCE:
         return None
     weights = (coherence - 0.1 * coherence.max()).clip(0)
     weights /= weights.sum()
-    places, profiles = (np.arange(half) + 0.5) / half, np.stack([weights.sum(0), weights.sum(1)])
+    places = (np.arange(half) + 0.5) / half
+    profiles = np.stack([weights.sum(0), weights.sum(1)])
     centre = profiles @ places
     deviations = np.sqrt((profiles * (places - centre[:, None]) ** 2).sum(1)) * size
     sides = 2 * np.maximum(

@@ -1,6 +1,5 @@
 """The one path from a reader to an imported folder."""
 
-import hashlib
 import json
 import logging
 import os
@@ -13,20 +12,19 @@ from pathlib import Path
 import numpy as np
 
 from wherewhat.data import store, texture
+from wherewhat.data.cache import check_free_space
 from wherewhat.data.findings import Findings, nothing_readable
 from wherewhat.data.fitting import own_resolution, recipe_boxes, with_channels
-from wherewhat.data.limits import check_free_space
 from wherewhat.data.readers.base import Reader, page_name
 from wherewhat.data.settings import Preprocessing, Request
-from wherewhat.data.store import PixelFile
-from wherewhat.files import atomic_path, write_array, write_atomic
+from wherewhat.data.store import Manifest, PixelFile, Store
+from wherewhat.files import short_hash, write_array, write_atomic
 from wherewhat.imagefiles.intensity import NEARLY_BLACK
 from wherewhat.progress import progress_bar
 from wherewhat.sizes import height_width, pixel_count
 
 logger = logging.getLogger(__name__)
 
-_ROWS_AT_ONCE = 8192
 _PEEK_POOL_FACTOR = 20
 _RECIPE_SHAPES = {"celeba": "178×218", "halves": "twice as wide as high"}
 
@@ -35,7 +33,7 @@ def write_import(
     reader: Reader,
     request: Request,
     folder: Path,
-    earlier: Sequence[Path] | None = None,
+    earlier: Sequence[Store] | None = None,
     most: int | None = None,
 ) -> None:
     """Fill an empty folder. The manifest comes last, so a folder that has one is complete.
@@ -60,14 +58,14 @@ def write_import(
     reader.rows = choice.rows
     if most is not None:
         _subsample(reader, choice.rows, most)
-    rows_hash = hashlib.sha256(reader.rows.tobytes()).hexdigest()[:32]
+    rows_hash = short_hash(reader.rows.tobytes())
     manifest, rows = _shared(earlier or (), rows_hash, folder) or _decoded(reader, request, folder)
 
     places = choice.rows.searchsorted(rows)
     # A torch Dataset gives its labels along with its pictures.
     labels = choice.labels or (None if own else reader.labels)
     if labels:
-        _write_classes(labels.classes, places, folder / store.FACTORS)
+        write_array(folder / store.FACTORS, labels.classes[places].astype(np.int64, copy=False))
         write_atomic(folder / store.VALUES, json.dumps(labels.values))
     if choice.names is not None:
         names = _with_pages([choice.names[at] for at in places], rows, manifest.stacks)
@@ -80,14 +78,15 @@ def write_import(
     manifest.has_names = choice.names is not None
     manifest.factor_names = labels.names if labels else None
     manifest.options = {} if earlier is None else request.options.given()
-    manifest.available, manifest.rows_hash = len(choice.rows), rows_hash
+    manifest.rows_hash = rows_hash
     write_atomic(folder / store.MANIFEST, json.dumps(manifest.model_dump(), indent=1))
 
 
 def _subsample(reader: Reader, rows: np.ndarray, most: int) -> None:
     """Only files can be read out of turn; other sources are read as far as their last row."""
     pool = rows if reader.listing else rows[: _PEEK_POOL_FACTOR * most]
-    reader.rows = pool[np.unique(np.linspace(0, len(pool) - 1, most).round().astype(int))]
+    places = np.linspace(0, len(pool) - 1, most).round().astype(int)
+    reader.rows = np.unique(pool[places])
     reader.most_pages = -(-most // len(reader.rows))
 
 
@@ -103,45 +102,39 @@ def _with_pages(names: list[str], rows: np.ndarray, stacks: dict[int, int]) -> l
 
 
 def _shared(
-    earlier: Sequence[Path], rows_hash: str, folder: Path
-) -> tuple[store.Manifest, np.ndarray] | None:
+    earlier: Sequence[Store], rows_hash: str, folder: Path
+) -> tuple[Manifest, np.ndarray] | None:
     for entry in earlier:
         with suppress(OSError, ValueError):  # not every disk has hard links
-            if (manifest := store.Store(entry).manifest).rows_hash == rows_hash:
-                rows = np.load(entry / store.ROWS)
-                (folder / store.PIXELS).hardlink_to(entry / store.PIXELS)
-                return manifest, rows
+            if entry.manifest.rows_hash == rows_hash:
+                rows = np.load(entry.folder / store.ROWS)
+                (folder / store.PIXELS).hardlink_to(entry.folder / store.PIXELS)
+                return entry.manifest, rows
     return None
 
 
-def _decoded(reader: Reader, request: Request, folder: Path) -> tuple[store.Manifest, np.ndarray]:
+def _decoded(reader: Reader, request: Request, folder: Path) -> tuple[Manifest, np.ndarray]:
     """Write the pixels. Returns what they are, and each picture's row in the source."""
     sizes, own_channels = reader.sample()
-    recipe = "none" if reader.recipe_applied else request.recipe
-    crop = reader.crop or request.crop
-    own_side = own_resolution(sizes, request.fit, recipe, crop)
-    to = replace(request, recipe=recipe, crop=crop).resolve(own_side, own_channels)
+    cutting = replace(request, **reader.cutting)
+    own_side = own_resolution(sizes, request.fit, cutting.recipe, cutting.crop)
+    to = cutting.resolve(own_side, own_channels)
     if request.resolution is None and any(size != to.size for size in sizes):
         logger.info("Importing at %d px; --resolution chooses another size.", to.resolution)
     most = len(reader.rows) * max(len(recipe_boxes(size, to.recipe)) for size in sizes)
     check_free_space(folder.parent, most * pixel_count(to.resolution) * to.channels)
 
-    kept, own_channels, wanted = [], 1, np.zeros(reader.count, bool)
-    wanted[reader.rows] = True
+    kept, own_channels = [], 1
     with (
         (folder / store.PIXELS).open("w+b") as file,
         progress_bar(f"Importing {Path(reader.name).name}", len(reader.rows)) as bar,
     ):
         written = PixelFile(file, *height_width(to.resolution))
-        for batch in reader.batches(to):
-            if batch.rows[0] > reader.rows[-1]:
-                break
-            if (taken := wanted[batch.rows]).any():
-                pixels = batch.pixels if taken.all() else batch.pixels[taken]
-                own_channels = max(own_channels, pixels.shape[-1])
-                written.append(with_channels(pixels, request.channels or own_channels))
-                kept.append(batch.rows[taken])
-                bar.update(int(reader.rows.searchsorted(kept[-1][-1])) + 1)
+        for batch in reader.wanted_batches(to):
+            own_channels = max(own_channels, batch.pixels.shape[-1])
+            written.append(with_channels(batch.pixels, request.channels or own_channels))
+            kept.append(batch.rows)
+            bar.update(int(reader.rows.searchsorted(batch.rows[-1])) + 1)
         fingerprint = written.finish()
         file.flush()
         os.fsync(file.fileno())
@@ -151,7 +144,7 @@ def _decoded(reader: Reader, request: Request, folder: Path) -> tuple[store.Mani
         raise nothing_readable(reader.name, findings.skipped)
     _note_darkness(reader, written)
     _note_unsuited_recipe(findings, to)
-    manifest = store.Manifest(
+    manifest = Manifest(
         kind=reader.kind,
         count=written.count,
         fingerprint=fingerprint,
@@ -180,21 +173,9 @@ def _holds_photographs(reader: Reader, readable: np.ndarray, channels: int) -> b
     side = own_resolution(reader.sample()[0], "crop", "none")
     if side < texture.SMALLEST_PHOTOGRAPH:
         return False
-    sample = []
-    for batch in reader.batches(texture.sample_preprocessing(side, channels)):
-        sample.append(with_channels(batch.pixels[np.isin(batch.rows, reader.rows)], channels))
-        if batch.rows[-1] >= reader.rows[-1]:
-            break
+    batches = reader.wanted_batches(texture.sample_preprocessing(side, channels))
+    sample = [with_channels(batch.pixels, channels) for batch in batches]
     return texture.looks_photographic(np.concatenate(sample))
-
-
-def _write_classes(classes: np.ndarray, places: np.ndarray, path: Path) -> None:
-    """In blocks, since the file takes eight bytes for each label."""
-    header = {"descr": "<i8", "fortran_order": False, "shape": (len(places), classes.shape[1])}
-    with atomic_path(path) as partial, partial.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, header)
-        for start in range(0, len(places), _ROWS_AT_ONCE):
-            file.write(classes[places[start : start + _ROWS_AT_ONCE]].astype("<i8").tobytes())
 
 
 def _note_darkness(reader: Reader, written: PixelFile) -> None:

@@ -43,9 +43,13 @@ class Labels:
 
     def own_values(self, column: int) -> np.ndarray:
         """Each row's label: float64 with NaN for none if all are numbers, else text with ""."""
-        numbers = as_numbers(self.values[column])
-        values = np.array([*self.values[column], ""]) if numbers is None else np.r_[numbers, np.nan]
-        return values[self.classes[:, column]]
+        if (numbers := as_numbers(self.values[column])) is None:
+            return self.texts(column).astype(str)
+        return np.append(numbers, np.nan)[self.classes[:, column]]
+
+    def texts(self, column: int) -> np.ndarray:
+        """Each row's label as a string object, with "" for none."""
+        return np.array([*self.values[column], ""], object)[self.classes[:, column]]
 
 
 def find_label(labels: Labels | None, name: str) -> int:
@@ -78,13 +82,14 @@ def side_by_side(parts: Iterable[Labels | None]) -> Labels | None:
 
 def stacked(parts: Sequence[Labels | None]) -> Labels | None:
     """The labels that several tables give to different rows, as one."""
-    if len(given := [part for part in parts if part]) < 2:
+    given = list(filter(None, parts))
+    if len(given) < 2:
         return given[0] if given else None
     columns: dict[str, np.ndarray] = {}
     for part in given:
-        for name, values, classes in zip(part.names, part.values, part.classes.T, strict=True):
-            words = np.array([*values, ""], object)[classes]
-            columns[name] = np.where(classes < 0, columns.get(name, ""), words)
+        for column, name in enumerate(part.names):
+            words = part.texts(column)
+            columns[name] = np.where(words == "", columns.get(name, ""), words)
     for name, words in columns.items():
         if (numbers := as_numbers([word or "nan" for word in words])) is not None:
             columns[name] = numbers
@@ -133,5 +138,8 @@ def grid_labels(factors: Mapping[str, Sequence[object]]) -> Labels:
 
 
 def named_labels(classes: np.ndarray, factors: Mapping[str, Sequence[object]]) -> Labels:
-    values = [[f"{v:.4g}" if isinstance(v, float) else str(v) for v in f] for f in factors.values()]
+    def text(value: object) -> str:
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    values = [list(map(text, factor)) for factor in factors.values()]
     return Labels(np.ascontiguousarray(classes, dtype=np.int64), list(factors), values)

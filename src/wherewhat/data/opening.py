@@ -1,54 +1,35 @@
-"""Opening any source as a Dataset."""
+"""Opening any source as a Dataset: through the cache, or into a folder of the user's choice."""
 
 import logging
+import os
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from wherewhat.data import builtin, cache
-from wherewhat.data.cropping import (
-    UNCROPPED,
-    CropLike,
-    crop_box,
-    in_shares,
-    is_in_pixels,
-    parse_crop,
-)
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.findings import describe_skipped, report_matching, strict_stop
 from wherewhat.data.fitting import same_shape
 from wherewhat.data.importing import write_import
-from wherewhat.data.options import DataOptions, Options, takes_data_options
-from wherewhat.data.readers.detect import signatures
-from wherewhat.data.settings import ChannelChoice, Preprocessing, Request, ValueRange
-from wherewhat.data.sources import Source, locate, reader_of
-from wherewhat.data.store import is_imported
-from wherewhat.errors import DataError, WherewhatError
+from wherewhat.data.options import Options
+from wherewhat.data.settings import Preprocessing, Request, takes_read_options
+from wherewhat.data.sources import Source, locate, reader_of, signatures, source_files
+from wherewhat.data.store import IMPORT_FILES, Store, is_imported
+from wherewhat.errors import DataError, SettingsError, WherewhatError
+from wherewhat.files import PathLike, check_outputs, short_hash
 from wherewhat.imagefiles.raster import ChannelError
-from wherewhat.sizes import ResolutionLike, height_width, size_text
+from wherewhat.sizes import ResolutionLike, size_text
 
 logger = logging.getLogger(__name__)
 
 _GLOBS = ("include", "exclude")
 
 
-@takes_data_options
+@takes_read_options
 def open_dataset(
-    source: Source,
-    resolution: ResolutionLike | None = None,
-    fit: str = "crop",
-    *,
-    crop: CropLike = 1,
-    channels: int | None = None,
-    background: str = "white",
-    recipe: str = "none",
-    use_channels: ChannelChoice | None = None,
-    layout: str | None = None,
-    value_range: ValueRange | None = None,
-    strict: bool = False,
-    **options: Unpack[DataOptions],
+    source: Source, resolution: ResolutionLike | None = None, fit: str = "crop", **options: Any
 ) -> Dataset:
     """Open pictures at one size. A file or folder is decoded once, then cached.
 
@@ -77,20 +58,7 @@ def open_dataset(
 
     >>> data = wherewhat.open_dataset("builtin:sprites", 32, where="shape=heart")
     """
-    request = Request(
-        resolution=resolution,
-        channels=channels,
-        fit=fit,
-        background=background,
-        recipe=recipe,
-        crop=parse_crop(crop),
-        use_channels=use_channels,
-        layout=layout,
-        value_range=value_range,
-        strict=strict,
-        options=Options.of(options),
-    )
-    return open_request(source, request)
+    return open_request(source, Request.from_settings(options, resolution=resolution, fit=fit))
 
 
 def peek(
@@ -98,43 +66,42 @@ def peek(
 ) -> Dataset:
     """Up to `count` evenly spread pictures, read quietly and not cached.
 
-    `how` is as in `open_dataset`. The result's `manifest.sizes` counts their original sizes, and
-    `manifest.available` is the number of pictures that an import would take.
+    `how` is as in `open_dataset`. The result's `manifest.sizes` counts their original sizes.
     """
-    request = Request.from_settings(how | {"resolution": resolution, "strict": False})
+    request = Request.from_settings(how, resolution=resolution, strict=False)
     if not request.options.where:
         request = replace(request, options=Options.of(request.options.given(_GLOBS)))
-    fill = partial(import_into, locate(source), request, most=count)
+    fill = partial(_import_into, locate(source), request, most=count)
     return Dataset(cache.uncached(fill), None)
 
 
 def open_as(
-    source: Source,
-    preprocessing: Preprocessing,
-    *,
-    layout: str | None = None,
-    value_range: ValueRange | None = None,
-    strict: bool = False,
-    fingerprint: str | None = None,
-    **options: Unpack[DataOptions],
+    source: Source, preprocessing: Preprocessing, fingerprint: str | None = None, **how: Any
 ) -> Dataset:
     """Open a source the way a model's training pictures were opened.
 
-    `fingerprint` is as in `open_request`.
+    `fingerprint` is as in `open_request`, and `how` has further arguments of `open_dataset`.
     """
-    settings = _settings_of(preprocessing)
-    given = {"layout": layout, "value_range": value_range, "strict": strict}
-    request = Request.from_settings(settings | given | options)
+    settings, model_range = _settings_of(preprocessing), preprocessing.value_range
+    request = Request.from_settings(settings | how)
     if isinstance(source, Dataset):
         differs = _settings_of(source.preprocessing) != settings
         if (differs or _is_on_other_scale(source, preprocessing)) and _has_origin(source):
-            again = Request.from_settings(source.read_options | settings)
-            source = open_request(
-                source.source, replace(again, model_range=preprocessing.value_range)
-            )
-    elif value_range is None:  # A range that is given wins over the model's.
-        request = replace(request, model_range=preprocessing.value_range)
-    return _on_scale_of(open_request(source, request, fingerprint), preprocessing)
+            again = Request.from_settings(source.read_options | settings, model_range=model_range)
+            source = open_request(source.source, again)
+    elif request.value_range is None:  # A range that is given wins over the model's.
+        request = replace(request, model_range=model_range)
+    dataset = open_request(source, request, fingerprint)
+    if _is_on_other_scale(dataset, preprocessing) and dataset.manifest.model_range is None:
+        own, wanted = (
+            ",".join(f"{end:.9g}" for end in ends or ())
+            for ends in (dataset.preprocessing.value_range, model_range)
+        )
+        raise DataError(
+            f"These pictures were read with the value range {own}, and the model's with {wanted}. "
+            f"Give the original files, or import them again with --value-range={wanted}"
+        )
+    return dataset
 
 
 def _settings_of(preprocessing: Preprocessing) -> dict[str, Any]:
@@ -150,20 +117,6 @@ def _is_on_other_scale(dataset: Dataset, model: Preprocessing) -> bool:
     return own != wanted and "value_range" not in dataset.read_options
 
 
-def _on_scale_of(dataset: Dataset, model: Preprocessing) -> Dataset:
-    """Refuse an import whose pixels mean other intensities than they do to the model."""
-    if _is_on_other_scale(dataset, model) and dataset.manifest.model_range is None:
-        own, wanted = (
-            ",".join(f"{end:.9g}" for end in each.value_range or ())
-            for each in (dataset.preprocessing, model)
-        )
-        raise DataError(
-            f"These pictures were read with the value range {own}, and the model's with {wanted}. "
-            f"Give the original files, or import them again with --value-range={wanted}"
-        )
-    return dataset
-
-
 def open_request(source: Source, request: Request, fingerprint: str | None = None) -> Dataset:
     """`fingerprint` is that of the pictures that a run began with. The caller checks it."""
     source = locate(source)
@@ -177,14 +130,16 @@ def open_request(source: Source, request: Request, fingerprint: str | None = Non
         dataset = earlier
     if fingerprint not in (None, dataset.fingerprint):
         dataset = _as_first_read(source, request, fingerprint) or dataset
-    return report_findings(dataset, request.strict)
+    return _reported(dataset, request.strict)
 
 
 def _imported(source: Source, request: Request) -> Dataset:
-    fill = partial(import_into, source, request)
+    """From the cache, if the source has a name by which it can be found there again."""
+    fill = partial(_import_into, source, request)
+    if isinstance(source, Dataset) and _is_on_disk(source) and not source.manifest.options:
+        source = Path(str(source.source))
     if isinstance(source, Path | str):
-        state = signatures(source) if isinstance(source, Path) else (builtin.signature(source), "")
-        return Dataset(cache.cached(str(source), state, request, fill), str(source))
+        return Dataset(cache.cached(str(source), signatures(source), request, fill), str(source))
     return Dataset(cache.uncached(fill), None)
 
 
@@ -201,38 +156,18 @@ def _as_first_read(source: Source, request: Request, fingerprint: str | None) ->
     return None
 
 
-def import_into(
+def _import_into(
     source: Source,
     request: Request,
     folder: Path,
-    earlier: list[Path] | None = None,
+    earlier: list[Store] | None = None,
     most: int | None = None,
 ) -> None:
     """Decode a located source into an empty folder. The last two are those of `write_import`."""
     if isinstance(source, Dataset):
         request = replace(_inherit(source, request), options=_new_options(source, request))
     with reader_of(source, request) as reader:
-        if isinstance(source, Dataset):
-            reader.crop = _crop_of_stored(source, request.crop)
         write_import(reader, request, folder, earlier, most)
-
-
-def _crop_of_stored(dataset: Dataset, crop: str) -> str:
-    """What is still to be cut from the stored pictures, for the originals to be cropped so."""
-    had = dataset.preprocessing
-    if crop == had.crop:
-        return UNCROPPED
-    sizes = [height_width(size)[::-1] for size in dataset.manifest.sizes]
-    if had.crop == UNCROPPED and all(same_shape(size, had.size) for size in sizes):
-        if not is_in_pixels(crop):
-            return crop
-        if len(sizes) == 1:
-            return in_shares(crop_box(sizes[0], crop), sizes[0])
-    how = f"--fit {had.fit}" if had.crop == UNCROPPED else f"--crop {had.crop}"
-    raise DataError(
-        f"These pictures were imported with {how}, so --crop {crop} cannot be applied to them. "
-        f"Give the original files, or import them again with --crop {crop}"
-    )
 
 
 def _inherit(dataset: Dataset, request: Request) -> Request:
@@ -248,73 +183,72 @@ def _inherit(dataset: Dataset, request: Request) -> Request:
 
 def _new_options(dataset: Dataset, request: Request) -> Options:
     had = dataset.manifest.options
-    new = {k: v for k, v in request.options.given().items() if had.get(k) != v}
+    given = request.options.given()
+    new = {name: value for name, value in given.items() if had.get(name) != value}
     if "labels" in new:  # the pattern says which part of a name is the key
         new.setdefault("labels_from_path", had.get("labels_from_path"))
     return Options.of(new)
 
 
+def _is_on_disk(dataset: Dataset) -> bool:
+    return dataset.source is not None and Path(dataset.source).exists()
+
+
 def _has_origin(dataset: Dataset) -> bool:
     """Whether the uncut pictures that it was made from can be read again."""
-    if dataset.source is None:
-        return False
-    path = Path(dataset.source)
-    return dataset.source.startswith(builtin.PREFIX) or (path.exists() and not is_imported(path))
+    source = dataset.source or ""
+    return source.startswith(builtin.PREFIX) or (
+        _is_on_disk(dataset) and not is_imported(Path(source))
+    )
 
 
 def _reopen(dataset: Dataset, request: Request) -> Dataset:
-    had, source = dataset.preprocessing, dataset.source
-    request = _inherit(dataset, request)
-    wanted = request.resolve(had.resolution, had.channels, had.value_range)
+    had, request = dataset.preprocessing, _inherit(dataset, request)
     old, new = dataset.manifest.options, _new_options(dataset, request).given()
-    if wanted == had and not new:
+
+    def changes_nothing(request: Request) -> bool:
+        return not new and request.resolve(had.resolution, had.channels, had.value_range) == had
+
+    if changes_nothing(request):
         return dataset
     # New options apply to what the old ones left. After globs, or a pattern that stays, both can
     # be applied at once.
-    staying = {name for name in ("labels_from_path",) if old.get(name) == new.get(name)}
-    merges = not new or old.keys() <= (set(_GLOBS) - new.keys()) | staying
-    if merges and (_has_origin(dataset) or (old and source and Path(source).exists())):
-        return open_request(source, replace(request, options=Options.of(old | new)))
-
-    # Only the stored pictures are left, so cutting the originals another way is not possible.
-    cut: dict[str, Any] = {"recipe": had.recipe, "use_channels": had.use_channels}
-    if wanted.use_channels != had.use_channels:
-        logger.warning(
-            "These pictures keep the channels that they were imported with. "
-            "Start from the original files for --use-channels to apply."
-        )
-    reshaped = not same_shape(wanted.size, had.size)
-    if not reshaped and wanted.crop == had.crop:
-        cut |= {"fit": had.fit, "background": had.background}
-    uncut = all(same_shape(height_width(size)[::-1], had.size) for size in dataset.manifest.sizes)
-    if not uncut and reshaped:
-        logger.warning(
-            "These pictures were already fitted to %s, and are now fitted again, to %s. "
-            "Start from the original files to keep more of them.",
-            size_text(had.resolution),
-            size_text(wanted.resolution),
-        )
-    elif not uncut and (request.fit, request.recipe) != (had.fit, had.recipe):
-        logger.warning(
-            "These pictures were imported with --fit %s --recipe %s, and stay so. "
-            "Start from the original files to change that.",
-            had.fit,
-            had.recipe,
-        )
-    request = replace(request, **cut)
-    if request.resolve(had.resolution, had.channels, had.value_range) == had and not new:
+    compatible = set(_GLOBS) - new.keys()
+    if old.get("labels_from_path") == new.get("labels_from_path"):
+        compatible.add("labels_from_path")
+    merges = not new or old.keys() <= compatible
+    if merges and (_has_origin(dataset) or (old and _is_on_disk(dataset))):
+        return open_request(dataset.source, replace(request, options=Options.of(old | new)))
+    request = _possible_for_stored(dataset, request)
+    if changes_nothing(request):
         return dataset
-
-    fill = partial(import_into, dataset, request)
-    if source and Path(source).exists() and not old:
-        made = Dataset(cache.cached(source, signatures(Path(source)), request, fill), source)
-    else:
-        made = Dataset(cache.uncached(fill), None)
+    made = _imported(dataset, request)
     report_matching(made.manifest)
     return made
 
 
-def report_findings(dataset: Dataset, strict: bool) -> Dataset:
+def _possible_for_stored(dataset: Dataset, request: Request) -> Request:
+    """Only the stored pictures are left, so cutting the originals another way is not possible."""
+    had, wanted = dataset.preprocessing, request.resolve(dataset.resolution, dataset.channels)
+    is_reshaped = not same_shape(wanted.size, had.size)
+    fixed: dict[str, Any] = {"recipe": had.recipe, "use_channels": had.use_channels}
+    if not is_reshaped and wanted.crop == had.crop:
+        fixed |= {"fit": had.fit, "background": had.background}
+    limits = []
+    if wanted.use_channels != had.use_channels:
+        limits.append(
+            "keep the channels that they were imported with, whatever --use-channels says"
+        )
+    if dataset.manifest.is_fitted and is_reshaped:
+        limits.append(f"were already fitted to {size_text(had.resolution)}, and are fitted again")
+    elif dataset.manifest.is_fitted and (wanted.fit, wanted.recipe) != (had.fit, had.recipe):
+        limits.append(f"were imported with --fit {had.fit} --recipe {had.recipe}, and stay so")
+    for limit in limits:
+        logger.warning("These pictures %s. Start from the original files to change that.", limit)
+    return replace(request, **fixed)
+
+
+def _reported(dataset: Dataset, strict: bool) -> Dataset:
     manifest = dataset.manifest
     if skipped := manifest.skipped:
         if strict:
@@ -324,3 +258,35 @@ def report_findings(dataset: Dataset, strict: bool) -> Dataset:
         logger.warning("%s", warning)
     report_matching(manifest)
     return dataset
+
+
+def import_to(source: Source, out: PathLike, request: Request, force: bool) -> Dataset:
+    """`out` appears only once it is complete. `force` replaces an import, and nothing else."""
+    source, target = locate(source), Path(out).expanduser().resolve()
+    with cache.locked(str(target)):
+        _check_target(target, force)
+        replaced = [target / name for name in IMPORT_FILES]
+        check_outputs(replaced, source_files(source, request.options.labels), force=force)
+        hidden_name = short_hash(os.fsencode(target.name))
+        with cache.scratch_folder(target.parent, hidden_name, target) as staging:
+            (staging / "new").mkdir()
+            _import_into(source, request, staging / "new")
+            _check_target(target, force)
+            if target.exists():
+                target.rename(staging / "replaced")
+            (staging / "new").rename(target)
+    return _reported(Dataset(Store(target), str(target)), request.strict)
+
+
+def _check_target(target: Path, force: bool) -> None:
+    if not target.exists():
+        return
+    ours = {*IMPORT_FILES, ".DS_Store"}
+    content = {entry.name for entry in target.iterdir()} if target.is_dir() else None
+    if content is None or (content and not (is_imported(target) and content <= ours)):
+        raise SettingsError(
+            f"{target} exists and holds something other than an import, which even --force does "
+            "not replace. Choose a new or empty folder."
+        )
+    if content:
+        check_outputs([target], force=force)

@@ -65,7 +65,7 @@ class Options:
     @property
     def labels_named(self) -> list[str]:
         """The labels that --factors and --where speak of."""
-        return [*self.factors, *(re.split("[=!<>]", test)[0].strip() for test in self.where)]
+        return self.factors + [re.split("[=!<>]", test)[0].strip() for test in self.where]
 
     def given(self, names: Iterable[str] = ATTACHING + NARROWING) -> dict[str, Any]:
         """Those of the named options that are set, as keyword arguments."""

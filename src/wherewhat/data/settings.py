@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, get_args
 
 from PIL import ImageColor
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from wherewhat.data.cropping import UNCROPPED, Crop, parse_crop
+from wherewhat.data.cropping import UNCROPPED, Crop, CropLike, parse_crop
 from wherewhat.data.limits import MAX_RESOLUTION
-from wherewhat.data.options import Options
+from wherewhat.data.options import DataOptions, Options
 from wherewhat.errors import SettingsError, require_known
-from wherewhat.sizes import Resolution, ResolutionLike, height_width
+from wherewhat.keywords import spelling_out
+from wherewhat.sizes import Resolution, ResolutionLike, width_height
 
 Fit = Literal["crop", "pad", "stretch"]
 Recipe = Literal["none", "celeba", "halves"]
@@ -43,81 +43,71 @@ class Preprocessing(BaseModel):
     @property
     def size(self) -> tuple[int, int]:
         """Width and height, in Pillow's order."""
-        height, width = height_width(self.resolution)
-        return width, height
+        return width_height(self.resolution)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        _check_resolution(self.resolution)
-        _check_channels(self.channels)
-        parse_colour(self.background)
-        parse_channel_choice(self.use_channels)
-        if self.value_range is not None:
-            parse_value_range(self.value_range)
+        _check(self)
         return self
 
 
 @dataclass(frozen=True)
-class Request:
-    """What the caller asked for. None leaves a choice to the source."""
+class ReadOptions:
+    """The keyword arguments of `open_dataset` that say how pictures are read."""
 
-    resolution: ResolutionLike | None = None
+    crop: CropLike = 1
     channels: int | None = None
-    fit: str = "crop"
     background: str = "white"
     recipe: str = "none"
-    crop: str = UNCROPPED
     use_channels: ChannelChoice | None = None
     layout: str | None = None
     value_range: ValueRange | None = None
     strict: bool = False
+
+
+takes_read_options = spelling_out(ReadOptions, DataOptions)
+
+
+@dataclass(frozen=True)
+class Request(ReadOptions):
+    """What the caller asked for. None leaves a choice to the source."""
+
+    resolution: ResolutionLike | None = None
+    fit: str = "crop"
+    crop: str = UNCROPPED
+    use_channels: tuple[int, ...] | None = None
     largest: int = MAX_RESOLUTION  # bounds the source's own size
     options: Options = field(default_factory=Options)
     model_range: tuple[float, float] | None = None  # the value range that a model was trained with
     first_release: bool = False  # read as version 0.1 did, for a run that began with it
 
     @classmethod
-    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
-        """From stored settings, named like the arguments of `open_dataset`. Others are ignored."""
-        own = {f.name: settings[f.name] for f in fields(cls) if f.name in settings}
+    def from_settings(cls, settings: Mapping[str, Any], **more: Any) -> Self:
+        """From settings that are named like the arguments of `open_dataset`. Others are ignored."""
+        own = {f.name: settings[f.name] for f in fields(cls) if f.name in settings} | more
         own["crop"] = parse_crop(own.get("crop", UNCROPPED))
-        own["options"] = Options.of(settings)
-        return cls(**own)
-
-    @property
-    def deep_range(self) -> tuple[float, float] | None:
-        """Black and white in a picture file with more than 8 bits a sample."""
-        return self.model_range if self.value_range is None else parse_value_range(self.value_range)
-
-    @property
-    def chosen_channels(self) -> tuple[int, ...] | None:
-        return parse_channel_choice(self.use_channels)
+        own["use_channels"] = parse_channel_choice(own.get("use_channels"))
+        return cls(**own, options=Options.of(settings))
 
     def __post_init__(self) -> None:
-        if self.resolution is not None:
-            _check_resolution(self.resolution)
-        if self.channels is not None:
-            _check_channels(self.channels)
+        _check(self)
         require_known("fit", self.fit, get_args(Fit))
         require_known("recipe", self.recipe, get_args(Recipe))
         if self.layout is not None:
             require_known("layout", str(self.layout).lower(), LAYOUTS)
-        parse_colour(self.background)
-        parse_channel_choice(self.use_channels)
-        if self.value_range is not None:
-            parse_value_range(self.value_range)
+
+    @property
+    def given_range(self) -> tuple[float, float] | None:
+        return None if self.value_range is None else parse_value_range(self.value_range)
 
     @property
     def read_options(self) -> dict[str, Any]:
         """The options that were given to settle how an array is read, as JSON would hold them."""
-        options: dict[str, Any] = {}
-        if self.layout is not None:
-            options["layout"] = self.layout
-        if isinstance(self.value_range, str):
-            options["value_range"] = self.value_range
-        elif self.value_range is not None:
-            options["value_range"] = list(parse_value_range(self.value_range))
-        return options
+        ends = (
+            self.value_range if isinstance(self.value_range, str) else list(self.given_range or ())
+        )
+        options = {"layout": self.layout, "value_range": ends}
+        return {name: value for name, value in options.items() if value}
 
     def resolve(
         self,
@@ -128,18 +118,11 @@ class Request:
         """With what was left to the source. `value_range` is the one that its reader used."""
         if isinstance(own_resolution, int):
             own_resolution = min(own_resolution, self.largest)
-        return Preprocessing.model_validate(
-            {
-                "resolution": self.resolution or own_resolution,
-                "channels": self.channels or own_channels,
-                "fit": self.fit,
-                "background": self.background,
-                "recipe": self.recipe,
-                "crop": self.crop,
-                "use_channels": self.chosen_channels,
-                "value_range": value_range,
-            }
-        )
+        settings = {name: getattr(self, name) for name in Preprocessing.model_fields}
+        settings["resolution"] = self.resolution or own_resolution
+        settings["channels"] = self.channels or own_channels
+        settings["value_range"] = value_range
+        return Preprocessing(**settings)
 
 
 def parse_colour(colour: str) -> tuple[int, int, int]:
@@ -184,16 +167,22 @@ def parse_channel_choice(choice: ChannelChoice | None) -> tuple[int, ...] | None
     return numbers
 
 
-def _check_resolution(resolution: ResolutionLike) -> None:
-    with suppress(SettingsError):
-        if max(height_width(resolution)) <= MAX_RESOLUTION:
-            return
-    raise SettingsError(
-        f"The resolution must be a whole number from 1 to {MAX_RESOLUTION}, or two as "
-        f"WIDTHxHEIGHT, such as 128x96, not {resolution!r}."
-    )
+def _check(settings: Preprocessing | Request) -> None:
+    if settings.resolution is not None and not _is_allowed(settings.resolution):
+        raise SettingsError(
+            f"The resolution must be a whole number from 1 to {MAX_RESOLUTION}, or two as "
+            f"WIDTHxHEIGHT, such as 128x96, not {settings.resolution!r}."
+        )
+    if settings.channels not in (None, 1, 3):
+        raise SettingsError(f"channels must be 1 (grey) or 3 (RGB), not {settings.channels!r}.")
+    parse_colour(settings.background)
+    parse_channel_choice(settings.use_channels)
+    if settings.value_range is not None:
+        parse_value_range(settings.value_range)
 
 
-def _check_channels(channels: int) -> None:
-    if channels not in (1, 3):
-        raise SettingsError(f"channels must be 1 (grey) or 3 (RGB), not {channels!r}.")
+def _is_allowed(resolution: ResolutionLike) -> bool:
+    try:
+        return max(width_height(resolution)) <= MAX_RESOLUTION
+    except SettingsError:
+        return False

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -9,9 +11,10 @@ import numpy as np
 from pydantic import Field
 
 from wherewhat.data.findings import Matching
-from wherewhat.data.fitting import with_channels
+from wherewhat.data.fitting import same_shape, with_channels
 from wherewhat.data.settings import Preprocessing
 from wherewhat.errors import DataError
+from wherewhat.sizes import width_height
 
 FORMAT_VERSION = 2
 MANIFEST = "wherewhat-data.json"
@@ -19,6 +22,7 @@ PIXELS = "pixels.npy"
 FACTORS = "factors.npy"
 NAMES = "names.json"
 VALUES = "factor-values.json"
+IMPORT_FILES = (MANIFEST, PIXELS, FACTORS, NAMES, VALUES)
 ROWS = "rows.npy"  # in the cache alone: each picture's row in the source
 _HEADER_BYTES = 128  # NumPy pads the header of any shape that the limits allow to this length
 _STEP_BYTES = 2**22
@@ -43,8 +47,6 @@ class Manifest(Matching):
     warnings: list[str]
     options: dict[str, Any] = Field(default_factory=dict)
     """The DATA options that made a cache entry. A folder that stands alone has none."""
-    available: int = 0
-    """The pictures that were chosen, of which `peek` reads a few."""
     rows_hash: str = ""
     stacks: dict[int, int] = Field(default_factory=dict)
     """How many pages were read of the source's rows that are stacks."""
@@ -53,19 +55,22 @@ class Manifest(Matching):
     photographic: bool | None = None
     """Whether the source holds photographs. Imports by version 0.1 do not say."""
 
+    @property
+    def is_fitted(self) -> bool:
+        """Whether any picture had another shape in the source."""
+        shape = self.preprocessing.size
+        return not all(same_shape(width_height(size), shape) for size in self.sizes)
+
 
 def is_imported(folder: Path) -> bool:
     return (folder / MANIFEST).is_file()
 
 
 def read_manifest(folder: Path) -> Manifest:
-    try:
-        fields = json.loads((folder / MANIFEST).read_bytes())
-        newer = fields["format_version"] > FORMAT_VERSION
-        if not newer:
+    with _part(folder, MANIFEST) as file:
+        fields = json.loads(file.read_bytes())
+        if fields["format_version"] <= FORMAT_VERSION:
             return Manifest.model_validate(fields)
-    except (ValueError, KeyError, TypeError, FileNotFoundError) as error:
-        raise _damaged(folder, MANIFEST) from error
     raise DataError(
         f"{folder} was imported by a newer wherewhat (format {fields['format_version']}). "
         "Upgrade, or import the pictures again."
@@ -76,44 +81,42 @@ class Store:
     """The content of an imported folder. It stays readable if the folder is then removed."""
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.manifest = manifest = read_manifest(folder)
         (width, height), channels = manifest.preprocessing.size, manifest.preprocessing.channels
-        self.pixels = _map(folder, PIXELS, (manifest.count, height, width, channels), np.uint8)
+        self.pixels = self._map(PIXELS, (manifest.count, height, width, channels), np.uint8, "r")
         self.factors: np.ndarray | None = None
         self.factor_values: list[list[str]] | None = None
-        self.names: list[str] | None = None
         if manifest.factor_names:
             shape = (manifest.count, len(manifest.factor_names))
-            self.factors = _map(folder, FACTORS, shape, np.int64, "c")
-            self.factor_values = _read_list(folder, VALUES, shape[1])
-        if manifest.has_names:
-            self.names = _read_list(folder, NAMES, manifest.count)
+            self.factors = self._map(FACTORS, shape, np.int64, "c")
+            self.factor_values = self._list(VALUES, shape[1])
+        self.names = self._list(NAMES, manifest.count) if manifest.has_names else None
+
+    def _map(self, name: str, shape: tuple[int, ...], dtype: type, mode: str) -> np.ndarray:
+        with _part(self.folder, name) as file:
+            array = np.lib.format.open_memmap(file, mode=mode)
+            if array.shape != shape or array.dtype != dtype:
+                raise ValueError("it does not fit the manifest")
+        return np.asarray(array)
+
+    def _list(self, name: str, length: int) -> list[Any]:
+        with _part(self.folder, name) as file:
+            items = json.loads(file.read_bytes())
+            if not isinstance(items, list) or len(items) != length:
+                raise ValueError("it does not fit the manifest")
+        return items
 
 
-def _map(
-    folder: Path, name: str, shape: tuple[int, ...], dtype: type, mode: str = "r"
-) -> np.ndarray:
+@contextmanager
+def _part(folder: Path, name: str) -> Iterator[Path]:
+    """A file of an import, which is blamed for whatever fails in the block."""
     try:
-        array = np.lib.format.open_memmap(folder / name, mode=mode)
-    except (ValueError, EOFError, FileNotFoundError) as error:
-        raise _damaged(folder, name) from error
-    if array.shape != shape or array.dtype != dtype:
-        raise _damaged(folder, name)
-    return np.asarray(array)
-
-
-def _read_list(folder: Path, name: str, length: int) -> list[Any]:
-    try:
-        items = json.loads((folder / name).read_bytes())
-    except (ValueError, FileNotFoundError) as error:
-        raise _damaged(folder, name) from error
-    if not isinstance(items, list) or len(items) != length:
-        raise _damaged(folder, name)
-    return items
-
-
-def _damaged(folder: Path, name: str) -> DataError:
-    return DataError(f"{folder} is not a whole import: {name} is missing or damaged. Import again.")
+        yield folder / name
+    except (ValueError, KeyError, TypeError, EOFError, FileNotFoundError) as error:
+        raise DataError(
+            f"{folder} is not a whole import: {name} is missing or damaged. Import again."
+        ) from error
 
 
 class PixelFile:

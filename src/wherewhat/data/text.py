@@ -4,6 +4,8 @@ import codecs
 import io
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 from wherewhat.errors import DataError
@@ -20,42 +22,34 @@ _ENCODINGS = (
 _PRIOR: dict[str | None, int] = {"cp1252": 2}
 
 
-def decode_text(content: bytes, name: str = "The file") -> str:
+@contextmanager
+def open_text(file: IO[bytes], name: str) -> Iterator[IO[str]]:
+    """A file of any length as lines. A byte that does not decode is an error."""
     try:
-        return content.decode(_encoding(io.BytesIO(content), name))
+        yield io.TextIOWrapper(file, _encoding(file, name))
     except UnicodeError as error:
-        raise not_text(name) from error
-
-
-def text_lines(file: IO[bytes], name: str) -> IO[str]:
-    """A file of any length, a line at a time. A byte that does not decode raises UnicodeError."""
-    encoding = _encoding(file, name)
-    file.seek(0)
-    return io.TextIOWrapper(file, encoding)
-
-
-def not_text(name: str) -> DataError:
-    return DataError(f"{name} is not a text file in a known encoding. Save it as UTF-8.")
+        raise DataError(
+            f"{name} is not a text file in a known encoding. Save it as UTF-8."
+        ) from error
 
 
 def _encoding(file: IO[bytes], name: str) -> str:
     import chardet
 
     text = _without_repeats(file)
+    file.seek(0)
     if text.startswith(codecs.BOM_UTF8):
         return "utf-8-sig"
-    candidates = chardet.detect_all(
+    guesses = chardet.detect_all(
         text,
         ignore_threshold=True,
         max_bytes=len(text) + 1,
         include_encodings=_ENCODINGS,
         compat_names=False,
     )
-    found = max(candidates, key=lambda it: it["confidence"] * _PRIOR.get(it["encoding"], 1))[
-        "encoding"
-    ]
-    if found is None:
-        raise not_text(name)
+    best = max(guesses, key=lambda guess: guess["confidence"] * _PRIOR.get(guess["encoding"], 1))
+    if (found := best["encoding"]) is None:
+        raise UnicodeError
     if not (text.isascii() or found.startswith("utf")):
         logger.warning("%s was read as %s. If its words look wrong, save it as UTF-8.", name, found)
     return found

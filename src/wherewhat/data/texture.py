@@ -38,7 +38,8 @@ def flat_and_edges(sample: np.ndarray) -> tuple[float, float]:
         _, first, counts = np.unique(packed, return_index=True, return_counts=True)
         backdrop = picture.reshape(-1, picture.shape[2])[first[counts.argmax()]]
         subject = np.abs(picture - backdrop).max(2)[1:-1, 1:-1] > _SUBJECT_CONTRAST
-        down, across = np.diff(picture, 2, axis=0)[:, 1:-1], np.diff(picture, 2, axis=1)[1:-1]
+        down = np.diff(picture, 2, axis=0)[:, 1:-1]
+        across = np.diff(picture, 2, axis=1)[1:-1]
         bends = np.maximum(np.abs(down), np.abs(across)).max(2)[subject]
         shares.append(((bends == 0).mean(), (bends > _EDGE).mean()) if len(bends) else (1, 0))
     flat, edges = np.median(shares, axis=0)

@@ -1,5 +1,6 @@
 """IPTC captions: as their own block, and as EXIF and XMP for formats that cannot hold that."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 from xml.dom import minidom
@@ -16,6 +17,7 @@ _NAMESPACES = {
     "photoshop": "http://ns.adobe.com/photoshop/1.0/",
 }
 _EMPTY_XMP = f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="{_RDF}"/></x:xmpmeta>'
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f]")  # but for the line feed
 _DATE, _TIME = 55, 60
 _AS_EXIF = {80: Tag.Artist, 116: Tag.Copyright, 120: Tag.ImageDescription}
 # The property, and the kind of list that it is.
@@ -84,5 +86,5 @@ def _texts(datasets: Sequence[Dataset]) -> dict[int, list[str]]:
         except UnicodeDecodeError:  # IPTC's older default
             text = value.decode("latin-1")
         if record == 2:
-            texts.setdefault(number, []).append("".join(c for c in text if c >= " " or c == "\n"))
+            texts.setdefault(number, []).append(_CONTROL_CHARACTERS.sub("", text))
     return texts

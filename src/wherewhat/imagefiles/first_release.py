@@ -11,10 +11,9 @@ import numpy as np
 from PIL import ImageOps
 
 from wherewhat.errors import DataError
-from wherewhat.imagefiles.base import ImageFile
 from wherewhat.imagefiles.intensity import Extent, Range
 from wherewhat.imagefiles.pillow import PillowFile, raster_of
-from wherewhat.imagefiles.raster import Raster
+from wherewhat.imagefiles.raster import ImageFile, Raster
 
 
 class FirstReleaseFile(ImageFile):

@@ -90,7 +90,7 @@ def turned(metadata: Metadata) -> Metadata:
     if IFD.Exif in exif:
         exif[IFD.Exif] = dict(exif[IFD.Exif])
         _swap(exif[IFD.Exif], Tag.ExifImageWidth, Tag.ExifImageHeight)
-    return replace(metadata, exif=exif, dpi=metadata.dpi and (metadata.dpi[1], metadata.dpi[0]))
+    return replace(metadata, exif=exif, dpi=metadata.dpi and metadata.dpi[::-1])
 
 
 def copy_of(exif: Image.Exif) -> Image.Exif:
@@ -167,7 +167,8 @@ def _read_jpeg(picture: Any, content: bytes, found: Metadata, scrubber: Scrubber
     if is_turned(found.orientation):
         tables = {n: np.reshape(table, (8, 8)).T.ravel().tolist() for n, table in tables.items()}
     # Pillow cannot halve the chroma only downwards, which is what 4:2:2 becomes when turned.
-    if picture.mode == "RGB" and sampling in (-1, 1 if is_turned(found.orientation) else -1):
+    is_halved_downwards = sampling == 1 and is_turned(found.orientation)
+    if picture.mode == "RGB" and (sampling == -1 or is_halved_downwards):
         sampling = 0
     found.options = {
         "qtables": tables,

@@ -11,9 +11,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from wherewhat.errors import MissingDependencyError, import_extra
-from wherewhat.imagefiles.base import ImageFile
 from wherewhat.imagefiles.profiles import profile_of_primaries, to_srgb
-from wherewhat.imagefiles.raster import Raster, Space, upright
+from wherewhat.imagefiles.raster import ImageFile, Raster, Space, upright
 
 # Pillow knows more, but some of those run other programs, and some claim any file.
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM")

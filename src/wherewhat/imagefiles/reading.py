@@ -10,9 +10,8 @@ import numpy as np
 from PIL import Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from wherewhat.errors import DataError, WherewhatError
-from wherewhat.imagefiles.base import ImageFile
 from wherewhat.imagefiles.pillow import PillowFile, import_heif, open_with_pillow
-from wherewhat.imagefiles.raster import check_picture_size
+from wherewhat.imagefiles.raster import ImageFile, check_picture_size
 
 _HEIF_START = re.compile(rb"....ftyp(hei|hev|m[is]f1)", re.DOTALL)
 _DECODER_BYTES = 12  # a pixel, at the most

@@ -12,10 +12,9 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from wherewhat.errors import DataError
-from wherewhat.imagefiles.base import ImageFile
 from wherewhat.imagefiles.intensity import opaque_value
 from wherewhat.imagefiles.pillow import open_with_pillow, raster_of
-from wherewhat.imagefiles.raster import Raster, Space, check_picture_size, upright
+from wherewhat.imagefiles.raster import ImageFile, Raster, Space, check_picture_size, upright
 
 MAX_CHANNELS = 512
 

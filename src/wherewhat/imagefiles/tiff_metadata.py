@@ -10,6 +10,7 @@ import numpy as np
 import tifffile
 from PIL import Image, TiffImagePlugin
 
+from wherewhat.imagefiles.captions import iptc_block
 from wherewhat.imagefiles.metadata import Metadata, take_exif, take_iptc
 from wherewhat.imagefiles.raster import Raster, is_turned
 from wherewhat.imagefiles.scrubbing import IFD, MAIN_TAGS, Scrubber, Tag
@@ -63,18 +64,16 @@ def read_tiff_metadata(content: bytes, found: Metadata, scrubber: Scrubber) -> N
         extra = [(tag.code, tag.dtype, tag.count, tag.value, True) for tag in geo]
         shown = {k: v for k, v in (tiff.imagej_metadata or {}).items() if k in _IMAGEJ_KEPT}
         found.options = {
-            "planes": _plane_numbers(pages),
+            "planes": _plane_numbers(tiff, pages),
             "separate": first.planarconfig == tifffile.PLANARCONFIG.SEPARATE,
             "description": _layout(tiff, pages, found, scrubber),
             "tags": [*extra, *tifffile.imagej_metadata_tag(shown, "<")],
         }
 
 
-def _plane_numbers(pages: Sequence[Page]) -> list[list[tuple[int, int, int]]]:
+def _plane_numbers(tiff: Any, pages: Sequence[Page]) -> list[list[tuple[int, int, int]]]:
     """For each page, keys that sort its planes into the order that they had."""
-    order: dict[int, int] = {}
-    for page in pages:
-        order.setdefault(id(page.series), len(order))
+    order = {id(series): number for number, series in enumerate(tiff.series)}
     return [[(order[id(p.series)], plane, p.depth) for plane in p.planes] for p in pages]
 
 
@@ -98,10 +97,12 @@ def _layout(tiff: Any, pages: Sequence[Page], found: Metadata, scrubber: Scrubbe
     return None
 
 
-def tiff_bytes(
-    pages: Sequence[Raster], metadata: Metadata, exif: Image.Exif, blocks: dict[int, bytes]
-) -> bytes:
-    """The pages in the planes that they came from. `blocks` are XMP and IPTC, by their tags."""
+def tiff_bytes(pages: Sequence[Raster], metadata: Metadata) -> bytes:
+    """The pages in the planes that they came from."""
+    exif = dict(metadata.exif)
+    if taken := exif.get(IFD.Exif, {}).get(Tag.DateTimeOriginal):
+        exif.setdefault(Tag.DateTime, taken)
+    blocks = {Tag.XMLPacket: metadata.xmp, Tag.IPTCNAA: iptc_block(metadata.iptc)}
     options = metadata.options if metadata.format == "TIFF" else {}
     keys = options.get("planes") or [[(0, number, 0)] for number in range(len(pages))]
     planes = {}
@@ -109,11 +110,9 @@ def tiff_bytes(
         for key, values in zip(own, np.split(page.values, len(own), axis=-1), strict=True):
             planes[key] = page, values
     is_big = sum(page.values.nbytes for page in pages) > _LARGEST_CLASSIC
-    directories = (
-        {} if is_big else {tag: exif[tag] for tag in (IFD.Exif, IFD.GPSInfo) if tag in exif}
-    )
+    directories = {tag: exif[tag] for tag in (IFD.Exif, IFD.GPSInfo) if tag in exif and not is_big}
     tags = [*_plain_tags(exif), *options.get("tags", ())]
-    tags += [(code, "B", len(block), block, True) for code, block in blocks.items()]
+    tags += [(code, "B", len(block), block, True) for code, block in blocks.items() if block]
     tags += [(code - 1, "I", 1, 0, True) for code in directories]  # see `_append_directories`
     first: dict[str, Any] = {
         "description": options.get("description") or _ascii(exif.get(Tag.ImageDescription)),
@@ -136,7 +135,7 @@ def _storage(page: Raster, values: np.ndarray, separate: bool) -> dict[str, Any]
     colours = {"rgb": 3, "cmyk": 4}.get(page.space, 1)
     extra = ["unspecified"] * (count - colours)
     if page.has_alpha:  # which comes first among a TIFF's extra samples
-        values = np.dstack([values[..., :colours], values[..., -1:], values[..., colours:-1]])
+        values = np.insert(values[..., :-1], colours, values[..., -1], axis=-1)
         extra[0] = "unassalpha"
     if count == 1:
         values, layout = values[..., 0], None
@@ -163,7 +162,7 @@ def _resolution(metadata: Metadata) -> dict[str, Any]:
     return {"resolution": metadata.dpi, "resolutionunit": "inch"} if metadata.dpi else {}
 
 
-def _plain_tags(exif: Image.Exif) -> list[tuple[Any, ...]]:
+def _plain_tags(exif: dict[int, Any]) -> list[tuple[Any, ...]]:
     tags: list[tuple[Any, ...]] = []
     for tag in set(MAIN_TAGS) - {Tag.ImageDescription, Tag.Software}:
         value = exif.get(tag)

@@ -20,7 +20,7 @@ from wherewhat.imagefiles.metadata import (
 )
 from wherewhat.imagefiles.pillow import import_heif
 from wherewhat.imagefiles.raster import Raster, backdrop
-from wherewhat.imagefiles.scrubbing import IFD, Tag
+from wherewhat.imagefiles.scrubbing import Tag
 
 SUFFIXES = {
     ".png": "PNG",
@@ -62,7 +62,9 @@ def file_bytes(
         b'PNG'
     """
     if kind == "TIFF":
-        return _tiff(pages, metadata)
+        from wherewhat.imagefiles.tiff_metadata import tiff_bytes  # tifffile is slow to import
+
+        return tiff_bytes(pages, metadata)
     [raster] = pages
     if raster.space == "cmyk" and kind != "JPEG":
         raster = Raster(np.asarray(raster.in_srgb(background)), "rgb")
@@ -103,16 +105,6 @@ def jpeg_with_metadata(content: bytes, profile: bytes | None, metadata: Metadata
     ]
     old = [part[1] for part in jpeg_segments(content) if not is_jpeg_metadata(*part)]
     return b"".join([b"\xff\xd8", *new, *old, b"\xff\xd9"])
-
-
-def _tiff(pages: Sequence[Raster], metadata: Metadata) -> bytes:
-    from wherewhat.imagefiles.tiff_metadata import tiff_bytes  # tifffile is slow to import
-
-    exif = copy_of(metadata.exif)
-    if taken := exif.get(IFD.Exif, {}).get(Tag.DateTimeOriginal):
-        exif.setdefault(Tag.DateTime, taken)
-    blocks = {Tag.XMLPacket: metadata.xmp, Tag.IPTCNAA: iptc_block(metadata.iptc)}
-    return tiff_bytes(pages, metadata, exif, {tag: b for tag, b in blocks.items() if b})
 
 
 def _sixteen_bits(raster: Raster) -> np.ndarray:

@@ -15,8 +15,8 @@ from wherewhat.data.builtin import tracing
 from wherewhat.data.builtin.tracing import SIDE, Solid, dot, to_pixels, turn, unit, vector
 from wherewhat.data.labels import Labels, grid_labels
 from wherewhat.data.readers.array import Stream
+from wherewhat.data.readers.array_files import SHAPES3D_FACTORS
 from wherewhat.data.readers.base import ordered_map
-from wherewhat.data.readers.named_arrays import SHAPES3D_FACTORS
 
 HUES = tuple(step / 10 for step in range(10))
 SCALES = tuple(0.75 + step / 14 for step in range(8))

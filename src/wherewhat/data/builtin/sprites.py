@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from wherewhat.data.labels import Labels, grid_labels
 from wherewhat.data.readers.array import Stream
-from wherewhat.errors import unknown_name
 
 SIDE = 64
 SHAPES = ("square", "ellipse", "heart")
@@ -62,11 +61,9 @@ def _inside(shape: str, u: np.ndarray, v: np.ndarray) -> np.ndarray:
         return np.maximum(abs(u), abs(v)) <= 9.6 + _EDGE
     if shape == "ellipse":
         return (u / 12.8) ** 2 + (v / 7.2) ** 2 <= 1 + _EDGE
-    if shape == "heart":
-        top, bottom = _heart_outline()
-        step = (abs(u) * (_HEART_STEPS / _HEART_HALF_WIDTH) + _EDGE).astype(np.intp)
-        return (top.take(step, mode="clip") <= v) & (v <= bottom.take(step, mode="clip"))
-    raise unknown_name("shape", shape, SHAPES)
+    top, bottom = _heart_outline()
+    step = (abs(u) * (_HEART_STEPS / _HEART_HALF_WIDTH) + _EDGE).astype(np.intp)
+    return (top.take(step, mode="clip") <= v) & (v <= bottom.take(step, mode="clip"))
 
 
 @cache

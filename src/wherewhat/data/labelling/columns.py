@@ -10,7 +10,7 @@ from wherewhat.data.labels import Labels, as_numbers, find_title, side_by_side
 from wherewhat.data.sniff import PICTURE_NAME
 from wherewhat.data.tables import Table
 from wherewhat.data.tables.header import NAME_TITLE
-from wherewhat.data.tables.numbers import is_missing
+from wherewhat.data.tables.numbers import is_missing, is_mostly
 from wherewhat.data.tables.table import SAMPLE_ROWS
 from wherewhat.errors import DataError
 
@@ -48,7 +48,8 @@ def named_column(table: Table, key: str) -> int:
 
 
 def has_column(table: Table, key: str) -> bool:
-    return key.casefold() in [name.casefold() for name in (*(table.header or ()), *_places(table))]
+    titles = map(str.casefold, table.header or ())
+    return key.casefold() in titles or key in _places(table)
 
 
 def column_text(table: Table, index: int) -> str:
@@ -61,13 +62,15 @@ def _places(table: Table) -> list[str]:
 
 def _kind(table: Table, index: int) -> Kind | None:
     sample = [cell for cell in table.column(index, slice(SAMPLE_ROWS)) if not is_missing(cell)]
-    if 2 * sum(map(bool, map(PICTURE_NAME.match, sample))) > len(sample):
+    if is_mostly(PICTURE_NAME.match, sample):
         return Kind.FILES
-    if 2 * sum(map(bool, map(_FRACTION.fullmatch, sample))) > len(sample):
+    if is_mostly(_FRACTION.fullmatch, sample):
         return None  # a measurement or a code, which need not be read to its end
     title = table.title(index)
     titled = is_key_title(title)
-    distinct = len(table.distinct(index)[0]) if len(set(sample)) > 1 else len(set(sample))
+    distinct = len(set(sample))
+    if distinct > 1:
+        distinct = len(table.distinct(index)[0])
     if 2 * distinct < len(table) + (not titled):
         return None
     if (numbers := table.numbers(index)) is None:

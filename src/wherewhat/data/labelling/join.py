@@ -12,14 +12,13 @@ from functools import cached_property
 
 import numpy as np
 
-from wherewhat.data.findings import first_few
 from wherewhat.data.labelling.columns import Kind, column_text, key_columns, named_column
 from wherewhat.data.sniff import PICTURE_NAME
 from wherewhat.data.tables import Table
 from wherewhat.data.tables.table import BLOCK_ROWS
-from wherewhat.errors import DataError
+from wherewhat.errors import DataError, printable
 
-Match = tuple[int, int]  # the picture's row, and how closely it matched: higher is closer
+NO_ROW, DISPUTED = -1, -2
 
 _AMBIGUOUS = -1
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(\.0+)?")
@@ -33,18 +32,23 @@ class NoMatchError(DataError):
 @dataclass
 class Pairing:
     rows: np.ndarray
-    """For each picture, its row in the table, or −1."""
+    """For each picture, its row in the table, or NO_ROW, or DISPUTED if its rows disagree."""
     column: int | None = None
     """The key; None if the rows were paired in order."""
     spelling: int = 0
     """Which of the ways to name the pictures the table uses."""
     spare_rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
-    disputed: dict[int, tuple[int, int]] = field(default_factory=dict)
-    """The pictures that are left without a row, with two rows that disagree about each."""
+    dispute: list[int] | None = None
+    """The first two rows that disagree about a picture."""
+
+    @property
+    def paired(self) -> int:
+        return int(np.sum(self.rows >= 0))
 
     @property
     def matched(self) -> int:
-        return int((self.rows >= 0).sum()) + len(self.disputed)
+        """The disputed pictures count too."""
+        return int(np.sum(self.rows != NO_ROW))
 
 
 def join(
@@ -61,41 +65,47 @@ def join(
     `spellings` are the ways to name them, such as by path and by id: none if they have no names.
     With `ordered`, a table that has no key may list them in their order though they have names.
     """
-    kinds = key_columns(table) if key is None else {named_column(table, key): Kind.FILES}
+    if not spellings and key is None:
+        return _in_order(table, count, subject)
+    kinds = _candidates(table) if key is None else {named_column(table, key): Kind.FILES}
     if not spellings:
-        if key is None:
-            return _in_order(table, count, subject)
         return _by_row_number(table, next(iter(kinds)), count, subject)
-    surest = max(kinds.values(), default=Kind.ROW_NUMBERS)
-    if surest == Kind.FILES:
-        kinds = {column: kind for column, kind in kinds.items() if kind == surest}
-    elif surest == Kind.IDS:  # an index is not the key if something else is, matching or not
-        kinds = {column: kind for column, kind in kinds.items() if kind >= Kind.NUMBERS}
-    if published := [column for column in kinds if table.title(column) == _HUGGING_FACE_KEY]:
-        kinds = {published[0]: Kind.FILES}
-
-    tried = [_best_spelling(table, column, spellings) for column in kinds]
-    fits = [
-        pairing
-        for pairing, kind in zip(tried, kinds.values(), strict=True)
-        if _is_credible(pairing, kind, table)
-    ]
-    if any(kinds[fit.column] >= Kind.NUMBERS for fit in fits):  # type: ignore[index]
-        fits = [fit for fit in fits if kinds[fit.column] >= Kind.NUMBERS]  # type: ignore[index]
-    if fits:
-        best = max(fits, key=lambda pairing: pairing.matched)
-        _refuse_rivals(table, best, fits, subject)
-        if ordered and kinds[best.column] == Kind.ROW_NUMBERS:  # type: ignore[index]
-            _refuse_unless_in_order(table, best, subject)
-        return best
+    tried = {column: _best_spelling(table, column, spellings) for column in kinds}
+    fits = [column for column in kinds if _is_credible(tried[column], kinds[column], table)]
+    if fits := [column for column in fits if kinds[column] >= Kind.NUMBERS] or fits:
+        best = max(fits, key=lambda column: tried[column].matched)
+        if rivals := [column for column in fits if _is_rival(tried[column], tried[best])]:
+            raise DataError(
+                f"In {table.name}, {column_text(table, best)} and {column_text(table, rivals[0])} "
+                f"both name the {subject}, but pair them with different rows. "
+                "Say which is the key with --key."
+            )
+        is_shuffled = not np.array_equal(tried[best].rows, np.arange(len(table)))
+        if ordered and kinds[best] == Kind.ROW_NUMBERS and is_shuffled:
+            raise DataError(
+                f"The first column of {table.name} may name the {subject}, or only count the rows, "
+                "and the two readings differ. Give --key 1 if it names them; otherwise remove it."
+            )
+        return tried[best]
     keys = [column for column, kind in kinds.items() if kind in (Kind.IDS, Kind.FILES)]
     # An index can be a key only to pictures that are numbered.
-    numbered = any(pairing.matched for pairing in tried) or all(map(str.isdecimal, spellings[0]))
+    any_match = any(pairing.matched for pairing in tried.values())
+    numbered = any_match or all(map(str.isdecimal, spellings[0]))
     if not keys and (numbered or not ordered):
         keys = [column for column, kind in kinds.items() if kind == Kind.INDEX]
     if ordered and not keys:
         return _in_order(table, count, subject)
     raise _no_match(table, keys[0] if keys else 0, spellings[0], subject)
+
+
+def _candidates(table: Table) -> dict[int, Kind]:
+    """The columns that could be the key. An index is none if something else is, matching or not."""
+    kinds = key_columns(table)
+    surest = max(kinds.values(), default=Kind.ROW_NUMBERS)
+    least = {Kind.FILES: Kind.FILES, Kind.IDS: Kind.NUMBERS}.get(surest, Kind.ROW_NUMBERS)
+    kinds = {column: kind for column, kind in kinds.items() if kind >= least}
+    published = [column for column in kinds if table.title(column) == _HUGGING_FACE_KEY]
+    return {published[0]: Kind.FILES} if published else kinds
 
 
 def _in_order(table: Table, count: int, subject: str) -> Pairing:
@@ -113,10 +123,11 @@ def _by_row_number(table: Table, column: int, count: int, subject: str) -> Pairi
     """Every key must be a row's number: counting from 1 would shift each label by one."""
     pairing = _by_key(table, column, [str(row) for row in range(count)])
     if len(pairing.spare_rows):
-        row = int(pairing.spare_rows[0])
+        row = pairing.spare_rows[0]
+        cell = printable(table.cell(column, row))
         raise DataError(
             f"The {subject} have no names, so --key must number them from 0 to {count - 1}, but "
-            f"{table.place(row)} has {first_few(table.column(column, slice(row, row + 1)))!r}."
+            f"{table.place(row)} has {cell!r}."
         )
     return pairing
 
@@ -124,9 +135,9 @@ def _by_row_number(table: Table, column: int, count: int, subject: str) -> Pairi
 def _best_spelling(table: Table, column: int, spellings: Sequence[Sequence[str]]) -> Pairing:
     best = _by_key(table, column, spellings[0])
     for number, names in enumerate(spellings[1:], 1):
-        if (best.rows < 0).any():
+        if best.paired < len(names):
             other = _by_key(table, column, names)
-            if (other.rows >= 0).sum() > (best.rows >= 0).sum():
+            if other.paired > best.paired:
                 best, other.spelling = other, number
     return best
 
@@ -144,17 +155,14 @@ def _by_key(table: Table, column: int, names: Sequence[str]) -> Pairing:
     closest = np.zeros(len(distinct) + 1, np.int32)
     np.maximum.at(closest, named, closeness)
     fitting = closeness == closest[named]
-    rows = np.flatnonzero(fitting)[::-1]
-    first = np.full(len(distinct), -1)
-    first[named[rows]] = rows  # the earliest is written last
+    rows = np.flatnonzero(fitting)
+    first = np.full(len(distinct), NO_ROW)
+    first[named[rows[::-1]]] = rows[::-1]  # the earliest is written last
     repeats = rows[first[named[rows]] != rows]
     clashes = repeats[_differ(table, repeats, first[named[repeats]], column)]
-    disputes = {named[row]: (int(first[named[row]]), int(row)) for row in clashes}
-    first[named[clashes]] = -1
-    disputed = {
-        int(at): disputes[name_of[at]] for at in np.isin(name_of, named[clashes]).nonzero()[0]
-    }
-    return Pairing(first[name_of], column, 0, np.flatnonzero(~fitting), disputed)
+    dispute = [first[named[clashes[0]]], clashes[0]] if len(clashes) else None
+    first[named[clashes]] = DISPUTED
+    return Pairing(first[name_of], column, 0, np.flatnonzero(~fitting), dispute)
 
 
 def _differ(table: Table, rows: np.ndarray, others: np.ndarray, key: int) -> np.ndarray:
@@ -179,31 +187,18 @@ def _is_credible(pairing: Pairing, kind: Kind, table: Table) -> bool:
     return pairing.matched == (fewer if kind == Kind.INDEX else len(pairing.rows))
 
 
-def _refuse_rivals(table: Table, best: Pairing, fits: Sequence[Pairing], subject: str) -> None:
-    for other in fits:
-        agrees = ((other.rows == best.rows) | (other.rows < 0)).all()
-        if not agrees and 2 * other.matched >= best.matched:
-            first, second = (column_text(table, fit.column or 0) for fit in (best, other))
-            raise DataError(
-                f"In {table.name}, {first} and {second} both name the {subject}, but pair them "
-                "with different rows. Say which is the key with --key."
-            )
-
-
-def _refuse_unless_in_order(table: Table, pairing: Pairing, subject: str) -> None:
-    if not np.array_equal(pairing.rows, np.arange(len(table))):
-        raise DataError(
-            f"The first column of {table.name} may name the {subject}, or only count the rows, and "
-            "the two readings differ. Give --key 1 if it names them; otherwise remove it."
-        )
+def _is_rival(other: Pairing, best: Pairing) -> bool:
+    agrees = ((other.rows == best.rows) | (other.rows < 0)).all()
+    return not agrees and 2 * other.matched >= best.matched
 
 
 def _no_match(table: Table, column: int, names: Sequence[str], subject: str) -> NoMatchError:
-    cell, name = table.column(column, slice(1))[0], next(filter(None, names), "")
+    cell = printable(table.cell(column, 0))
+    name = printable(next(filter(None, names), ""))
     cure = "Name the column with --key. If its keys are a part of the names, mark that as {id}"
     return NoMatchError(
         f"No column of {table.name} names the {subject}: {table.unit} {table.lines[0]} has "
-        f"{first_few([cell])!r}, and they have names such as {first_few([name])!r}. "
+        f"{cell!r}, and they have names such as {name!r}. "
         f'{cure} in --labels-from-path, as in "*_{{id}}.jpg".'
     )
 
@@ -216,7 +211,8 @@ class KeyIndex:
         self._names = names
         self._exact = {name: row for row, name in enumerate(names)}
 
-    def find(self, cell: str) -> Match | None:
+    def find(self, cell: str) -> tuple[int, int] | None:
+        """The name's row, and how closely it matched: higher is closer."""
         if (row := self._exact.get(cell.replace("\\", "/"))) is not None:
             return row, 1000
         if not (path := _plain(cell)):
@@ -257,4 +253,6 @@ def _stem(path: str) -> str:
     """Without the file ending, and with a number as a spreadsheet leaves it: 24 for 0024."""
     folder, slash, stem = path.rpartition("/")
     stem = stem.rpartition(".")[0] if PICTURE_NAME.match(stem) else stem
-    return folder + slash + (number[1] if (number := _WHOLE_NUMBER.fullmatch(stem)) else stem)
+    if number := _WHOLE_NUMBER.fullmatch(stem):
+        stem = number[1]
+    return folder + slash + stem

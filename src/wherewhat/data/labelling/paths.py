@@ -5,11 +5,9 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 
-from wherewhat.data.findings import first_few
 from wherewhat.data.sniff import PICTURE_ENDING
-from wherewhat.data.tables import Table
-from wherewhat.data.tables.header import Row
-from wherewhat.errors import DataError, SettingsError
+from wherewhat.data.tables.table import Row, Table
+from wherewhat.errors import DataError, SettingsError, printable
 
 _ENDING = re.compile(rf"{PICTURE_ENDING}\Z")
 _TOKEN = re.compile(r"(\{[^{}/:]*\}|\*\*/?|[*?])")
@@ -37,7 +35,7 @@ def path_fields(pattern: str, names: Sequence[str]) -> tuple[Table, list[str]]:
     if not any(matches):
         raise DataError(
             f"--labels-from-path {pattern!r} fits none of the paths, such as "
-            f"{first_few(names[:1])!r}. Write {{name}} for each label, and * for what varies."
+            f"{printable(names[0])!r}. Write {{name}} for each label, and * for what varies."
         )
     rows = (
         Row([_as_text(cell) for cell in match.groups()] if match else [], number)
@@ -59,8 +57,10 @@ def _expression(pattern: str) -> tuple[re.Pattern[str], list[str]]:
             'with something between any two, as in "{kind}/{colour}_{id}.jpg".'
         )
     for at, part in enumerate(parts):
-        if at % 2 == 0 or part in _WILDCARDS:
-            parts[at] = _WILDCARDS[part] if at % 2 else re.escape(part)
+        if at % 2 == 0:
+            parts[at] = re.escape(part)
+        elif part in _WILDCARDS:
+            parts[at] = _WILDCARDS[part]
         elif (title := part[1:-1].strip()) in titles:
             parts[at] = f"(?:\\{titles.index(title) + 1})"
         else:

@@ -8,7 +8,7 @@ import numpy as np
 from wherewhat.data.fitting import Size, fit_block
 from wherewhat.data.limits import check_unpacked_size
 from wherewhat.data.readers.base import BATCH_BYTES, Batch, Reader, ordered_map
-from wherewhat.data.settings import Preprocessing, Request, parse_colour, parse_value_range
+from wherewhat.data.settings import Preprocessing, Request, parse_colour
 from wherewhat.errors import DataError
 from wherewhat.imagefiles import first_release
 from wherewhat.imagefiles.intensity import Extent, Range, extent_of, find_range, range_for, to_bytes
@@ -62,9 +62,8 @@ class ArrayReader(Reader):
         check_unpacked_size(name, self.count, self.count * self._row_bytes)
         self._stream = stream
         self._request, self._in_memory = request, in_memory
-        given = request.value_range
-        self._range = None if given is None else parse_value_range(given)
-        self._is_rgba = self._channels == 4 and request.chosen_channels is None
+        self._range = request.given_range
+        self._is_rgba = self._channels == 4 and request.use_channels is None
         self._shown = [0, 1, 2, 3] if self._is_rgba else self._choose_channels()
         self.findings.sizes[self._size] = self.count
         mode = _MODES.get(self._channels, f"{self._channels} channels")
@@ -75,7 +74,8 @@ class ArrayReader(Reader):
 
     def batches(self, to: Preprocessing) -> Iterator[Batch]:
         low, high = self._range = self._range or self._find_range()
-        if self._stream.dtype not in (np.uint8, np.bool_) or self._range not in ((0, 1), (0, 255)):
+        is_deep = self._stream.dtype not in (np.uint8, np.bool_)
+        if is_deep or self._range not in ((0, 1), (0, 255)):
             self.value_range = self._range
         missing = []
 
@@ -102,14 +102,14 @@ class ArrayReader(Reader):
 
     def _choose_channels(self) -> list[int]:
         try:
-            return choose_channels(self._channels, self._request.chosen_channels)
+            return choose_channels(self._channels, self._request.use_channels)
         except ChannelError as error:
             raise ChannelError(f"Cannot read {self.name}: {error}.") from None
 
     def _channels_last(self, block: np.ndarray) -> np.ndarray:
         """N×H×W×C, with the channels that are shown."""
-        block = _contiguous(block.transpose(0, 2, 3, 1) if self._layout == "nchw" else block)
-        block = block.reshape(*block.shape[:3], self._channels)
+        block = block.transpose(0, 2, 3, 1) if self._layout == "nchw" else block
+        block = np.ascontiguousarray(block).reshape(*block.shape[:3], self._channels)
         return block if self._shown == list(range(self._channels)) else block[..., self._shown]
 
     def _pieces(self, row_bytes: int) -> Iterator[tuple[int, np.ndarray]]:
@@ -148,23 +148,21 @@ class ArrayReader(Reader):
     def _range_of_bytes(self) -> Range:
         low, high = self._request.model_range or (0, 255)
         enough = 2 * high - low if 1 < high < 255 else 1
-        most = 0
         for _, block in self._pieces(self._row_bytes):
-            if (most := max(most, int(block.max()))) > enough:
+            if block.max() > enough:
                 return 0, 255
         return (low, high) if enough > 1 else (0, 1)
 
 
 def _layout(name: str, shape: tuple[int, ...], given: str | None) -> str:
-    fitting = []
-    if len(shape) == 3:
-        fitting = ["nhw"]
-    elif len(shape) == 4:
-        fitting = [layout for layout, axis in (("nhwc", 3), ("nchw", 1)) if shape[axis] in _MODES]
-        if given in ("nhwc", "nchw") or not fitting:  # stains or spectral bands
-            counts = {"nhwc": shape[3], "nchw": shape[1]}
-            fewest = counts.get(given or "", min(counts.values()))
-            fitting = [k for k, n in counts.items() if n == fewest <= _MOST_CHANNELS] or fitting
+    fitting = ["nhw"] if len(shape) == 3 else []
+    if len(shape) == 4:
+        channels = {"nhwc": shape[3], "nchw": shape[1]}
+        if given in channels and channels[given] <= _MOST_CHANNELS:
+            return given
+        usual = [layout for layout, count in channels.items() if count in _MODES]
+        fewest = min(*channels.values(), _MOST_CHANNELS)  # stains or spectral bands
+        fitting = usual or [layout for layout, count in channels.items() if count == fewest]
     if not fitting:
         raise DataError(
             f"{name} has shape {shape}, which fits no --layout. Reshape it to N×H×W, N×H×W×C "
@@ -190,16 +188,8 @@ def _layout(name: str, shape: tuple[int, ...], given: str | None) -> str:
     return fitting[0]
 
 
-def _contiguous(block: np.ndarray) -> np.ndarray:
-    if block.flags.c_contiguous:
-        return block
-    packed = np.empty(block.shape, block.dtype)
-    for y in range(block.shape[1]):  # a row at a time stays in the processor's cache
-        packed[:, y] = block[:, y]
-    return packed
-
-
 def _composite(rgba: np.ndarray, background: str) -> np.ndarray:
     alpha = rgba[..., 3:].astype(np.uint16)
     behind = np.array(parse_colour(background), dtype=np.uint16)
-    return ((rgba[..., :3] * alpha + behind * (255 - alpha) + 127) // 255).astype(np.uint8)
+    mixed = rgba[..., :3] * alpha + behind * (255 - alpha)
+    return ((mixed + 127) // 255).astype(np.uint8)

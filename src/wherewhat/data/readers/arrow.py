@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -14,7 +15,7 @@ import pyarrow as pa
 from wherewhat.data.findings import first_few
 from wherewhat.data.labelling.columns import table_labels
 from wherewhat.data.labelling.paths import glob_test
-from wherewhat.data.labels import Labels
+from wherewhat.data.labels import MISSING, Labels
 from wherewhat.data.options import Options
 from wherewhat.data.readers.base import Reader
 from wherewhat.data.readers.listing import Entry, file_entry, is_picture_entry
@@ -56,8 +57,7 @@ def read_parquet(source: Path, files: Sequence[Path], request: Request) -> Reade
     plain = (part for file in taken for part in plain_parts(ParquetFile(file)))
     reader = _ColumnReader(str(source), "Parquet", schema, plain, pictures, request)
     if len(taken) > 1:
-        counts = [read_metadata(file).num_rows for file in taken]
-        places = [(shards[f], row) for f, n in zip(taken, counts, strict=True) for row in range(n)]
+        places = [(shards[f], row) for f in taken for row in range(read_metadata(f).num_rows)]
         own = reader.names or [str(row) for _, row in places]
         reader.names = [f"{shard}/{name}" for (shard, _), name in zip(places, own, strict=True)]
     if others := [shards[file] for file in files if file not in taken]:
@@ -101,14 +101,16 @@ def _chosen_shards(folder: Path, shards: list[str], options: Options) -> list[st
 
 def _missing_shards(shards: Sequence[str]) -> list[str]:
     """Those that names such as train-00000-of-00003.parquet announce, and that are not given."""
-    sets: dict[tuple[str, str, str], list[str]] = {}
+    sets = defaultdict(list)
     for match in filter(None, map(_SHARD.fullmatch, shards)):
-        sets.setdefault((match[1], match[3], match[4]), []).append(match[2])
+        start, number, of, total = match.groups()
+        sets[start, of, total].append(number)
     missing = []
     for (start, of, total), numbers in sets.items():
         present, digits = set(map(int, numbers)), len(numbers[0])
         first = 1 if int(total) in present else 0  # some tools count from 1
-        absent = (n for n in range(first, first + min(int(total), 10**5)) if n not in present)
+        announced = range(first, first + min(int(total), 10**5))
+        absent = sorted(set(announced) - present)
         missing += [f"{start}{n:0{digits}}{of}{total}.parquet" for n in absent]
     return missing
 
@@ -188,10 +190,10 @@ def _in_published_order(labels: Labels, described: dict[str, Any]) -> Labels:
     """Named classes keep the numbers that the set gives them."""
     classes, values = labels.classes.copy(), list(labels.values)
     for k, title in enumerate(labels.names):
-        names = (
-            feature.get("names", []) if isinstance(feature := described.get(title), dict) else []
-        )
+        feature = described.get(title)
+        names = feature.get("names", []) if isinstance(feature, dict) else []
         if set(values[k]) <= set(names):
-            classes[:, k] = np.array([*map(names.index, values[k]), -1])[classes[:, k]]
+            numbers = np.array([*map(names.index, values[k]), MISSING])
+            classes[:, k] = numbers[classes[:, k]]
             values[k] = list(names)
     return Labels(classes, labels.names, values)

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -55,8 +55,8 @@ class Reader(ABC):
         self.findings = Findings()
         # Black and white in all but 8-bit pictures. If none was given, `batches` finds it.
         self.value_range: tuple[float, float] | None = None
-        self.recipe_applied = False  # true of pictures that were imported before
-        self.crop: str | None = None  # in place of the request's, for such pictures
+        # For pictures that were imported before: the recipe and the crop that remain to be applied.
+        self.cutting: dict[str, Any] = {}
         self.photographic: bool | None = None  # known of those too
 
     @abstractmethod
@@ -65,7 +65,20 @@ class Reader(ABC):
 
     @abstractmethod
     def batches(self, to: Preprocessing) -> Iterator[Batch]:
-        """Every usable picture, in order. The importer sees to `to.channels` and `rows`."""
+        """Every usable picture, in order. The importer sees to `to.channels`."""
+
+    def wanted_batches(self, to: Preprocessing) -> Iterator[Batch]:
+        """Only the pictures of `rows`."""
+        wanted = np.zeros(self.count, bool)
+        wanted[self.rows] = True
+        for batch in self.batches(to):
+            if batch.rows[0] > self.rows[-1]:
+                break
+            taken = wanted[batch.rows]
+            if taken.all():
+                yield batch
+            elif taken.any():
+                yield Batch(batch.pixels[taken], batch.rows[taken])
 
 
 def page_name(name: str, page: int | None) -> str:

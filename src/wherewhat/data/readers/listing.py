@@ -1,5 +1,6 @@
 """The files of a folder tree or a zip, sorted into pictures and the rest."""
 
+import hashlib
 import io
 import logging
 import os
@@ -17,9 +18,12 @@ from wherewhat.data.limits import MAX_FILE_BYTES, check_unpacked_size, format_by
 from wherewhat.data.sniff import PICTURE_NAME, is_clutter
 from wherewhat.data.store import MANIFEST
 from wherewhat.errors import DataError
+from wherewhat.files import PathLike
 from wherewhat.imagefiles.reading import is_picture
 
 logger = logging.getLogger(__name__)
+
+OWN_TEXT_LABELS = ("labels.csv", "labels.tsv")
 
 _TABLE = r"\.(csv|tsv|txt|jsonl|parquet|xlsx|xls|ods)(\.(txt|csv|gz|zip))?"
 _OWN_LABELS = re.compile(f"labels{_TABLE}")
@@ -74,7 +78,7 @@ class Listing:
     def label_files(self) -> list[Entry]:
         """The user's own, or else those that were published with the pictures."""
         own = [entry for entry in self.others if _OWN_LABELS.fullmatch(entry.base_name)]
-        text = [entry for entry in own if entry.base_name.startswith(("labels.csv", "labels.tsv"))]
+        text = [entry for entry in own if entry.base_name.startswith(OWN_TEXT_LABELS)]
         return text or own or [entry for entry in self.others if is_label_file(entry.base_name)]
 
     def other_spellings(self) -> list[list[str]]:
@@ -106,13 +110,21 @@ def list_zip(name: str, archive: zipfile.ZipFile) -> Listing:
     return _sort(entry for entry in entries if not is_clutter(entry.name))
 
 
-def file_entry(path: str, name: str) -> Entry:
+def file_entry(path: PathLike, name: str | None = None) -> Entry:
+    name = name or os.fspath(path)
     opener: Callable[[], IO[Any]] = partial(open, path, "rb")
     try:
         status = os.stat(path)  # noqa: PTH116 (pathlib doubles the time to list a large folder)
     except OSError:  # a broken link, which is reported when it is read
         return Entry(name, 0, opener)
     return Entry(name, status.st_size, opener, (status.st_mtime_ns, status.st_ctime_ns))
+
+
+def hash_of_metadata(entries: Iterable[Entry]) -> str:
+    state = hashlib.sha256()
+    for entry in entries:
+        state.update(ascii((entry.name, entry.size, entry.changed)).encode())
+    return state.hexdigest()
 
 
 def _walk(folder: str, prefix: str, visited: set[Path]) -> Iterator[Entry]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from wherewhat.data.cropping import UNCROPPED, crop_box, in_shares, is_in_pixels
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.fitting import Size
 from wherewhat.data.labels import Labels, rank_columns
@@ -20,7 +21,7 @@ from wherewhat.data.settings import Preprocessing, Request
 from wherewhat.errors import DataError
 from wherewhat.imagefiles.intensity import find_range
 from wherewhat.imagefiles.pillow import PillowFile
-from wherewhat.sizes import height_width, pixel_count
+from wherewhat.sizes import height_width, pixel_count, width_height
 
 _NAME = "the given data"
 _PICTURE_KEYS = ("image", "img", "images", "pixel_values", "x")
@@ -52,26 +53,44 @@ def read_memory(source: Any, request: Request) -> Reader:
         if reader := read_hugging_face(source, request):
             return reader
     if isinstance(source[0], str | os.PathLike):
-        entries = [file_entry(os.fspath(path), os.fspath(path)) for path in source]
+        entries = [file_entry(path) for path in source]
         return PictureReader("the list of files", "files", Listing(entries), request)
     return _ItemReader(source, request)
 
 
-def read_dataset(dataset: Dataset) -> Reader:
+def read_dataset(dataset: Dataset, crop: str) -> Reader:
     """An open Dataset as a source, to bring it to another size."""
     shape = (len(dataset), *height_width(dataset.resolution), dataset.channels)
 
     def blocks() -> Iterator[np.ndarray]:
         step = max(BATCH_BYTES // (pixel_count(dataset.resolution) * dataset.channels), 1)
         for start in range(0, len(dataset), step):
-            yield dataset.pixels(np.arange(start, min(start + step, len(dataset))))
+            yield dataset.pixels(range(len(dataset))[start : start + step])
 
     stream = Stream(shape, np.dtype(np.uint8), blocks)
     reader = stored_pixels(dataset.source or _NAME, dataset.manifest.kind, stream)
-    reader.names, reader.recipe_applied = dataset.names, True
-    reader.value_range = dataset.preprocessing.value_range
+    reader.cutting = {"recipe": "none", "crop": _remaining_crop(dataset, crop)}
+    reader.names, reader.value_range = dataset.names, dataset.preprocessing.value_range
     reader.labels, reader.photographic = dataset.labels, dataset.photographic
     return reader
+
+
+def _remaining_crop(dataset: Dataset, crop: str) -> str:
+    """What is still to be cut from the stored pictures, for the originals to be cropped so."""
+    had = dataset.preprocessing
+    if crop == had.crop:
+        return UNCROPPED
+    if had.crop == UNCROPPED and not dataset.manifest.is_fitted:
+        size, *other_sizes = (width_height(size) for size in dataset.manifest.sizes)
+        if not is_in_pixels(crop):
+            return crop
+        if not other_sizes:
+            return in_shares(crop_box(size, crop), size)
+    how = f"--fit {had.fit}" if had.crop == UNCROPPED else f"--crop {had.crop}"
+    raise DataError(
+        f"These pictures were imported with {how}, so --crop {crop} cannot be applied to them. "
+        f"Give the original files, or import them again with --crop {crop}"
+    )
 
 
 def stored_pixels(name: str, kind: str, stream: Stream) -> Reader:
@@ -88,8 +107,8 @@ class _ItemReader(Reader):
         self._request = request
         self._item_labels: list[Any] = []
         self._arrays = None
-        self.value_range = request.deep_range
-        self._first = _split(items[0])[0]
+        self.value_range = request.given_range or request.model_range
+        self._first = self._picture(0)
         if not isinstance(self._first, Image.Image):
             first = _as_array(self._first)
             stream = Stream((self.count, *first.shape), first.dtype, self._array_blocks)
@@ -103,14 +122,17 @@ class _ItemReader(Reader):
     def sample(self) -> tuple[list[Size], int]:
         if self._arrays:
             return self._arrays.sample()
-        pictures = [_split(self._items[i])[0] for i in range(0, self.count, self.count // 20 + 1)]
-        return [picture.size for picture in pictures], 1 if self._first.mode == "L" else 3
+        rows = range(0, self.count, self.count // 20 + 1)
+        return [self._picture(row).size for row in rows], 1 if self._first.mode == "L" else 3
 
     def batches(self, to: Preprocessing) -> Iterator[Batch]:
         yield from self._arrays.batches(to) if self._arrays else self._decoded(to)
         self.labels = _item_labels(self._item_labels)
         if self._arrays:
             self.value_range = self._arrays.value_range
+
+    def _picture(self, row: int) -> Any:
+        return _split(self._items[row])[0]
 
     def _pictures(self) -> Iterator[Any]:
         self._item_labels = []
@@ -132,11 +154,11 @@ class _ItemReader(Reader):
             yield picture[None]
 
     def _decoded(self, to: Preprocessing) -> Iterator[Batch]:
-        chosen = self._request.chosen_channels
+        chosen = self._request.use_channels
         for row, picture in enumerate(self._pictures()):
             image = PillowFile(picture.copy())
             if image.is_deep and self.value_range is None:
-                images = (PillowFile(_split(self._items[at])[0].copy()) for at in range(self.count))
+                images = (PillowFile(self._picture(at).copy()) for at in range(self.count))
                 self.value_range = find_range(e for each in images for e in each.extents(chosen))
             how = {"value_range": self.value_range, "use_channels": chosen}
             decoded = next(decode_pages(image, to.model_copy(update=how)))
@@ -164,7 +186,8 @@ def _split(item: Any) -> tuple[Any, Any]:
     else:
         return item, None
     label = _as_array(label)
-    return picture, label.ravel() if label.ndim < 2 and label.dtype.kind in "biufU" else None
+    is_plain = label.ndim < 2 and label.dtype.kind in "biufU"
+    return picture, label.ravel() if is_plain else None
 
 
 def _item_labels(labels: list[np.ndarray | None]) -> Labels | None:

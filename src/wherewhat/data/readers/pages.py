@@ -13,22 +13,23 @@ import numpy as np
 
 from wherewhat.data.cropping import side_before_crop
 from wherewhat.data.dataset import to_images
-from wherewhat.data.findings import first_few
 from wherewhat.data.fitting import Size, fit_picture, with_channels
 from wherewhat.data.readers.listing import Entry, file_entry
 from wherewhat.data.settings import Preprocessing, Request
-from wherewhat.errors import DataError, WherewhatError
+from wherewhat.errors import DataError, WherewhatError, printable
 from wherewhat.files import PathLike
 from wherewhat.imagefiles import open_image
-from wherewhat.imagefiles.base import ImageFile
 from wherewhat.imagefiles.first_release import FirstReleaseFile
 from wherewhat.imagefiles.intensity import NEARLY_BLACK, Extent
-from wherewhat.imagefiles.raster import ChannelError
+from wherewhat.imagefiles.raster import ChannelError, ImageFile
 from wherewhat.imagefiles.reading import OutOfMemoryError, own_pixel_limit
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+_OFF_THE_SCALE = (
+    "On the set's intensity scale, these come out %s: {}. --value-range LOW,HIGH sets another."
+)
 _LARGE_PIXELS = 50_000_000
 _one_large_picture = threading.Lock()  # each takes a gigabyte or so
 
@@ -62,8 +63,10 @@ def decode_pages(image: ImageFile, to: Preprocessing) -> Iterator[Decoded]:
         if image.format == "JPEG":  # which may have come smaller, and turned
             is_turned = (size[0] > size[1]) != (image.size[0] > image.size[1])
             size = (image.size[1], image.size[0]) if is_turned else image.size
-        if is_deep:
-            warnings += _scale_warnings(np.asarray(picture))
+        if is_deep and np.asarray(picture).max() < NEARLY_BLACK:
+            warnings.append(_OFF_THE_SCALE % "nearly black")
+        elif is_deep and np.asarray(picture).min() == 255:
+            warnings.append(_OFF_THE_SCALE % "white")
         if image.is_animated:
             warnings.append("Only the first frame is used of {}.")
         if raster.space == "rgb" and raster.channels > 3 and to.use_channels is None:
@@ -77,9 +80,8 @@ def decode_pages(image: ImageFile, to: Preprocessing) -> Iterator[Decoded]:
 def open_entry(entry: Entry, request: Request | None = None) -> Iterator[ImageFile]:
     with entry.open() as file, open_image(file) as image:
         if request and request.first_release:
-            yield FirstReleaseFile(image, request.value_range is not None)
-        else:
-            yield image
+            image = FirstReleaseFile(image, request.value_range is not None)
+        yield image
 
 
 def decode_entry(
@@ -98,7 +100,7 @@ def extents_of(entry: Entry, request: Request) -> list[Extent]:
     extents: list[Extent] = []
     try:
         with open_entry(entry, request) as image, _memory_lock(image):
-            extents.extend(image.extents(request.chosen_channels))
+            extents.extend(image.extents(request.use_channels))
     except (WherewhatError, OSError) as error:
         reason_for(entry, error)
     return extents
@@ -108,21 +110,12 @@ def reason_for(entry: Entry, error: Exception) -> str:
     """Why a file is skipped. Raises what is no fault of the file's."""
     if isinstance(error, OutOfMemoryError | ChannelError):
         message = str(error).rstrip(".")
-        raise type(error)(f"Cannot read {first_few([entry.name])}: {message}.") from error
+        raise type(error)(f"Cannot read {printable(entry.name)}: {message}.") from error
     return getattr(error, "strerror", None) or str(error).rstrip(".")
 
 
 def _memory_lock(image: ImageFile) -> "threading.Lock | nullcontext[None]":
     return _one_large_picture if image.size[0] * image.size[1] > _LARGE_PIXELS else nullcontext()
-
-
-def _scale_warnings(pixels: np.ndarray) -> list[str]:
-    cure = "--value-range LOW,HIGH sets another."
-    if pixels.max() < NEARLY_BLACK:
-        return ["On the set's intensity scale, these come out nearly black: {}. " + cure]
-    if pixels.min() == 255:
-        return ["On the set's intensity scale, these come out white: {}. " + cure]
-    return []
 
 
 def load_pictures(files: Iterable[PathLike | IO[bytes]], preprocessing: Preprocessing) -> "Tensor":
@@ -144,7 +137,7 @@ def load_pictures(files: Iterable[PathLike | IO[bytes]], preprocessing: Preproce
 
 def _as_entry(file: PathLike | IO[bytes]) -> Entry:
     if isinstance(file, str | os.PathLike):
-        return file_entry(str(Path(file).expanduser()), os.fspath(file))
+        return file_entry(Path(file).expanduser(), os.fspath(file))
     content = file.read()
     return Entry(
         str(getattr(file, "name", "the picture")), len(content), lambda: io.BytesIO(content)

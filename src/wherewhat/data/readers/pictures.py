@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -36,7 +37,7 @@ class EncodedReader(Reader):
     def __init__(self, name: str, kind: str, count: int, request: Request) -> None:
         super().__init__(name, kind, count)
         self._request = request
-        self.value_range = request.deep_range
+        self.value_range = request.given_range or request.model_range
 
     @abstractmethod
     def entries(self, rows: np.ndarray) -> Iterator[tuple[int, Entry]]:
@@ -58,7 +59,7 @@ class EncodedReader(Reader):
                     unreadable[entry.name] = reason_for(entry, error)
             if headers:
                 sizes, grey = zip(*headers, strict=True)
-                is_grey = all(grey) or len(self._request.chosen_channels or ()) == 1
+                is_grey = all(grey) or len(self._request.use_channels or ()) == 1
                 return list(sizes), 1 if is_grey else 3
         raise nothing_readable(self.name, unreadable)
 
@@ -94,7 +95,7 @@ class EncodedReader(Reader):
             """The entry's pages, and whether they lacked the set's intensity scale."""
             how = {
                 "value_range": self.value_range,
-                "use_channels": self._request.chosen_channels,
+                "use_channels": self._request.use_channels,
                 "channels": self._request.channels or 3,  # `to` has only seen a few files
             }
             decoded = decode_entry(entry, to.model_copy(update=how), self._request)
@@ -109,7 +110,7 @@ class EncodedReader(Reader):
         with closing(ordered_map(start_group, self._groups(to))) as groups:
             for row, entry, pages, lacks_scale in chain.from_iterable(groups):
                 if lacks_scale:  # Only now, so that a set of 8-bit pictures is read just once.
-                    self.value_range = self.value_range or self._find_range(to)
+                    self.value_range = self.value_range or find_range(self._extents())
                     pages = start(entry)[0]
                 for number, page in enumerate(pages):
                     if isinstance(page, str):
@@ -117,17 +118,12 @@ class EncodedReader(Reader):
                     else:
                         yield row, entry.name, page
 
-    def _find_range(self, to: Preprocessing) -> tuple[float, float]:
-        def measure(group: list[tuple[int, Entry]]) -> list[list[Extent]]:
-            return [extents_of(entry, self._request) for _, entry in group]
-
-        def extents() -> Iterator[Extent]:
-            for own in chain.from_iterable(ordered_map(measure, self._groups(to))):
-                bar.advance()
-                yield from own
-
+    def _extents(self) -> Iterator[Extent]:
+        entries = (entry for _, entry in self.entries(self.rows))
         with progress_bar("Finding the range of values", len(self.rows)) as bar:
-            return find_range(extents())
+            for extents in ordered_map(partial(extents_of, request=self._request), entries):
+                yield from extents
+                bar.advance()
 
     def _groups(self, to: Preprocessing) -> Iterator[list[tuple[int, Entry]]]:
         group, size = [], 0

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from wherewhat.data.tables.header import Row
-from wherewhat.data.tables.table import SAMPLE_ROWS, Table
+from wherewhat.data.tables.header import find_table
+from wherewhat.data.tables.table import SAMPLE_ROWS, Row, Table
 from wherewhat.errors import DataError
 
 _DELIMITERS = "\t;,|"
@@ -22,7 +22,7 @@ def read_delimited(text: Iterable[str], name: str) -> Table:
     else:
         delimiter = _find_delimiter(head)
     rows = _rows(chain(head, lines), delimiter, name)
-    return replace(Table.of_lines(name, rows, "line", delimiter == " "), delimiter=delimiter)
+    return replace(find_table(name, rows, "line", delimiter == " "), delimiter=delimiter)
 
 
 def _cleaned(line: str, name: str) -> str:

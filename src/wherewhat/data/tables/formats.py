@@ -2,9 +2,10 @@
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
-from itertools import chain, islice
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -14,14 +15,14 @@ from wherewhat.data.limits import check_table_size
 from wherewhat.data.sniff import is_clutter
 from wherewhat.data.tables.arrow import plain_parts, read_arrow
 from wherewhat.data.tables.delimited import read_delimited
-from wherewhat.data.tables.header import Row
+from wherewhat.data.tables.header import find_table
 from wherewhat.data.tables.records import read_json
-from wherewhat.data.tables.table import Table
-from wherewhat.data.text import not_text, text_lines
+from wherewhat.data.tables.table import Row, Table
+from wherewhat.data.text import open_text
 from wherewhat.errors import DataError
 from wherewhat.files import PathLike
 
-_TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".parquet", ".xlsx", ".xls", ".ods")
+_TABLE = re.compile(r"(?!readme|licen).*\.(csv|tsv|txt|jsonl?|parquet|xlsx?|ods)", re.IGNORECASE)
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 # CelebA publishes these without a header.
 _HEADERS = {"identity_celeba.txt": "identity", "list_eval_partition.txt": "partition"}
@@ -39,12 +40,11 @@ def parse_table(file: IO[bytes], name: str, size: int) -> Table:
     """CSV, JSON, Parquet or a workbook, perhaps in a zip or gzip file. `size` is in bytes."""
     try:
         table = _parse(file, name, size)
-    except UnicodeError as error:
-        raise not_text(name) from error
     except _DAMAGE as error:
         raise DataError(f"{name} is damaged ({error}). Copy or save it again.") from error
-    if not table.header and table.width == 2 and (title := _HEADERS.get(Path(name).name.lower())):
-        return table.titled(["file", title])
+    title = _HEADERS.get(Path(name).name.lower())
+    if title and not table.header and table.width == 2:
+        return replace(table, header=["file", title])
     return table
 
 
@@ -52,7 +52,10 @@ def _parse(file: IO[bytes], name: str, size: int) -> Table:
     start = file.read(4)
     file.seek(0)
     if start == b"PAR1":
-        return _read_parquet(file, name)
+        from pyarrow.parquet import ParquetFile  # slow to import
+
+        parquet = ParquetFile(file)
+        return read_arrow(plain_parts(parquet), parquet.schema_arrow, name)
     check_table_size(name, size)
     if start == b"PK\x03\x04":
         return _read_zip(file, name)
@@ -63,11 +66,12 @@ def _parse(file: IO[bytes], name: str, size: int) -> Table:
         size = int.from_bytes(file.read(), "little")
         file.seek(0)
         return parse_table(cast(IO[bytes], gzip.open(file)), name.removesuffix(".gz"), size)
-    text = text_lines(file, name)
-    head = list(islice(text, 3))
-    opening = "".join("".join(head)[:200].split()).lstrip("\ufeff")
-    is_json = opening.startswith(('{"', "[{", "[[")) or name.lower().endswith((".json", ".jsonl"))
-    return (read_json if is_json else read_delimited)(chain(head, text), name)
+    with open_text(file, name) as text:
+        opening = "".join(text.read(200).split()).lstrip("\ufeff")
+        text.seek(0)
+        if opening.startswith(('{"', "[{", "[[")) or name.lower().endswith((".json", ".jsonl")):
+            return read_json(text, name)
+        return read_delimited(text, name)
 
 
 def _read_zip(file: IO[bytes], name: str) -> Table:
@@ -77,10 +81,7 @@ def _read_zip(file: IO[bytes], name: str) -> Table:
             check_table_size(name, sum(member.file_size for member in members))
             return _read_workbook(file, name)
         tables = [
-            member
-            for member in members
-            if len(members) == 1
-            or (member.filename.lower().endswith(_TABLE_ENDINGS) and not _is_note(member.filename))
+            m for m in members if len(members) == 1 or _TABLE.fullmatch(Path(m.filename).name)
         ]
         if len(tables) != 1 or tables[0].flag_bits & 1:
             found = ", ".join(member.filename for member in tables[:4]) or "none"
@@ -90,17 +91,6 @@ def _read_zip(file: IO[bytes], name: str) -> Table:
             )
         with archive.open(tables[0]) as inner:
             return parse_table(inner, f"{name}/{tables[0].filename}", tables[0].file_size)
-
-
-def _is_note(path: str) -> bool:
-    return Path(path).name.lower().startswith(("readme", "licen"))
-
-
-def _read_parquet(file: IO[bytes], name: str) -> Table:
-    from pyarrow.parquet import ParquetFile
-
-    parquet = ParquetFile(file)
-    return read_arrow(plain_parts(parquet), parquet.schema_arrow, name)
 
 
 def _read_workbook(file: IO[bytes], name: str) -> Table:
@@ -124,7 +114,7 @@ def _read_workbook(file: IO[bytes], name: str) -> Table:
         name += f" (sheet {sheet.name})"
     values = sheet.to_python(skip_empty_area=False)
     rows = (Row(list(map(_as_text, row)), line) for line, row in enumerate(values, 1))
-    return Table.of_lines(name, rows, "row")
+    return find_table(name, rows, "row")
 
 
 def _as_text(cell: Any) -> str:

@@ -1,12 +1,16 @@
 """Telling a table's header from the titles above it, the data below, and the notes around."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
+from statistics import mode
 
+from wherewhat.data.findings import first_few
 from wherewhat.data.sniff import PICTURE_NAME
-from wherewhat.data.tables.numbers import is_missing, is_number
+from wherewhat.data.tables.numbers import is_missing, is_mostly, is_number
+from wherewhat.data.tables.table import Row, Table
+from wherewhat.errors import DataError
 
 NAME_TITLE = re.compile("file|name|path|image|img|picture|photo", re.IGNORECASE)
 
@@ -15,27 +19,19 @@ _MOST_TITLE_ROWS = 30
 _UNIT = re.compile(r"[(\[].*[)\]]|\D{1,3}")
 
 
-class Row(list[str]):
-    """The trimmed cells of a line, less the empty ones at its end, which `fields` counts too."""
-
-    __slots__ = ("fields", "line")
-
-    def __init__(self, cells: list[str], line: int) -> None:
-        super().__init__(map(str.strip, cells))
-        self.line = line
-        self.fields = len(cells)
-        while self and not self[-1]:
-            self.pop()
-
-
 class _Shape:
     """The width of a table, from the lower half of its first rows, and which columns hold what."""
 
     def __init__(self, rows: list[Row]) -> None:
         self.body = rows[len(rows) // 2 :]
-        self.width = Counter(map(len, self.body)).most_common(1)[0][0]
-        self.numbers = self._columns(is_number)
-        self.files = self._columns(PICTURE_NAME.match)
+        self.width = mode(map(len, self.body))
+        self.numbers, self.files = [], []
+        for column in range(self.width):
+            cells = [cell for row in self.body for cell in _cells(row, [column])]
+            if is_mostly(is_number, cells):
+                self.numbers.append(column)
+            elif is_mostly(PICTURE_NAME.match, cells):
+                self.files.append(column)
 
     def is_data(self, row: Row) -> bool:
         if self.files:
@@ -51,44 +47,63 @@ class _Shape:
         cells = _cells(row, self.numbers)
         return bool(cells) and all(map(_UNIT.fullmatch, cells)) and not self.is_data(row)
 
-    def _columns(self, test: Callable[[str], object]) -> list[int]:
-        filled = [
-            [cell for row in self.body for cell in _cells(row, [k])] for k in range(self.width)
-        ]
-        return [
-            k for k, cells in enumerate(filled) if 2 * sum(map(bool, map(test, cells))) > len(cells)
-        ]
+    def without_notes(self, rows: Iterable[Row], first: Row) -> Iterator[Row]:
+        notes: list[Row] = []  # single cells, which are dropped if nothing follows them
+        for row in filter(None, rows):
+            if row == first and not self.is_data(row):  # joined files repeat the header
+                continue
+            notes.append(row)
+            if len(row) > 1 or not self.is_note(row):
+                yield from notes
+                notes.clear()
 
 
-def split_header(lines: Iterable[Row]) -> tuple[list[str] | None, int, Iterator[Row]]:
-    """The header, if there is one, the number of columns, and the rows of data."""
+def find_table(name: str, lines: Iterable[Row], unit: str, aligned: bool = False) -> Table:
+    """The table among the lines of a file, less the rows that have too many fields.
+
+    Cells that are `aligned` by spaces cannot be empty, so a row must then have them all.
+    """
     filled, head, lines = 0, [], iter(lines)
     for row in lines:
         head.append(row)
-        if (filled := filled + bool(row)) == _SAMPLE_ROWS:
+        filled += bool(row)
+        if filled == _SAMPLE_ROWS:
             break
     if not filled:
-        return None, 0, iter(())
+        return Table.of_rows(name, None, [], unit)  # which refuses that
     shape = _Shape([row for row in head if row])
     first, *rest = (row for row in head[_start(head, shape) :] if row)
     if shape.is_data(first) and not _counts_columns(first, shape.body):
         header, rest = None, [first, *rest]
     else:
-        rest = rest[1:] if rest and shape.is_units(rest[0]) else rest
+        if rest and shape.is_units(rest[0]):
+            del rest[0]
         header = _titles(first, [row for row in rest if row != first], shape)
-    width = len(header) if header else Counter(row.fields for row in shape.body).most_common()[0][0]
+    width = len(header) if header else mode(row.fields for row in shape.body)
+    ragged: dict[int, int] = {}  # the number of fields, by the line
 
     def rows() -> Iterator[Row]:
-        notes: list[Row] = []  # single cells, which are dropped if nothing follows them
-        for row in filter(None, chain(rest, lines)):
-            if row == first and not shape.is_data(row):  # joined files repeat the header
-                continue
-            notes.append(row)
-            if len(row) > 1 or not shape.is_note(row):
-                yield from notes
-                notes.clear()
+        count = 0
+        for row in shape.without_notes(chain(rest, lines), first):
+            count += 1
+            if len(row) > width or (aligned and row.fields < width):
+                ragged[row.line] = len(row)
+            else:
+                yield row
+        if ragged and 2 * len(ragged) >= count:  # no slip, but a wrong header or separator
+            raise DataError(problem())
 
-    return header, width, rows()
+    def problem() -> str:
+        line, *others = ragged
+        named = f" The same goes for {unit}(s) {first_few(list(map(str, others)), 10)}."
+        return (
+            f"{unit.capitalize()} {line} of {name} has {ragged[line]} fields, but the table has "
+            f"{width} columns.{named if others else ''} Put quotes around a value that holds "
+            "the separator, and give each column a title."
+        )
+
+    table = Table.of_rows(name, header, rows(), unit)
+    return replace(table, ragged=problem()) if ragged else table
 
 
 def _titles(first: Row, rows: list[Row], shape: _Shape) -> list[str] | None:
@@ -97,7 +112,8 @@ def _titles(first: Row, rows: list[Row], shape: _Shape) -> list[str] | None:
         return first[1:]
     if first[0].partition(" ")[0] == "#" and first.fields < shape.width:  # or it is just a comment
         return None
-    titles = [first[0].removeprefix("# "), *first[1:], *[""] * (first.fields - len(first))]
+    titles = first + [""] * (first.fields - len(first))
+    titles[0] = titles[0].removeprefix("# ")
     rows = [row for row in rows if not shape.is_note(row)]
     # R and CelebA give the first column, which names the rows, no title.
     if (
@@ -128,7 +144,9 @@ def _start(lines: list[Row], shape: _Shape) -> int:
     headers = [at for at in headers if all(lines[at][1:])] or headers
     # A title as wide as the table gives itself away by the empty line below it.
     after_gap = [at for at in headers[1:] if not lines[at - 1]]
-    return after_gap[-1] if after_gap else headers[0] if headers else first_data
+    if after_gap:
+        return after_gap[-1]
+    return headers[0] if headers else first_data
 
 
 def _is_title(lines: list[Row], at: int, shape: _Shape) -> bool:

@@ -1,7 +1,7 @@
 """Numbers as spreadsheets write them, with either decimal mark."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from unicodedata import normalize
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "-", "–", "—", "?"})
@@ -30,6 +30,11 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in _MISSING or _SHEET_ERROR.fullmatch(cell) is not None
 
 
+def is_mostly(test: Callable[[str], object], cells: list[str]) -> bool:
+    """Whether more than half of the cells pass the test."""
+    return 2 * len(list(filter(test, cells))) > len(cells)
+
+
 def parse_number(cell: str, decimal: str) -> float | None:
     cell = cell if cell.isascii() else normalize("NFKC", cell).translate(_PLAIN)
     if cell.endswith((")", "-")) and (negative := _ACCOUNTING_MINUS.fullmatch(cell)):
@@ -46,7 +51,8 @@ def is_number(cell: str) -> bool:
 
 def shared_unit(cells: Iterable[str]) -> str | None:
     """The unit or currency that every cell has beside its number, as in 4.5 cm or $12."""
-    units = {(found := _WITH_UNIT.fullmatch(cell)) and (found[1] or found[2]) for cell in cells}
+    matches = map(_WITH_UNIT.fullmatch, cells)
+    units = {found and (found[1] or found[2]) for found in matches}
     return units.pop() if len(units) == 1 else None
 
 

@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from itertools import chain
-from typing import Any
+from itertools import islice
+from typing import IO, Any
 
-from wherewhat.data.tables.header import Row
-from wherewhat.data.tables.table import Table
+from wherewhat.data.tables.table import Row, Table
 from wherewhat.errors import DataError
 
 _LONGEST_LIST = 256
@@ -16,25 +15,22 @@ class NoTableError(DataError):
     """Valid JSON that holds something else."""
 
 
-def read_json(text: Iterable[str], name: str) -> Table:
-    lines: Iterator[tuple[int, str]]
-    lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
-    first, second = next(lines, None), next(lines, None)
-    if first is None:
+def read_json(text: IO[str], name: str) -> Table:
+    head = list(islice(filter(None, map(str.strip, text)), 2))
+    text.seek(0)
+    if not head:
         raise DataError(f"{name} is empty. Give it one record for each picture.")
-    lines = chain([first], filter(None, [second]), lines)
-    if second and first[1].strip().endswith("}") and first[1].lstrip().startswith("{"):
-        return _table(name, ((n, _parsed(line, name, [n])) for n, line in lines), "line")
-    numbers, content = zip(*lines, strict=True)
-    records = _records(_parsed("".join(content), name, numbers))
-    return _table(name, enumerate(records, 1), "record")
+    if len(head) == 2 and head[0].startswith("{") and head[0].endswith("}"):
+        records = ((n, _parsed(line, name, n)) for n, line in enumerate(text, 1) if line.strip())
+        return _table(name, records, "line")
+    return _table(name, enumerate(_records(_parsed(text.read(), name, 1)), 1), "record")
 
 
-def _parsed(text: str, name: str, lines: Any) -> Any:
+def _parsed(text: str, name: str, first_line: int) -> Any:
     try:
-        return json.loads(text.lstrip("\ufeff"))
+        return json.loads(text.lstrip("\ufeff").rstrip())
     except (json.JSONDecodeError, RecursionError) as error:
-        line = lines[min(getattr(error, "lineno", 1), len(lines)) - 1]
+        line = first_line + getattr(error, "lineno", 1) - 1
         raise DataError(
             f"Line {line} of {name} is not valid JSON ({getattr(error, 'msg', 'too deep')}). "
             "Look there, or just before, for a missing or a spare comma, or a comment."
@@ -46,12 +42,17 @@ def _records(content: Any) -> list[Any]:
         content = content["labels"]
     if isinstance(content, dict):
         content = list(content.items())
-    return [
-        {"file": item[0], **(item[1] if isinstance(item[1], dict) else {"label": item[1]})}
-        if isinstance(item, list | tuple) and len(item) == 2
-        else item
-        for item in (content if isinstance(content, list) else [])
-    ] or [None]
+    return list(map(_record, content)) if isinstance(content, list) and content else [None]
+
+
+def _record(item: Any) -> Any:
+    """A pair is a file's name and its label, or a record of its labels."""
+    match item:
+        case [file, dict(labels)]:
+            return {"file": file} | labels
+        case [file, label]:
+            return {"file": file, "label": label}
+    return item
 
 
 def _table(name: str, records: Iterable[tuple[int, Any]], unit: str) -> Table:
@@ -80,8 +81,7 @@ def _cells(title: str, value: Any) -> Iterator[tuple[str, str]]:
         if len(value) <= _LONGEST_LIST and not any(isinstance(v, list | dict) for v in value):
             for k, inner in enumerate(value):
                 yield from _cells(f"{title}_{k}" if len(value) > 1 else title, inner)
+    elif value is None or isinstance(value, bool):
+        yield title, {None: "", True: "true", False: "false"}[value]
     else:
-        text = (
-            "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-        )
-        yield title, text.encode(errors="replace").decode()
+        yield title, str(value).encode(errors="replace").decode()

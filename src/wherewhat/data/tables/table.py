@@ -1,8 +1,8 @@
 """A table of text cells, held by column, and what its columns hold."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from typing import Self
 from unicodedata import normalize
@@ -10,9 +10,7 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 
-from wherewhat.data.findings import first_few
 from wherewhat.data.labels import Labels, rank_columns
-from wherewhat.data.tables.header import Row, split_header
 from wherewhat.data.tables.numbers import (
     decimal_mark,
     is_missing,
@@ -29,6 +27,19 @@ BLOCK_ROWS = 1024
 _PACKED = pa.dictionary(pa.int16(), pa.string())
 
 
+class Row(list[str]):
+    """The trimmed cells of a line, less the empty ones at its end, which `fields` counts too."""
+
+    __slots__ = ("fields", "line")
+
+    def __init__(self, cells: list[str], line: int) -> None:
+        super().__init__(map(str.strip, cells))
+        self.line = line
+        self.fields = len(cells)
+        while self and not self[-1]:
+            self.pop()
+
+
 @dataclass(frozen=True)
 class Table:
     """Trimmed cells. `lines` has each row's number in the file, counted in `unit`s."""
@@ -41,38 +52,6 @@ class Table:
     delimiter: str = ","
     ragged: str | None = None
     """If rows were left out for their number of fields, a message that names them."""
-
-    @classmethod
-    def of_lines(cls, name: str, lines: Iterable[Row], unit: str, aligned: bool = False) -> Self:
-        """The table among the lines of a file, less the rows that have too many fields.
-
-        Cells that are `aligned` by spaces cannot be empty, so a row must then have them all.
-        """
-        header, width, rows = split_header(lines)
-        ragged: list[tuple[int, int]] = []  # each one's line, and its number of fields
-
-        def problem() -> str:
-            (line, fields), *others = ragged
-            named = f" The same goes for {unit}(s) {first_few([str(n) for n, _ in others], 10)}."
-            return (
-                f"{unit.capitalize()} {line} of {name} has {fields} fields, but the table has "
-                f"{width} columns.{named if others else ''} Put quotes around a value that holds "
-                "the separator, and give each column a title."
-            )
-
-        def fitting() -> Iterator[Row]:
-            count = 0
-            for row in rows:
-                count += 1
-                if len(row) > width or (aligned and row.fields < width):
-                    ragged.append((row.line, len(row)))
-                else:
-                    yield row
-            if ragged and 2 * len(ragged) >= count:  # no slip, but a wrong header or separator
-                raise DataError(problem())
-
-        table = cls.of_rows(name, header, fitting(), unit)
-        return replace(table, ragged=problem()) if ragged else table
 
     @classmethod
     def of_rows(cls, name: str, header: list[str] | None, rows: Iterable[Row], unit: str) -> Self:
@@ -109,11 +88,11 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]} of {self.name}"
 
-    def titled(self, header: Sequence[str]) -> Self:
-        return replace(self, header=list(header))
-
     def column(self, index: int, rows: slice = slice(None)) -> list[str]:
         return self.columns[index][rows].cast(pa.string()).to_pylist()
+
+    def cell(self, index: int, row: int) -> str:
+        return self.columns[index][row].as_py()
 
     def distinct(self, index: int) -> tuple[pa.Array, np.ndarray]:
         """A column's different cells in the order of their coming, and each row's among them."""
@@ -145,7 +124,7 @@ class Table:
         by_row = np.array(kinds)[rows]
         if by_row.min() == -1 and by_row.sum() > 0:
             row = int(by_row.argmin())
-            return f"{cells[rows[row]].as_py()!r} among its numbers, in {self.place(row)}"
+            return f"{self.cell(index, row)!r} among its numbers, in {self.place(row)}"
         return None
 
     def _parsed(self, cells: pa.Array, rows: np.ndarray) -> np.ndarray | None:
@@ -167,7 +146,9 @@ class Table:
             if not is_missing(cell):
                 # A sheet that was typed into can hold both 0,5 and 0.5.
                 value = parse_number(cell, decimal)
-                if value is None and (value := parse_number(cell, ".,".strip(decimal))) is None:
+                if value is None:
+                    value = parse_number(cell, ".,".strip(decimal))
+                if value is None:
                     return None
                 values[at] = value
         return values
