@@ -286,3 +286,12 @@ def test_a_peek_is_spread_over_what_is_chosen(folder):
     few = peek(folder, 2, 4, exclude="Boot")
     assert greys(few) == [20, 10]
     assert few.manifest.sizes == {"8x8": 2}
+
+
+def test_the_key_is_for_the_table_that_has_such_a_column(numbered):
+    both = "".join(f"{n},{13 - n},{n % 3}\n" for n in range(1, 13))
+    (numbered / "a.csv").write_text(f"id,photo,rest\n{both}")
+    (numbered / "b.csv").write_text("file,odd\n" + "".join(f"{n}.png,{n % 2}\n" for n in range(13)))
+    data = open_dataset(numbered, labels=[numbered / "a.csv", numbered / "b.csv"], key="photo")
+    assert data.label("rest").tolist() == [(13 - grey) % 3 for grey in greys(data)]
+    assert data.label("odd").tolist() == [grey % 2 for grey in greys(data)]

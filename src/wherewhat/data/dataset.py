@@ -39,8 +39,10 @@ class Dataset:
         self.manifest = manifest = store.manifest
         self.read_options = manifest.read_options | manifest.options
         self.preprocessing = manifest.preprocessing
-        self.resolution, self.channels = self.preprocessing.resolution, self.preprocessing.channels
-        self.factor_names, self.factor_values = manifest.factor_names, store.factor_values
+        self.resolution = self.preprocessing.resolution
+        self.channels = self.preprocessing.channels
+        self.factor_names = manifest.factor_names
+        self.factor_values = store.factor_values
         self.left_out = manifest.left_out
 
     def __len__(self) -> int:

@@ -203,7 +203,8 @@ def _has_origin(dataset: Dataset) -> bool:
 
 
 def _reopen(dataset: Dataset, request: Request) -> Dataset:
-    had, request = dataset.preprocessing, _inherit(dataset, request)
+    had = dataset.preprocessing
+    request = _inherit(dataset, request)
     old, new = dataset.manifest.options, _new_options(dataset, request).given()
 
     def changes_nothing(request: Request) -> bool:

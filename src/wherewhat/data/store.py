@@ -83,7 +83,8 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.manifest = manifest = read_manifest(folder)
-        (width, height), channels = manifest.preprocessing.size, manifest.preprocessing.channels
+        width, height = manifest.preprocessing.size
+        channels = manifest.preprocessing.channels
         self.pixels = self._map(PIXELS, (manifest.count, height, width, channels), np.uint8, "r")
         self.factors: np.ndarray | None = None
         self.factor_values: list[list[str]] | None = None

@@ -19,7 +19,6 @@ from wherewhat.data.options import Options
 from wherewhat.data.sniff import file_kind
 from wherewhat.data.tables import Table, read_table
 from wherewhat.data.tables.numbers import is_number
-from wherewhat.data.tables.table import Row
 from wherewhat.errors import DataError, SettingsError
 from wherewhat.evaluation.code_files import DETAIL_PREFIX, END_OF_CODES, as_text_cell
 from wherewhat.evaluation.codes import array_labels, require_same_rows, score_labelled

@@ -73,7 +73,8 @@ class ArrayReader(Reader):
         return [self._size], 1 if len(self._shown) == 1 else 3
 
     def batches(self, to: Preprocessing) -> Iterator[Batch]:
-        low, high = self._range = self._range or self._find_range()
+        self._range = self._range or self._find_range()
+        low, high = self._range
         is_deep = self._stream.dtype not in (np.uint8, np.bool_)
         if is_deep or self._range not in ((0, 1), (0, 255)):
             self.value_range = self._range

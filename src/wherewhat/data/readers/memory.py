@@ -19,7 +19,7 @@ from wherewhat.data.readers.pages import decode_pages
 from wherewhat.data.readers.pictures import PictureReader
 from wherewhat.data.settings import Preprocessing, Request
 from wherewhat.errors import DataError
-from wherewhat.imagefiles.intensity import find_range
+from wherewhat.imagefiles.intensity import Extent, find_range
 from wherewhat.imagefiles.pillow import PillowFile
 from wherewhat.sizes import height_width, pixel_count, width_height
 
@@ -70,7 +70,8 @@ def read_dataset(dataset: Dataset, crop: str) -> Reader:
     stream = Stream(shape, np.dtype(np.uint8), blocks)
     reader = stored_pixels(dataset.source or _NAME, dataset.manifest.kind, stream)
     reader.cutting = {"recipe": "none", "crop": _remaining_crop(dataset, crop)}
-    reader.names, reader.value_range = dataset.names, dataset.preprocessing.value_range
+    reader.names = dataset.names
+    reader.value_range = dataset.preprocessing.value_range
     reader.labels, reader.photographic = dataset.labels, dataset.photographic
     return reader
 
@@ -153,14 +154,16 @@ class _ItemReader(Reader):
                 )
             yield picture[None]
 
+    def _extents(self) -> Iterator[Extent]:
+        for row in range(self.count):
+            yield from PillowFile(self._picture(row).copy()).extents(self._request.use_channels)
+
     def _decoded(self, to: Preprocessing) -> Iterator[Batch]:
-        chosen = self._request.use_channels
         for row, picture in enumerate(self._pictures()):
             image = PillowFile(picture.copy())
             if image.is_deep and self.value_range is None:
-                images = (PillowFile(self._picture(at).copy()) for at in range(self.count))
-                self.value_range = find_range(e for each in images for e in each.extents(chosen))
-            how = {"value_range": self.value_range, "use_channels": chosen}
+                self.value_range = find_range(self._extents())
+            how = {"value_range": self.value_range, "use_channels": self._request.use_channels}
             decoded = next(decode_pages(image, to.model_copy(update=how)))
             self.findings.sizes[decoded.size] += 1
             self.findings.modes[decoded.mode] += 1

@@ -59,10 +59,11 @@ def decode_pages(image: ImageFile, to: Preprocessing) -> Iterator[Decoded]:
             flat = raster.scaled(value_range, to.use_channels).shown(to.use_channels)
             picture = flat.in_srgb(to.background)
             pixels = fit_picture(picture, to)
-        size, is_deep, warnings = raster.size, raster.value_range is None, []
+        size, warnings = raster.size, []
+        is_deep = raster.value_range is None
         if image.format == "JPEG":  # which may have come smaller, and turned
             is_turned = (size[0] > size[1]) != (image.size[0] > image.size[1])
-            size = (image.size[1], image.size[0]) if is_turned else image.size
+            size = image.size[::-1] if is_turned else image.size
         if is_deep and np.asarray(picture).max() < NEARLY_BLACK:
             warnings.append(_OFF_THE_SCALE % "nearly black")
         elif is_deep and np.asarray(picture).min() == 255:
