@@ -52,12 +52,7 @@ def generate_tiles(
 
 def typical_codes(model: CodeModel, count: int, seed: int) -> Tensor:
     """Random codes pulled towards the middle, where pictures have room to change both ways."""
-    codes = 0.6 * random_codes(model, count, seed)
-    if model.photographic and not model.descriptions:
-        # Where no photograph's codes lie, these decoders add false texture. Encoding leads back.
-        for _ in range(2):
-            codes = model.encode(model.generate(codes)).cpu()
-    return codes
+    return 0.6 * random_codes(model, count, seed)
 
 
 def sample_tiles(model: CodeModel, count: int, seed: int, largest: int | None = None) -> np.ndarray:
