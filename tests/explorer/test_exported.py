@@ -99,6 +99,18 @@ OPERATIONS = {
     "pool": lambda x: functional.avg_pool2d(x, 3, 1, 1),
     "pool inside": lambda x: functional.avg_pool2d(x, (3, 5), 1, (1, 2), count_include_pad=False),
     "pool by two": lambda x: functional.avg_pool2d(x, 2).repeat(1, 1, 2, 2),
+    "flip": lambda x: x.flip(2, 3),
+    "select": lambda x: x.index_select(2, torch.arange(12) * 5 % 12),
+    "pad and cut": lambda x: functional.pad(x, (2, -2, -1, 1), value=0.3),
+    "softmax": lambda x: (4 * x).softmax(2),
+    "lerp": lambda x: x.lerp(x.mT, x.flip(3)),
+    "addcmul": lambda x: x.addcmul(x, x, value=-0.5),
+    "hardtanh": lambda x: functional.hardtanh(x, 0.2, 0.9).clamp_min(0.3).clamp_max(0.8),
+    "deviation": lambda x: x * x.std((2, 3), keepdim=True) + x.mean(3, keepdim=True) / 2,
+    "instance norm": lambda x: functional.instance_norm(x).sigmoid(),
+    "norms, turned": lambda x: functional.group_norm(
+        functional.layer_norm(x.mT, [12]), 1
+    ).sigmoid(),
 }
 
 
