@@ -10,8 +10,8 @@ from PIL import Image
 
 import wherewhat
 from wherewhat import registry
-from wherewhat.explorer.survey import survey
 from wherewhat.features import load_distance
+from wherewhat.sliders.survey import describe
 
 MODEL = "tests.test_rectangles:thirds"
 LINEAR = "examples.linear_autoencoder:Linear"
@@ -110,7 +110,7 @@ def test_every_command_keeps_the_shape_of_a_trained_model(tmp_path, monkeypatch,
     assert "32x24" in run_ok("rank", "a", "b", "--json", *PIXEL)
     run_ok("report", "a", *PIXEL)
     assert "32×24 px" in (tmp_path / "a/report.html").read_text(encoding="utf-8")
-    assert survey(model, load_distance("pixel"))["aspect"] == 32 / 24
+    assert describe(model, load_distance("pixel"), [0.0] * 3)["aspect"] == 32 / 24
     run_ok("export", "a", "--out", "m.onnx")
     codes = torch.randn(2, 3, generator=torch.Generator().manual_seed(0))
     [drawn] = onnxruntime.InferenceSession("m.onnx").run(None, {"codes": codes.numpy()})

@@ -46,7 +46,7 @@ def portrait(face, path):
 
 def slider_milliseconds(model, path):
     photo, times = PhotoEditor(model).open(path), []
-    photo.prepare()
+    photo.subject.prepare()
     photo.preview(photo.codes, 400)
     for code in range(12):
         codes, started = photo.codes.clone(), time.process_time()

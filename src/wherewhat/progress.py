@@ -1,9 +1,10 @@
 """Progress on stderr: a live bar on a terminal, and an occasional plain line elsewhere."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -11,6 +12,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
 _SECONDS_BETWEEN_PLAIN_LINES = 15.0
+
+T = TypeVar("T")
 
 
 class Bar:
@@ -61,3 +64,11 @@ def progress_bar(description: str, total: float, done: float = 0) -> Iterator[Ba
         *columns, console=console, transient=True, refresh_per_second=2, redirect_stdout=False
     ) as live:
         yield Bar(description, total, done, live)
+
+
+def tracked(description: str, items: Sequence[T]) -> Iterator[T]:
+    """Each item in turn, under a bar that counts those that are done."""
+    with progress_bar(description, len(items)) as bar:
+        for item in items:
+            yield item
+            bar.advance()

@@ -109,7 +109,7 @@ def test_the_steps_that_were_typed_are_run(cli, folder, tmp_path, monkeypatch):
         searches.append(steps)
         return images.new_zeros(len(images), 8)
 
-    monkeypatch.setattr(Projector, "__call__", search)
+    monkeypatch.setattr(Projector, "_search", search)
     command = ("edit", model, folder / "two.png", "--shift", "5=1", "--box", "whole", "--force")
     for typed in ((), ("--steps", 100), ("--steps", 7)):
         assert cli(*command, "--distance", "pixel", "--out", tmp_path / "o", *typed).status == 0

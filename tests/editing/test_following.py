@@ -12,7 +12,6 @@ import wherewhat
 from tests.editing import toys
 from wherewhat.editing.frames import Placement
 from wherewhat.editing.locating import overlap
-from wherewhat.editing.masks import Stroke, brushed
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.editing.propagation import foreground
 from wherewhat.editing.spots import Spots
@@ -142,8 +141,22 @@ def test_a_mask_limits_the_edit(tmp_path):
         edit(file, mask=file, force=True)
 
 
-def test_a_brush_paints_and_erases():
-    paint, erase = Stroke([(0.1, 0.5), (0.9, 0.5)], 0.05), Stroke([(0.5, 0.5)], 0.1, True)
-    places = ([128, 128, 20], [100, 256, 100])
-    assert np.asarray(brushed([paint, erase], (200, 100)))[places].tolist() == [255, 0, 0]
-    assert np.asarray(brushed([erase], (200, 100)))[places].tolist() == [255, 0, 255]
+@pytest.mark.parametrize("mask_is_turned", [False, True])
+def test_a_mask_and_a_photograph_are_each_turned_upright(tmp_path, mask_is_turned):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    before = np.rint(toys.ball_photo()[16:112] * 255).astype(np.uint8)
+    Image.fromarray(np.rot90(before)).save(photo := tmp_path / "photo.png", exif=exif)
+    mask = np.zeros((48, 64), np.uint8)
+    mask[:, 32:] = 255
+    if mask_is_turned:
+        Image.fromarray(np.rot90(mask)).save(tmp_path / "mask.png", exif=exif)
+    else:
+        Image.fromarray(mask).save(tmp_path / "mask.png")
+    options = {"shift": {"red": 2}, "steps": 0, "box": "whole"}
+    out = tmp_path / "out.png"
+    wherewhat.edit(toys.ball(), photo, mask=tmp_path / "mask.png", out=out, **options)
+    change = toys.read_picture(out) - before
+    assert not change[:, :62].any() and change[48, 72, 0] > 30
+    with pytest.raises(DataError, match=r"48×64 pixels and .* has 128×96"):
+        wherewhat.edit(toys.ball(), photo, mask=np.rot90(mask) / 255, out=None, **options)

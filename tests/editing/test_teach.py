@@ -19,21 +19,26 @@ def edited(model, image, **change):
     return wherewhat.edit(model, image, steps=0, out=None, **change).codes[0].tolist()
 
 
+def between(having, lacking, count=None):
+    choice = teaching.CodeChoice(np.ones(having.shape[1]), count)
+    return teaching.control_between(teaching.Examples(having), teaching.Examples(lacking), choice)
+
+
 def test_a_control_uses_the_codes_that_differ_and_its_unit_is_their_difference():
     having, lacking = np.random.default_rng(0).normal(size=(2, 200, 100))
     having[:, [7, 30]] += [2, -1]
-    control = teaching.control_between(having, lacking)
+    control = between(having, lacking)
     assert control.codes == [7, 30]
     gap = np.subtract(*control.groups[::-1])
     np.testing.assert_allclose(gap, (having.mean(0) - lacking.mean(0))[[7, 30]], atol=1e-5)
     ideal = roc_auc_score(np.arange(400) < 200, np.r_[having, lacking][:, [7, 30]] @ [2, -1])
     assert control.separation == pytest.approx(ideal, abs=0.02)
-    assert len(teaching.control_between(having, lacking, teaching.CodeChoice(5)).codes) == 5
+    assert len(between(having, lacking, 5).codes) == 5
 
 
 def test_separation_is_at_chance_for_groups_that_differ_only_by_chance():
     pairs = np.random.default_rng(0).normal(size=(12, 2, 20, 128))
-    found = [teaching.control_between(*pair, teaching.CodeChoice(12)).separation for pair in pairs]
+    found = [between(*pair, 12).separation for pair in pairs]
     assert np.mean(found) == pytest.approx(0.5, abs=0.08)
 
 
@@ -90,7 +95,8 @@ def test_a_wrong_value_or_direction_is_explained(labelled):
 
 
 def test_the_command_stores_the_control_in_the_file(cli, refused, labelled, tmp_path):
-    toys.untrained_photos().save(model := tmp_path / "m.safetensors")
+    # At the size of the pictures, so that no subject is searched for.
+    toys.untrained_photos(resolution=32).save(model := tmp_path / "m.safetensors")
     command = ("teach", model, "c", "--data", labelled, "--label", "colour")
     taught = json.loads(cli(*command, "--where", "colour!=Grey", "--json").stdout)
     assert taught["counts"] == {"Red": 20, "Red, dark": 20}
@@ -136,7 +142,8 @@ def test_held_codes_stay_and_detail_codes_are_used_only_where_no_control_differs
     model = toys.untrained_photos()
     for hold, expected in (((), [1, 2]), ("1,2", [7])):
         choice = teaching.CodeChoice.of(model, hold=hold)
-        assert teaching.control_between(having, lacking, choice).codes == expected
+        sides = teaching.Examples(having), teaching.Examples(lacking)
+        assert teaching.control_between(*sides, choice).codes == expected
     with pytest.raises(SettingsError, match="none left"):
         teaching.CodeChoice.of(model, hold=range(8))
 
@@ -148,8 +155,8 @@ def test_a_group_takes_out_what_only_differs_between_groups():
     codes = 0.1 * toys.random_codes(96, 3).numpy()
     codes += np.stack([is_right - 0.5, 0 * slide, 0.5 * slide - 1.5], 1)
     sides = [teaching.Examples(codes[rows], slide[rows]) for rows in (is_right, ~is_right)]
-    assert teaching.control_between(*(side.codes for side in sides)).codes == [0, 2]
-    control = teaching.control_between(*sides)
+    assert between(*(side.codes for side in sides)).codes == [0, 2]
+    control = teaching.control_between(*sides, teaching.CodeChoice(np.ones(codes.shape[1])))
     assert control.codes == [0] and control.separation > 0.99
     design = np.c_[is_right, np.eye(8)[slide]]
     expected = np.linalg.lstsq(design, codes[:, 0], rcond=None)[0][0]

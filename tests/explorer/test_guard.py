@@ -62,7 +62,7 @@ def test_the_page_may_load_only_its_own_files(client):
 def test_an_oversized_upload_is_refused_and_the_server_carries_on(client, monkeypatch, declared):
     monkeypatch.setattr(guard, "MAX_UPLOAD_BYTES", 5_000)
     body = bytes(6_000) if declared else iter([bytes(3_000)] * 2)
-    answer = client.post("/api/project", content=body)
+    answer = client.post("/api/example", content=body)
     assert (answer.status_code, "limit of 5 kB" in answer.json()["error"]) == (413, True)
     assert client.get("/api/model").is_success
 
@@ -76,7 +76,7 @@ def test_an_oversized_upload_is_refused_and_the_server_carries_on(client, monkey
         ("picture", "{", "not valid"),
         ("mask", '{"codes": [], "code": -1}', "There is no code"),
         ("sample", '{"seed": -1}', "not valid"),
-        ("project", "", "the file is empty"),
+        ("example", "", "the file is empty"),
     ],
 )
 def test_a_bad_request_gets_a_message(client, path, body, message):

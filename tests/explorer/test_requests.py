@@ -14,6 +14,7 @@ from reporting.toys import bars, draw_bars, read_bars
 
 import wherewhat
 from wherewhat.explorer import photographs
+from wherewhat.explorer.brush import Brushed, Stroke
 
 
 def renaming(client):
@@ -83,7 +84,7 @@ def test_a_slider_is_answered_while_a_projection_runs(serve, connect):
     toy = wherewhat.wrap(draw_bars, encode, latent_dim=3)
     picture = png(drawn(toy, [1, -1, 0]))
     with serve(toy) as explorer, connect(explorer) as client, ThreadPoolExecutor() as pool:
-        upload = pool.submit(client.post, "/api/project", content=picture)
+        upload = pool.submit(client.post, "/api/example", content=picture)
         assert projecting.wait(120)
         answer = client.post("/api/picture", json={"codes": [2, 0, 0]})
         assert not upload.done()
@@ -96,7 +97,7 @@ def test_a_model_without_an_encoder_still_projects(serve, connect):
     toy = bars(gains=(1.0,), encoder=False, prior="uniform")
     with serve(toy) as explorer, connect(explorer) as client:
         assert client.get("/api/model").json()["slider_limit"] == 2
-        found = client.post("/api/project", content=png(drawn(toy, [1.2]))).json()
+        found = client.post("/api/example", content=png(drawn(toy, [1.2]))).json()
         assert "model file" in renaming(client)(0, "length").json()["error"]
     assert found["codes"] == pytest.approx([1.2], abs=0.1)
 
@@ -130,10 +131,10 @@ def test_an_unlike_picture_gets_a_warning(serve, connect):
     toy = bars()
     own, unlike = drawn(toy, [1, -1, 0]), tiny.pixels(1)[0]
     with serve(toy) as explorer, connect(explorer) as client:
-        for path in ("/api/project", "/api/example", "/api/photograph"):
+        for path in ("/api/example", "/api/photograph"):
             assert client.post(path, content=png(own)).json()["warning"] is None
             assert "its fit is" in client.post(path, content=png(unlike)).json()["warning"]
-        extreme = client.post("/api/project", content=png(drawn(toy, [5, 0, 0]))).json()
+        extreme = client.post("/api/example", content=png(drawn(toy, [5, 0, 0]))).json()
     assert "1 of its 3 codes" in extreme["warning"]
 
 
@@ -158,3 +159,11 @@ def test_a_small_subject_has_a_closeup(serve, connect):
         gif = client.post(f"{path}/animation", json=asked | {"code": 0})
     np.testing.assert_array_equal(decoded(close.content), photograph[5:85, 130:200])
     assert Image.open(io.BytesIO(gif.content)).size == (4 * 70, 4 * 80)
+
+
+def test_a_brush_paints_and_erases():
+    paint = Stroke(points=[(0.1, 0.5), (0.9, 0.5)], radius=0.05)
+    erase = Stroke(points=[(0.5, 0.5)], radius=0.1, erases=True)
+    places = ([128, 128, 20], [100, 256, 100])
+    for strokes, expected in ([paint, erase], [255, 0, 0]), ([erase], [255, 0, 255]):
+        assert np.asarray(Brushed(strokes=strokes).mask((200, 100)))[places].tolist() == expected

@@ -10,8 +10,8 @@ from wherewhat.editing.destinations import destinations
 from wherewhat.editing.inputs import listed, read_inputs, unstacked
 from wherewhat.editing.job import Job
 from wherewhat.editing.photo import PhotoEditor
-from wherewhat.editing.plan import plan_edit
-from wherewhat.editing.projection import PULL, STEPS, CodeFinder, Projection, project_inputs
+from wherewhat.editing.plan import EditPlan
+from wherewhat.editing.projection import PULL, STEPS, Projection, Projector, project_inputs
 from wherewhat.editing.result import Edit
 from wherewhat.editing.sheets import finished, write_projection
 from wherewhat.editing.transfer import Values
@@ -52,7 +52,7 @@ def project(
     if out is not None:
         path = output_path(model, out, "codes.npy", (".npy", ".png"), force, source_files(images))
     inputs = unstacked(model, read_inputs(model, images))
-    result = project_inputs(model, inputs, CodeFinder(model, steps, pull, distance))
+    result = project_inputs(model, inputs, Projector(model, steps, pull, distance))
     if path:
         write_projection(path, inputs, result)
     return result
@@ -113,7 +113,7 @@ def edit(
     model, path = as_generator(model, device), None if out is None else Path(out).expanduser()
     images, from_ = listed(images), listed(from_)
     editor = PhotoEditor(model, distance, steps, pull, use_channels)
-    plan = plan_edit(
+    plan = EditPlan(
         model,
         images,
         set,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from wherewhat import display
-from wherewhat.controls.naming import changed_names, require_keeper, store
+from wherewhat.controls.naming import change_names, require_keeper, stored_names
 from wherewhat.controls.suggestions import Suggestion, suggest_names
 from wherewhat.data import DataOptions, takes_data_options
 from wherewhat.errors import SettingsError
@@ -82,7 +82,8 @@ def name(
     ends = {s.name: s.ends for s in accepted if s.ends}
     if names or entries(remove):
         require_keeper(model, loaded)
-        store(loaded, lambda current: changed_names(current, names, remove, ends))
+        with stored_names(loaded) as current:
+            change_names(current, names, remove, ends)
     listed = {text: list(codes) for text, codes in loaded.code_names.items()}
     all_ends = dict(loaded.code_ends)
     return Naming(listed, suggestions, all_ends, dict(loaded.controls))

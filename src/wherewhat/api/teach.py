@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from wherewhat import display
 from wherewhat.controls.examples import from_label, from_sets
-from wherewhat.controls.naming import require_free, require_keeper, store, with_control
+from wherewhat.controls.naming import add_control, require_free, require_keeper, stored_names
 from wherewhat.controls.teaching import WEAK_SEPARATION, CodeChoice, obedience_of
 from wherewhat.controls.words import from_words
 from wherewhat.data import DataOptions, takes_data_options
@@ -110,7 +110,8 @@ def teach(
             raise DataError("--label needs the labelled pictures. Give them with --data.")
         else:
             control, counts = from_label(loaded, pictures, str(label), choice, group)
-    store(loaded, lambda current: with_control(current, name, control, force))
+    with stored_names(loaded) as current:
+        add_control(current, name, control, force)
     if (separation := control.separation or 0) < WEAK_SEPARATION:
         logger.warning(
             "%r hardly separates pictures that it did not see (%.2f, where 0.5 is chance). "

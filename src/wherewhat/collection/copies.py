@@ -39,7 +39,8 @@ def describe_copies(
             if names and names[row] in files:
                 sizes, digest = files[names[row]]
             else:
-                sizes, digest = _UNKNOWN, hashlib.sha256(pictures.pixels([row]).tobytes()).digest()
+                sizes = _UNKNOWN
+                digest = hashlib.sha256(pictures.pixels([row]).tobytes()).digest()
             first = first_with.setdefault(digest, row)
             copies.append({**sizes, "identical_to": None if first == row else first, "keep": False})
         largest = max(

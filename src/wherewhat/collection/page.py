@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import resources
@@ -19,10 +18,10 @@ from wherewhat.data.dataset import Dataset
 from wherewhat.data.limits import format_bytes
 from wherewhat.metrics.change_map import change_maps
 from wherewhat.metrics.many_codes import has_many_codes
-from wherewhat.progress import progress_bar
+from wherewhat.privacy import without_folders
+from wherewhat.progress import tracked
 from wherewhat.protocols import CodeModel
 from wherewhat.sizes import height_width
-from wherewhat.version import __version__
 from wherewhat.visualization import inline, tiles
 from wherewhat.visualization.places import stored_places
 from wherewhat.visualization.templating import load_template
@@ -42,18 +41,22 @@ _MAP_DRAWS, _MAP_SIDE = 4, 48
 _LEVELS = 2**16 - 1
 # Joined in this order, into one module.
 _SCRIPTS = ("content", "marks", "figures", "galleries", "colours", "scatter", "main")
-_FOLDERS_IN_TEXT = re.compile(r"""(?<![^\s'"(=])(?:[A-Za-z]:\\|/)[^'"\n]*[/\\]""")
 
 
 def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
-    pictures, shown = found.pictures, min(len(found.along_codes), MOST_CODES)
+    """The HTML. `seed` chooses the sample that it holds beside the listed pictures."""
+    pictures = found.pictures
+    shown = min(len(found.along_codes), MOST_CODES)
     strips = [_rows(code["pictures"]) for code in found.along_codes[:shown]]
     worst, similar = _rows(found.worst_fits), _rows(found.similar)
-    groups = found.duplicates[:_MOST_GROUPS]
+    groups = [
+        sorted(group, key=lambda copy: not copy["keep"])
+        for group in found.duplicates[:_MOST_GROUPS]
+    ]
     unusable = {"blank": found.blank, "placeholders": found.placeholders, "blurred": found.blurred}
     sample = sample_rows(len(pictures), seed)
     listed = [
-        *(_rows(_largest_first(group)[:_MOST_IN_A_GROUP]) for group in groups),
+        *(_rows(group[:_MOST_IN_A_GROUP]) for group in groups),
         *(_rows(entries[:_MOST_UNUSABLE]) for entries in unusable.values()),
         _with_rare_values(pictures, sample),
     ]
@@ -81,8 +84,8 @@ def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
     order, maps = _order_and_maps(model, pictures, sample, shown, seed)
     names = pictures.names
     # An error from a library may quote the file's whole path.
-    reasons = [_FOLDERS_IN_TEXT.sub("", file["reason"]) for file in found.skipped]
-    content = {
+    reasons = [without_folders(file["reason"]) for file in found.skipped]
+    content: dict[str, Any] = {
         "id": pictures.fingerprint,
         "names": [public(names[row]) if names else f"picture {row}" for row in rows],
         "sample": places(sample),
@@ -101,16 +104,15 @@ def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
         ],
         "levels": base64.b64encode(levels.T.tobytes()).decode(),
         "labels": _labels(pictures, rows),
-        "misfits": None if found.misfits is None else _rounded(found.misfits[rows]),
-        "worst": list(zip(places(worst), _reconstructions(model, found.codes[worst]), strict=True)),
+        "misfits": None,
+        "worst": [],
         "groups": [
-            listing(group, _copy_notes(group, public), _MOST_IN_A_GROUP)
-            for group in map(_largest_first, groups)
+            listing(group, _copy_notes(group, public), _MOST_IN_A_GROUP) for group in groups
         ],
         "identical": [
             public(title(copy))
             for group in groups
-            for copy in _largest_first(group)[: _MOST_IN_A_GROUP + _MOST_NAMED]
+            for copy in group[: _MOST_IN_A_GROUP + _MOST_NAMED]
             if copy["identical_to"] is not None
         ],
         "unusable": {
@@ -120,6 +122,12 @@ def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
         "skipped": listing(found.skipped, reasons, 0),
         "like": None,
     }
+    if found.misfits is not None:
+        content["misfits"] = found.misfits[rows].astype(float).round(2).tolist()
+        codes = torch.from_numpy(found.codes[worst])
+        decoded = tiles.generate_tiles(model, codes, _THUMBNAIL_SIDES[0])
+        reconstructions = inline.still_uris(decoded, lossy=True)
+        content["worst"] = list(zip(places(worst), reconstructions, strict=True))
     if found.like:
         tile = tiles.as_tiles(found.like.image, _THUMBNAIL_SIDES[0])[0]
         content["like"] = {
@@ -131,7 +139,7 @@ def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
     static = resources.files("wherewhat.collection") / "static"
     script = "\n".join((static / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     height, width = height_width(pictures.resolution)
-    return load_template(__package__, "browse.html", {}).render(
+    return load_template(__package__, "browse.html").render(
         title=Path(pictures.source).name if pictures.source else "Your pictures",
         found=found,
         content=_as_script(content),
@@ -145,7 +153,6 @@ def render_collection(model: CodeModel, found: Collection, seed: int) -> str:
         at_each_end=AT_EACH_END,
         has_maps=bool(maps),
         aspect=f"{width} / {height}",
-        version=__version__,
     )
 
 
@@ -184,10 +191,6 @@ def _with_rare_values(pictures: Dataset, sample: np.ndarray) -> list[int]:
     return rows
 
 
-def _largest_first(group: list[Entry]) -> list[Entry]:
-    return sorted(group, key=lambda copy: not copy["keep"])
-
-
 def _copy_notes(group: list[Entry], public: Callable[[str], str]) -> list[str]:
     titles = {copy["index"]: public(title(copy)) for copy in group}
     notes = []
@@ -206,10 +209,6 @@ def _copy_notes(group: list[Entry], public: Callable[[str], str]) -> list[str]:
 def _as_script(content: dict[str, Any]) -> str:
     """JSON that no name can end or comment out."""
     return json.dumps(content, separators=(",", ":")).replace("<", "\\u003c")
-
-
-def _rounded(values: np.ndarray) -> list[float]:
-    return values.astype(float).round(2).tolist()
 
 
 def _order_and_maps(
@@ -247,13 +246,6 @@ def _labels(pictures: Dataset, rows: np.ndarray) -> list[dict[str, Any]]:
     return labels
 
 
-def _reconstructions(model: CodeModel, codes: np.ndarray) -> list[str]:
-    if not len(codes):
-        return []
-    decoded = tiles.generate_tiles(model, torch.from_numpy(codes), _THUMBNAIL_SIDES[0])
-    return inline.still_uris(decoded, lossy=True)
-
-
 def _thumbnails(pictures: Dataset, rows: np.ndarray, room: int) -> list[str]:
     """At the largest size at which they all fit into `room` bytes."""
 
@@ -266,10 +258,8 @@ def _thumbnails(pictures: Dataset, rows: np.ndarray, room: int) -> list[str]:
         if not is_last and np.mean([*map(len, uris(trial, side))]) * len(rows) > 0.9 * room:
             continue
         thumbnails: list[str] = []
-        with progress_bar("thumbnails", len(rows)) as bar:
-            for start in range(0, len(rows), _BATCH):
-                thumbnails += uris(rows[start : start + _BATCH], side)
-                bar.update(len(thumbnails))
+        for start in tracked("thumbnails", range(0, len(rows), _BATCH)):
+            thumbnails += uris(rows[start : start + _BATCH], side)
         if sum(map(len, thumbnails)) <= room:
             break
     return thumbnails

@@ -14,13 +14,14 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from wherewhat.editing.passes import batch_size_of
 from wherewhat.errors import ModelError
 from wherewhat.features import Distance, load_distance
 from wherewhat.files import PathLike
-from wherewhat.metrics.batches import batch_for, generated_side, measuring, require_finite
+from wherewhat.metrics.batches import measuring, require_finite
 from wherewhat.model.header import is_rotation
 from wherewhat.priors import sample_prior
-from wherewhat.progress import progress_bar
+from wherewhat.progress import tracked
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)
@@ -35,25 +36,22 @@ _ITERATIONS = 200
 _SMOOTHING = 1e-6
 
 
-@torch.no_grad()
-def change_products(
-    model: CodeModel, distance: Distance, draws: int, seed: int, batch_size: int
-) -> Tensor:
+@measuring()
+def _change_products(model: CodeModel, distance: Distance, draws: int, seed: int) -> Tensor:
     """draws×k×k for k controls: JᵀJ at random codes, by central differences without gradients."""
-    dim, axes = model.control_count, torch.eye(model.control_count, model.latent_dim)
+    dim = model.control_count
+    axes = torch.eye(model.control_count, model.latent_dim)
     centres = sample_prior("normal", draws, model.latent_dim, torch.Generator().manual_seed(seed))
     offsets = _STEP * torch.stack([axes, -axes], dim=1)
-    pairs_at_once = max(batch_size // 2, 1)
+    pairs_at_once = batch_size_of(model) // 2
     products = []
-    with progress_bar("aligning", draws) as bar:
-        for group in centres.split(max(pairs_at_once // dim, 1)):
-            changes = []
-            for pairs in (group[:, None, None] + offsets).flatten(0, 1).split(pairs_at_once):
-                features = distance.features(model.generate(pairs.flatten(0, 1).to(model.device)))
-                changes.append(features[::2] - features[1::2])
-            rows = torch.cat(changes).unflatten(0, (-1, dim))
-            products.append((rows @ rows.mT).cpu().double() / (2 * _STEP) ** 2)
-            bar.advance(len(group))
+    for group in tracked("aligning", centres.split(max(pairs_at_once // dim, 1))):
+        changes = []
+        for pairs in (group[:, None, None] + offsets).flatten(0, 1).split(pairs_at_once):
+            features = distance.features(model.generate(pairs.flatten(0, 1).to(model.device)))
+            changes.append(features[::2] - features[1::2])
+        rows = torch.cat(changes).unflatten(0, (-1, dim))
+        products.append((rows @ rows.mT).cpu().double() / (2 * _STEP) ** 2)
     return torch.cat(products)
 
 
@@ -135,10 +133,8 @@ def require_rotatable(model: CodeModel, most: int = MOST_CODES) -> None:
 
 
 def aligned_model(model: CodeModel, distance: str, draws: int, seed: int) -> Any:
-    measure = load_distance(distance, model.device)
-    batch_size = batch_for(generated_side(model), model.device)
-    with measuring():
-        products = change_products(model, measure, draws, seed, batch_size)
+    """The model with its controls turned to the simplest axes. Detail codes stay."""
+    products = _change_products(model, load_distance(distance, model.device), draws, seed)
     rotation = simplest_rotation(require_finite(products), seed)
     rotation = torch.block_diag(rotation, torch.eye(model.latent_dim - model.control_count))
     return rotated(model, rotation, {"distance": distance, "draws": draws, "seed": seed})

@@ -29,7 +29,7 @@ from wherewhat.editing.photo import PhotoEditor
 from wherewhat.errors import DataError, SettingsError, unknown_name
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.model.controls import Control
-from wherewhat.progress import progress_bar
+from wherewhat.progress import tracked
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)
@@ -52,7 +52,9 @@ class Reader:
     """A data set's examples. In photographs that are files, `edit` finds the subject."""
 
     def __init__(self, model: CodeModel, data: Dataset, group: str | None) -> None:
-        self._model, self._data, self._encode = model, data, Encodings(model, data)
+        self._model = model
+        self._data = data
+        self._encode = Encodings(model, data)
         self._located: dict[int, np.ndarray] = {}
         self._groups, self._is_usable = None, np.ones(len(data), bool)
         if group is not None:
@@ -92,7 +94,8 @@ class Reader:
             return None
         if len(files) <= _MOST_SEARCHED:
             return files
-        editor, tried = PhotoEditor(model), files[:: len(files) // _TRIED][:_TRIED]
+        editor = PhotoEditor(model)
+        tried = files[:: len(files) // _TRIED][:_TRIED]
         moved = [
             editor.frame(given, None).box != editor.frame(given, WHOLE).box
             for given in read_inputs(model, tried)
@@ -114,9 +117,9 @@ def from_sets(
     group: str | None,
     **options: Unpack[DataOptions],
 ) -> Lesson:
+    """From the pictures that have the thing, and those that lack it."""
     having, lacking = (_examples(model, source, group, **options) for source in (with_, without))
-    counts = {"with": len(having.codes), "without": len(lacking.codes)}
-    return control_between(having, lacking, choice), counts
+    return control_between(having, lacking, choice), _counts({"with": having, "without": lacking})
 
 
 def from_label(
@@ -128,7 +131,9 @@ def from_label(
     )
     column = find_label(labels := data.labels, title)
     assert labels is not None
-    title, classes, values = labels.names[column], labels.classes[:, column], labels.values[column]
+    title = labels.names[column]
+    classes = labels.classes[:, column]
+    values = labels.values[column]
     read = Reader(model, data, group)
 
     def between(low: np.ndarray, high: np.ndarray, ends: tuple[str, str], **more: Any) -> Lesson:
@@ -219,17 +224,15 @@ def _examples(
 
 
 def _located_codes(model: CodeModel, inputs: list[InputImage]) -> np.ndarray:
-    editor, codes, fits = PhotoEditor(model), [], []
-    with progress_bar("reading", len(inputs)) as bar:
-        for given in inputs:
-            frame = editor.frame(given, None if model.photographic else WHOLE)
-            if frame.codes is None:
-                codes.append(encoded(model, frame.seen[None])[0])
-            else:
-                codes.append(frame.codes)
-                fits.append((given.label, frame.fit))
-            bar.advance()
-    warn_of_poor_fits(dict(fits), cure="Crop it to its subject, or leave it out.")
+    editor, codes, fits = PhotoEditor(model), [], {}
+    for given in tracked("reading", inputs):
+        frame = editor.frame(given, None if model.photographic else WHOLE)
+        if frame.codes is None:
+            codes.append(encoded(model, frame.seen[None])[0])
+        else:
+            codes.append(frame.codes)
+            fits[given.label] = frame.fit
+    warn_of_poor_fits(fits, cure="Crop it to its subject, or leave it out.")
     return torch.stack(codes).double().numpy()
 
 

@@ -15,7 +15,7 @@ from wherewhat.editing.filters import averaged
 from wherewhat.editing.passes import decoded
 from wherewhat.metrics.batches import measuring, require_finite
 from wherewhat.priors import sample_prior
-from wherewhat.progress import progress_bar
+from wherewhat.progress import tracked
 from wherewhat.protocols import CodeModel
 
 MOST_LATENTS = 4096
@@ -31,7 +31,13 @@ _DIRECTIONS_AT_ONCE = 16
 
 def local_axes(model: CodeModel, count: int, draws: int, seed: int) -> Tensor:
     """d×count orthonormal columns, the clearest first."""
-    strongest = strongest_axes(model, min(_SPARE_DIRECTIONS * count, MOST_CODES), draws, seed)
+    # The principal components of the picture's changes.
+    gram = torch.zeros(model.latent_dim, model.latent_dim)
+    for changes in _changes(model, torch.eye(len(gram)), draws // _DRAWS_A_WIDE_DRAW, seed):
+        gram += changes.flatten(1) @ changes.flatten(1).T
+    kept = min(_SPARE_DIRECTIONS * count, MOST_CODES)
+    strongest = torch.linalg.eigh(gram).eigenvectors.flip(1)[:, :kept]
+
     grams = torch.zeros(_CELLS**2, *strongest.shape[1:] * 2)
     for changes in _changes(model, strongest, draws // _DRAWS_A_NARROW_DRAW, seed + 1):
         cells = changes.unflatten(3, (_CELLS, -1)).unflatten(2, (_CELLS, -1))
@@ -40,14 +46,6 @@ def local_axes(model: CodeModel, count: int, draws: int, seed: int) -> Tensor:
     rotation = simplest_rotation(grams.double(), seed, random_starts=0)
     peaks = (grams @ rotation * rotation).sum(1).amax(0)
     return strongest @ rotation[:, peaks.argsort(descending=True)[:count]]
-
-
-def strongest_axes(model: CodeModel, count: int, draws: int, seed: int) -> Tensor:
-    """d×count: the principal components of the picture's changes."""
-    gram = torch.zeros(model.latent_dim, model.latent_dim)
-    for changes in _changes(model, torch.eye(len(gram)), draws // _DRAWS_A_WIDE_DRAW, seed):
-        gram += changes.flatten(1) @ changes.flatten(1).T
-    return torch.linalg.eigh(gram).eigenvectors.flip(1)[:, :count]
 
 
 def _changes(model: CodeModel, axes: Tensor, draws: int, seed: int) -> Iterator[Tensor]:
@@ -59,8 +57,6 @@ def _changes(model: CodeModel, axes: Tensor, draws: int, seed: int) -> Iterator[
         with measuring():
             return averaged(require_finite(decoded(model, codes)), *[_CELLS * _CELL_SIDE] * 2)
 
-    with progress_bar("aligning", len(centres)) as bar:
-        for centre in centres:
-            moved = (centre + _STEP * axes.T).split(_DIRECTIONS_AT_ONCE)
-            yield torch.cat(list(map(small, moved))) - small(centre[None])
-            bar.advance()
+    for centre in tracked("aligning", centres.unbind()):
+        moved = (centre + _STEP * axes.T).split(_DIRECTIONS_AT_ONCE)
+        yield torch.cat(list(map(small, moved))) - small(centre[None])

@@ -1,7 +1,7 @@
 """Changing a model's names and taught controls, in the model and in its file."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from wherewhat.errors import ModelError, SettingsError, unknown_name
@@ -13,25 +13,42 @@ from wherewhat.protocols import CodeModel
 
 MOST_NAMES = 1_000
 
-Ends = Mapping[str, tuple[str, str]]
+
+@contextmanager
+def stored_names(model: CodeModel) -> Iterator[CodeModel]:
+    """The model as its file is now, since another process may have named codes meanwhile.
+
+    The names that the block gives it are saved, and only then does `model` take them over.
+    """
+    if not (path := model.path):
+        yield model
+        return
+    with model_lock(path):
+        stored = read_model(path)
+        if stored.fingerprint != model.fingerprint:
+            raise ModelError(f"{path} has other weights than when it was loaded. Load it again.")
+        yield stored
+        stored.save(path)
+    copy_names(stored, model)
 
 
-@dataclass(frozen=True)
-class Names:
-    """A name stands for codes or for a control, and never for both."""
-
-    codes: Mapping[str, list[int]]
-    ends: Ends
-    controls: Mapping[str, Control]
+def copy_names(source: CodeModel, target: CodeModel) -> None:
+    """Give `target` the names and the taught controls of `source`, in memory."""
+    target.code_names = source.code_names
+    target.code_ends = source.code_ends
+    target.controls = source.controls
 
 
-def changed_names(
+def change_names(
     model: CodeModel,
     names: Mapping[str, Selection],
     remove: Selection = (),
-    ends: Ends | None = None,
-) -> Names:
-    """The model's names, less `remove`, plus `names`, which may refer to the names before."""
+    ends: Mapping[str, tuple[str, str]] | None = None,
+) -> None:
+    """Drop `remove` and add `names`, which may refer to the names before; or, on an error, neither.
+
+    A name stands for codes or for a control, and never for both.
+    """
     codes = {name: list(group) for name, group in model.code_names.items()}
     kept_ends, controls = dict(model.code_ends), dict(model.controls)
     for name in entries(remove):
@@ -52,13 +69,18 @@ def changed_names(
             controls[name] = control
         else:
             codes[name] = group
-    return Names(codes, kept_ends | dict(ends or {}), controls)
+    _require_room(len(codes) + len(controls))
+    model.code_names, model.controls = codes, controls
+    model.code_ends = kept_ends | dict(ends or {})
 
 
-def with_control(model: CodeModel, name: str, control: Control, force: bool) -> Names:
+def add_control(model: CodeModel, name: str, control: Control, force: bool) -> None:
+    """With `force`, it replaces whatever has that name."""
     require_free(model, name, force)
-    names = changed_names(model, {}, [name] if name in named_codes(model) else ())
-    return replace(names, controls={**names.controls, name: control})
+    if name in named_codes(model):
+        change_names(model, {}, remove=name)
+    _require_room(len(named_codes(model)) + 1)
+    model.controls = {**model.controls, name: control}
 
 
 def require_free(model: CodeModel, name: str, force: bool) -> None:
@@ -75,23 +97,6 @@ def require_keeper(given: Any, loaded: CodeModel) -> None:
         )
 
 
-def store(model: CodeModel, change: Callable[[CodeModel], Names]) -> None:
-    """Change the file as it is now, since another process may have named codes meanwhile."""
-    if not (path := model.path):
-        _assign(model, change(model))
-        return
-    with model_lock(path):
-        stored = read_model(path)
-        if stored.fingerprint != model.fingerprint:
-            raise ModelError(f"{path} has other weights than when it was loaded. Load it again.")
-        _assign(stored, names := change(stored))
-        mode = path.stat().st_mode
-        stored.save(path)
-        path.chmod(mode)
-    _assign(model, names)
-
-
-def _assign(model: CodeModel, names: Names) -> None:
-    if len(names.codes) + len(names.controls) > MOST_NAMES:
+def _require_room(count: int) -> None:
+    if count > MOST_NAMES:
         raise SettingsError(f"A model holds at most {MOST_NAMES:,} names. Remove some.")
-    model.code_names, model.code_ends, model.controls = names.codes, names.ends, names.controls

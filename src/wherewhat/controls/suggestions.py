@@ -53,6 +53,7 @@ class Suggestion:
 
 
 def suggest_names(model: CodeModel, data: Any, **options: Unpack[DataOptions]) -> list[Suggestion]:
+    """From the labels of `data` or of the training data, and without any, from phrases."""
     if not model.can_encode:
         raise ModelError("Suggesting names needs an encoder, and this model has none.")
     pictures = given_or_training_data(model, data, **options)
@@ -101,7 +102,8 @@ def names_from_words(examples: Examples, device: torch.device) -> list[Suggestio
     suggestions: dict[str, Suggestion] = {}
     for control in np.argsort(-agreement.max(1), kind="stable").tolist():
         best = int(agreement[control].argmax())
-        (name, (first, second), _), correlation = concepts[best], float(correlations[control, best])
+        name, (first, second), _ = concepts[best]
+        correlation = float(correlations[control, best])
         gap = np.sign(correlation) * (high - low)[control, best]
         if agreement[control, best] >= _LEAST_AGREEMENT and gap >= _LEAST_GAP:
             ordered = (first, second) if correlation > 0 else (second, first)

@@ -12,6 +12,8 @@ import numpy as np
 import torch
 from scipy.spatial.distance import cdist
 
+from wherewhat.controls.contrast.columns import Groups
+from wherewhat.controls.contrast.concordance import Pairs
 from wherewhat.editing.passes import decoded, encoded
 from wherewhat.errors import DataError, SettingsError
 from wherewhat.metrics.batches import random_codes, require_count
@@ -48,10 +50,10 @@ class Examples(NamedTuple):
 class CodeChoice:
     """Which codes a control may use."""
 
+    weights: np.ndarray
+    """For each code, how much its gap counts. It is 0 for one that is held."""
     count: int | None = None
     """By default, those that clearly differ."""
-    weights: np.ndarray | None = None
-    """For each code, how much its gap counts. It is 0 for one that is held."""
 
     @classmethod
     def of(cls, model: CodeModel, count: int | None = None, hold: Selection = ()) -> Self:
@@ -61,16 +63,16 @@ class CodeChoice:
             raise SettingsError("--hold names every code, so there is none left to teach.")
         if count is not None:
             require_count("codes", count, 1, int(np.count_nonzero(weights)))
-        return cls(count, weights)
+        return cls(weights, count)
 
     def chosen(self, classes: Sequence[np.ndarray]) -> list[int]:
         """The codes whose means differ most among the classes, the widest first."""
         gap, chance = _gaps(classes)
-        weights = np.ones_like(gap) if self.weights is None else self.weights
-        if not (weighted := weights * gap).max() > 1e-4:
+        weighted = self.weights * gap
+        if not weighted.max() > 1e-4:
             return []
-        order = np.argsort(weights * (chance - gap), kind="stable")
-        order = order[weights[order] > 0]
+        order = np.argsort(self.weights * (chance - gap), kind="stable")
+        order = order[self.weights[order] > 0]
         if self.count:
             return order[: self.count].tolist()
         # Among K classes, the squared gap is chance² times a mean of K − 1 squared normals.
@@ -81,19 +83,16 @@ class CodeChoice:
 
 
 def control_between(
-    with_: Any, without: Any, choice: CodeChoice | None = None, **fields: Any
+    with_: Examples, without: Examples, choice: CodeChoice, **fields: Any
 ) -> Control:
-    """From two `Examples`, or from N×d and M×d codes."""
-    classes = [
-        each if isinstance(each, Examples) else Examples(np.asarray(each, float))
-        for each in (without, with_)
-    ]
-    if min(sizes := [len(each.codes) for each in classes]) < FEWEST_EXAMPLES:
+    """For two classes. `fields` are further ones of the control."""
+    sizes = [len(with_.codes), len(without.codes)]
+    if min(sizes) < FEWEST_EXAMPLES:
         raise DataError(
             f"Teaching needs at least {FEWEST_EXAMPLES} pictures on each side, and has "
-            f"{sizes[1]} with and {sizes[0]} without. About 50 a side work best."
+            f"{sizes[0]} with and {sizes[1]} without. About 50 a side work best."
         )
-    chosen, (low, high), auroc = _fitted(classes, choice or CodeChoice())
+    chosen, (low, high), auroc = _fitted([without, with_], choice)
     return Control(codes=chosen, groups=(low, high), separation=auroc, **fields)
 
 
@@ -104,6 +103,7 @@ def control_among(classes: Mapping[str, Examples], choice: CodeChoice) -> Contro
 
 
 def class_means(classes: Sequence[Examples], chosen: list[int]) -> list[list[float]]:
+    """Each class's mean on the chosen codes, less the effect of any groups."""
     return [codes[:, chosen].mean(0).round(6).tolist() for codes in _without_groups(classes)]
 
 
@@ -146,27 +146,22 @@ def _without_groups(classes: Sequence[Examples]) -> list[np.ndarray]:
     """
     if classes[0].groups is None:
         return [each.codes for each in classes]
-    codes, groups = (np.concatenate(parts) for parts in zip(*classes, strict=True))
+    codes, names = (np.concatenate(parts) for parts in zip(*classes, strict=True))
     owners = np.repeat(np.arange(len(classes)), [len(each.codes) for each in classes])
-    groups = np.unique(groups, return_inverse=True)[1]
-    kept = (np.bincount(np.unique([groups, owners], axis=1)[0]) > 1)[groups]
+    numbers = np.unique(names, return_inverse=True)[1]
+    kept = (np.bincount(np.unique([numbers, owners], axis=1)[0]) > 1)[numbers]
     if not kept.any():
         return [codes[:0] for _ in classes]
-    codes, owners, groups = (
-        codes[kept],
-        owners[kept],
-        np.unique(groups[kept], return_inverse=True)[1],
-    )
+    codes, owners = codes[kept], owners[kept]
+    groups = Groups("group", np.unique(names[kept], return_inverse=True)[1])
 
     def centred(values: np.ndarray) -> np.ndarray:
-        sums = np.zeros((groups.max() + 1, values.shape[1]))
-        np.add.at(sums, groups, values)
-        return values - (sums / np.bincount(groups)[:, None])[groups]
+        return values - groups.means(values)[groups.index]
 
     design = np.eye(len(classes))[owners]
     effects = np.linalg.lstsq(centred(design), centred(codes), rcond=1e-8)[0]
     # The groups' means have used up degrees of freedom, which the standard errors must show.
-    spread = (len(codes) / (len(codes) - groups.max() - 1)) ** 0.5
+    spread = (len(codes) / (len(codes) - len(groups))) ** 0.5
     adjusted = spread * centred(codes - design @ effects) + design @ effects
     adjusted += codes.mean(0) - adjusted.mean(0)
     return [adjusted[owners == owner] for owner in range(len(classes))]
@@ -194,7 +189,7 @@ def _separation(classes: Sequence[Examples], choice: CodeChoice) -> float:
     owners = np.repeat(np.arange(len(classes)), list(map(len, groups)))
     numbers = names.searchsorted(np.concatenate(groups))
     columns = enumerate(np.concatenate(scores).T)
-    return float(np.mean([_auroc(column, owners == k, numbers) for k, column in columns]))
+    return float(np.mean([Pairs(owners == k, numbers).auroc(column) for k, column in columns]))
 
 
 def _gaps(classes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -203,14 +198,3 @@ def _gaps(classes: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     within = sum(codes.var(0) * len(codes) for codes in classes) / max((sizes - 1).sum(), 1)
     means = np.stack([codes.mean(0) for codes in classes])
     return means.std(0, ddof=1), np.sqrt(within * (1 / sizes).mean())
-
-
-def _auroc(scores: np.ndarray, is_positive: np.ndarray, groups: np.ndarray) -> float:
-    """Over the pairs of a positive and a negative in the same group."""
-    wins = pairs = 0.0
-    for group in np.unique(groups[is_positive]):
-        own = groups == group
-        positive, ordered = scores[own & is_positive], np.sort(scores[own & ~is_positive])
-        wins += (ordered.searchsorted(positive) + ordered.searchsorted(positive, "right")).sum() / 2
-        pairs += len(positive) * len(ordered)
-    return wins / pairs

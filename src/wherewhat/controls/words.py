@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from wherewhat.controls.examples import Lesson
-from wherewhat.controls.teaching import CodeChoice, control_between
+from wherewhat.controls.teaching import CodeChoice, Examples, control_between
 from wherewhat.data import Dataset
 from wherewhat.editing.passes import decoded, encoded
 from wherewhat.errors import SettingsError
@@ -24,6 +24,7 @@ _SHARE_WITH, _SHARE_WITHOUT = 0.125, 0.5
 def from_words(
     model: CodeModel, data: Dataset | None, words: str, against: str, choice: CodeChoice
 ) -> Lesson:
+    """From the pictures that suit `words` most, against those that suit it least."""
     if not (isinstance(words, str) and isinstance(against, str)) or not (
         "" != words.strip().casefold() != against.strip().casefold() != ""
     ):
@@ -41,5 +42,6 @@ def from_words(
     ordered = values.double().numpy(force=True)[order]
     lacking = ordered[: round(len(ordered) * _SHARE_WITHOUT)]
     having = ordered[::-1][: round(len(ordered) * _SHARE_WITH)]
-    control = control_between(having, lacking, choice, ends=(against, words), model_labelled=True)
+    sides = Examples(having), Examples(lacking)
+    control = control_between(*sides, choice, ends=(against, words), model_labelled=True)
     return control, {words: len(having), against: len(lacking)}

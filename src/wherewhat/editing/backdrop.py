@@ -5,9 +5,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from wherewhat.data.dataset import to_images
 from wherewhat.data.fitting import Box
 from wherewhat.editing.filters import smoothstep
+from wherewhat.editing.samples import as_tensor
 
 # The largest difference of a channel: below the first a pixel is backdrop, above the second not.
 _SAME, _OTHER = 0.025, 0.12
@@ -46,11 +46,9 @@ def only_recolours(old: Tensor, new: Tensor, usual: Tensor | None) -> bool:
 def cuts_subject(picture: Image.Image, box: Box, backdrop: Tensor) -> bool:
     """Whether much of what is not backdrop lies just outside the box."""
     corners = np.reshape(box, (2, 2))
-    first, last = (corners + np.diff(corners, axis=0) * [[-_MARGIN], [_MARGIN]]).clip(
-        0, picture.size
-    )
+    margin = _MARGIN * (corners[1] - corners[0])
+    first, last = np.clip([corners[0] - margin, corners[1] + margin], 0, picture.size)
     part = picture.resize((_SIDE, _SIDE), Image.Resampling.BOX, (*first, *last))
-    pixels = np.atleast_3d(np.asarray(part.convert("RGB" if len(backdrop) == 3 else "L")))
-    share = subject_share(to_images(pixels[None])[0], backdrop)
+    share = subject_share(as_tensor(part, len(backdrop)), backdrop)
     left, top, right, bottom = np.rint((corners - first) / (last - first) * _SIDE).astype(int).flat
     return bool(share[top:bottom, left:right].sum() < _SHARE_IN_BOX * share.sum())

@@ -13,8 +13,8 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhat.editing.filters import pixel_centres, smoothstep
-from wherewhat.editing.frames import Edges, Frame, rotation, view
+from wherewhat.editing.filters import pair, pixel_centres, smoothstep
+from wherewhat.editing.frames import Edges, Frame, turned, view
 from wherewhat.editing.motion import sampled
 
 # Shares of the frame's side: how far the canvas extends, and how far a change fades inside it.
@@ -38,7 +38,7 @@ class Canvas:
             most if frame.tilt else min(max(math.ceil(room), 0), most) for room in _room(frame)
         )
         points = pixel_centres(top + height + bottom, left + width + right)
-        image = view(picture, frame.to_photograph(points - _pair(left, top)), channels)
+        image = view(picture, frame.to_photograph(points - pair(left, top)), channels)
         image[:, top : top + height, left : left + width] = frame.seen
         return cls(frame, image, (left, top, right, bottom))
 
@@ -50,13 +50,13 @@ class Canvas:
     @cached_property
     def points(self) -> Tensor:
         """2×H×W: each pixel's place in the frame, across and down."""
-        return pixel_centres(*self.image.shape[1:]) - _pair(*self.margins[:2])
+        return pixel_centres(*self.image.shape[1:]) - pair(*self.margins[:2])
 
     @cached_property
     def is_shown(self) -> Tensor:
         """1×H×W: 1 where the photograph has pixels, and 0 beyond it."""
         points = self.frame.to_photograph(self.points)
-        return ((points >= 0) & (points <= _pair(*self.frame.size))).all(0, keepdim=True).float()
+        return ((points >= 0) & (points <= pair(*self.frame.size))).all(0, keepdim=True).float()
 
     @cached_property
     def reach(self) -> Tensor:
@@ -72,7 +72,8 @@ class Canvas:
         return functional.pad(maps, (left, right, top, bottom), mode)
 
     def cropped(self, maps: Tensor) -> Tensor:
-        (left, top, *_), (_, height, width) = self.margins, self.frame.seen.shape
+        left, top, *_ = self.margins
+        _, height, width = self.frame.seen.shape
         return maps[..., top : top + height, left : left + width]
 
     def upright(self, maps: Tensor) -> tuple[Tensor, Edges]:
@@ -82,15 +83,15 @@ class Canvas:
         """
         frame, (height, width) = self.frame, maps.shape[1:]
         corners = torch.tensor([[[0, width]] * 2, [[0, 0], [height, height]]])
-        corners = frame.to_photograph(corners - _pair(*self.margins[:2])).flatten(1)
+        corners = frame.to_photograph(corners - pair(*self.margins[:2])).flatten(1)
         first, last = corners.amin(1), corners.amax(1)
-        flow = torch.tensordot(rotation(frame.tilt), maps[:2] * frame.scale, 1)
+        flow = turned(maps[:2] * frame.scale, frame.tilt)
         maps = torch.cat([flow, maps[2:]])
         if frame.tilt:
             columns, rows = (1.5 * (last - first) / frame.scale.flatten()).int().tolist()
-            shares = pixel_centres(rows, columns) / _pair(columns, rows)
+            shares = pixel_centres(rows, columns) / pair(columns, rows)
             points = first[:, None, None] + shares * (last - first)[:, None, None]
-            points = frame.from_photograph(points) + _pair(*self.margins[:2])
+            points = frame.from_photograph(points) + pair(*self.margins[:2])
             maps = sampled(maps, points, "zeros")
         left, top, right, bottom = torch.cat([first, last]).tolist()
         return maps, (left, top, right, bottom)
@@ -109,10 +110,7 @@ class Canvas:
 
 def _room(frame: Frame) -> list[float]:
     """How much of the photograph lies beyond each edge of an upright frame, in its pixels."""
-    (left, top, right, bottom), (width, height) = frame.edges, frame.size
+    left, top, right, bottom = frame.edges
+    width, height = frame.size
     room = torch.tensor([left, top, width - right, height - bottom])
     return (room / frame.scale.flatten().repeat(2)).tolist()
-
-
-def _pair(across: float, down: float) -> Tensor:
-    return torch.tensor([across, down])[:, None, None]

@@ -75,13 +75,6 @@ class Maps(NamedTuple):
         return cls(stacked[:2], stacked[2:3], stacked[3:4], *stacked[4:].chunk(2))
 
 
-class Removal(NamedTuple):
-    """At the frame's size."""
-
-    share: Tensor
-    sources: Tensor
-
-
 class Pose(NamedTuple):
     """A shift, zoom and turn of the whole subject."""
 
@@ -101,7 +94,8 @@ class Change:
     propagation: Propagation | None = None
     backdrop: Tensor | None = None
     """If given, pixels of this colour stay."""
-    removal: Removal | None = None
+    removal: Tensor | None = None
+    """Of spots, as `Spots.removed_by` gives it."""
     pose: Pose | None = None
     several: bool = False
     """Whether more than one control moves."""
@@ -127,7 +121,8 @@ class Change:
         self._moved = warped(self.old, flow) if flow.any() else self.old
         self._before = warped(canvas.image, self._flow) if flow.any() else canvas.image
         self._content = self.new - self._moved
-        self._recoloured, self._contrast = self._before, torch.zeros_like(self._before[:1])
+        self._recoloured = self._before
+        self._contrast = torch.zeros_like(self._before[:1])
         if self.propagation and difference.any():
             self._split(self.propagation, flow, moves_whole * (not self.several))
 
@@ -143,9 +138,8 @@ class Change:
             return
         highest_peak = _TOUCHED.highest_peak if self.several else None
         found = propagation(warped(self._content, -flow), highest_peak)
-        moved = warped(torch.cat([found.extra_contrast, found.change]), self._flow) * (
-            1 - is_motion
-        )
+        moved = warped(torch.cat([found.extra_contrast, found.change]), self._flow)
+        moved = moved * (1 - is_motion)
         self._contrast = moved[:1]
         self._recoloured = _rolled_off(self._before, self._before + moved[1:])
         # Where the decoder's change is strong, none of it may be lost between the two parts.
@@ -158,34 +152,38 @@ class Change:
         if self.backdrop is None or len(self.new) != 3:
             return False
         gap = self.new - self.old
-        hue, whole = (gap - gap.mean(0)).square().sum(), gap.square().sum()
+        hue = (gap - gap.mean(0)).square().sum()
+        whole = gap.square().sum()
         # Of the subject, since a smile too changes the hue of the lips.
         subject = subject_share(self.old, self.backdrop)
         is_broad = (self._region * subject).sum() > _DYED_SHARE * subject.sum()
         return bool(is_broad and hue > _HUE_SHARE * whole)
 
-    def maps(self, convert: Callable[[Tensor], Tensor]) -> Maps:
-        """On the canvas. `convert` brings an sRGB image into the photograph's colour space."""
+    def maps(self, convert: Callable[[Tensor], Tensor]) -> Tensor:
+        """`Maps`, stacked, on the canvas. `convert` brings sRGB into the photograph's colours."""
         canvas, before = self.canvas, convert(self._before.clamp(0, 1))
         paling, extra_gain, offset = map(canvas.padded, self._content_maps(convert))
         gain = 1 + extra_gain
         if self._recoloured is not self._before:
             added = convert(self._recoloured.clamp(0, 1)) - before
             slope = _guided_slope(before, added, self._contrast) * gain
-            gain, offset = gain + slope, offset + added - slope * paled(before, paling)
-        if self.removal:
-            share, sources = (warped(canvas.padded(each), self._flow) for each in self.removal)
-            share = share.clamp(0, 1)
-            known = sources.clamp(0, 1) * (share < 0.05)
+            gain = gain + slope
+            offset = offset + added - slope * paled(before, paling)
+        if self.removal is not None:
+            share, sources = warped(canvas.padded(self.removal), self._flow).clamp(0, 1).split(1)
+            known = sources * (share < 0.05)
             fill = inpainted(gain * paled(before, paling) + offset, known)
-            gain, offset = gain * (1 - share), torch.lerp(offset, fill, share)
+            gain = gain * (1 - share)
+            offset = torch.lerp(offset, fill, share)
         maps = Maps(self._flow, torch.zeros_like(paling), paling, gain - 1, offset)
-        return self._posed(maps, self.pose, convert) if self.pose else maps
+        return torch.cat(self._posed(maps, self.pose, convert) if self.pose else maps)
 
     def _content_maps(self, convert: Callable[[Tensor], Tensor]) -> list[Tensor]:
         """At the frame's size: the paling, the gain less 1, and the offset."""
-        side, new = self.canvas.side, self._moved + self._content * self._region
-        old, new = convert(self._moved.clamp(0, 1)), convert(new.clamp(0, 1))
+        side = self.canvas.side
+        new = self._moved + self._content * self._region
+        old = convert(self._moved.clamp(0, 1))
+        new = convert(new.clamp(0, 1))
         # On a plain backdrop, sparing highlights would leave ghosts, and sharpening halos.
         is_scene = self.backdrop is None and plain_backdrop(self.old) is None
         new = _rolled_off(old, new) if is_scene else new
@@ -238,20 +236,20 @@ def _guided_slope(guide: Tensor, added: Tensor, usual: Tensor) -> Tensor:
     At an edge, it lets the enlarged change end where the photograph's own pixels change. Where
     the photograph is flat, it is `usual`.
     """
-    mean, added_mean, square, product = blurred(
-        torch.stack([guide, added, guide * guide, guide * added]), 1
-    )
-    shared, variance = product - mean * added_mean, square - mean**2
+    variance, shared, _ = _moments(guide, added, 1)
     slope = (shared + _FLAT_IN_PHOTOGRAPH * usual) / (variance + _FLAT_IN_PHOTOGRAPH)
     return slope.clamp(-1, _LARGEST_CONTRAST - 1)
 
 
 def _local_fit(old: Tensor, new: Tensor, sigma: float) -> tuple[Tensor, Tensor]:
     """Around each pixel: the slope of new on old, and the share of new's variance it explains."""
-    old_mean, new_mean, *products = blurred(
-        torch.stack([old, new, old * old, old * new, new * new]), sigma
-    )
-    means = (old_mean**2, old_mean * new_mean, new_mean**2)
-    before, shared, after = (p - mean + _FLAT for p, mean in zip(products, means, strict=True))
+    before, shared, after = _moments(old, new, sigma) + _FLAT
     slope = (shared / before).clamp(0, _LARGEST_GAIN)
     return blurred(slope, sigma), blurred((slope * shared / after).clamp(0, 1), sigma)
+
+
+def _moments(x: Tensor, y: Tensor, sigma: float) -> Tensor:
+    """Around each pixel: the variance of x, the covariance, and the variance of y."""
+    x_mean, y_mean = blurred(torch.stack([x, y]), sigma)
+    products = blurred(torch.stack([x * x, x * y, y * y]), sigma)
+    return products - torch.stack([x_mean**2, x_mean * y_mean, y_mean**2])

@@ -31,6 +31,7 @@ class Destinations:
 
 
 def destinations(out: Path | None, plan: EditPlan, keep_paths: bool, sheet: bool) -> Destinations:
+    """`sheet` asks for the pictures before and after, where there are several."""
     nowhere: list[list[Path]] = [[] for _ in plan.targets]
     if out is None:
         return Destinations(nowhere)
@@ -89,7 +90,8 @@ def _own_paths(targets: Sequence[InputImage]) -> list[Path]:
 def _sheet(out: Path, files: list[list[Path]]) -> Path | None:
     if len(files) < 2:
         return None
-    name, taken = SHEET_NAME, {paths[0].name.casefold() for paths in files}
+    name = SHEET_NAME
+    taken = {paths[0].name.casefold() for paths in files}
     while name in taken:
         name = f"_{name}"
     return out / name

@@ -29,6 +29,7 @@ def within(images: Tensor, side: int) -> Tensor:
 
 
 def resampled(images: Tensor, height: int, width: int) -> Tensor:
+    """Bicubic, and anti-aliased where it shrinks."""
     if images.shape[-2:] == (height, width):
         return images
     rows, columns = _cubic(images.shape[-2], height), _cubic(images.shape[-1], width)
@@ -40,7 +41,8 @@ def cubic_weights(pixels: Tensor, start: float, end: float, count: int) -> Tenso
     scale = count / (end - start)
     places = ((pixels + 0.5 - start) * scale - 0.5).clamp(0, count - 1)
     gap = (places[:, None] - torch.arange(count)).abs() / max(scale, 1)
-    near, far = (1.5 * gap - 2.5) * gap**2 + 1, ((2.5 - 0.5 * gap) * gap - 4) * gap + 2
+    near = (1.5 * gap - 2.5) * gap**2 + 1
+    far = ((2.5 - 0.5 * gap) * gap - 4) * gap + 2
     weights = torch.where(gap < 1, near, far * (gap < 2))
     return weights / weights.sum(1, keepdim=True)
 
@@ -52,6 +54,7 @@ def slopes(images: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def smoothstep(values: Tensor, low: float | Tensor, high: float | Tensor) -> Tensor:
+    """0 at `low` and 1 at `high`, with a smooth rise between them."""
     share = ((values - low) / (high - low)).clamp(0, 1)
     return share.square() * (3 - 2 * share)
 
@@ -59,6 +62,16 @@ def smoothstep(values: Tensor, low: float | Tensor, high: float | Tensor) -> Ten
 def luma(image: Tensor) -> Tensor:
     """1×H×W, from grey or RGB."""
     return image if len(image) == 1 else torch.tensordot(torch.tensor([_LUMA]), image, 1)
+
+
+def pair(across: float, down: float) -> Tensor:
+    """2×1×1, to go with 2×H×W points."""
+    return torch.tensor([across, down])[:, None, None]
+
+
+def size_of(images: Tensor) -> Tensor:
+    """The width and the height, as a `pair`."""
+    return pair(images.shape[-1], images.shape[-2])
 
 
 def pixel_centres(height: int, width: int) -> Tensor:

@@ -129,5 +129,6 @@ def warn_of_poor_fits(
 
 
 def middle_weights(height: int, width: int) -> Tensor:
+    """H×W: about 1 in the middle, and falling to 0 at the border."""
     rows, columns = (((torch.arange(n) + 0.5) * torch.pi / n).sin() for n in (height, width))
     return rows[:, None] * columns

@@ -22,8 +22,9 @@ from wherewhat.data.fitting import (
     padded_box,
     with_channels,
 )
-from wherewhat.editing.filters import pixel_centres
+from wherewhat.editing.filters import pair, pixel_centres, size_of
 from wherewhat.editing.motion import sampled
+from wherewhat.editing.samples import as_tensor
 from wherewhat.errors import DataError, SettingsError
 
 Edges = tuple[float, float, float, float]
@@ -62,29 +63,24 @@ class Frame:
     def scale(self) -> Tensor:
         """2×1×1: the photograph's pixels in one of the model's, across and down."""
         left, top, right, bottom = self.edges
-        return torch.tensor([right - left, bottom - top])[:, None, None] / (2 * self._middle)
+        return pair(right - left, bottom - top) / size_of(self.seen)
 
     def to_photograph(self, points: Tensor) -> Tensor:
         """From 2×h×w points in the model's picture."""
-        offsets = torch.tensordot(rotation(self.tilt), (points - self._middle) * self.scale, 1)
-        return self._centre + offsets
+        return self._centre + turned((points - size_of(self.seen) / 2) * self.scale, self.tilt)
 
     def from_photograph(self, points: Tensor) -> Tensor:
-        offsets = torch.tensordot(rotation(-self.tilt), points - self._centre, 1)
-        return self._middle + offsets / self.scale
-
-    @property
-    def _middle(self) -> Tensor:
-        return torch.tensor(self.seen.shape[:0:-1])[:, None, None] / 2
+        return size_of(self.seen) / 2 + turned(points - self._centre, -self.tilt) / self.scale
 
     @property
     def _centre(self) -> Tensor:
         return torch.tensor(self.edges).view(2, 2, 1, 1).sum(0) / 2
 
 
-def rotation(degrees: float) -> Tensor:
+def turned(offsets: Tensor, degrees: float) -> Tensor:
+    """2×h×w offsets, turned clockwise."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return torch.tensor([[cos, -sin], [sin, cos]])
+    return torch.tensordot(torch.tensor([[cos, -sin], [sin, cos]]), offsets, 1)
 
 
 def view(picture: Image.Image, points: Tensor, channels: int) -> Tensor:
@@ -96,19 +92,18 @@ def view(picture: Image.Image, points: Tensor, channels: int) -> Tensor:
     last = (points.amax((1, 2)) + spacing).ceil().minimum(limit).maximum(first + 1)
     size = ((last - first) / spacing).ceil()
     columns, rows = size.int().tolist()
-    part = picture.resize(
-        (columns, rows), box=rounded([*first.tolist(), *last.tolist()]), reducing_gap=3
-    )
-    pixels = np.atleast_3d(np.asarray(part.convert("L" if channels == 1 else "RGB")))
+    box = rounded([*first.tolist(), *last.tolist()])
+    part = picture.resize((columns, rows), box=box, reducing_gap=3)
     points = (points - first[:, None, None]) * (size / (last - first))[:, None, None]
-    return sampled(to_images(pixels[None])[0], points).clamp(0, 1)
+    return sampled(as_tensor(part, channels), points).clamp(0, 1)
 
 
 def frame_of(picture: Image.Image, to: Preprocessing, part: Box | None = None) -> Frame:
     """The picture, or a part of it, cut and scaled as a training picture was."""
     size, (x, y) = picture.size, part[:2] if part else (0, 0)
     if part:  # It says where the subject is, as the crop would have.
-        picture, to = picture.crop(part), to.model_copy(update={"crop": UNCROPPED})
+        picture = picture.crop(part)
+        to = to.model_copy(update={"crop": UNCROPPED})
     box = kept_boxes(picture, to)[-1]
     left, top, right, bottom = central_box(box, to.size) if to.fit == "crop" else box
     box = (left + x, top + y, right + x, bottom + y)
@@ -138,6 +133,7 @@ def frames_in(picture: Image.Image, to: Preprocessing, box: Box, tilt: float) ->
 
 
 def parse_box(box: str | Sequence[float] | None) -> GivenBox:
+    """From what --box takes: four edges and perhaps a tilt, or WHOLE."""
     if box is None or (isinstance(box, str) and box == WHOLE):
         return box
     try:

@@ -14,22 +14,22 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import torch
 from PIL import Image
 from torch import Tensor
 
 from wherewhat.data import Dataset, Preprocessing, load_pictures, open_as
-from wherewhat.data.dataset import to_images
-from wherewhat.data.fitting import fit_picture, with_channels
 from wherewhat.data.for_model import preprocessing_of
 from wherewhat.data.readers.base import page_name
 from wherewhat.data.readers.listing import list_folder
+from wherewhat.editing.frames import frame_of
+from wherewhat.editing.passes import decoded
 from wherewhat.errors import DataError, SettingsError
 from wherewhat.imagefiles import Original, Raster, open_image, read_original
 from wherewhat.imagefiles.reading import is_tiff, own_pixel_limit
 from wherewhat.metrics.batches import random_codes, require_seed
 from wherewhat.model.arguments import checked_images
 from wherewhat.protocols import CodeModel
+from wherewhat.visualization.sheets import image_bytes
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class InputImage:
         if isinstance(self.source, Tensor):
             return self.source
         if self.page is not None:
-            return to_images(with_channels(fit_picture(self.picture(to), to)[-1:], to.channels))[0]
+            return frame_of(self.picture(to), to).seen
         file: Any = self.label
         if isinstance(self.source, bytes):
             file = io.BytesIO(self.source)
@@ -134,15 +134,13 @@ def read_inputs(model: CodeModel, images: Any, out: Path | None = None) -> list[
     for item in listed(images):
         if (seed := _seed(item)) is not None:
             codes = random_codes(model, 1, seed)
-            with torch.no_grad():
-                inputs.append(InputImage(f"seed:{seed}", model.generate(codes)[0], codes=codes[0]))
+            inputs.append(InputImage(f"seed:{seed}", decoded(model, codes)[0], codes=codes[0]))
         elif isinstance(item, str | os.PathLike):
             inputs += _files(os.fspath(item), out)
         else:
             for number, source in enumerate(_in_memory(item, to), len(inputs)):
-                inputs.append(
-                    InputImage(_name_of(item) or f"picture {number}", source, mode=_mode(item))
-                )
+                label = _name_of(item) or f"picture {number}"
+                inputs.append(InputImage(label, source, mode=_mode(item)))
     return inputs
 
 
@@ -230,10 +228,9 @@ def _in_memory(item: Any, to: Preprocessing) -> Iterable[bytes | Tensor]:
     if hasattr(item, "read"):
         return [item.read()]
     if isinstance(item, Image.Image):
-        buffer, kind = io.BytesIO(), "PNG" if item.mode in _PNG_MODES else "TIFF"
-        exif = {"exif": item.getexif()} if kind == "PNG" else {}
-        item.save(buffer, kind, compress_level=0, **exif)
-        return [buffer.getvalue()]
+        if item.mode not in _PNG_MODES:
+            return [image_bytes(item, "tiff")]
+        return [image_bytes(item, "png", compress_level=0, exif=item.getexif())]
     if isinstance(item, Dataset):
         pictures = open_as(item, to)
         return pictures.images(range(len(pictures)))

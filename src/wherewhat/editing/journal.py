@@ -9,8 +9,9 @@ import logging
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from wherewhat.data.fitting import Box
 from wherewhat.editing.inputs import InputImage
@@ -21,12 +22,11 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Entry:
-    file: str
-    """The first of the picture's results."""
-    original: str
-    hashes: list[str]
-    """Of each result's content."""
+class Written:
+    """A picture that is done."""
+
+    given: InputImage
+    paths: list[Path]
     fit: float
     box: Box
 
@@ -41,9 +41,10 @@ class Journal:
         """`request` is any text that differs between edits with different results."""
         self._path = _record_file(out, ".journal")
         self._request = short_hash(request.encode(errors="replace"))
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, dict[str, Any]] = {}
+        """By the first of each picture's results."""
         first, *lines = self._path.read_text().split("\n") if self._path.exists() else [""]
-        self.can_continue, self._started = first == self._request, False
+        self.can_continue = first == self._request
         if resume and first and out.exists() and not self.can_continue:
             raise SettingsError(
                 f"The last edit into {out} had another model or other values, so --resume "
@@ -51,38 +52,35 @@ class Journal:
             )
         for line in lines if resume and self.can_continue else ():
             with suppress(ValueError):  # cut off by a crash
-                entry = Entry(**json.loads(line))
-                self._entries[entry.file] = entry
+                entry = json.loads(line)
+                self._entries[entry["file"]] = entry
         if resume and not self._entries:
             logger.warning("There is no edit into %s to continue, so this starts one.", out)
+        self.is_resumed = self._started = bool(self._entries)
 
-    @property
-    def is_resumed(self) -> bool:
-        return bool(self._entries)
-
-    def finished(self, given: InputImage, paths: Sequence[Path]) -> Entry | None:
-        """Its entry, if the original and all its results are as they were."""
+    def finished(self, given: InputImage, paths: list[Path]) -> Written | None:
+        """The picture, if it is done, and the original and all its results are as they were."""
         entry = self._entries.get(str(paths[0].resolve()))
-        if entry is None or entry.original != _state(given):
+        if entry is None or entry["original"] != _state(given):
             return None
-        hashes = [short_hash(path.read_bytes()) for path in paths if path.is_file()]
-        return entry if entry.hashes == hashes else None
+        if entry["hashes"] != [short_hash(path.read_bytes()) for path in paths if path.is_file()]:
+            return None
+        return Written(given, paths, entry["fit"], entry["box"])
 
-    def add(
-        self,
-        given: InputImage,
-        paths: Sequence[Path],
-        contents: Sequence[bytes],
-        fit: float,
-        box: Box,
-    ) -> None:
-        if not (self._started or self._entries):
+    def add(self, written: Written, contents: Sequence[bytes]) -> None:
+        """Note a picture, with the content of each of its results."""
+        if not self._started:
             write_atomic(self._path, self._request)
-        self._started = True
-        hashes = [short_hash(content) for content in contents]
-        entry = Entry(str(paths[0].resolve()), _state(given), hashes, fit, box)
+            self._started = True
+        entry = {
+            "file": str(written.paths[0].resolve()),
+            "original": _state(written.given),
+            "hashes": [short_hash(content) for content in contents],
+            "fit": written.fit,
+            "box": written.box,
+        }
         with self._path.open("a") as file:
-            file.write("\n" + json.dumps(asdict(entry)))
+            file.write("\n" + json.dumps(entry))
 
 
 def _record_file(out: Path, suffix: str) -> Path:

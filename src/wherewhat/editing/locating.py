@@ -17,9 +17,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.data import Preprocessing
-from wherewhat.data.dataset import to_images
 from wherewhat.editing.backdrop import cuts_subject, plain_backdrop, subject_share
-from wherewhat.editing.filters import pixel_centres, resampled
+from wherewhat.editing.filters import pair, pixel_centres, resampled, size_of
 from wherewhat.editing.fit import POOR_FIT, Fitter, edge_features, middle_weights
 from wherewhat.editing.frames import (
     WHOLE,
@@ -30,13 +29,15 @@ from wherewhat.editing.frames import (
     exact_frame,
     frame_of,
     frames_in,
-    rotation,
     rounded,
+    turned,
     view,
 )
 from wherewhat.editing.inputs import InputImage
 from wherewhat.editing.motion import sampled
 from wherewhat.editing.passes import decoded, encoded
+from wherewhat.editing.propagation import grid_for
+from wherewhat.editing.samples import as_tensor
 from wherewhat.protocols import CodeModel
 
 # A picture that fits this well as it is framed, or whose subject covers this much of a plain
@@ -90,7 +91,8 @@ class Locator:
         if (usual := self._read(usual)).fit >= self._good_fit:
             return usual
         colour = plain_backdrop(usual.seen, self._backdrop) if self._backdrop is not None else None
-        if colour is not None and self._model.aids and _is_filled(usual.seen, colour):
+        covered = 0 if colour is None else subject_share(usual.seen, colour).mean()
+        if self._model.aids and covered > _FILLED:
             return usual
         found = self._read(exact_frame(picture, to, *self._search(picture)))
         # A strap or a sole can look like a whole shoe.
@@ -115,9 +117,8 @@ class Locator:
     def _search(self, picture: Image.Image) -> Placement:
         factor = max(int((picture.width * picture.height / _MOST_PIXELS) ** 0.5), 1)
         width, height = (max(side // factor, 1) * factor for side in picture.size)
-        small = picture.reduce(
-            factor, (0, 0, min(width, picture.width), min(height, picture.height))
-        )
+        whole_cells = (0, 0, min(width, picture.width), min(height, picture.height))
+        small = picture.reduce(factor, whole_cells)
         candidates = torch.cat([self._matches(small), self._seen_by_backbone(small)])
         best = candidates[self._scores(small, candidates).argmax()]
         for share in _ROUNDS:
@@ -130,15 +131,16 @@ class Locator:
         """The candidates whose edges are most like a template's, no two in one place."""
         rows, columns = self._templates.shape[2:]
         largest = min(picture.width / columns, picture.height / rows)
-        smallest = min(
-            max(largest * _SMALLEST_SHARE, min(_FEWEST_PIXELS, self._to.size[0]) / columns), largest
-        )
+        narrowest = min(_FEWEST_PIXELS, self._to.size[0]) / columns
+        smallest = np.clip(narrowest, largest * _SMALLEST_SHARE, largest)
         count = 1 + round(np.log(largest / smallest) / np.log(_SCALE_STEP))
-        found, grey, tilts = [], picture.convert("L"), torch.tensor(self._tilts)
+        found = []
+        grey = picture.convert("L")
+        tilts = torch.tensor(self._tilts)
         for scale in np.geomspace(largest, smallest, count):
-            size = [round(side / scale) for side in picture.size]
-            level = np.asarray(grey.resize((size[0], size[1]), Image.Resampling.BILINEAR))
-            edges = edge_features(to_images(level[None, ..., None]))[0]
+            size = round(picture.width / scale), round(picture.height / scale)
+            level = grey.resize(size, Image.Resampling.BILINEAR)
+            edges = edge_features(as_tensor(level, 1)[None])[0]
             scores = _correlations(edges, self._templates)
             scores, turns = (scores * (1 - _TILTED_TEMPLATE * tilts.abs())[:, None, None]).max(0)
             y, x = (scores == functional.max_pool2d(scores[None], 3, 1, 1)[0]).nonzero().T
@@ -146,7 +148,8 @@ class Locator:
             centres = torch.stack([x + columns / 2, y + rows / 2]) * stretch[:, None]
             widths = (columns * stretch[0]).log().expand(len(x))
             found.append(torch.stack([*centres, widths, tilts[turns[y, x]], scores[y, x]], 1))
-        peaks, most = torch.cat(found), _FEW_CANDIDATES if self._model.aids else _MANY_CANDIDATES
+        peaks = torch.cat(found)
+        most = _FEW_CANDIDATES if self._model.aids else _MANY_CANDIDATES
         waiting = peaks[peaks[:, 4].argsort(descending=True)[: 12 * most], :4]
         chosen: list[Tensor] = []
         while len(waiting) and len(chosen) < most:
@@ -159,11 +162,10 @@ class Locator:
         """Candidates around the largest area whose features are those of the subject."""
         if not (aids := self._model.aids):
             return torch.empty(0, 4)
-        scale = _TOKENS_ACROSS / (picture.width * picture.height) ** 0.5
-        columns, rows = (max(round(side * scale), 2) for side in picture.size)
-        image = to_images(np.asarray(picture.convert("RGB"))[None])
-        maps = aids.centrality(aids.features(image, rows, columns)[0]), aids.centrality()
-        (centre, area), (usual_centre, usual_area) = map(_largest_area, maps)
+        image = as_tensor(picture, 3)
+        tokens = aids.features(image[None], *grid_for(image, _TOKENS_ACROSS))[0]
+        centre, area = _largest_area(aids.centrality(tokens))
+        usual_centre, usual_area = _largest_area(aids.centrality())
         if not (area and usual_area):
             return torch.empty(0, 4)
         size = torch.tensor(picture.size)
@@ -176,11 +178,12 @@ class Locator:
     def _templates(self) -> Tensor:
         """Tilts×4×h×w: where the model's samples have their edges."""
         samples = self._fitter.samples
-        middle = torch.tensor(samples.shape[:1:-1])[:, None, None] / 2
-        offsets, templates = pixel_centres(*samples.shape[2:]) - middle, []
+        middle = size_of(samples) / 2
+        offsets = pixel_centres(*samples.shape[2:]) - middle
+        templates = []
         weights = middle_weights(*samples.shape[2:])
         for tilt in self._tilts:
-            points = torch.tensordot(rotation(-tilt), offsets, 1) + middle
+            points = turned(offsets, -tilt) + middle
             edges = edge_features(sampled(samples.mean(1), points)[:, None]).mean(0)
             template = (edges - edges.mean((1, 2), keepdim=True)) * weights
             templates.append(template / template.norm().clamp_min(1e-6))
@@ -198,12 +201,10 @@ class Locator:
 
     def _scores(self, picture: Image.Image, candidates: Tensor) -> Tensor:
         columns, rows = self._to.size
-        offsets = (
-            pixel_centres(rows, columns) - torch.tensor([[[columns]], [[rows]]]) / 2
-        ) / columns
+        offsets = (pixel_centres(rows, columns) - pair(columns, rows) / 2) / columns
         views = []
         for row in candidates:
-            points = torch.tensordot(rotation(float(row[3])), offsets * row[2].exp(), 1)
+            points = turned(offsets * row[2].exp(), float(row[3]))
             views.append(view(picture, points + row[:2, None, None], self._to.channels))
         prior = _SIZE_WEIGHT * candidates[:, 2] - _TILT_WEIGHT * candidates[:, 3].abs()
         return self._fitter.search_score(torch.stack(views)) + prior
@@ -241,10 +242,6 @@ def _largest_area(centrality: Tensor) -> tuple[Tensor, float]:
     return centre, float(inside.float().mean())
 
 
-def _is_filled(seen: Tensor, backdrop: Tensor) -> bool:
-    return bool(subject_share(seen, backdrop).mean() > _FILLED)
-
-
 def _area(frame: Frame) -> float:
     left, top, right, bottom = frame.box
     return (right - left) * (bottom - top)
@@ -252,7 +249,8 @@ def _area(frame: Frame) -> float:
 
 def _correlations(features: Tensor, templates: Tensor) -> Tensor:
     """For each template, at each place where it lies wholly inside."""
-    size, fast = features.shape[1:], [fft.next_fast_len(n, True) for n in features.shape[1:]]
+    size = features.shape[1:]
+    fast = [fft.next_fast_len(n, True) for n in features.shape[1:]]
     spectra = torch.fft.rfft2(features, fast) * torch.fft.rfft2(templates, fast).conj()
     scores = torch.fft.irfft2(spectra.sum(1), fast)
     return scores[:, : size[0] - templates.shape[2] + 1, : size[1] - templates.shape[3] + 1]

@@ -1,10 +1,9 @@
-"""Masks, which limit an edit to where they are white: from a file, or from brush strokes."""
+"""Masks, which limit an edit to where they are white."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image
 from torch import Tensor
 
 from wherewhat.data import Preprocessing
@@ -14,15 +13,6 @@ from wherewhat.errors import DataError, SettingsError
 from wherewhat.protocols import CodeModel
 
 _SAME_SHAPE = 0.02
-_BRUSH_SIDE, _FEATHER = 512, 0.2
-
-
-class Stroke(NamedTuple):
-    """Places are shares of the photograph's sides, and the radius is a share of the longer."""
-
-    points: Sequence[tuple[float, float]]
-    radius: float
-    erases: bool = False
 
 
 def read_mask(model: CodeModel, mask: Any) -> Image.Image:
@@ -53,21 +43,3 @@ def mask_for(mask: Image.Image, size: Size, label: str) -> Image.Image:
             "Give a mask with the picture's proportions."
         )
     return mask.resize(size, Image.Resampling.BILINEAR)
-
-
-def brushed(strokes: Iterable[Stroke], size: Size) -> Image.Image:
-    """A mask with the proportions of `size`, and soft edges.
-
-    If the first stroke erases, it erases from a mask that is all white.
-    """
-    strokes = list(strokes)
-    width, height = (max(round(side * _BRUSH_SIDE / max(size)), 1) for side in size)
-    mask = Image.new("L", (width, height), 255 * strokes[0].erases)
-    pen = ImageDraw.Draw(mask)
-    for points, share, erases in strokes:
-        path, radius = [(x * width, y * height) for x, y in points], share * _BRUSH_SIDE
-        pen.line(path, 255 * (not erases), round(2 * radius))
-        for point in path:
-            pen.circle(point, radius, 255 * (not erases))
-    finest = min(stroke.radius for stroke in strokes)
-    return mask.filter(ImageFilter.GaussianBlur(_FEATHER * finest * _BRUSH_SIDE))

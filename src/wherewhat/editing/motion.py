@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhat.editing.filters import blurred, pixel_centres, resampled, slopes, within
+from wherewhat.editing.filters import blurred, pixel_centres, resampled, size_of, slopes, within
 
 _SIDE = 64
 _BACKGROUND_SIGMA = 3.0
@@ -35,9 +35,8 @@ def optical_flow(images: Tensor, known: Tensor | None = None) -> Tensor:
     flow = small.new_zeros(2, *small.shape[-2:])
     for step in _step_flows(small - blurred(small, _BACKGROUND_SIGMA)):
         flow = step + warped(flow, step)
-    height, width = images.shape[-2:]
-    scale = flow.new_tensor([width / flow.shape[2], height / flow.shape[1]])
-    return resampled(blurred(flow, _SMOOTHING_SIGMA), height, width) * scale[:, None, None]
+    scale = size_of(images) / size_of(flow)
+    return resampled(blurred(flow, _SMOOTHING_SIGMA), *images.shape[-2:]) * scale
 
 
 def warped(image: Tensor, flow: Tensor, padding: str = "border") -> Tensor:
@@ -59,7 +58,8 @@ def _step_flows(edges: Tensor) -> Tensor:
 
     Without the gain, an edge that only changes its contrast would seem to move.
     """
-    middle, change = (edges[1:] + edges[:-1]) / 2, edges[1:] - edges[:-1]
+    middle = (edges[1:] + edges[:-1]) / 2
+    change = edges[1:] - edges[:-1]
     terms = torch.stack([*slopes(middle), change])
     with_middle = blurred(terms * middle, _WINDOW_SIGMA)
     contrast = blurred(middle.square(), _WINDOW_SIGMA) + _FAINT
@@ -69,7 +69,9 @@ def _step_flows(edges: Tensor) -> Tensor:
         near = blurred((terms[i] * terms[j]).mean(1), _WINDOW_SIGMA) - explained
         return near + _WIDE_WEIGHT * blurred(near, _WIDE_SIGMA)
 
-    xx, yy, xy = product(0, 0) + _FLAT, product(1, 1) + _FLAT, product(0, 1)
+    xx = product(0, 0) + _FLAT
+    yy = product(1, 1) + _FLAT
+    xy = product(0, 1)
     xt, yt = product(0, 2), product(1, 2)
     flows = torch.stack([yy * xt - xy * yt, xx * yt - xy * xt], 1) / (xx * yy - xy**2)[:, None]
     return flows.clamp(-_LONGEST_STEP, _LONGEST_STEP)

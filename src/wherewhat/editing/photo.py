@@ -1,7 +1,6 @@
 """A photograph that is ready to be edited, again and again."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -21,11 +20,11 @@ from wherewhat.editing.inputs import InputImage, read_inputs
 from wherewhat.editing.locating import Locator
 from wherewhat.editing.masks import mask_for
 from wherewhat.editing.passes import decoded
-from wherewhat.editing.projection import PULL, STEPS, CodeFinder, pixel_error
+from wherewhat.editing.projection import PULL, STEPS, Projector, pixel_error
 from wherewhat.editing.rendering import rendered
 from wherewhat.editing.samples import Samples, as_raster, is_black_and_white
 from wherewhat.editing.subject import Subject
-from wherewhat.imagefiles import Metadata, Original, Raster, file_bytes, suffix_of
+from wherewhat.imagefiles import Original, Raster, suffix_of
 from wherewhat.protocols import CodeModel
 
 _PAGES_AT_ONCE = 16
@@ -49,13 +48,13 @@ class PhotoEditor:
         if steps is None:
             # An autoencoder is trained to find the codes, and the photograph supplies the rest.
             steps = 0 if model.photographic else STEPS
-        self._find = CodeFinder(model, steps, pull, distance)
+        self._find = Projector(model, steps, pull, distance)
         self.search = {"steps": steps, "pull": pull, "distance": distance}
         self.fitter = Fitter(model)
         self.frame = Locator(model, self.fitter, self.to).frame
 
     def open(self, picture: Any, box: str | Sequence[float] | None = None) -> "Photo":
-        """Find the subject, unless `box` says where it is, and its codes."""
+        """Find the subject of a file or a Pillow image, unless `box` gives it, and its codes."""
         [given] = read_inputs(self.model, picture)
         return self.photos([given], [self.frame(given, parse_box(box))])[0]
 
@@ -89,34 +88,37 @@ class Photo:
         fit: float,
         error: float,
     ) -> None:
-        self._editor, self._to, self.given, self.frame = editor, editor.to, given, frame
-        self.box, self.seen, self.size = frame.box, frame.seen, frame.size
+        self._editor = editor
+        self._to = editor.to
+        self.given = given
+        self.frame = frame
+        self.box = frame.box
+        self.seen = frame.seen
+        self.size = frame.size
         self.placement = Placement(frame.box, frame.tilt)
-        self.codes, self.reconstruction, self.fit, self.error = codes, reconstruction, fit, error
+        self.codes = codes
+        self.reconstruction = reconstruction
+        self.fit = fit
+        self.error = error
         self._previews: dict[tuple[int, Box], Raster] = {}
-
-    def change(self, codes: Tensor) -> Change:
-        return self._subject.change(codes.to(self.codes))
-
-    def prepare(self) -> None:
-        """Do now what the first change would, so that it is as quick as the others."""
-        self._subject.prepare()
 
     def release(self) -> None:
         """Free what was prepared for editing, which takes tens of megabytes."""
-        vars(self).pop("_subject", None)
+        vars(self).pop("subject", None)
 
     def as_seen(self, change: Change, mask: Mask = None) -> Tensor:
         """C×H×W: the edited subject, at the model's size."""
         canvas = change.canvas
         samples = self._samples(as_raster(canvas.image), change)
-        maps, (height, width) = torch.cat(change.maps(samples.converted)), canvas.image.shape[1:]
+        maps = change.maps(samples.converted)
+        height, width = canvas.image.shape[1:]
         values = rendered(samples, maps, (0, 0, width, height), change.backdrop).values
         edited = canvas.cropped(torch.from_numpy(values).movedim(-1, 0))
         if mask is None:
             return edited
         points = self.frame.to_photograph(canvas.cropped(canvas.points))
-        return torch.lerp(self.seen, edited, view(self._own_size(mask), points, 1))
+        mask = mask_for(mask, self.size, self.given.label)
+        return torch.lerp(self.seen, edited, view(mask, points, 1))
 
     def preview(
         self, codes: Tensor, longest: int = 512, part: Box | None = None, mask: Mask = None
@@ -126,24 +128,21 @@ class Photo:
         if (small := self._previews.get((longest, part))) is None:
             small = self._previews[longest, part] = self._reduced(longest, part)
         if mask:
-            left, top, right, bottom = np.multiply(
-                part, np.tile(np.divide(mask.size, self.size), 2)
-            )
+            scale = np.divide(mask.size, self.size)
+            left, top, right, bottom = np.tile(scale, 2) * part
             box = (left, top, min(right, mask.width), min(bottom, mask.height))
             mask = mask.resize(small.size, Image.Resampling.BILINEAR, box)
-        return self._rendered(small, self.change(codes), part, mask).as_picture()
+        return self._rendered(small, self.subject.change(codes), part, mask).as_picture()
 
     def file(self, codes: Tensor, mask: Mask = None) -> tuple[bytes, str]:
         """The edited photograph in its own format, and that format's suffix.
 
         It has no location or serial number. Every page of a stack is shifted as the first is.
         """
-        if not self.given.is_file:
-            image = as_raster(self.as_seen(self.change(codes), mask)).at_depth(np.uint8)
-            return file_bytes([image], Metadata(), "PNG"), ".png"
-        original, shift = self.given.original(self._to), codes.to(self.codes) - self.codes
+        original = self.given.original(self._to)
+        shift = codes.to(self.codes) - self.codes
         pages = [
-            photo.edited(page, photo.change(photo.codes + shift), mask)
+            photo.edited(page, photo.subject.change(photo.codes + shift), mask)
             for photo, page in zip(self.pages(original), original.pages, strict=True)
         ]
         kind = original.metadata.format
@@ -166,33 +165,31 @@ class Photo:
     def edited(self, page: Raster, change: Change, mask: Mask = None) -> Raster:
         """At the photograph's own size and depth. `page` itself if no pixel changes."""
         shown = page.shown(self._to.use_channels)
-        result = self._rendered(shown, change, (0, 0, *self.size), mask and self._own_size(mask))
+        mask = mask and mask_for(mask, self.size, self.given.label)
+        result = self._rendered(shown, change, (0, 0, *self.size), mask)
         return page if result is shown else page.with_shown(result.values, self._to.use_channels)
 
     @cached_property
-    def _subject(self) -> Subject:
+    def subject(self) -> Subject:
+        """Made when it is first needed."""
         model, frame = self._editor.model, self.frame
         canvas = Canvas(frame, frame.seen)
         if self.given.is_file and model.photographic:
             canvas = Canvas.around(frame, self.given.picture(self._to))
         return Subject(model, canvas, self.codes, self.reconstruction)
 
-    def _own_size(self, mask: Image.Image) -> Image.Image:
-        return mask_for(mask, self.size, self.given.label)
-
     def _rendered(self, shown: Raster, change: Change, part: Box, mask: Mask) -> Raster:
         """`shown` is that part of the photograph, at any scale."""
         samples = self._samples(shown, change)
-        maps, edges = change.canvas.upright(torch.cat(change.maps(samples.converted)))
+        maps, edges = change.canvas.upright(change.maps(samples.converted))
         scale = np.divide(shown.size, np.subtract(part[2:], part[:2]))
         maps[:2] *= torch.tensor(scale, dtype=maps.dtype)[:, None, None]
         left, top, right, bottom = ((np.reshape(edges, (2, 2)) - part[:2]) * scale).flat
-        result = rendered(samples, maps, (left, top, right, bottom), change.backdrop, mask)
-        return shown if result is samples else replace(shown, values=result.values)
+        return rendered(samples, maps, (left, top, right, bottom), change.backdrop, mask)
 
     def _samples(self, shown: Raster, change: Change) -> Samples:
         stays_grey = self._is_black_and_white and not change.dyes_subject
-        return Samples.of(shown, self._to.background, stays_grey)
+        return Samples(shown, self._to.background, stays_grey)
 
     @cached_property
     def _is_black_and_white(self) -> bool:
@@ -203,8 +200,6 @@ class Photo:
         return raster.space == "grey" or is_black_and_white(raster)
 
     def _reduced(self, longest: int, part: Box) -> Raster:
-        is_file = self.given.is_file
-        whole = self.given.picture(self._to) if is_file else as_raster(self.seen).as_picture()
-        picture = whole.crop(part)
+        picture = self.given.picture(self._to).crop(part)
         picture.thumbnail((longest, longest))
         return Raster(np.atleast_3d(np.asarray(picture)), "grey" if picture.mode == "L" else "rgb")

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import Image
 from torch import Tensor
 
-from wherewhat.editing.frames import WHOLE, GivenBox, parse_box
+from wherewhat.editing.frames import WHOLE, parse_box
 from wherewhat.editing.inputs import InputImage, listed, read_inputs
 from wherewhat.editing.masks import read_mask
 from wherewhat.editing.transfer import (
@@ -40,74 +39,77 @@ class Variant:
         return shift_codes(model, set_codes(model, codes, self.set), self.shift)
 
 
-@dataclass(frozen=True)
 class EditPlan:
-    targets: list[InputImage]
-    sources: list[InputImage]
-    takes: list[Selection]
-    """One for each source."""
-    variants: list[Variant]
-    grid: bool
-    keep_detail: bool
-    box: GivenBox
-    mask: Image.Image | None
+    """Lists the pictures and checks the request, so that a mistake shows before the slow part."""
+
+    def __init__(
+        self,
+        model: CodeModel,
+        images: Any,
+        set: Values | None,
+        shift: Values | None,
+        from_: Any,
+        take: Selection,
+        *,
+        grid: bool,
+        keep_detail: bool,
+        box: str | Sequence[float] | None,
+        mask: Any,
+        out: Path | None,
+    ) -> None:
+        if not isinstance(set, Mapping | None) or not isinstance(shift, Mapping | None):
+            raise SettingsError("set and shift must be mappings, such as {'smile': 1.5}.")
+        self._model, self.grid = model, grid
+        self.variants = _variants(model, set or {}, shift or {})
+        self.targets = read_inputs(model, images, out)
+        self.sources, self._takes = _paired(read_inputs(model, from_, out), listed(take))
+        if not self.targets:
+            raise SettingsError("No picture was given. Give a file, or a seed such as seed:7.")
+        if not (self.sources or set or shift):
+            raise SettingsError(
+                "There is nothing to change. Give --set, --shift, or --from and --take."
+            )
+        where = parse_box(box)
+        if isinstance(where, tuple) and not all(target.is_file for target in self.targets):
+            raise SettingsError(
+                "A box goes with picture files and Pillow images. Leave it out here."
+            )
+        self._check_takes()
+        self.keep_detail = keep_detail or model.photographic or mask is not None
+        # A decoded picture does not show which part of the photograph it is, so none is looked for.
+        self.box = where or (None if self.keep_detail else WHOLE)
+        self.mask = None if mask is None else read_mask(model, mask)
 
     @property
     def titles(self) -> list[str]:
         """Of the results for one target: each variant, and in a grid, of each source."""
-        taken = [", ".join(entries(take)) for take in self.takes if self.grid] or [""]
+        taken = [", ".join(entries(take)) for take in self._takes if self.grid] or [""]
         return [f"{take} {each.title}".strip() for take in taken for each in self.variants]
 
-    def results(self, model: CodeModel, codes: Tensor, given: Sequence[Tensor]) -> Tensor:
+    def results(self, codes: Tensor, given: Sequence[Tensor]) -> Tensor:
         """len(titles)×d, from a target's codes and the sources'."""
-        columns, combined = [], codes
-        for source, take in zip(given, self.takes, strict=True):
+        model, columns, combined = self._model, [], codes
+        for source, take in zip(given, self._takes, strict=True):
             columns.append(take_codes(model, codes, source, take))
             combined = take_codes(model, combined, source, take)
         starts = columns if self.grid and columns else [combined]
         return torch.stack([v.applied(model, start) for start in starts for v in self.variants])
 
-
-def plan_edit(
-    model: CodeModel,
-    images: Any,
-    set: Values | None,
-    shift: Values | None,
-    from_: Any,
-    take: Selection,
-    *,
-    grid: bool,
-    keep_detail: bool,
-    box: str | Sequence[float] | None,
-    mask: Any,
-    out: Path | None,
-) -> EditPlan:
-    """List the pictures and check the request, so that a mistake shows before the slow part."""
-    if not isinstance(set, Mapping | None) or not isinstance(shift, Mapping | None):
-        raise SettingsError("set and shift must be mappings, such as {'smile': 1.5}.")
-    variants = _variants(model, set or {}, shift or {})
-    targets = read_inputs(model, images, out)
-    sources, takes = _paired(read_inputs(model, from_, out), listed(take))
-    if not targets:
-        raise SettingsError("No picture was given. Give a file, or a seed such as seed:7.")
-    if not (sources or set or shift):
-        raise SettingsError(
-            "There is nothing to change. Give --set, --shift, or --from and --take."
-        )
-    if isinstance(where := parse_box(box), tuple) and not all(t.is_file for t in targets):
-        raise SettingsError("A box goes with picture files and Pillow images. Leave it out here.")
-    _check_takes(model, sources, takes, combined=not grid)
-    keep_detail = keep_detail or model.photographic or mask is not None
-    # A decoded picture does not show which part of the photograph it is, so none is looked for.
-    where = where or (None if keep_detail else WHOLE)
-    mask = None if mask is None else read_mask(model, mask)
-    return EditPlan(targets, sources, takes, variants, grid, keep_detail, where, mask)
+    def _check_takes(self) -> None:
+        giver: dict[int, InputImage] = {}
+        for source, selection in zip(self.sources, self._takes, strict=True):
+            for code in resolve_codes(self._model, selection):
+                if giver.setdefault(code, source) is not source and not self.grid:
+                    raise SettingsError(
+                        f"Code {code} cannot come from both {giver[code].label} and "
+                        f"{source.label}. Add --grid to see each, or give each its own --take."
+                    )
 
 
 def _variants(model: CodeModel, set: Values, shift: Values) -> list[Variant]:
     """One for each combination of the values."""
     keys = [*set, *shift]
-    choices = list(map(listed_values, [model] * len(keys), keys, [*set.values(), *shift.values()]))
+    choices = [listed_values(model, *asked) for asked in (*set.items(), *shift.items())]
     if (count := math.prod(map(len, choices))) > MOST_VARIANTS:
         raise SettingsError(
             f"These values give {count:,} variants of each picture, past the limit of "
@@ -142,16 +144,3 @@ def _paired(
             "Give one --take for them all, or one for each."
         )
     return sources, takes * len(sources) if len(takes) == 1 else takes
-
-
-def _check_takes(
-    model: CodeModel, sources: Sequence[InputImage], takes: Sequence[Selection], combined: bool
-) -> None:
-    giver: dict[int, InputImage] = {}
-    for source, selection in zip(sources, takes, strict=True):
-        for code in resolve_codes(model, selection):
-            if giver.setdefault(code, source) is not source and combined:
-                raise SettingsError(
-                    f"Code {code} cannot come from both {giver[code].label} and {source.label}. "
-                    "Add --grid to see each, or give each its own --take."
-                )

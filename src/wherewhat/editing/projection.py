@@ -18,10 +18,11 @@ from wherewhat.editing.inputs import InputImage
 from wherewhat.editing.passes import batch_size_of, decoded, encoded
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import Distance, preferred_distance
-from wherewhat.metrics.batches import require_count
+from wherewhat.metrics.batches import generated_resolution, require_count
 from wherewhat.priors import UNIFORM_LIMIT, sample_prior
-from wherewhat.progress import progress_bar
+from wherewhat.progress import tracked
 from wherewhat.protocols import CodeModel
+from wherewhat.sizes import pixel_count
 
 STEPS = 100
 PULL = 0.01
@@ -83,46 +84,47 @@ class Projector:
     them, and the search refines the detail codes from that one start.
     """
 
-    def __init__(self, model: CodeModel, distance: Distance, pull: float, batch_size: int) -> None:
-        self._model, self._distance, self._pull = model, distance, pull
-        self._batch_size = batch_size
+    def __init__(self, model: CodeModel, steps: int, pull: float, distance: str | None) -> None:
+        require_count("steps", steps, 0, 100_000)
+        _require_pull(pull)
+        self._model = model
+        self._steps = int(steps)
+        self._pull = float(pull)
+        self._distance_name = distance
         self._held = model.control_count if model.control_count < model.latent_dim else 0
-        self._bank = self._random_codes()
-        with torch.no_grad():
-            pictures = map(model.generate, self._bank.split(batch_size))
-            self._bank_thumbnails = torch.cat([_thumbnails(images) for images in pictures])
-            some = self._bank[: 2 * _SCALE_PAIRS].split(max(batch_size // 2, 1) * 2)
-            pairs = (model.generate(codes).chunk(2) for codes in some)
-            found = [torch.stack([pixel_error(*p), _coarse(*p), distance(*p)], 1) for p in pairs]
-            self._pixel_unit, self._coarse_unit, self._perceptual_unit = (
-                torch.cat(found).mean(0).clamp_min(1e-8)
-            )
 
-    def __call__(self, images: Tensor, steps: int) -> Tensor:
-        """N×d codes for N×C×H×W images, on their device."""
-        if steps and not self._has_gradient():
-            logger.warning(
-                "generate gives no gradient for the codes, so they are not refined. "
-                "To allow that, return a tensor from it, without no_grad() or detach()."
-            )
-            steps = 0
-        codes = []
-        with progress_bar("projecting", len(images)) as bar:
-            for targets in images.split(max(self._batch_size // _STARTS, 1)):
-                codes.append(self._search(targets.to(self._model.device), steps))
-                bar.advance(len(targets))
-        return torch.cat(codes).to(images.device)
+    def __call__(self, images: Tensor, known: Sequence[Tensor | None]) -> Tensor:
+        """N×d, where the images lie. Codes that are known, as a seed's are, need no search."""
+        model = self._model
+        codes = images.new_empty(len(images), model.latent_dim)
+        unknown = []
+        for row, given in enumerate(known):
+            if given is None:
+                unknown.append(row)
+            else:
+                codes[row] = given
+        if not unknown:
+            return codes
+        if not self._steps and model.can_encode:
+            codes[unknown] = encoded(model, images[unknown])
+            return codes
+        steps = self._steps if self._steps and self._has_gradient() else 0
+        size = max(batch_size_of(model) // _STARTS, 1)
+        for rows in tracked("projecting", torch.tensor(unknown).split(size)):
+            codes[rows] = self._search(images[rows].to(model.device), steps).to(codes)
+        return codes
 
     def _search(self, targets: Tensor, steps: int) -> Tensor:
         starts = self._starts(targets)
         if not steps:
             return starts[:, 0]
         count = starts.shape[1]
+        pixel_unit, coarse_unit, perceptual_unit = self._units
         repeated = targets.repeat_interleave(count, dim=0)
 
         def rough(images: Tensor) -> Tensor:
-            blurred = _coarse(images, repeated) / self._coarse_unit
-            return pixel_error(images, repeated) / self._pixel_unit + blurred
+            blurred = _coarse(images, repeated) / coarse_unit
+            return pixel_error(images, repeated) / pixel_unit + blurred
 
         early = round(steps * _SHARE_WITH_ALL_STARTS)
         codes, losses = self._descend(starts.flatten(0, 1), rough, early, _LEARNING_RATE)
@@ -132,8 +134,8 @@ class Projector:
 
         def full(images: Tensor) -> Tensor:
             perceptual = (self._distance.features(images) - features).square().sum(1)
-            pixel = pixel_error(images, targets) / self._pixel_unit
-            return pixel + _PERCEPTUAL_WEIGHT * perceptual / self._perceptual_unit
+            pixel = pixel_error(images, targets) / pixel_unit
+            return pixel + _PERCEPTUAL_WEIGHT * perceptual / perceptual_unit
 
         return self._descend(best, full, steps - early, _LEARNING_RATE / 2)[0]
 
@@ -176,14 +178,32 @@ class Projector:
                 schedule.step()
         return best, lowest
 
-    def _random_codes(self) -> Tensor:
+    @cached_property
+    def _distance(self) -> Distance:
+        return preferred_distance(self._distance_name, self._model.device)
+
+    @cached_property
+    def _bank(self) -> Tensor:
+        """The codes of the random pictures."""
         model = self._model
-        with torch.no_grad():
-            pixels = model.generate(torch.zeros(1, model.latent_dim))[0, 0].numel()
-        count = min(max(_BANK_PIXELS // pixels, _SMALLEST_BANK), 1024)
-        count = 2 * _SCALE_PAIRS if self._held else count
+        count = _BANK_PIXELS // pixel_count(generated_resolution(model))
+        count = min(max(count, _SMALLEST_BANK), 1024)
         generator = torch.Generator().manual_seed(0)
         return sample_prior(model.prior, count, model.latent_dim, generator).to(model.device)
+
+    @cached_property
+    def _bank_thumbnails(self) -> Tensor:
+        batches = self._bank.split(batch_size_of(self._model))
+        return torch.cat([_thumbnails(decoded(self._model, codes)) for codes in batches])
+
+    @cached_property
+    @torch.no_grad()
+    def _units(self) -> Tensor:
+        """The mean pixel, coarse and perceptual distance between two of the model's pictures."""
+        some = self._bank[: 2 * _SCALE_PAIRS].split(batch_size_of(self._model) // 2 * 2)
+        pairs = (self._model.generate(codes).chunk(2) for codes in some)
+        found = [torch.stack([pixel_error(*p), _coarse(*p), self._distance(*p)], 1) for p in pairs]
+        return torch.cat(found).mean(0).clamp_min(1e-8)
 
     def _has_gradient(self) -> bool:
         codes = self._bank[:2].clone().requires_grad_()
@@ -191,6 +211,10 @@ class Projector:
             with torch.enable_grad():
                 torch.autograd.grad(self._model.generate(codes).sum(), codes)
         except (RuntimeError, ModelError):  # The second: a wrapped function called .numpy().
+            logger.warning(
+                "generate gives no gradient for the codes, so they are not refined. "
+                "To allow that, return a tensor from it, without no_grad() or detach()."
+            )
             return False
         return True
 
@@ -212,42 +236,12 @@ def _coarse(a: Tensor, b: Tensor) -> Tensor:
     return _thumbnails(a - b).square().sum(1)
 
 
-class CodeFinder:
-    """Checks the settings at once, and prepares the search when a picture first needs it."""
-
-    def __init__(self, model: CodeModel, steps: int, pull: float, distance: str | None) -> None:
-        require_count("steps", steps, 0, 100_000)
-        _require_pull(pull)
-        self._model, self._steps, self._pull = model, int(steps), float(pull)
-        self._distance = distance or (None if steps else "pixel")
-
-    def __call__(self, images: Tensor, known: Sequence[Tensor | None]) -> Tensor:
-        """N×d, where the images lie. Codes that are known, as a seed's are, need no search."""
-        codes = images.new_empty(len(images), self._model.latent_dim)
-        unknown = []
-        for row, given in enumerate(known):
-            if given is None:
-                unknown.append(row)
-            else:
-                codes[row] = given
-        if unknown and (self._steps or not self._model.can_encode):
-            codes[unknown] = self._projector(images[unknown], self._steps)
-        elif unknown:
-            codes[unknown] = encoded(self._model, images[unknown])
-        return codes
-
-    @cached_property
-    def _projector(self) -> Projector:
-        measure = preferred_distance(self._distance, self._model.device)
-        return Projector(self._model, measure, self._pull, batch_size_of(self._model))
-
-
 def _require_pull(pull: object) -> None:
     if not (isinstance(pull, Real) and 0 <= float(pull) < math.inf):
         raise SettingsError(f"pull must be a number, 0 or more, not {pull!r}.")
 
 
-def project_inputs(model: CodeModel, inputs: Sequence[InputImage], find: CodeFinder) -> Projection:
+def project_inputs(model: CodeModel, inputs: Sequence[InputImage], find: Projector) -> Projection:
     """Results lie where the first picture does."""
     if not inputs:
         raise SettingsError("No picture was given. Give at least one.")
@@ -255,7 +249,8 @@ def project_inputs(model: CodeModel, inputs: Sequence[InputImage], find: CodeFin
     read = [given.image(to) for given in inputs]
     images = torch.stack([image.to(read[0].device) for image in read])
     codes = find(images, [given.codes for given in inputs])
-    reconstructions, names = decoded(model, codes), [given.label for given in inputs]
+    reconstructions = decoded(model, codes)
+    names = [given.label for given in inputs]
     fit = Fitter(model).fit(images.cpu(), codes.cpu(), reconstructions.cpu()).to(images.device)
     warn_of_poor_fits(dict(zip(names, fit.tolist(), strict=True)), "Crop it to its subject.")
     return Projection(

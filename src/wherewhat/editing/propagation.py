@@ -13,7 +13,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.editing.canvas import Canvas
-from wherewhat.editing.filters import blurred, luma, pixel_centres, resampled, smoothstep, within
+from wherewhat.editing.filters import (
+    blurred,
+    luma,
+    pair,
+    pixel_centres,
+    resampled,
+    size_of,
+    smoothstep,
+    within,
+)
 from wherewhat.editing.fit import middle_weights
 from wherewhat.editing.motion import sampled
 from wherewhat.nets.architecture import EditingAids
@@ -52,15 +61,15 @@ class Recolouring(NamedTuple):
 class Propagation:
     def __init__(self, canvas: Canvas, reconstruction: Tensor, aids: EditingAids | None) -> None:
         self._canvas = canvas
-        columns, rows = _grid(reconstruction, _ANCHORS_ACROSS)
-        cell = torch.tensor(reconstruction.shape[:0:-1]) / torch.tensor([columns, rows])
-        self._anchors = pixel_centres(rows, columns) * cell[:, None, None]
+        rows, columns = grid_for(reconstruction, _ANCHORS_ACROSS)
+        cell = size_of(reconstruction) / pair(columns, rows)
+        self._anchors = pixel_centres(rows, columns) * cell
         self._colours = self._at_anchors(reconstruction)
-        self._unlike, subject = torch.zeros(rows * columns, 1, 1), torch.ones(1, 1, 1)
+        self._unlike = torch.zeros(rows * columns, 1, 1)
+        subject = torch.ones(1, 1, 1)
         if aids:
-            tokens = aids.features(canvas.image[None], *_grid(canvas.image, _TOKENS_ACROSS)[::-1])[
-                0
-            ]
+            grid = grid_for(canvas.image, _TOKENS_ACROSS)
+            tokens = aids.features(canvas.image[None], *grid)[0]
             middle = canvas.padded(middle_weights(*reconstruction.shape[1:]) ** 4)
             core = smoothstep(aids.centrality(tokens), _OFF_CENTRE, _CENTRAL)
             middle = resampled(middle, *core.shape) * (core + 0.01)
@@ -72,7 +81,8 @@ class Propagation:
 
         shown = within(canvas.image, _SIDE)
         likeness, gaps = self._distances(shown, canvas.points)
-        self._weights, size = _normalised(likeness + gaps), canvas.image.shape[1:]
+        self._weights = _normalised(likeness + gaps)
+        size = canvas.image.shape[1:]
         self._familiar = resampled(smoothstep(likeness.amin(0), _UNLIKE, _ALIKE), *size)
         self._familiar = self._familiar.clamp(0, 1) * canvas.reach
         # The anchors bring the photograph's own edges to the coarse map of the subject.
@@ -83,9 +93,8 @@ class Propagation:
         voted = torch.tensordot(self._on_subject, _normalised(colours + 4 * gaps), 1)
         self._subject *= smoothstep(resampled(voted, *size), _RARE, _COMMON)
         small = within(reconstruction, _SIDE // 2)
-        self._own_weights = _normalised(
-            torch.add(*self._distances(small, canvas.cropped(canvas.points)))
-        )
+        likeness, gaps = self._distances(small, canvas.cropped(canvas.points))
+        self._own_weights = _normalised(likeness + gaps)
 
     def __call__(self, change: Tensor, highest_peak: float | None) -> Recolouring:
         """`change` is what the decoder adds to the reconstruction, with no motion."""
@@ -106,7 +115,8 @@ class Propagation:
         share = smoothstep(strength, _FAINT, _CLEAR)
         weights = share * self._familiar * (self._subject if is_on_subject else 1)
         ratio = (luma(colour + shift).clamp_min(0) + _DARK) / (luma(colour).clamp_min(0) + _DARK)
-        contrast, detail = ratio.pow(_CONTRAST_POWER).clamp(*_CONTRASTS), canvas.image - colour
+        contrast = ratio.pow(_CONTRAST_POWER).clamp(*_CONTRASTS)
+        detail = canvas.image - colour
         added = shift + paled(detail, paling_for(shift)) - detail + (contrast - 1) * luma(detail)
         explained, _ = self._regressed(values, self._own_weights, change)
         if is_on_subject:
@@ -135,10 +145,8 @@ class Propagation:
 
     def _at(self, maps: Tensor, points: Tensor) -> Tensor:
         """Coarse maps of the whole canvas, at points of the frame."""
-        canvas = self._canvas
-        scale = torch.tensor(maps.shape[:0:-1]) / torch.tensor(canvas.image.shape[:0:-1])
-        points = points + torch.tensor(canvas.margins[:2])[:, None, None]
-        return sampled(maps, points * scale[:, None, None], fast=True)
+        scale = size_of(maps) / size_of(self._canvas.image)
+        return sampled(maps, (points + pair(*self._canvas.margins[:2])) * scale, fast=True)
 
     def _at_anchors(self, image: Tensor) -> Tensor:
         """C×anchors."""
@@ -170,14 +178,15 @@ def paling_for(change: Tensor, sigma: float = 0) -> Tensor:
 
 
 def paled(colours: Tensor, paling: Tensor) -> Tensor:
+    """Mixed with their own grey, by the share `paling`."""
     return torch.lerp(colours, luma(colours), paling) if len(colours) == 3 else colours
 
 
-def _grid(image: Tensor, across: int) -> tuple[int, int]:
-    """Columns and rows, with as many cells as a square of that side."""
+def grid_for(image: Tensor, across: int) -> tuple[int, int]:
+    """Rows and columns, with as many cells as a square of that side."""
     height, width = image.shape[1:]
     scale = across / (height * width) ** 0.5
-    return max(round(width * scale), 2), max(round(height * scale), 2)
+    return max(round(height * scale), 2), max(round(width * scale), 2)
 
 
 def _normalised(distances: Tensor) -> Tensor:

@@ -10,11 +10,12 @@ from torch import Tensor
 
 from wherewhat.editing.backdrop import subject_share
 from wherewhat.editing.change import Maps
-from wherewhat.editing.filters import cubic_weights, luma, pixel_centres
+from wherewhat.editing.filters import cubic_weights, luma, pair, pixel_centres
 from wherewhat.editing.frames import Edges
 from wherewhat.editing.motion import sampled
 from wherewhat.editing.propagation import paled
 from wherewhat.editing.samples import Samples
+from wherewhat.imagefiles import Raster
 
 _PIXELS_AT_ONCE = 2**19
 
@@ -25,25 +26,25 @@ def rendered(
     edges: Edges,
     backdrop: Tensor | None = None,
     mask: Image.Image | None = None,
-) -> Samples:
-    """The samples after a change, or the same object if no pixel is reached.
+) -> Raster:
+    """The samples' raster after a change, or the same object if no pixel is reached.
 
     maps: the stacked `Maps`, which cover `edges`. The flow is in the samples' pixels.
     backdrop: a colour that is not recoloured.
     mask: of mode L and the samples' size. Where it is black, nothing changes.
     """
     active = (maps[:2].any(0) | maps[3:].any(0)) & (maps[2] < 1)
-    height, width = samples.values.shape[:2]
-    limits = mask.getbbox() or (0, 0, 0, 0) if mask else (0, 0, width, height)
+    limits = mask.getbbox() or (0, 0, 0, 0) if mask else (0, 0, *samples.raster.size)
     columns, across = _spread(active.any(0), edges[::2], range(*limits[::2]))
     rows, down = _spread(active.any(1), edges[1::2], range(*limits[1::2]))
     if not (rows and columns):
-        return samples
+        return samples.raster
     result, moves_outline = samples.values.copy(), samples.is_cut_out
     backdrop = None if backdrop is None else samples.converted(backdrop)
     # As the share that changes, this map too is exactly 0 wherever nothing does.
     maps = torch.cat([maps[:2], (1 - maps[2:3]) * maps[2].any(), maps[3:]])
-    is_blended, strip = bool(maps[2].any()), max(_PIXELS_AT_ONCE // len(columns), 1)
+    is_blended = bool(maps[2].any())
+    strip = max(_PIXELS_AT_ONCE // len(columns), 1)
     for start in range(0, len(rows), strip):
         some = rows[start : start + strip]
         part = np.s_[some.start : some.stop, columns.start : columns.stop]
@@ -51,12 +52,11 @@ def rendered(
         flow, share, paling, extra_gain, offset = Maps.split(enlarged)
         before = samples.flat(part)
         moved = _moved(samples, before, flow, (columns.start, some.start))
-        colours = paled(moved[: samples.colours], paling)
+        own = moved[: samples.colours]
+        colours = paled(own, paling)
         scaled = luma(colours) if len(offset) < len(colours) else colours
-        subject = (
-            torch.ones(()) if backdrop is None else subject_share(moved[: len(colours)], backdrop)
-        )
-        moved[: samples.colours].lerp_(colours + extra_gain * scaled + offset, subject)
+        subject = torch.ones(()) if backdrop is None else subject_share(own, backdrop)
+        own.lerp_(colours + extra_gain * scaled + offset, subject)
         if not moves_outline:
             moved[samples.colours :] = before[samples.colours :]
         if is_blended:
@@ -66,21 +66,20 @@ def rendered(
             moved = torch.lerp(before, moved, torch.from_numpy(allowed) / 255)
         changed = (moved != before).any(0).numpy()[..., None]
         np.copyto(result[part], samples.unflat(moved, part), where=changed)
-    return replace(samples, values=result)
+    return replace(samples.raster, values=result)
 
 
 def _moved(samples: Samples, before: Tensor, flow: Tensor, corner: tuple[int, int]) -> Tensor:
     """A copy of the strip `before`, with each pixel taken from where the flow points."""
     if not flow.any():
         return before.clone()
-    height, width = samples.values.shape[:2]
-    points = pixel_centres(*flow.shape[1:]) + flow + torch.tensor(corner)[:, None, None]
+    points = pixel_centres(*flow.shape[1:]) + flow + pair(*corner)
     (left, right), (top, bottom) = (
         (min(max(math.floor(along.min()) - 2, 0), length - 1), max(math.ceil(along.max()) + 2, 1))
-        for along, length in zip(points, (width, height), strict=True)
+        for along, length in zip(points, samples.raster.size, strict=True)
     )
     source = samples.flat(np.s_[top:bottom, left:right])
-    points -= torch.tensor([left, top])[:, None, None]
+    points -= pair(left, top)
     return torch.where(flow.any(0), sampled(source, points), before)
 
 

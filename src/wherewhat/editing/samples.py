@@ -1,12 +1,14 @@
 """A photograph's samples, at their own depth and in their own colour space."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
+from wherewhat.data.dataset import to_images
 from wherewhat.data.settings import parse_colour
 from wherewhat.editing.filters import luma
 from wherewhat.imagefiles import Raster
@@ -20,40 +22,32 @@ _GREY_SPREAD, _STRAY_SHARE = 4 / 255, 0.001
 _PIXELS_AT_ONCE = 2**18
 
 
-@dataclass(frozen=True)
+@dataclass
 class Samples:
-    values: np.ndarray
-    """H×W×channels, upright: the colours, then alpha if there is one."""
-    colours: int
-    """1 for grey, 3 for RGB, and 4 for CMYK."""
-    black: float = 0
-    white: float = 255
-    profile: bytes | None = None
-    background: str = "white"
+    raster: Raster
+    """Scaled, and with only the channels that a model gets: grey, RGB or CMYK."""
+    background: str
     """What the model saw behind the transparent parts."""
-    is_grey: bool = False
+    is_grey: bool
     """Whether these are a black-and-white photograph's, though stored as RGB."""
 
-    @classmethod
-    def of(cls, shown: Raster, background: str = "white", is_grey: bool = False) -> Self:
-        assert shown.value_range
-        black, white = shown.value_range
-        return cls(shown.values, shown.channels, black, white, shown.profile, background, is_grey)
-
-    @property
-    def has_alpha(self) -> bool:
-        return self.values.shape[2] > self.colours
+    def __post_init__(self) -> None:
+        assert self.raster.value_range
+        self.values = self.raster.values
+        self.colours = self.raster.channels
+        self._black, self._white = self.raster.value_range
+        self._opaque = opaque_value(self.values.dtype)
 
     @property
     def is_cut_out(self) -> bool:
         """Whether the picture is a subject with nothing around it."""
         alpha = self.values[..., -1]
-        return self.has_alpha and not (alpha[[0, -1]].any() or alpha[:, [0, -1]].any())
+        return self.raster.has_alpha and not (alpha[[0, -1]].any() or alpha[:, [0, -1]].any())
 
     def converted(self, image: Tensor) -> Tensor:
         """An sRGB image, C×H×W, in this colour space. Grey stays one channel, but for CMYK."""
         rgb = image.expand(3, -1, -1)
-        values = from_srgb(rgb.movedim(0, -1).numpy(), self.profile, self.colours)
+        values = from_srgb(rgb.movedim(0, -1).numpy(), self.raster.profile, self.colours)
         if values is not None:
             own = torch.from_numpy(values).movedim(-1, 0)
         else:
@@ -64,29 +58,27 @@ class Samples:
     def flat(self, part: Any) -> Tensor:
         """Channels×h×w in [0, 1]: the colours as they show on the background, then alpha."""
         shares = self._shares(part)
-        if self.has_alpha:
+        if self.raster.has_alpha:
             shares[:-1] = torch.lerp(self._behind(), shares[:-1], shares[-1:])
         return shares
 
     def unflat(self, flat: Tensor, part: Any) -> np.ndarray:
         """The values that would show as `flat`. Those that do not show stay as they are."""
-        before, colours = self._shares(part)[: self.colours], flat[: self.colours]
+        before = self._shares(part)[: self.colours]
+        colours = flat[: self.colours]
         alpha = flat[self.colours :].clamp(0, 1)
-        if self.has_alpha:
+        if self.raster.has_alpha:
             gap = colours - torch.lerp(self._behind(), before, alpha)
             colours = before + gap * (alpha > 0) / alpha.clamp_min(_LEAST_ALPHA)
         colours = colours.clamp(before.clamp_max(0), before.clamp_min(1))
-        values = [colours * (self.white - self.black) + self.black, alpha * self._opaque]
-        new, old = torch.cat(values).movedim(0, -1).numpy(), self.values[part]
+        values = [colours * (self._white - self._black) + self._black, alpha * self._opaque]
+        new = torch.cat(values).movedim(0, -1).numpy()
+        old = self.values[part]
         return np.where(np.isfinite(old), as_type(new, old.dtype), old)  # missing stays missing
-
-    @property
-    def _opaque(self) -> float:
-        return opaque_value(self.values.dtype)
 
     def _shares(self, part: Any) -> Tensor:
         shares = torch.from_numpy(self.values[part].transpose(2, 0, 1).astype(np.float32, "C"))
-        shares[: self.colours].sub_(self.black).div_(self.white - self.black)
+        shares[: self.colours].sub_(self._black).div_(self._white - self._black)
         shares[self.colours :].div_(self._opaque)
         return shares.nan_to_num_(0, 1, 0)
 
@@ -100,6 +92,12 @@ def as_raster(image: Tensor) -> Raster:
     return Raster(values, "grey" if len(image) == 1 else "rgb", value_range=(0, 1))
 
 
+def as_tensor(picture: Image.Image, channels: int) -> Tensor:
+    """C×H×W in [0, 1], grey or RGB."""
+    pixels = np.asarray(picture.convert("L" if channels == 1 else "RGB"))
+    return to_images(np.atleast_3d(pixels)[None])[0]
+
+
 def is_black_and_white(raster: Raster) -> bool:
     """Whether a scaled RGB image has shades, but no colour."""
     if raster.space != "rgb" or raster.values[..., :3].min() == raster.values[..., :3].max():
@@ -110,9 +108,8 @@ def is_black_and_white(raster: Raster) -> bool:
     for start in range(0, height, rows):
         strip = raster.values[start : start + rows].astype(np.float32)
         red, green, blue = np.moveaxis(strip[..., :3], -1, 0)
-        is_coloured = np.maximum(abs(red - green), abs(blue - green)) > _GREY_SPREAD * (
-            white - black
-        )
+        spread = np.maximum(abs(red - green), abs(blue - green))
+        is_coloured = spread > _GREY_SPREAD * (white - black)
         if raster.has_alpha:
             is_coloured &= strip[..., -1] > 0
         coloured += int(np.count_nonzero(is_coloured))

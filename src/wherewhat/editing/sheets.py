@@ -1,6 +1,5 @@
 """Sheets of projected and edited pictures."""
 
-import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -9,9 +8,10 @@ import torch
 from PIL import Image
 
 from wherewhat.data import Preprocessing
-from wherewhat.data.fitting import Box
+from wherewhat.data.fitting import Box, as_picture
 from wherewhat.editing.inputs import InputImage, printable, shared_mode
-from wherewhat.editing.job import Edited, Job, Written
+from wherewhat.editing.job import Edited, Job
+from wherewhat.editing.journal import Written
 from wherewhat.editing.projection import Projection
 from wherewhat.editing.result import Edit, gathered
 from wherewhat.files import write_array, write_atomic
@@ -31,7 +31,8 @@ def write_projection(path: Path, inputs: Sequence[InputImage], result: Projectio
         write_array(path, result.codes.numpy(force=True))
         return
     rows = np.stack([tiles.as_tiles(result.originals), tiles.as_tiles(result.images)], axis=1)
-    sheet = _sheet(list(rows), [given.stem for given in inputs], ["original", "projected"])
+    labels = [given.stem for given in inputs]
+    sheet = sheets.sheet(rows, row_labels=labels, column_labels=["original", "projected"])
     write_atomic(path, _encoded(sheet, path), mode=shared_mode(inputs))
 
 
@@ -62,9 +63,8 @@ def _grid(job: Job, results: Sequence[Edited]) -> Image.Image:
         corner = np.full_like(rows[0][:2], _CORNER_GREY)
         rows.insert(0, np.concatenate([corner, tiles.as_tiles(torch.stack(seen))]))
         labels.insert(0, "source")
-    return _sheet(
-        rows, labels, ["original", "projected", *(t or "edited" for t in job.plan.titles)]
-    )
+    titles = ["original", "projected", *(t or "edited" for t in job.plan.titles)]
+    return sheets.sheet(rows, row_labels=labels, column_labels=titles)
 
 
 def _before_and_after(job: Job) -> Image.Image:
@@ -75,8 +75,10 @@ def _before_and_after(job: Job) -> Image.Image:
     for start in range(0, len(worst), _ROWS):
         some = worst[start : start + _ROWS]
         labels = [f"{each.fit:.2f} {printable(Path(each.given.label).name)}" for each in some]
-        blocks.append(_sheet([_compared(job, each) for each in some], labels, titles))
-    width, corner = sum(block.width for block in blocks), blocks[0].getpixel((0, 0))
+        rows = [_compared(job, each) for each in some]
+        blocks.append(sheets.sheet(rows, row_labels=labels, column_labels=titles))
+    width = sum(block.width for block in blocks)
+    corner = blocks[0].getpixel((0, 0))
     page, left = Image.new("RGB", (width, blocks[0].height), corner), 0
     for block in blocks:
         page.paste(block, (left, 0))
@@ -97,18 +99,11 @@ def _tile(given: InputImage, to: Preprocessing, box: Box | None) -> np.ndarray:
     if given.is_file:
         picture = given.picture(to)
     else:
-        picture = sheets.as_image(tiles.as_tiles(given.image(to)[None])[0])
+        picture = as_picture(tiles.as_tiles(given.image(to)[None])[0])
     scale = max(_SMALLEST_TILE / max(to.size), 1)
     size = (round(to.size[0] * scale), round(to.size[1] * scale))
     return np.asarray(picture.resize(size, box=box, reducing_gap=3).convert("RGB"))
 
 
-def _sheet(rows: list[np.ndarray], labels: list[str], columns: list[str]) -> Image.Image:
-    scale = sheets.readable_scale(rows[0])
-    return sheets.sheet(rows, scale, row_labels=labels, column_labels=columns)
-
-
 def _encoded(picture: Image.Image, path: Path) -> bytes:
-    buffer = io.BytesIO()
-    picture.save(buffer, SUFFIXES[path.suffix.lower()], quality=95)
-    return buffer.getvalue()
+    return sheets.image_bytes(picture, SUFFIXES[path.suffix.lower()], quality=95)

@@ -34,32 +34,33 @@ class Spots:
             subject = subject_share(seen, backdrop)[None]
         # Near the outline, pixels mix the subject's colour with the backdrop's.
         inner = functional.max_pool2d(1 - within(subject, _SIDE), 5, 1, 2) < 0.05
-        self.sources = resampled(inner.float(), *seen.shape[1:]).clamp(0, 1)
+        self._sources = resampled(inner.float(), *seen.shape[1:]).clamp(0, 1)
         """1×H×W: the pixels that a spot may be filled from."""
         self._masks = resampled(_outlying_spots(small, inner), *seen.shape[1:]).clamp(0, 1)
         self._effects = torch.empty(0, self._count)
         if len(self._masks):
             every = self._masks.amax(0, True)
-            clean = inpainted(seen, self.sources * (every < 0.05))
+            clean = inpainted(seen, self._sources * (every < 0.05))
             # Each is put back alone, since one of several would hardly be missed.
             removed = torch.cat([every, every - self._masks])[:, None] * subject
             codes = encoded(model, torch.lerp(seen, clean, removed))[:, : self._count]
             self._effects = codes[1:] - codes[0]
 
     def removed_by(self, step: Tensor) -> Tensor | None:
-        """1×H×W: how far each pixel is to be inpainted, if the codes move by `step`."""
+        """2×H×W, if the codes move by `step`: how far each pixel is inpainted, and the sources."""
         step = step[: self._count]
         carried = self._effects @ -functional.normalize(step, dim=0)
         chosen = carried > (_LEAST_SHARE * self._effects.abs().amax(1)).clamp_min(_LEAST_EFFECT)
         if not chosen.any():
             return None
         share = (step.norm() / carried.max()).clamp_max(1)
-        return share * self._masks[chosen].amax(0, True)
+        return torch.cat([share * self._masks[chosen].amax(0, True), self._sources])
 
 
 def inpainted(image: Tensor, known: Tensor) -> Tensor:
     """Each pixel as the mean of the nearest known ones (normalised convolution)."""
-    weighted, side = torch.cat([image * known, known]), image[0].numel() ** 0.5
+    weighted = torch.cat([image * known, known])
+    side = image[0].numel() ** 0.5
     sums = torch.stack([w * blurred(weighted, side * share) for share, w in _FILL_SCALES]).sum(0)
     return (sums[:-1] + 1e-7 * image) / (sums[-1:] + 1e-7)
 

@@ -8,7 +8,7 @@ from torch.nn.functional import normalize
 
 from wherewhat.editing.backdrop import only_recolours, plain_backdrop, subject_share
 from wherewhat.editing.canvas import Canvas
-from wherewhat.editing.change import Change, Pose, Removal
+from wherewhat.editing.change import Change, Pose
 from wherewhat.editing.motion import optical_flow
 from wherewhat.editing.passes import decoded
 from wherewhat.editing.propagation import Propagation
@@ -24,34 +24,41 @@ class Subject:
     def __init__(
         self, model: CodeModel, canvas: Canvas, codes: Tensor, reconstruction: Tensor
     ) -> None:
-        self._model, self._canvas, self._codes, self._old = model, canvas, codes, reconstruction
+        self._model = model
+        self._canvas = canvas
+        self._codes = codes
+        self._old = reconstruction
         self._seen = canvas.frame.seen
         self._usual_backdrop = model.aids.backdrop if model.aids else None
         self._backdrop = plain_backdrop(self._seen, self._usual_backdrop)
 
     def prepare(self) -> None:
+        """Do now what the first change would, so that it is as quick as the others."""
         _ = self._propagation, self._model.aids and self._spots
 
     def change(self, codes: Tensor) -> Change:
         """The model first changes the subject's appearance where it is, and then its pose."""
         model, canvas, old = self._model, self._canvas, self._old
-        codes, pose = self._without_pose(codes)
+        codes, pose = self._without_pose(codes.to(self._codes))
         if torch.equal(codes, self._codes):
             return Change(canvas, old, old, pose=pose)
         step = codes - self._codes
         moved = set((step.abs() > 1e-6).nonzero()[:, 0].tolist())
         is_taught = any(moved <= set(each.codes) for each in model.controls.values())
-        several, removal = len(moved) > 1 and not is_taught, self._removal(step)
+        several = len(moved) > 1 and not is_taught
+        removal = self._spots.removed_by(step) if model.aids else None
         if self._only_recolours(step):
             new = decoded(model, codes[None])[0]
             return Change(canvas, old, new, None, None, self._backdrop, removal, pose, several)
         steps = _FLOW_STEPS_IF_KNOWN if model.aids else _FLOW_STEPS
         path = torch.lerp(self._codes, codes, torch.linspace(0, 1, steps + 1)[:, None])
-        images, known = torch.cat([old[None], decoded(model, path[1:])]), None
+        images = torch.cat([old[None], decoded(model, path[1:])])
+        known = None
         if model.aids:
             points = canvas.cropped(canvas.points)
             known = model.aids.flow(path[:-1], codes.expand(steps, -1), points)
-        flow, propagation = optical_flow(images, known), self._propagation
+        flow = optical_flow(images, known)
+        propagation = self._propagation
         return Change(canvas, old, images[-1], flow, propagation, None, removal, pose, several)
 
     def _without_pose(self, codes: Tensor) -> tuple[Tensor, Pose | None]:
@@ -71,11 +78,6 @@ class Subject:
         half = normalize(step, dim=0) * _TRIAL_STEP / 2
         low, high = decoded(self._model, torch.stack([-half, half]))
         return only_recolours(low, high, self._usual_backdrop)
-
-    def _removal(self, step: Tensor) -> Removal | None:
-        if not self._model.aids or (share := self._spots.removed_by(step)) is None:
-            return None
-        return Removal(share, self._spots.sources)
 
     @cached_property
     def _spots(self) -> Spots:

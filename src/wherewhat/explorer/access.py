@@ -58,7 +58,8 @@ def _equal(given: str, expected: str) -> bool:
 
 def _user_key() -> bytes:
     """Kept in the cache. Where it cannot be, a restart only asks for the new address."""
-    file, key = cache_dir() / "explorer.key", secrets.token_bytes(_KEY_BYTES)
+    file = cache_dir() / "explorer.key"
+    key = secrets.token_bytes(_KEY_BYTES)
     with suppress(OSError):
         if not file.exists():
             write_atomic(file, key, mode=0o600)

@@ -11,7 +11,7 @@ from wherewhat.data.limits import format_bytes
 
 MAX_UPLOAD_BYTES = 100 * 10**6  # a JPEG from the largest phone cameras takes about 60 MB
 _MAX_JSON_BYTES = 10**6
-_UPLOAD_PATHS = ("/api/project", "/api/photograph", "/api/example")
+_UPLOAD_PATHS = ("/api/photograph", "/api/example")
 
 # Any port, since an SSH tunnel may arrive from another.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)

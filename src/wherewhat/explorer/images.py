@@ -1,15 +1,13 @@
 """The pictures that the page asks for, as the bytes of a file. `codes` holds d values."""
 
-import base64
-import io
-from collections.abc import Sequence
-
 import matplotlib
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
+from wherewhat.data.fitting import as_picture
+from wherewhat.explorer.requests import TwoCodes
 from wherewhat.metrics.batches import generated_side
 from wherewhat.model.directions import direction
 from wherewhat.model.names import resolve_codes
@@ -24,17 +22,15 @@ _GIF_STEPS = 25
 _MOST_OPACITY = 0.7
 
 
-@torch.no_grad()
 def picture(model: CodeModel, codes: Tensor, saved: bool) -> bytes:
-    # Not generate_tiles, which draws a second picture to choose its batch size.
-    [tile] = tiles.as_tiles(model.generate(codes[None]))
-    return sheets.still_bytes(_enlarged(tile)) if saved else _quick_png(sheets.as_image(tile))
+    tile = tiles.generate_tiles(model, codes)
+    return sheets.image_bytes(_enlarged(tile)) if saved else _quick_png(as_picture(tile))
 
 
 def previews(images: Tensor) -> list[str]:
     """A data URL for each of N×C×H×W images."""
-    files = (_quick_png(sheets.as_image(tile)) for tile in tiles.as_tiles(images, LARGEST_PREVIEW))
-    return [f"data:image/png;base64,{base64.b64encode(file).decode()}" for file in files]
+    files = (_quick_png(as_picture(tile)) for tile in tiles.as_tiles(images, LARGEST_PREVIEW))
+    return [inline.data_uri("image/png", file) for file in files]
 
 
 def motion(model: CodeModel, codes: Tensor, control: int | str) -> Tensor:
@@ -54,12 +50,9 @@ def quick_file(image: Image.Image) -> tuple[bytes, str]:
     """With its media type. A large photograph packs ten times as fast into a JPEG."""
     if image.has_transparency_data or max(image.size) <= _SMALLEST_SAVED:
         return _quick_png(image), "image/png"
-    buffer = io.BytesIO()
-    image.save(buffer, "jpeg", quality=92, subsampling=0)
-    return buffer.getvalue(), "image/jpeg"
+    return sheets.image_bytes(image, "jpeg", quality=92, subsampling=0), "image/jpeg"
 
 
-@torch.no_grad()
 def mask_overlay(model: CodeModel, codes: Tensor, code: int) -> bytes:
     """Where the model lets the code act in this picture."""
     return _heat(model.masks(codes[None])[0, code].numpy())
@@ -72,27 +65,20 @@ def change_overlay(model: CodeModel, codes: Tensor, code: int) -> bytes:
     return _heat(np.sqrt(frames.var(axis=0, dtype=np.float32).mean(axis=-1)))
 
 
-def grid_steps(side: int) -> int:
-    return 7 if side <= _LARGEST_CHEAP else 5
+def grid_steps(model: CodeModel) -> int:
+    return 7 if generated_side(model) <= _LARGEST_CHEAP else 5
 
 
-def grid(
-    model: CodeModel,
-    codes: Tensor,
-    across: int,
-    down: int,
-    offsets: Sequence[float],
-    steps: int,
-    saved: bool,
-) -> bytes:
+def grid(model: CodeModel, codes: Tensor, asked: TwoCodes) -> bytes:
     """One code from left to right and another from top to bottom. A saved grid has labels."""
-    limit = tiles.shown_limit(model)
+    across, down, offsets = asked.across, asked.down, asked.offsets
+    limit, steps = tiles.shown_limit(model), grid_steps(model)
     values = torch.linspace(-limit, limit, steps)
     points = codes.repeat(steps, steps, 1)
     points[:, :, across], points[:, :, down] = values + offsets[0], values[:, None] + offsets[1]
-    cells = tiles.generate_tiles(model, points, None if saved else inline.LARGEST_TILE)
-    if not saved:
-        return _quick_png(sheets.sheet(cells, sheets.readable_scale(cells)))
+    cells = tiles.generate_tiles(model, points, None if asked.saved else inline.LARGEST_TILE)
+    if not asked.saved:
+        return _quick_png(sheets.sheet(cells))
 
     def labels(code: int) -> list[str]:
         """The value first, since a long label is cut short."""
@@ -101,7 +87,7 @@ def grid(
 
     scale = -(-_SMALLEST_LABELLED // cells.shape[3])
     page = sheets.sheet(cells, scale, column_labels=labels(across), row_labels=labels(down))
-    return sheets.still_bytes(page)
+    return sheets.image_bytes(page)
 
 
 def _path(model: CodeModel, codes: Tensor, code: int, steps: int) -> Tensor:
@@ -110,7 +96,7 @@ def _path(model: CodeModel, codes: Tensor, code: int, steps: int) -> Tensor:
 
 def _enlarged(tile: np.ndarray) -> Image.Image:
     scale = -(-_SMALLEST_SAVED // max(tile.shape[:2]))
-    return sheets.as_image(tile.repeat(scale, axis=0).repeat(scale, axis=1))
+    return as_picture(tile.repeat(scale, axis=0).repeat(scale, axis=1))
 
 
 def _heat(values: np.ndarray) -> bytes:
@@ -123,6 +109,4 @@ def _heat(values: np.ndarray) -> bytes:
 
 def _quick_png(image: Image.Image) -> bytes:
     """Hardly compressed: on one machine, packing takes longer than sending."""
-    buffer = io.BytesIO()
-    image.save(buffer, "png", compress_level=1)
-    return buffer.getvalue()
+    return sheets.image_bytes(image, compress_level=1)

@@ -1,84 +1,109 @@
-"""The page's changes to names. A code's field holds all its names, separated by commas."""
+"""The requests that change names. A code's field holds all its names, separated by commas."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
-from torch import Tensor
+from fastapi import APIRouter
 
-from wherewhat.controls.naming import Names, changed_names, store, with_control
-from wherewhat.controls.teaching import CodeChoice, control_between, obedience_of
-from wherewhat.errors import SettingsError, WherewhatError
+from wherewhat.controls.naming import add_control, change_names, copy_names, stored_names
+from wherewhat.controls.teaching import CodeChoice, Examples, control_between, obedience_of
+from wherewhat.errors import ModelError, SettingsError, WherewhatError
+from wherewhat.explorer.requests import Lesson, Rename, RenameControl, Turns
 from wherewhat.model.loading import load
 from wherewhat.model.names import checked_name, named_codes, resolve_codes
 from wherewhat.protocols import CodeModel
+from wherewhat.sliders.survey import current_names
+
+_NO_FILE = "Names are kept in the model file, and this model has none. Its codes go by number."
 
 
-def why_unnameable(model: CodeModel) -> str | None:
-    if model.path:
-        return None
-    return "Names are kept in the model file, and this model has none. Its codes go by number."
+def naming_routes(model: CodeModel, turns: Turns, description: dict[str, Any]) -> APIRouter:
+    """Each answers with the present names, and /model with the `description` too."""
+    router, lock = APIRouter(), threading.Lock()
+
+    @contextmanager
+    def changing(identity: str) -> Iterator[CodeModel]:
+        if identity != description["identity"]:
+            raise ModelError("This page was opened for another model. Reload it.")
+        if not model.path:
+            raise ModelError(_NO_FILE)
+        with lock, stored_names(model) as current:
+            yield current
+
+    def answer() -> dict[str, Any]:
+        with lock:
+            return current_names(model)
+
+    @router.get("/names")
+    def names() -> dict[str, Any]:
+        """With what other commands have stored meanwhile, if the file is still this model's."""
+        with lock, suppress(WherewhatError, OSError):
+            if model.path and (stored := load(model.path, "cpu")).fingerprint == model.fingerprint:
+                copy_names(stored, model)
+        return answer() | {"identity": description["identity"]}
+
+    @router.get("/model")
+    def describe() -> dict[str, Any]:
+        return description | names() | {"cannot_rename": None if model.path else _NO_FILE}
+
+    @router.post("/name")
+    def rename_code(asked: Rename) -> dict[str, Any]:
+        with changing(asked.identity) as current:
+            _rename_code(current, asked)
+        return answer()
+
+    @router.post("/control")
+    def rename_control(asked: RenameControl) -> dict[str, Any]:
+        """An empty text removes the taught control."""
+        control = asked.control
+        with changing(asked.identity) as current:
+            renamed = {checked_name(asked.text): control} if asked.text.strip() else {}
+            if control not in current.controls:
+                raise SettingsError(
+                    f"The control {control!r} has been renamed or removed meanwhile."
+                )
+            _require_unused(renamed.keys() - {control}, named_codes(current))
+            change_names(current, renamed, [control])
+        return answer()
+
+    @router.post("/teach")
+    def teach(asked: Lesson) -> dict[str, Any]:
+        having = Examples(turns.checked(asked.having).double().numpy())
+        lacking = Examples(turns.checked(asked.lacking).double().numpy())
+        with turns.projecting():
+            with changing(asked.identity) as current:
+                name = checked_name(asked.name)
+                control = control_between(having, lacking, CodeChoice.of(model))
+                _require_unused([name], named_codes(current))
+                add_control(current, name, control, force=False)
+            obedience = obedience_of(model, control)
+        return answer() | ({} if obedience is None else {"obedience": obedience})
+
+    return router
 
 
-def reread_names(model: CodeModel) -> None:
-    """Take over what other commands have stored meanwhile, if the file is still this model's."""
-    if model.path:
-        with suppress(WherewhatError, OSError):
-            if (stored := load(model.path, "cpu")).fingerprint == model.fingerprint:
-                model.code_names, model.code_ends = stored.code_names, stored.code_ends
-                model.controls = stored.controls
-
-
-def rename(model: CodeModel, code: int, text: str, shown: Sequence[str] | None) -> None:
-    """Give the code the names in `text`, and take the others that were `shown` away from it.
+def _rename_code(model: CodeModel, asked: Rename) -> None:
+    """Give the code the names in the text, and take the others that were shown away from it.
 
     So a name that is in use makes a group, and a name that loses its last code is removed.
     """
+    code, shown, before = asked.code, asked.shown, model.code_names
     resolve_codes(model, code)
-    wanted = [checked_name(part) for part in text.split(",") if part.strip()]
-
-    def change(current: CodeModel) -> Names:
-        before = current.code_names
-        for name in wanted:
-            if name in current.controls:
-                raise _in_use(name)
-        groups = {
-            held: [other for other in codes if other != code]
-            for held, codes in before.items()
-            if code in codes and held not in wanted and (shown is None or held in shown)
-        }
-        groups |= {new: [*before.get(new, ()), code] for new in wanted}
-        emptied = [held for held, codes in groups.items() if not codes]
-        return changed_names(current, {held: c for held, c in groups.items() if c}, emptied)
-
-    store(model, change)
+    wanted = [checked_name(part) for part in asked.text.split(",") if part.strip()]
+    _require_unused(wanted, model.controls)
+    groups = {
+        held: [other for other in codes if other != code]
+        for held, codes in before.items()
+        if code in codes and held not in wanted and (shown is None or held in shown)
+    }
+    groups |= {new: [*before.get(new, ()), code] for new in wanted}
+    emptied = [held for held, codes in groups.items() if not codes]
+    change_names(model, {held: codes for held, codes in groups.items() if codes}, emptied)
 
 
-def rename_control(model: CodeModel, control: str, text: str) -> None:
-    """An empty `text` removes the taught control."""
-    names = {checked_name(text): control} if text.strip() else {}
-
-    def change(current: CodeModel) -> Names:
-        if control not in current.controls:
-            raise SettingsError(f"The control {control!r} has been renamed or removed meanwhile.")
-        for name in names.keys() & named_codes(current).keys() - {control}:
-            raise _in_use(name)
-        return changed_names(current, names, [control])
-
-    store(model, change)
-
-
-def teach(model: CodeModel, text: str, having: Tensor, lacking: Tensor) -> float | None:
-    """From the N×d and M×d codes of the examples. Returns the control's obedience."""
-    name, control = checked_name(text), control_between(having, lacking, CodeChoice.of(model))
-
-    def change(current: CodeModel) -> Names:
-        if name in named_codes(current):
-            raise _in_use(name)
-        return with_control(current, name, control, force=False)
-
-    store(model, change)
-    return obedience_of(model, control)
-
-
-def _in_use(name: str) -> SettingsError:
-    return SettingsError(f"The name {name!r} is in use. Choose another.")
+def _require_unused(names: Iterable[str], taken: Container[str]) -> None:
+    for name in names:
+        if name in taken:
+            raise SettingsError(f"The name {name!r} is in use. Choose another.")

@@ -11,10 +11,7 @@ import torch
 from fastapi import APIRouter, HTTPException, Response
 from torch import Tensor
 
-from wherewhat.api.edit import project
-from wherewhat.data import load_pictures
 from wherewhat.data.fitting import Box
-from wherewhat.data.for_model import preprocessing_of
 from wherewhat.editing.fit import POOR_FIT
 from wherewhat.editing.photo import Photo, PhotoEditor
 from wherewhat.explorer import images
@@ -60,29 +57,12 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
     # Not at the start: a model that cannot read pictures can still be explored.
     editor = cache(lambda: PhotoEditor(model, distance.name))
 
-    def reading(codes: Tensor, seen: Tensor, error: float, fit: float) -> dict[str, Any]:
-        return {
-            "codes": codes.tolist(),
-            "error": error,
-            "fit": fit,
-            "warning": _warning(model, codes, fit),
-            "original": inline.still_uri(tiles.as_tiles(seen[None], inline.LARGEST_TILE)[0]),
-        }
-
-    @router.post("/project")
-    def project_file(file: Upload) -> dict[str, Any]:
-        """The whole picture, as `wherewhat project` reads it."""
-        with turns.projecting():
-            seen = load_pictures([file], preprocessing_of(model))
-            found = project(model, seen, distance=distance.name)
-        return reading(found.codes[0], seen[0], float(found.error[0]), float(found.fit[0]))
-
     @router.post("/example")
     def example(file: Upload) -> dict[str, Any]:
         """The picture's subject, wherever it is."""
         with turns.projecting():
             photo = editor().open(file)
-        return reading(photo.codes, photo.seen, photo.error, photo.fit)
+        return _reading(model, photo)
 
     @router.post("/photograph")
     def open_photograph(file: Upload, box: str | None = None, earlier: str = "") -> dict[str, Any]:
@@ -93,21 +73,22 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
         key = f"{content}_{box.encode().hex()}" if box else content
         with turns.projecting():
             album.add(key, photo := editor().open(file, box))
-            photo.prepare()
+            photo.subject.prepare()
             return describe(key)
 
     @router.get("/photograph/{key}")
     def describe(key: str) -> dict[str, Any]:
         photo = album[key]
-        where = {
+        return _reading(model, photo) | {
+            "key": key,
+            "name": photo.given.label,
+            "codes": _start(photo).tolist(),
             "size": photo.size,
             "box": photo.box,
             "edges": photo.frame.edges,
             "tilt": photo.frame.tilt,
             "closeup": _closeup(photo),
         }
-        about = reading(_start(photo), photo.seen, photo.error, photo.fit)
-        return about | where | {"key": key, "name": photo.given.label}
 
     @router.post("/photograph/{key}/picture")
     def picture(key: str, asked: Edit) -> Response:
@@ -122,7 +103,7 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
     def previews(key: str, asked: Previews) -> dict[str, Any]:
         photo = album[key]
         with turns.decoding(asked.vectors) as vectors:
-            seen = [photo.as_seen(photo.change(codes)) for codes in _moved(photo, vectors)]
+            seen = [photo.as_seen(photo.subject.change(codes)) for codes in _moved(photo, vectors)]
         return {"pictures": images.previews(torch.stack(seen))}
 
     @router.post("/photograph/{key}/animation")
@@ -150,9 +131,8 @@ def _closeup(photo: Photo) -> Box | None:
     """The subject and its surroundings, unless that is nearly the whole photograph."""
     first, last = np.reshape(photo.box, (2, 2))
     margin = (_CLOSEUP_MARGIN * (last - first)).astype(int)
-    left, top, right, bottom = (
-        np.clip([first - margin, last + margin], 0, photo.size).flatten().tolist()
-    )
+    corners = np.clip([first - margin, last + margin], 0, photo.size)
+    left, top, right, bottom = corners.flatten().tolist()
     is_small = (right - left) * (bottom - top) < _LARGEST_CLOSEUP * np.prod(photo.size)
     return (left, top, right, bottom) if is_small else None
 
@@ -167,11 +147,16 @@ def _moved(photo: Photo, codes: Tensor) -> Tensor:
     return photo.codes.cpu() + (codes - _start(photo).float())
 
 
-def _warning(model: CodeModel, codes: Tensor, fit: float) -> str | None:
-    strays = int((codes.abs() > slider_limit(model)).sum())
-    signs = [f"its fit is {fit:.2f}, under {POOR_FIT}"] if fit < POOR_FIT else []
+def _reading(model: CodeModel, photo: Photo) -> dict[str, Any]:
+    """What the model makes of the subject."""
+    strays = int((photo.codes.abs() > slider_limit(model)).sum())
+    signs = [f"its fit is {photo.fit:.2f}, under {POOR_FIT}"] if photo.fit < POOR_FIT else []
     if strays > model.latent_dim // _CODES_PER_STRAY:
         signs.append(f"{strays} of its {model.latent_dim} codes lie beyond the sliders’ ends")
-    if not signs:
-        return None
-    return f"This picture is unlike the training pictures: {', and '.join(signs)}."
+    warning = f"This picture is unlike the training pictures: {', and '.join(signs)}."
+    return {
+        "codes": photo.codes.tolist(),
+        "fit": photo.fit,
+        "warning": warning if signs else None,
+        "original": inline.still_uri(tiles.as_tiles(photo.seen[None], inline.LARGEST_TILE)[0]),
+    }

@@ -8,13 +8,11 @@ from typing import Annotated, Any
 
 import torch
 from fastapi import Depends, Request
-from PIL import Image
 from pydantic import BaseModel, Field
 from torch import Tensor
 
-from wherewhat.data.fitting import Size
-from wherewhat.editing.masks import Stroke, brushed
 from wherewhat.editing.transfer import LARGEST_VALUE
+from wherewhat.explorer.brush import Brushed
 from wherewhat.model.arguments import checked_codes
 from wherewhat.model.names import resolve_codes
 from wherewhat.protocols import CodeModel
@@ -23,23 +21,6 @@ MOST_PREVIEWS = 16
 MOST_EXAMPLES = 100
 
 Codes = list[Annotated[float, Field(ge=-LARGEST_VALUE, le=LARGEST_VALUE, allow_inf_nan=False)]]
-Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class BrushStroke(BaseModel):
-    points: list[tuple[Share, Share]] = Field(min_length=1, max_length=1000)
-    radius: float = Field(gt=0, le=0.5)
-    erases: bool = False
-
-
-class Brushed(BaseModel):
-    """A request about a photograph may limit the edit to what the user has painted."""
-
-    strokes: list[BrushStroke] = Field([], max_length=200)
-
-    def mask(self, size: Size) -> Image.Image | None:
-        strokes = [Stroke(each.points, each.radius, each.erases) for each in self.strokes]
-        return brushed(strokes, size) if strokes else None
 
 
 class Picture(BaseModel):

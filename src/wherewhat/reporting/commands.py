@@ -63,13 +63,10 @@ def model_command(name: str, model: CodeModel) -> Command:
     return call
 
 
-def training_source(model: CodeModel) -> str | None:
-    return model.source.data if model.source else None
-
-
 def train_command(model: CodeModel, config: Config, flags: Sequence[str]) -> Command | None:
     """`train` with these flags, on the model's own pictures. None where that cannot be run."""
-    data, home = training_source(model) or UNKNOWN_DATA, home_of(model)
+    data = (model.source and model.source.data) or UNKNOWN_DATA
+    home = home_of(model)
     run = home if model.run_folder else None
     reading = _reading_flags(config.data, (model.source or model.provenance).read_options)
 

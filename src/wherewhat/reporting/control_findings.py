@@ -1,8 +1,6 @@
 """Measuring a model whose controls are read from real pictures, and then taught to a decoder."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -14,14 +12,13 @@ from wherewhat.data.holdout import scored_part
 from wherewhat.errors import MissingDependencyError
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Job
-from wherewhat.metrics.obedience import EDITABLE, Obedience, obedience
+from wherewhat.metrics.obedience import EDITABLE, obedience
 from wherewhat.metrics.sizes import protocol_sizes
 from wherewhat.model.names import named_codes
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.diagnosis import Diagnosis, diagnose_controls
+from wherewhat.reporting.diagnosis import diagnose_controls
 from wherewhat.reporting.findings import Findings
 from wherewhat.reporting.quality import measure_quality
-from wherewhat.reporting.run import Run
 from wherewhat.reporting.scores import best_controls, further_scores
 from wherewhat.reporting.verdict import verdict_before_training, verdict_on_controls
 from wherewhat.visualization import inline, tiles
@@ -40,103 +37,77 @@ _FEWEST_FOR_PERCENTILES, _PRIOR_DRAWS, _CANDIDATES = 30, 200, 16
 _EDIT_QUANTILES = (0.03, 0.97)
 
 
-@dataclass(frozen=True)
 class Edits:
-    strips: np.ndarray
-    """controls×STEPS tiles: one picture, with each control moved."""
-    obedience: Obedience
-    is_visible: np.ndarray
-    other_details: np.ndarray
-    """Tiles of that picture's controls, with the detail codes of others."""
+    """One ordinary picture with each control moved, and how well the decoder follows."""
 
-    @property
-    def is_editable(self) -> np.ndarray:
-        return (self.obedience.per_control.round(2) >= EDITABLE) & self.is_visible
+    def __init__(self, model: CodeModel, examples: Examples | None, seed: int) -> None:
+        count = model.control_count
+        if examples and len(examples.rows) >= _FEWEST_FOR_PERCENTILES:
+            codes, start = examples.codes, _start(model, examples)
+        else:
+            codes = tiles.random_codes(model, _PRIOR_DRAWS, seed)
+            start = tiles.typical_codes(model, 1, seed)
+        low, high = codes.quantile(torch.tensor(_EDIT_QUANTILES), dim=0)
+        paths = start.repeat(count, STEPS, 1)
+        for control in range(count):
+            paths[control, :, control] = torch.linspace(low[control], high[control], STEPS)
+        self.strips = tiles.generate_tiles(model, paths, inline.LARGEST_TILE)
+        """controls×STEPS tiles."""
+        levels = [change_along(strip[None]).levels for strip in self.strips]
+        self.is_visible = np.array(levels) >= VISIBLE_LEVELS
+        self.obedience = obedience(model, codes, _EDITED_PICTURES, count)
+        self.is_editable = (self.obedience.per_control.round(2) >= EDITABLE) & self.is_visible
+        others = codes[: 2 * STEPS].clone()
+        others[:, :count] = start[:, :count]
+        self.other_details = tiles.generate_tiles(model, others, inline.LARGEST_TILE)
+        """Tiles of that picture's controls, with the detail codes of others."""
 
 
-@dataclass(frozen=True)
 class ControlFindings(Findings):
-    reader: CodeModel
-    """The model as it read the examples."""
-    edits: Edits | None
-    """None while the decoder is untrained."""
-    names: Mapping[int, Suggestion]
-    """Model-labelled, for controls that the user has not named."""
-    detail_count: int
-
-
-def measure_controls(
-    model: CodeModel,
-    pictures: Dataset | None,
-    distance: str | None,
-    seed: int,
-    metrics: catalogue.Names,
-    names: bool,
-) -> ControlFindings:
     """Before the first step of training, only the real pictures are looked at."""
-    run, is_trained = Run.of(model, pictures), tiles.has_trained_generator(model)
-    notes: list[str] = []
-    reader, examples, labels, sizes = model, None, None, {}
-    if pictures:
-        reader = accelerated_for(model, pictures)
-        count = EXAMPLES if is_trained else _FIRST_EXAMPLES
-        examples = Examples.sample(reader, pictures, count, seed)
-        labels = best_controls(pictures, examples, notes)
-        sizes["Pictures read"] = f"{len(examples.rows):,}, chosen at random"
 
-    quality, edits, suggested, further = None, None, {}, {}
-    diagnosis, verdict = Diagnosis((), ()), verdict_before_training(model)
-    if is_trained or metrics is not None:
-        job = Job(protocol_sizes("quick"), seed, pictures=pictures and scored_part(model, pictures))
-        job.model = model
-        further = further_scores(job, metrics, distance, notes)
-    if is_trained:
-        quality = measure_quality(reader, pictures, examples, _SAMPLES, _RECONSTRUCTIONS, seed)
-        edits = _edits(reader, examples, seed)
-        explained = quality.seen.explained if quality.seen else None
-        diagnosis = diagnose_controls(run, explained, quality.sharpness)
-        verdict = verdict_on_controls(model, run, diagnosis, edits.is_editable, quality)
-        sizes["Obedience"] = f"{_EDITED_PICTURES} pictures for each control"
-        if names and examples:
-            suggested = _free_names(model, examples)
-    return ControlFindings(
-        verdict=verdict,
-        diagnosis=diagnosis,
-        notes=notes,
-        run=run,
-        examples=examples,
-        quality=quality,
-        labels=labels,
-        further_scores=further,
-        sizes=sizes,
-        seed=seed,
-        reader=reader,
-        edits=edits,
-        names=suggested,
-        detail_count=model.latent_dim - model.control_count,
-    )
+    edits: Edits | None = None
 
+    def __init__(
+        self,
+        model: CodeModel,
+        pictures: Dataset | None,
+        distance: str | None,
+        seed: int,
+        metrics: catalogue.Names,
+        names: bool,
+    ) -> None:
+        super().__init__(model, pictures, seed)
+        self.detail_count = model.latent_dim - model.control_count
+        self.reader = accelerated_for(model, pictures) if pictures else model
+        self.names: dict[int, Suggestion] = {}
+        """Model-labelled, for controls that the user has not named."""
+        is_trained = tiles.has_trained_generator(model)
+        if pictures:
+            count = EXAMPLES if is_trained else _FIRST_EXAMPLES
+            self.examples = Examples.sample(self.reader, pictures, count, seed)
+            self.labels = best_controls(pictures, self.examples, self.notes)
+            self.sizes["Pictures read"] = f"{len(self.examples.rows):,}, chosen at random"
+        if is_trained or metrics is not None:
+            scored = pictures and scored_part(model, pictures)
+            job = Job(protocol_sizes("quick"), seed, pictures=scored)
+            job.model = model
+            self.further_scores = further_scores(job, metrics, distance, self.notes)
+        if not is_trained:
+            self.verdict = verdict_before_training(model)
+            return
 
-def _edits(model: CodeModel, examples: Examples | None, seed: int) -> Edits:
-    count = model.control_count
-    if examples and len(examples.rows) >= _FEWEST_FOR_PERCENTILES:
-        codes, start = examples.codes, _start(model, examples)
-    else:
-        codes = tiles.random_codes(model, _PRIOR_DRAWS, seed)
-        start = tiles.typical_codes(model, 1, seed)
-    low, high = codes.quantile(torch.tensor(_EDIT_QUANTILES), dim=0)
-    paths = start.repeat(count, STEPS, 1)
-    for control in range(count):
-        paths[control, :, control] = torch.linspace(low[control], high[control], STEPS)
-    strips = tiles.generate_tiles(model, paths, inline.LARGEST_TILE)
-    levels = [change_along(strip[None]).levels for strip in strips]
-    others = torch.cat([start[:, :count].expand(2 * STEPS, -1), codes[: 2 * STEPS, count:]], dim=1)
-    return Edits(
-        strips,
-        obedience(model, codes, _EDITED_PICTURES, count),
-        np.array(levels) >= VISIBLE_LEVELS,
-        tiles.generate_tiles(model, others, inline.LARGEST_TILE),
-    )
+        self.quality = measure_quality(
+            self.reader, pictures, self.examples, _SAMPLES, _RECONSTRUCTIONS, seed
+        )
+        self.edits = Edits(self.reader, self.examples, seed)
+        self.diagnosis = diagnose_controls(self.run, self.quality.explained, self.quality.sharpness)
+        self.verdict = verdict_on_controls(
+            model, self.run, self.diagnosis, self.edits.is_editable, self.quality
+        )
+        self.sizes["Obedience"] = f"{_EDITED_PICTURES} pictures for each control"
+        if names and self.examples:
+            self.names = _free_names(model, self.examples)
 
 
 @torch.no_grad()

@@ -1,6 +1,6 @@
 """What went wrong in training, in plain words, with the method's remedy. No labels are used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from wherewhat.methods.base import Problem, Remedy
 from wherewhat.metrics.change_map import VISIBLE_CHANGE
 from wherewhat.metrics.many_codes import MOST_SHOWN_ALIKE
+from wherewhat.registry import method_of
 from wherewhat.reporting.run import Run
 from wherewhat.reporting.symptoms import Symptoms
 
@@ -33,13 +34,8 @@ class Diagnosis:
 
 def diagnose_controls(run: Run, explained: float | None, sharpness: float | None) -> Diagnosis:
     """For a model with fixed controls. `diagnose_codes` explains the arguments."""
-    problems = (
-        _interrupted(run),
-        *run.problems(),
-        _rough(explained, False, run),
-        _noisy(sharpness, run),
-    )
-    return Diagnosis([*filter(None, problems)], [])
+    problems = [*_in_training(run), *_rough(explained, False, run), *_noisy(sharpness, run)]
+    return Diagnosis(problems, [])
 
 
 def diagnose_codes(
@@ -61,123 +57,98 @@ def diagnose_codes(
     if symptoms.read_back is not None and (len(live) <= MOST_SHOWN_ALIKE or run.advice("hidden")):
         hidden = invisible & (symptoms.read_back > READABLE)
     dead = (invisible | ~live) & ~hidden
-    concealed = _hidden(np.flatnonzero(hidden).tolist(), run)
-    is_curable = concealed is not None and concealed.remedy is not None
-    problems = (
-        _unsuited(explained, run) if has_photographs else None,
-        _interrupted(run),
-        *run.problems(),
-        _collapsed(symptoms, run),
-        _lifeless(run) if (dead | hidden).all() else _rough(explained, bool(dead.any()), run),
-        concealed if is_curable else None,
-        _unreadable(symptoms, ~(dead | hidden), run),
-        _noisy(sharpness, run),
-    )
-    remarks = (
-        None if is_curable else concealed,
-        None if (dead | hidden).all() else _dead(np.flatnonzero(dead).tolist(), len(live)),
-    )
-    return Diagnosis([*filter(None, problems)], [*filter(None, remarks)])
+    working = ~(dead | hidden)
+    problems: list[Problem] = []
+    remarks: list[Problem] = []
+
+    remedy = run.advice("photographs") if has_photographs else None
+    if remedy and explained is not None and explained < LEAST_EXPLAINED_OF_PHOTOGRAPHS:
+        title = "Its method is made for simple shapes, not for photographs"
+        seen = f"Its reconstructions explain {explained:.0%} of these pictures' pixel variance."
+        problems.append(Problem(title, seen, remedy))
+    problems += _in_training(run)
+    problems += _collapsed(symptoms, run)
+    if working.any():
+        problems += _rough(explained, bool(dead.any()), run)
+    else:
+        title = "No code visibly changes the picture"
+        problems.append(Problem(title, "There is nothing to control yet.", _remedy(run, True)))
+    if hidden.any():
+        seen = "The encoder reads the value back from a pattern too faint to see"
+        remedy = run.advice("hidden")
+        concealed = Problem(f"{_named(hidden)} hidden", f"{seen}, so it is no control.", remedy)
+        (problems if remedy else remarks).append(concealed)
+    problems += _unreadable(symptoms, working, run)
+    problems += _noisy(sharpness, run)
+    if dead.any() and working.any():
+        seen = f"The picture hardly changes with {dead.sum()} of the {len(live)}."
+        remarks.append(Problem(f"{_named(dead)} dead", f"{seen} Spare codes do no harm."))
+    return Diagnosis(problems, remarks)
 
 
-def _unsuited(explained: float | None, run: Run) -> Problem | None:
-    remedy = run.advice("photographs")
-    if remedy is None or explained is None or explained >= LEAST_EXPLAINED_OF_PHOTOGRAPHS:
-        return None
-    seen = f"Its reconstructions explain {explained:.0%} of these pictures' pixel variance."
-    return Problem("Its method is made for simple shapes, not for photographs", seen, remedy)
-
-
-def _interrupted(run: Run) -> Problem | None:
-    # With patience, a run may end early by design.
-    if run.config is None or run.kimg is None or run.config.evaluation.patience:
-        return None
+def _in_training(run: Run) -> list[Problem]:
+    """That the run is unfinished, and whatever its method sees in its settings and its log."""
+    if run.config is None:
+        return []
+    problems = method_of(run.config).problems(run.config, run.history, run.picture_count)
     planned = run.config.training.kimg
+    # With patience, a run may end early by design.
+    if run.kimg is None or run.config.evaluation.patience:
+        return problems
     if run.has_time_left:
         seen = f"This model was saved at {run.kimg:g} kimg, before the run's time was up."
     elif planned is not None and round(run.kimg * 1000) < round(planned * 1000):
         seen = f"This model was saved at {run.kimg:g} of {planned:g} kimg."
     else:
-        return None
-    return Problem(
-        "Training has not reached its end",
-        f"{seen} A kimg is a thousand pictures seen.",
-        Remedy("If the run was interrupted, go on with it.", ("--resume",)),
-    )
+        return problems
+    seen += " A kimg is a thousand pictures seen."
+    remedy = Remedy("If the run was interrupted, go on with it.", ("--resume",))
+    return [Problem("Training has not reached its end", seen, remedy), *problems]
 
 
-def _collapsed(symptoms: Symptoms, run: Run) -> Problem | None:
+def _collapsed(symptoms: Symptoms, run: Run) -> Iterator[Problem]:
     if symptoms.spread is not None and symptoms.spread < LEAST_SPREAD:
         seen = f"They vary {symptoms.spread:.0%} as much as the real pictures."
     elif symptoms.spacing is not None and symptoms.spacing < LEAST_SPACING:
         seen = "They repeat a few pictures: most have a near copy among the others."
     else:
-        return None
-    return Problem("The generated pictures are too alike", seen, run.advice("collapsed"))
+        return
+    yield Problem("The generated pictures are too alike", seen, run.advice("collapsed"))
 
 
-def _rough(explained: float | None, has_dead: bool, run: Run) -> Problem | None:
-    if explained is None or explained >= LEAST_EXPLAINED:
-        return None
-    seen = f"The reconstructions explain {explained:.0%} of their pixel variance."
-    remedy = run.advice("rough")
-    if (run.kimg or 0) >= SETTLED_KIMG:
-        if run.picture_count is None:
-            seen, remedy = f"{seen} The model was trained on other pictures than these.", None
-        elif has_dead:
-            remedy = run.advice("dead") or remedy
-    return Problem("Real pictures are reconstructed poorly", seen, remedy)
+def _rough(explained: float | None, has_dead: bool, run: Run) -> Iterator[Problem]:
+    if explained is not None and explained < LEAST_EXPLAINED:
+        seen = f"The reconstructions explain {explained:.0%} of their pixel variance."
+        remedy = _remedy(run, has_dead)
+        if (run.kimg or 0) >= SETTLED_KIMG and run.picture_count is None:
+            seen = f"{seen} The model was trained on other pictures than these."
+            remedy = None
+        yield Problem("Real pictures are reconstructed poorly", seen, remedy)
 
 
-def _unreadable(symptoms: Symptoms, live: np.ndarray, run: Run) -> Problem | None:
+def _unreadable(symptoms: Symptoms, working: np.ndarray, run: Run) -> Iterator[Problem]:
     """Good reconstructions do not show that the decoder works away from real pictures' codes."""
-    if symptoms.read_back is None or not live.any():
-        return None
-    if (share := float(np.median(symptoms.read_back[live]))) >= READABLE:
-        return None
-    return Problem(
-        "The samples do not show their codes",
-        f"The encoder reads a typical code back from them with an R² of only {share:.2f}.",
-        run.advice("rough"),
-    )
+    if symptoms.read_back is None or not working.any():
+        return
+    if (share := np.median(symptoms.read_back[working])) < READABLE:
+        seen = f"The encoder reads a typical code back from them with an R² of only {share:.2f}."
+        yield Problem("The samples do not show their codes", seen, run.advice("rough"))
 
 
-def _noisy(sharpness: float | None, run: Run) -> Problem | None:
-    if sharpness is None or sharpness <= NOISY:
-        return None
-    seen = f"They have {sharpness:.1f} times the fine detail of real pictures."
-    return Problem("The samples have noise or false texture", seen, run.advice("rough"))
+def _noisy(sharpness: float | None, run: Run) -> Iterator[Problem]:
+    if sharpness is not None and sharpness > NOISY:
+        seen = f"They have {sharpness:.1f} times the fine detail of real pictures."
+        yield Problem("The samples have noise or false texture", seen, run.advice("rough"))
 
 
-def _lifeless(run: Run) -> Problem:
-    remedy = run.advice("dead") if (run.kimg or 0) >= SETTLED_KIMG else None
-    return Problem(
-        "No code visibly changes the picture",
-        "There is nothing to control yet.",
-        remedy or run.advice("rough"),
-    )
+def _remedy(run: Run, has_dead: bool) -> Remedy | None:
+    """That for dead codes, once they have had their time, and else that for rough pictures."""
+    revival = run.advice("dead") if has_dead and (run.kimg or 0) >= SETTLED_KIMG else None
+    return revival or run.advice("rough")
 
 
-def _hidden(codes: Sequence[int], run: Run) -> Problem | None:
-    if not codes:
-        return None
-    return Problem(
-        f"{_named(codes)} hidden",
-        "The encoder reads the value back from a pattern too faint to see, so it is no control.",
-        run.advice("hidden"),
-    )
-
-
-def _dead(codes: Sequence[int], total: int) -> Problem | None:
-    if not codes:
-        return None
-    return Problem(
-        f"{_named(codes)} dead",
-        f"The picture hardly changes with {len(codes)} of the {total}. Spare codes do no harm.",
-    )
-
-
-def _named(codes: Sequence[int]) -> str:
+def _named(chosen: np.ndarray) -> str:
+    codes = np.flatnonzero(chosen)
     if len(codes) > MOST_LISTED:
         return f"{len(codes)} codes are"
     *others, last = map(str, codes)

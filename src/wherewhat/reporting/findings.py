@@ -1,8 +1,7 @@
 """What every report shows, whatever the model's method."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-
+from wherewhat.data.dataset import Dataset
+from wherewhat.protocols import CodeModel
 from wherewhat.reporting.diagnosis import Diagnosis
 from wherewhat.reporting.quality import Quality
 from wherewhat.reporting.run import Run
@@ -11,20 +10,23 @@ from wherewhat.reporting.verdict import Verdict
 from wherewhat.visualization.examples import Examples
 
 
-@dataclass(frozen=True)
 class Findings:
+    """Each kind of report measures its model when it is made. What it cannot measure is empty."""
+
     verdict: Verdict
-    diagnosis: Diagnosis
-    notes: Sequence[str]
-    """What was left out or replaced, and why."""
-    run: Run
-    examples: Examples | None
+    diagnosis = Diagnosis((), ())
+    examples: Examples | None = None
     """Real pictures with their codes, given data and an encoder."""
-    quality: Quality | None
+    quality: Quality | None = None
     """None while the decoder is untrained."""
-    labels: LabelScores | None
-    further_scores: Mapping[str, tuple[float, str]]
-    """Each with its metric's description."""
-    sizes: Mapping[str, str]
-    """How much was measured, as labelled lines."""
-    seed: int
+    labels: LabelScores | None = None
+
+    def __init__(self, model: CodeModel, pictures: Dataset | None, seed: int) -> None:
+        self.model, self.pictures, self.seed = model, pictures, seed
+        self.run = Run.of(model, pictures)
+        self.notes: list[str] = []
+        """What was left out or replaced, and why."""
+        self.further_scores: dict[str, tuple[float, str]] = {}
+        """Each with its metric's description."""
+        self.sizes: dict[str, str] = {}
+        """How much was measured, as labelled lines."""

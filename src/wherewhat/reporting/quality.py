@@ -37,8 +37,8 @@ class Quality:
     """Whether training is known to have left the originals out."""
     shown: Reconstruction | None
     """Of pictures like the originals."""
-    seen: Reconstruction | None
-    """Of any pictures, which training may have seen."""
+    explained: float | None
+    """The share of the variance of any pictures, which training may have seen."""
 
     @property
     def sharpness(self) -> float | None:
@@ -60,6 +60,7 @@ def measure_quality(
     reconstructions: int,
     seed: int,
 ) -> Quality:
+    """From so many samples and reconstructions, of held-out pictures if the run has any."""
     generated = tiles.sample_tiles(model, samples, seed, inline.LARGEST_TILE)
     real = nothing = generated[:0]
     if pictures:
@@ -68,21 +69,24 @@ def measure_quality(
         real = tiles.as_tiles(pictures.images(rows), inline.LARGEST_TILE)
     if not (pictures and examples):
         return Quality(generated, real, nothing, nothing, False, None, None)
-    shown = seen = reconstruction_of(model, examples, reconstructions)
+    shown = reconstruction_of(model, examples, reconstructions)
+    explained = shown.explained if shown else None
     split = training_split(model, pictures)
     if is_held_out := split is not None and len(split[1]) > 0:
         examples = Examples.sample(model, pictures.subset(split[1]), reconstructions, seed)
         shown = reconstruction_of(model, examples, reconstructions)
     originals = examples.tiles(slice(_SHOWN_PAIRS))
     decoded = tiles.generate_tiles(model, examples.codes[:_SHOWN_PAIRS], inline.LARGEST_TILE)
-    return Quality(generated, real, originals, decoded, is_held_out, shown, seen)
+    return Quality(generated, real, originals, decoded, is_held_out, shown, explained)
 
 
 def reconstruction_of(model: CodeModel, examples: Examples, count: int) -> Reconstruction | None:
     """Of the first `count` examples. None where they are too few or too alike to tell."""
     if (count := min(count, len(examples.rows))) < _FEWEST_FOR_VARIANCE:
         return None
-    error, total, squares = 0.0, torch.zeros((), dtype=torch.float64), 0.0
+    error = 0.0
+    total = torch.zeros((), dtype=torch.float64)
+    squares = 0.0
     with measuring():
         for part in slices(count, batch_for(examples.pictures.resolution, model.device)):
             real = examples.images(part).double()

@@ -1,8 +1,8 @@
 """Writing a report: one HTML file that holds all its pictures and runs no script."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from wherewhat.data.dataset import Dataset
 from wherewhat.files import write_atomic
@@ -12,15 +12,14 @@ from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.tad import LEAST_AUROC
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting.code_cards import code_cards
-from wherewhat.reporting.code_findings import measure_codes
+from wherewhat.reporting.code_findings import CodeFindings
 from wherewhat.reporting.commands import home_of
 from wherewhat.reporting.control_cards import control_cards
-from wherewhat.reporting.control_findings import measure_controls
+from wherewhat.reporting.control_findings import ControlFindings
 from wherewhat.reporting.findings import Findings
 from wherewhat.reporting.framing import framing_of
 from wherewhat.reporting.verdict import Verdict
 from wherewhat.sizes import height_width, size_text
-from wherewhat.version import __version__
 from wherewhat.visualization import figures, inline, tiles
 from wherewhat.visualization.templating import Filters, load_template
 
@@ -39,12 +38,11 @@ def write_report(
     """A model with descriptions is shown by its controls, and any other by all its codes."""
     findings: Findings
     if model.descriptions:
-        findings = controls = measure_controls(model, pictures, distance, seed, metrics, names)
-        cards = control_cards(model, controls)
-        page = _render("controls.html", model, pictures, findings, cards=cards)
+        findings = ControlFindings(model, pictures, distance, seed, metrics, names)
+        page = _render("controls.html", findings, control_cards(findings))
     else:
-        findings = codes = measure_codes(model, pictures, distance, seed, metrics)
-        page = _render("codes.html", model, pictures, findings, cards=code_cards(model, codes))
+        findings = CodeFindings(model, pictures, distance, seed, metrics)
+        page = _render("codes.html", findings, code_cards(findings))
     # A file name that is not valid Unicode must not stop the page.
     write_atomic(path, page.encode(errors="replace"))
     verdict = findings.verdict
@@ -55,15 +53,12 @@ def write_report(
     return verdict
 
 
-def _render(
-    template: str, model: CodeModel, pictures: Dataset | None, findings: Findings, cards: Any
-) -> str:
+def _render(template: str, findings: Findings, cards: Sequence[object]) -> str:
+    model = findings.model
     resolution, home = generated_resolution(model), home_of(model)
     is_smooth = has_many_codes(model) or model.photographic
     filters: Filters = {
         "number": "{:#.3g}".format,
-        "percent": "{:.0%}".format,
-        "count": "{:,}".format,
         "uris": lambda some: inline.still_uris(some, lossy=is_smooth),
         "rotation_svg": figures.rotation_svg,
         "history_svg": lambda series: figures.history_svg(*series),
@@ -73,13 +68,12 @@ def _render(
         findings=findings,
         cards=cards,
         framing=framing_of(model),
-        facts=_facts(model, pictures, resolution) | dict(findings.sizes),
+        facts=_facts(model, findings.pictures, resolution) | findings.sizes,
         many=has_many_codes(model),
         own_order=is_smooth,
         crisp=not is_smooth and max(height_width(resolution)) <= inline.LARGEST_EXACT_TILE,
         limit=f"{tiles.shown_limit(model):g}",
         least_auroc=LEAST_AUROC,
-        version=__version__,
     )
 
 

@@ -13,7 +13,7 @@ from wherewhat.config.toml import load_config, read_toml
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.holdout import training_split
 from wherewhat.errors import SettingsError
-from wherewhat.methods.base import History, Problem, Remedy, Symptom
+from wherewhat.methods.base import History, Remedy, Symptom
 from wherewhat.methods.settings import Config
 from wherewhat.protocols import CodeModel
 from wherewhat.registry import method_of
@@ -51,12 +51,6 @@ class Run:
         """The method's own account of what it trains."""
         return method_of(self.config).description if self.config else ""
 
-    def problems(self) -> list[Problem]:
-        """Those that the method sees in its settings and its log."""
-        if self.config is None:
-            return []
-        return method_of(self.config).problems(self.config, self.history, self.picture_count)
-
     def advice(self, symptom: Symptom) -> Remedy | None:
         return method_of(self.config).advice(symptom, self.config) if self.config else None
 
@@ -69,22 +63,15 @@ def read_history(log: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     if not log.is_file():
         return {}
     series: defaultdict[str, dict[float, float]] = defaultdict(dict)
-    with log.open(encoding="utf-8", errors="replace") as lines:
-        for line in lines:
-            numbers = _numbers(line)
+    for line in log.read_bytes().splitlines():
+        with suppress(ValueError, AttributeError, KeyError):
+            entries = json.loads(line, parse_int=float).items()
+            numbers = {key: x for key, x in entries if isinstance(x, float) and math.isfinite(x)}
+            kimg = numbers["kimg"]
             for key, value in numbers.items():
-                if "kimg" in numbers and key.startswith(("loss/", "score/")):
-                    series[key][numbers["kimg"]] = value
+                if key.startswith(("loss/", "score/")):
+                    series[key][kimg] = value
     return {key: _thinned(points) for key, points in series.items()}
-
-
-def _numbers(line: str) -> dict[str, float]:
-    try:
-        record = json.loads(line, parse_int=float)
-    except ValueError:
-        return {}
-    entries = record.items() if isinstance(record, dict) else ()
-    return {key: x for key, x in entries if isinstance(x, float) and math.isfinite(x)}
 
 
 def _thinned(points: dict[float, float]) -> tuple[np.ndarray, np.ndarray]:

@@ -64,7 +64,8 @@ def best_controls(pictures: Dataset, examples: Examples, notes: list[str]) -> La
     """Each label's best control, among pictures that are encoded already."""
     if pictures.factors is None:
         return None
-    controls, factors = examples.controls.astype(float), pictures.factors[examples.rows]
+    controls = examples.controls.astype(float)
+    factors = pictures.factors[examples.rows]
     try:
         labelled = LabelledCodes(
             controls.__getitem__, factors, pictures.factor_names, pictures.factor_values

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.spatial.distance import squareform
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhat.metrics.batches import batch_for, generated_side, measuring, slices
+from wherewhat.editing.passes import batch_size_of
+from wherewhat.metrics.batches import measuring, slices
 from wherewhat.metrics.change_map import pixel_changes
 from wherewhat.metrics.many_codes import ENDS_OVER_RESAMPLING, has_many_codes
 from wherewhat.priors import sample_prior
 from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.visualization.examples import random_rows
 
 _THUMBNAIL_SIDE = 32
 _FEWEST_FOR_STATISTICS = 16
@@ -44,7 +47,7 @@ def measure_symptoms(
         return Symptoms(peaks, None, None, None)
 
     codes = sample_prior(model.prior, draws, model.latent_dim, torch.Generator().manual_seed(seed))
-    batch = batch_for(generated_side(model), model.device)
+    batch = batch_size_of(model)
     generated, read = [], []
     with measuring():
         for part in slices(draws, batch):
@@ -58,7 +61,7 @@ def measure_symptoms(
 
     # As many of each kind, since neighbours come nearer as a set grows.
     count = min(draws, len(pictures))
-    chosen = np.random.default_rng(seed).choice(len(pictures), count, replace=False)
+    chosen = random_rows(len(pictures), count, seed)
     real = torch.cat([_thumbnails(pictures.images(chosen[part])) for part in slices(count, batch)])
     spread, spacing = (
         ours / theirs if theirs > 0 else None
@@ -73,11 +76,9 @@ def _thumbnails(images: Tensor) -> Tensor:
 
 def _gaps(images: Tensor) -> tuple[float, float]:
     """The mean squared pixel distance over all pairs, and its median to the nearest picture."""
-    rows = images.flatten(1)
-    pairs = functional.pdist(rows).square() / rows.shape[1]
-    matrix = torch.full((len(rows), len(rows)), torch.inf)
-    matrix[tuple(torch.triu_indices(len(rows), len(rows), 1))] = pairs
-    return float(pairs.mean()), float(torch.minimum(matrix, matrix.T).amin(1).median())
+    pairs = functional.pdist(images.flatten(1)).square() / images[0].numel()
+    matrix = torch.from_numpy(squareform(pairs.numpy())).fill_diagonal_(torch.inf)
+    return float(pairs.mean()), float(matrix.amin(1).median())
 
 
 def _squared_correlations(a: Tensor, b: Tensor) -> np.ndarray:

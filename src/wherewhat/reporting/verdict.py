@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from wherewhat import display
-from wherewhat.methods.base import Problem
 from wherewhat.metrics.many_codes import LEADING
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting import commands
@@ -50,7 +49,9 @@ def verdict_on_controls(
     model: CodeModel, run: Run, diagnosis: Diagnosis, is_editable: np.ndarray, quality: Quality
 ) -> Verdict:
     """A model is ready if nothing is wrong, and most of its first controls edit."""
-    count, editing, first = len(is_editable), is_editable.sum(), is_editable[:LEADING]
+    count = len(is_editable)
+    editing = is_editable.sum()
+    first = is_editable[:LEADING]
     reason = f"Of its {count} controls, {editing} can edit a picture"
     if 0 < editing < count and len(first) < count:
         reason += f" ({first.sum()} of the first {len(first)})"
@@ -83,7 +84,8 @@ def verdict_on_codes(
     reason = f"{clear.sum()} of {len(live)} codes clearly change the picture"
     reason += f", and {faint} only faintly." if faint else "."
     if not clear.any():
-        step, explore = "See what the codes do so far.", commands.model_command("explore", model)
+        step = "See what the codes do so far."
+        explore = commands.model_command("explore", model)
         return Verdict(False, _NOT_READY, reason, step, explore)
     return _ready(model, reason, quality)
 
@@ -103,21 +105,17 @@ def _ready(model: CodeModel, reason: str, quality: Quality) -> Verdict:
 
 def _not_ready(model: CodeModel, run: Run, diagnosis: Diagnosis, so_far: str = "") -> Verdict:
     """Names the first problem that a command can mend, or else the first of all."""
-
-    def verdict(problem: Problem, step: str, command: commands.Command) -> Verdict:
-        reason = f"{problem.title}. {problem.explanation} {so_far}".strip()
-        return Verdict(False, _NOT_READY, reason, step, command)
-
-    for problem in diagnosis.problems:
-        remedy = problem.remedy
-        if not (run.config and remedy and remedy.flags):
+    problem = diagnosis.problems[0]
+    step = f"{problem.remedy.text} Meanwhile, see" if problem.remedy else "See"
+    step += " what the codes do so far."
+    command = commands.model_command("explore", model)
+    for each in diagnosis.problems:
+        if not (run.config and each.remedy and each.remedy.flags):
             continue
-        if command := commands.train_command(model, run.config, remedy.flags):
-            step = remedy.text
-            if commands.training_source(model) is None:
+        if training := commands.train_command(model, run.config, each.remedy.flags):
+            problem, step, command = each, each.remedy.text, training
+            if not (model.source and model.source.data):
                 step += f" Put your pictures in place of {commands.UNKNOWN_DATA}."
-            return verdict(problem, step, command)
-    first = diagnosis.problems[0]
-    step = f"{first.remedy.text} Meanwhile, see" if first.remedy else "See"
-    explore = commands.model_command("explore", model)
-    return verdict(first, f"{step} what the codes do so far.", explore)
+            break
+    reason = f"{problem.title}. {problem.explanation} {so_far}".strip()
+    return Verdict(False, _NOT_READY, reason, step, command)

@@ -1,6 +1,5 @@
 """The page's markup: as the explorer serves it, or as one file that holds the generator too."""
 
-import base64
 import json
 import logging
 from importlib import resources
@@ -11,14 +10,9 @@ import torch
 from wherewhat.data.limits import format_bytes
 from wherewhat.features import Distance
 from wherewhat.protocols import CodeModel
-from wherewhat.sliders.recording import Recording, record, unrecordable
-from wherewhat.sliders.survey import (
-    LARGEST_PREVIEW,
-    current_names,
-    describe,
-    slider_limit,
-)
-from wherewhat.visualization import tiles
+from wherewhat.sliders.recording import record, unrecordable
+from wherewhat.sliders.survey import LARGEST_PREVIEW, current_names, describe, slider_limit
+from wherewhat.visualization import inline, tiles
 from wherewhat.visualization.templating import load_template
 
 logger = logging.getLogger(__name__)
@@ -34,23 +28,19 @@ _SAMPLES = 32
 
 
 def served_page() -> str:
-    return load_template(__package__, "sliders.html", {}).render(served=True, styles=_STYLES)
+    """The explorer's page, which gets its scripts and pictures from the server."""
+    return load_template(__package__, "sliders.html").render(served=True, styles=_STYLES)
 
 
 def standalone_page(model: CodeModel, distance: Distance) -> bytes:
     """Weights take 16 bits each, or 8 where the page would otherwise be too large to mail."""
-    codes = tiles.random_codes(model, 2, seed=0)
-    ends = torch.full_like(codes[:1], slider_limit(model))
-    trials = torch.cat([codes, -codes, ends, -ends])
-    with torch.no_grad():
-        expected = model.generate(trials)
-    program, levels = _checked_program(model, trials, expected, bits=16)
+    program, levels = _checked_program(model, bits=16)
     samples = _typical_samples(model)
     description = describe(model, distance, samples[0]) | current_names(model)
     description["typical_samples"] = samples
     page = _filled(description, program)
     if len(page) >= MAILABLE_BYTES:
-        program, levels = _checked_program(model, trials, expected, bits=8)
+        program, levels = _checked_program(model, bits=8)
         page = _filled(description, program)
     if len(page) >= MAILABLE_BYTES:
         logger.warning("The page takes %s, and may be too large to mail.", format_bytes(len(page)))
@@ -63,7 +53,6 @@ def standalone_page(model: CodeModel, distance: Distance) -> bytes:
     return page
 
 
-@torch.no_grad()
 def _typical_samples(model: CodeModel) -> list[list[float]]:
     """Their codes, beginning with the picture that is nearest to the mean of them all."""
     codes = tiles.typical_codes(model, _SAMPLES, seed=0)
@@ -72,29 +61,29 @@ def _typical_samples(model: CodeModel) -> list[list[float]]:
     return codes[distances.argsort()].double().round(decimals=3).tolist()
 
 
-def _checked_program(
-    model: CodeModel, trials: torch.Tensor, expected: torch.Tensor, bits: int
-) -> tuple[dict[str, Any], float]:
-    """The program, and by how many levels it misses the `expected` pictures of the trial codes."""
-    first: Recording | None = None
-    miss = 0.0
-    for codes, picture in zip(trials, expected, strict=True):
-        recording = record(model, codes, bits)
-        first = first or recording
-        if recording.program != first.program:
+@torch.no_grad()
+def _checked_program(model: CodeModel, bits: int) -> tuple[dict[str, Any], float]:
+    """The program, and by how many levels it misses the model's pictures of some trial codes."""
+    codes = tiles.random_codes(model, 2, seed=0)
+    ends = torch.full_like(codes[:1], slider_limit(model))
+    trials = torch.cat([codes, -codes, ends, -ends])
+    expected = model.generate(trials)
+    program, picture = record(model, trials[0], bits)
+    weights = sum(len(store.get("values", "")) for store in program["stores"])
+    if (size := weights * 8 // bits) > LARGEST_BYTES:
+        raise unrecordable(
+            f"its weights take {format_bytes(size)}, and the limit is {format_bytes(LARGEST_BYTES)}"
+        )
+    pictures = [picture]
+    for trial in trials[1:]:
+        other, picture = record(model, trial, bits)
+        if other != program:
             raise unrecordable(
                 "it computes each picture in another way, as a fresh noise, a branch on a code's "
                 "value or a step outside torch would make it"
             )
-        miss = max(miss, float((recording.picture - picture).abs().max()))
-        weights = sum(len(store.get("values", "")) for store in first.program["stores"])
-        if (size := weights * 8 // bits) > LARGEST_BYTES:
-            raise unrecordable(
-                f"its weights take {format_bytes(size)}, and the limit is "
-                f"{format_bytes(LARGEST_BYTES)}"
-            )
-    assert first is not None
-    return first.program, 255 * miss
+        pictures.append(picture)
+    return program, 255 * float((torch.stack(pictures) - expected).abs().max())
 
 
 def _filled(description: dict[str, Any], program: dict[str, Any]) -> bytes:
@@ -105,7 +94,7 @@ def _filled(description: dict[str, Any], program: dict[str, Any]) -> bytes:
         for name, text in sorted(texts.items())
         if name.endswith(".js")
     }
-    page = load_template(__package__, "sliders.html", {}).render(
+    page = load_template(__package__, "sliders.html").render(
         served=False,
         title=description["title"],
         icon=_data_url("image/svg+xml", texts["icon.svg"]),
@@ -118,4 +107,4 @@ def _filled(description: dict[str, Any], program: dict[str, Any]) -> bytes:
 
 
 def _data_url(media_type: str, text: str) -> str:
-    return f"data:{media_type};charset=utf-8;base64,{base64.b64encode(text.encode()).decode()}"
+    return inline.data_uri(f"{media_type};charset=utf-8", text.encode())

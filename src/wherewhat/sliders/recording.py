@@ -6,7 +6,6 @@ No network is looked into, so a user's own method or wrapped generator is record
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -47,15 +46,8 @@ _LARGEST_INTEGER = 2**24
 _FEWEST_QUANTIZED = 4096
 
 
-@dataclass(frozen=True)
-class Recording:
-    program: dict[str, Any]
-    picture: Tensor
-    """C×H×W: what the program draws for the codes, with its weights as they are stored."""
-
-
-def record(model: CodeModel, codes: Tensor, bits: int) -> Recording:
-    """The program that draws d `codes`, with the large matrices held in 8 or 16 `bits`."""
+def record(model: CodeModel, codes: Tensor, bits: int) -> tuple[dict[str, Any], Tensor]:
+    """The program, with its large matrices in 8 or 16 `bits`, and its picture for d `codes`."""
     codes = codes[None].clone()
     recorder = _Recorder(bits)
     start = recorder.buffer_for(codes)
@@ -66,7 +58,7 @@ def record(model: CodeModel, codes: Tensor, bits: int) -> Recording:
     steps = needed_steps(recorder.steps)
     if unknown := sorted({step.kind for step in steps} - _KINDS):
         raise unrecordable(f"a page cannot compute {', '.join(unknown)}")
-    return Recording(as_json(start, steps), picture)
+    return as_json(start, steps), picture
 
 
 def unrecordable(reason: str) -> ModelError:
@@ -226,10 +218,8 @@ class _Recorder(TorchDispatchMode):
             constant = Constant.of(matrices)
         else:
             whole, scales = quantized(matrices, self._bits)
-            constant, matrices = (
-                Constant.of(whole, self._bits, scales),
-                (whole * scales).to(matrices),
-            )
+            constant = Constant.of(whole, self._bits, scales)
+            matrices = (whole * scales).to(matrices)
         return matrices, View(constant, 0, (matrices[0].numel(), matrices.shape[2], 1))
 
     def _target(self, tensor: Tensor) -> View:

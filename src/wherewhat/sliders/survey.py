@@ -42,14 +42,13 @@ def describe(model: CodeModel, distance: Distance, start: list[float]) -> dict[s
     method = model.provenance.method
     noun = "control" if model.descriptions else "code"
     count = f"{model.control_count} {noun}{'s' if model.control_count > 1 else ''}"
-    photographic = model.photographic
     return {
         "title": _title(model),
         "facts": [str(fact) for fact in (method, count, f"{width}×{height} px") if fact],
         "identity": model.fingerprint or "",
         "aspect": width / height,
-        "crisp": max(height, width) <= inline.LARGEST_EXACT_TILE and not photographic,
-        "photographic": photographic,
+        "crisp": max(height, width) <= inline.LARGEST_EXACT_TILE and not model.photographic,
+        "photographic": model.photographic,
         "has_masks": bool(model.has_mask.any()),
         "prior": model.prior,
         "codes": _controls(model, distance, start) + _detail_codes(model),

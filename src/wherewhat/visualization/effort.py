@@ -88,7 +88,6 @@ _MANY_MEDIUM = replace(
 _MANY_LARGE = replace(
     _MANY_MEDIUM,
     tpl_points=5,
-    tpl_draws=1,
     map_draws=3,
     mask_draws=2,
     symptom_draws=16,
@@ -115,34 +114,26 @@ GLANCE = Effort(
 
 
 def effort_for(model: CodeModel) -> Effort:
+    """By the size of the model's pictures, their cost, and the number of its codes."""
     side = generated_side(model)
-    if has_many_codes(model) or model.photographic:
-        return _for_many_codes(model, side)
-    if side <= 64:
-        return Effort()
-    if _is_too_heavy(model, model.latent_dim):
-        return GLANCE
-    return _MEDIUM if side <= 128 else _LARGE
-
-
-def _for_many_codes(model: CodeModel, side: int) -> Effort:
-    """About as many pictures in all for 500 codes as for 100, until single draws are left."""
-    if side > 64 and _is_too_heavy(model, LEADING):
-        return GLANCE
+    many = has_many_codes(model) or model.photographic
+    if side > 64 and model.device.type == "cpu":
+        codes = LEADING if many else model.latent_dim
+        if _flops(model) * codes > _MOST_CPU_FLOPS:
+            return GLANCE
+    if not many:
+        return Effort() if side <= 64 else _MEDIUM if side <= 128 else _LARGE
     effort = _MANY if side <= 64 else _MANY_MEDIUM if side <= 128 else _MANY_LARGE
     if model.photographic:
         # Its codes differ so much in strength that a coarse curve shows only that.
         effort = replace(effort, rotation_pairs=0)
+    # About as many pictures in all for 500 codes as for 100, until single draws are left.
     share = 100 / model.latent_dim
     return replace(
         effort,
         tpl_draws=max(round(effort.tpl_draws * share), 1),
         map_draws=min(max(round(effort.map_draws * share), 2), 32),
     )
-
-
-def _is_too_heavy(model: CodeModel, codes: int) -> bool:
-    return model.device.type == "cpu" and _flops(model) * codes > _MOST_CPU_FLOPS
 
 
 def _flops(model: CodeModel) -> int:

@@ -74,13 +74,13 @@ class Examples:
             return np.arange(count)
         return self.codes.norm(dim=1).argsort(stable=True)[: round(count * _USUAL_SHARE)].numpy()
 
-    def ends(self, code: int, count: int) -> tuple[np.ndarray, np.ndarray] | None:
-        """The `count` examples lowest in a code and the `count` highest, each rising."""
+    def ends(self, code: int, count: int) -> list[np.ndarray]:
+        """The `count` examples lowest in a code and the highest, each rising; or neither."""
         values = self.codes[self.usual, code]
         if len(values) < 2 * count or values.min() == values.max():
-            return None
+            return []
         order = self.usual[values.argsort(stable=True).numpy()]
-        return order[:count], order[-count:]
+        return [order[:count], order[-count:]]
 
     def along(self, control: int, steps: int, depth: int) -> np.ndarray:
         """depth×steps examples, or as many as there are, at even steps of a control's value.

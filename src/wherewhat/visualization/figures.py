@@ -66,6 +66,7 @@ def rotation_file(
 
 
 def rotation_svg(curve: RotationCurve) -> str:
+    """One rotation curve, for a page."""
     with style.context(["default", STYLE]):
         figure, axes = _page_panel(3.6, 2.3)
         _draw_rotation(axes, curve)
@@ -103,6 +104,7 @@ def _page_panel(width: float, height: float) -> tuple[Figure, Axes]:
 
 
 def inline_svg(figure: Figure) -> str:
+    """An <svg> element that takes its colours from the page's CSS variables."""
     buffer = io.StringIO()
     with style.context({"svg.fonttype": "none"}):
         figure.savefig(buffer, format="svg", transparent=True)

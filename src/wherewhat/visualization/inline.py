@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from wherewhat.data.fitting import as_picture
 from wherewhat.visualization import sheets, tiles
 
 LARGEST_TILE = 160
@@ -16,9 +17,14 @@ LARGEST_EXACT_TILE = 64
 _LOWER, _HIGHER = np.array([30, 120, 255]), np.array([255, 110, 0])
 
 
+def data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
 def still_uri(tile: np.ndarray, lossy: bool = False) -> str:
-    kind = "png" if _is_exact(tile) and not lossy else "webp"
-    return _uri(kind, sheets.still_bytes(sheets.as_image(tile), kind))
+    """A PNG, or a WebP if it is large or may be `lossy`."""
+    kind = "webp" if lossy or max(tile.shape[:2]) > LARGEST_EXACT_TILE else "png"
+    return data_uri(f"image/{kind}", sheets.image_bytes(as_picture(tile), kind, quality=85))
 
 
 def still_uris(some: np.ndarray, lossy: bool = False) -> list[str]:
@@ -26,9 +32,10 @@ def still_uris(some: np.ndarray, lossy: bool = False) -> list[str]:
 
 
 def animation_uri(frames: np.ndarray, lossy: bool = False) -> str:
-    kind = "gif" if _is_exact(frames[0]) and not lossy else "webp"
-    loop = sheets.there_and_back([sheets.as_image(frame) for frame in frames])
-    return _uri(kind, sheets.animation_bytes(loop, seconds=2.6, kind=kind))
+    """The frames there and back: a GIF, or a WebP if they are large or may be `lossy`."""
+    kind = "webp" if lossy or max(frames.shape[1:3]) > LARGEST_EXACT_TILE else "gif"
+    loop = sheets.there_and_back([as_picture(frame) for frame in frames])
+    return data_uri(f"image/{kind}", sheets.animation_bytes(loop, seconds=2.6, kind=kind))
 
 
 def heat_uri(
@@ -52,11 +59,3 @@ def attribution_uris(pictures: np.ndarray, maps: torch.Tensor) -> list[str]:
     grey = 40 + 0.7 * pictures.mean(3, keepdims=True)
     blend = grey * (1 - opacity) + np.where(signed > 0, _HIGHER, _LOWER) * opacity
     return still_uris(blend.round().astype(np.uint8), lossy=True)
-
-
-def _is_exact(tile: np.ndarray) -> bool:
-    return max(tile.shape[:2]) <= LARGEST_EXACT_TILE
-
-
-def _uri(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

@@ -34,7 +34,7 @@ def write_samples(model: CodeModel, path: Path, count: int, scale: int | None, s
         write_atomic(path, sheets.animation_bytes(frames, seconds=4))
     else:
         rows = sheets.in_rows(tiles.sample_tiles(model, count, seed), columns)
-        write_atomic(path, sheets.still_bytes(sheets.sheet(rows, scale)))
+        write_atomic(path, sheets.image_bytes(sheets.sheet(rows, scale)))
 
 
 def write_traversal(
@@ -48,7 +48,11 @@ def write_traversal(
     seed: int,
 ) -> None:
     moving = path.suffix.lower() == ".gif"
-    chosen = tiles.default_codes(model) if codes is None else resolve_codes(model, codes)
+    if codes is not None:
+        chosen = resolve_codes(model, codes)
+    else:
+        # Only in a model of photographs are the first codes known to matter most.
+        chosen = leading_codes(model) if model.photographic else list(range(model.control_count))
     if codes is None and len(chosen) < model.latent_dim:
         logger.info(
             "Showing the first %d of %d codes; --codes chooses others.",
@@ -76,24 +80,23 @@ def write_traversal(
             row_labels=[label for label in labels for _ in range(count)],
             column_labels=[f"{value:z.3g}" for value in np.linspace(-limit, limit, steps).round(9)],
         )
-        write_atomic(path, sheets.still_bytes(page))
+        write_atomic(path, sheets.image_bytes(page))
 
 
 def write_progress_pictures(model: CodeModel, folder: PathLike, stem: str) -> None:
     """Write STEM-samples.png and STEM-traversal.png, always from the same codes."""
     samples = tiles.sample_tiles(model, 32, seed=0, largest=128)
-    codes, start = leading_codes(model), tiles.typical_codes(model, 1, seed=0)
+    codes = leading_codes(model)
+    start = tiles.typical_codes(model, 1, seed=0)
     paths = tiles.traversal_codes(start, codes, steps=7, limit=tiles.shown_limit(model))
+    strips = tiles.generate_tiles(model, paths[:, 0], largest=128)
     labels = [tiles.code_label(model, code) for code in codes]
-    scale = sheets.readable_scale(samples)
     pages = {
-        "samples": sheets.sheet(sheets.in_rows(samples, 8), scale),
-        "traversal": sheets.sheet(
-            tiles.generate_tiles(model, paths[:, 0], largest=128), scale, row_labels=labels
-        ),
+        "samples": sheets.sheet(sheets.in_rows(samples, 8)),
+        "traversal": sheets.sheet(strips, row_labels=labels),
     }
     for name, page in pages.items():
-        write_atomic(Path(folder) / f"{stem}-{name}.png", sheets.still_bytes(page))
+        write_atomic(Path(folder) / f"{stem}-{name}.png", sheets.image_bytes(page))
 
 
 def _checked_scale(model: CodeModel, scale: int | None, count: int) -> int:

@@ -12,8 +12,7 @@ from PIL import Image
 
 from wherewhat import display
 from wherewhat.errors import ModelError, SettingsError
-from wherewhat.features import load_distance
-from wherewhat.features.base import Distance
+from wherewhat.features import Distance, load_distance
 from wherewhat.files import write_atomic
 from wherewhat.metrics import rotation
 from wherewhat.metrics.base import distance_settings
@@ -135,4 +134,4 @@ def _grid(model: CodeModel, pair: rotation.Pair, degrees: float, seed: int) -> I
     start = tiles.typical_codes(model, 1, seed)[0]
     codes = rotation.rotated_grid(start, pair, degrees, _GRID_POINTS, tiles.shown_limit(model))
     grid = tiles.generate_tiles(model, codes.transpose(0, 1).flip(0), largest=128)
-    return sheets.sheet(grid, sheets.readable_scale(grid))
+    return sheets.sheet(grid)

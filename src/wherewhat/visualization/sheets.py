@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from wherewhat.data.fitting import as_picture
 from wherewhat.visualization import fonts
 
 # A mid grey sets off dark and light tiles alike.
@@ -18,10 +19,6 @@ _GAP = 2
 _SMALLEST_SHOWN = 64
 _FONT_SIZE = 13
 _LONGEST_LABEL = 24
-
-
-def as_image(tile: np.ndarray) -> Image.Image:
-    return Image.fromarray(tile[..., 0] if tile.shape[-1] == 1 else tile)
 
 
 def readable_scale(tiles: np.ndarray) -> int:
@@ -35,12 +32,16 @@ def in_rows(tiles: np.ndarray, columns: int) -> list[np.ndarray]:
 
 def sheet(
     rows: Sequence[np.ndarray] | np.ndarray,
-    scale: int,
+    scale: int | None = None,
     *,
     row_labels: Sequence[str] = (),
     column_labels: Sequence[str] = (),
 ) -> Image.Image:
-    """Rows of tiles with thin gaps, each pixel repeated `scale` times. The last may be short."""
+    """Rows of tiles with thin gaps, each pixel repeated `scale` times. The last may be short.
+
+    By default the tiles are brought to a readable size.
+    """
+    scale = scale or readable_scale(rows[0])
     height, width = (side * scale for side in rows[0].shape[1:3])
     row_labels = [_fitted(label, _LONGEST_LABEL * _FONT_SIZE / 2) for label in row_labels]
     left = max((round(_length(label)) + _FONT_SIZE for label in row_labels), default=_GAP)
@@ -49,7 +50,7 @@ def sheet(
     page = Image.new("RGB", size, _BACKGROUND)
     for row, tiles in enumerate(rows):
         for column, tile in enumerate(tiles):
-            enlarged = as_image(tile).resize((width, height), Image.Resampling.NEAREST)
+            enlarged = as_picture(tile).resize((width, height), Image.Resampling.NEAREST)
             page.paste(enlarged, (left + column * (width + _GAP), top + row * (height + _GAP)))
     draw = ImageDraw.Draw(page)
     for row, label in enumerate(row_labels):
@@ -90,10 +91,10 @@ def there_and_back(frames: Sequence[Image.Image]) -> list[Image.Image]:
     return [*frames, *frames[-2:0:-1]]
 
 
-def still_bytes(image: Image.Image, kind: str = "png") -> bytes:
-    """The picture as a "png", or as a lossy "webp"."""
+def image_bytes(image: Image.Image, kind: str = "png", **options: Any) -> bytes:
+    """The content of a file of this format, written with Pillow's `options`."""
     buffer = io.BytesIO()
-    image.save(buffer, kind, quality=85)
+    image.save(buffer, kind, **options)
     return buffer.getvalue()
 
 
@@ -105,9 +106,7 @@ def animation_bytes(frames: Sequence[Image.Image], seconds: float, kind: str = "
     if kind == "gif" and frames[0].mode == "RGB":
         frames = _with_one_palette(frames)
         options["palette"] = frames[0].getpalette()  # stored once, not with every frame
-    buffer = io.BytesIO()
-    frames[0].save(buffer, kind, save_all=True, append_images=frames[1:], **options)
-    return buffer.getvalue()
+    return image_bytes(frames[0], kind, save_all=True, append_images=frames[1:], **options)
 
 
 def _with_one_palette(frames: Sequence[Image.Image]) -> list[Image.Image]:

@@ -5,10 +5,12 @@ from typing import Any
 
 import jinja2
 
+from wherewhat.version import __version__
+
 Filters = Mapping[str, Callable[..., Any]]
 
 
-def load_template(package: str, name: str, filters: Filters) -> jinja2.Template:
+def load_template(package: str, name: str, filters: Filters | None = None) -> jinja2.Template:
     """From the package's templates folder. It may include the shared ones beside this module."""
     loaders = [jinja2.PackageLoader(each) for each in (package, __package__)]
     environment = jinja2.Environment(
@@ -18,5 +20,6 @@ def load_template(package: str, name: str, filters: Filters) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(filters)
-    return environment.get_template(name)
+    environment.filters.update(percent="{:.0%}".format, count="{:,}".format)
+    environment.filters.update(filters or {})
+    return environment.get_template(name, globals={"version": __version__})

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.metrics.batches import batch_for, generated_side, random_codes
-from wherewhat.metrics.many_codes import has_many_codes, leading_codes
+from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.protocols import CodeModel
 
 # All of a uniform prior and 95% of a normal one: beyond that, pictures stop being typical.
@@ -18,6 +18,7 @@ _SHOWN_LIMIT_OF_MANY = 2.5
 
 
 def shown_limit(model: CodeModel) -> float:
+    """How far a page moves a code to either side."""
     wide = has_many_codes(model) and model.prior == "normal"
     return _SHOWN_LIMIT_OF_MANY if wide else SHOWN_LIMIT
 
@@ -106,8 +107,3 @@ def code_label(model: CodeModel, code: int) -> str:
     """Such as "code 3", or "3 smile" once the user has named it."""
     title = code_title(model, code)
     return f"{code} {title}" if title else f"code {code}"
-
-
-def default_codes(model: CodeModel) -> list[int]:
-    """Every code, or the first dozen where the first are known to matter most."""
-    return leading_codes(model) if model.photographic else list(range(model.control_count))

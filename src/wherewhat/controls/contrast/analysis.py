@@ -50,7 +50,8 @@ def measure(model: CodeModel, pictures: Pictures, rows: np.ndarray) -> Measureme
 
 
 def analyse(measured: Measurements, label: Label, groups: Groups | None, seed: int) -> Analysis:
-    rng, design = np.random.default_rng(seed), design_for(label, groups)
+    rng = np.random.default_rng(seed)
+    design = design_for(label, groups)
     controls = measured.codes[:, : measured.control_count]
     effects = control_effects(controls, label, groups, design, rng)
     shortcuts = find_shortcuts(measured.colour, measured.framing, label, groups, design, rng)

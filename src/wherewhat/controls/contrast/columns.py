@@ -79,7 +79,9 @@ def read_columns(
     """The rows that can be used, their label and groups, and notes on what was left out."""
     column = find_label(labels, label)
     assert labels is not None
-    name, words, classes = labels.names[column], labels.values[column], labels.classes[:, column]
+    name = labels.names[column]
+    words = labels.values[column]
+    classes = labels.classes[:, column]
     numbers, usable = as_numbers(words), classes >= 0
     if numbers is not None:
         usable &= np.append(np.isfinite(numbers), False)[classes]

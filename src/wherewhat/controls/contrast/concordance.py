@@ -63,7 +63,8 @@ class Pairs:
         """With the interval at level 1 − alpha. `clusters` of pictures may be alike inside."""
         margins, total = self._margins(values), self.partners.sum()
         somers_d = margins.sum() / total
-        auroc, influence = 0.5 + somers_d / 2, (margins - somers_d * self.partners) / total
+        auroc = 0.5 + somers_d / 2
+        influence = (margins - somers_d * self.partners) / total
         quantile = stats.norm.isf(alpha / 2)
         low, high = _wilson(auroc, np.square(influence).sum(), quantile, self._smaller_side)
         if clusters is not None:
@@ -79,7 +80,8 @@ class Pairs:
     def _margins(self, values: np.ndarray) -> np.ndarray:
         """For each picture: its pairs in the label's order, less those in the opposite order."""
         dense = stats.rankdata(values, "dense")
-        margins, outer = np.zeros(len(values)), _centred(dense, self._cells[0])
+        margins = np.zeros(len(values))
+        outer = _centred(dense, self._cells[0])
         for cells, signs in zip(self._cells[1:], self._signs, strict=True):
             inner = _centred(dense, cells)
             margins += 2 * signs * (outer - inner)

@@ -58,7 +58,8 @@ def control_effects(
         strata = index if design == "within groups" else None
         target = strongest_target(p_values[code], _separations(values, label, strata), ALPHA)
         everywhere, inside = pairs_of(target)
-        overall, within = everywhere.estimate(values, alpha, clusters), None
+        overall = everywhere.estimate(values, alpha, clusters)
+        within = None
         p_value = float(p_values[code, target])
         tested, found = overall, p_value <= ALPHA
         if index is not None and inside is not None and inside.partners.any():

@@ -13,7 +13,6 @@ from wherewhat.controls.contrast.shortcuts import LEAST_AUROC
 from wherewhat.data.dataset import Dataset
 from wherewhat.metrics.obedience import EDITABLE, obedience
 from wherewhat.protocols import CodeModel
-from wherewhat.version import __version__
 from wherewhat.visualization import inline, tiles
 from wherewhat.visualization.examples import accelerated_for, random_rows
 from wherewhat.visualization.templating import Filters, load_template
@@ -52,8 +51,6 @@ def render_contrast(
     cards = {effect.code: _sides(model, pictures, codes, analysis, effect) for effect in found}
     filters: Filters = {
         "two": "{:.2f}".format,
-        "count": "{:,}".format,
-        "percent": "{:.0%}".format,
         "value": lambda value: value if isinstance(value, str) else f"{value:.4g}",
         # Where an AUROC lies on an axis from 0.4 to 1.
         "place": lambda auroc: f"{max(auroc - 0.4, 0) / 0.6:.1%}",
@@ -65,10 +62,9 @@ def render_contrast(
         cards=cards,
         weak_edits=_weak_edits(model, pictures, codes, list(cards)),
         ranked=_RANKED,
-        suspects=_suspects(pictures, analysis, result),
+        suspects=_suspects(data, result),
         alpha=ALPHA,
         least_auroc=LEAST_AUROC,
-        version=__version__,
     )
 
 
@@ -77,27 +73,24 @@ def _sides(
     model: CodeModel, pictures: Dataset, codes: np.ndarray, analysis: Analysis, effect: Effect
 ) -> list[Side]:
     """The side with the lower values of the control, then the other."""
-    values, members = codes[:, effect.code], analysis.label.side_rows(effect.target)
+    values = codes[:, effect.code]
+    members = analysis.label.side_rows(effect.target)
     members = members if effect.rises else members[::-1]
     shown = [_spread(rows, values) for rows in members]
     images = pictures.images(np.concatenate(shown))
     maps = model.attribution(images)[:, effect.code]
     small = tiles.as_tiles(images, inline.LARGEST_TILE)
-    plain = inline.still_uris(small)
-    marked = inline.attribution_uris(small, maps)
-    sides, start = [], 0
+    names = [pictures.names[row] if pictures.names else "" for row in np.concatenate(shown)]
+    uris = inline.still_uris(small), inline.attribution_uris(small, maps)
+    examples = list(zip(names, *uris, strict=True))
+    sides = []
     for title, rows in zip(ordered_sides(analysis.label, effect), shown, strict=True):
-        examples = [
-            (_name(pictures, row), plain[at], marked[at]) for at, row in enumerate(rows, start)
-        ]
-        middle, edits = len(rows) // 2, []
+        own, examples = examples[: len(rows)], examples[len(rows) :]
+        edits = []
         if tiles.has_trained_generator(model):
-            edits = [
-                plain[start + middle],
-                *_edits(model, codes[rows[middle]], effect.code, values),
-            ]
-        sides.append(Side(title, examples, edits))
-        start += len(rows)
+            middle = len(rows) // 2
+            edits = [own[middle][1], *_edits(model, codes[rows[middle]], effect.code, values)]
+        sides.append(Side(title, own, edits))
     return sides
 
 
@@ -127,23 +120,16 @@ def _weak_edits(
     return {code: float(shares[code]) for code in shown if shares[code] < EDITABLE}
 
 
-def _suspects(pictures: Dataset, analysis: Analysis, result: Contrast) -> list[dict[str, object]]:
+def _suspects(data: Dataset, result: Contrast) -> list[dict[str, object]]:
     """Those whose label does disagree, each with its picture."""
-    if analysis.predictions is None:
-        return []
-    order = np.argsort(-analysis.predictions.doubt, kind="stable")[:_SUSPECTS]
     shown = []
-    for row, suspect in zip(order, result.suspects, strict=False):
+    for suspect in result.suspects[:_SUSPECTS]:
         if result.values is None:
             disagrees = suspect["doubt"] >= _LEAST_ERROR
         else:
             disagrees = suspect["expected"] != suspect["label"]
         if disagrees:
-            tile = tiles.as_tiles(pictures.images([row]), _SUSPECT_SIDE)[0]
+            tile = tiles.as_tiles(data.images([suspect["index"]]), _SUSPECT_SIDE)[0]
             name = suspect["name"] or f"picture {suspect['index']}"
             shown.append(suspect | {"name": name, "uri": inline.still_uri(tile)})
     return shown
-
-
-def _name(pictures: Dataset, row: int) -> str:
-    return pictures.names[row] if pictures.names else ""

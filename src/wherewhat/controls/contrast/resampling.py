@@ -29,6 +29,7 @@ _ROUNDING = 1e-5
 
 
 def design_for(label: Label, groups: Groups | None) -> Design:
+    """Whole groups are compared only if the label hardly varies within them."""
     if groups is None:
         return "pictures"
     targets = label.targets

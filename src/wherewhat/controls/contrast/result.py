@@ -114,7 +114,8 @@ def ordered_sides(label: Label, effect: Effect) -> tuple[str, str]:
 
 
 def _control(model: CodeModel, analysis: Analysis, effect: Effect) -> Entry:
-    overall, (lower, higher) = effect.overall.folded(), ordered_sides(analysis.label, effect)
+    overall = effect.overall.folded()
+    lower, higher = ordered_sides(analysis.label, effect)
     entry: Entry = {
         "code": effect.code,
         "name": tiles.code_title(model, effect.code) or None,
@@ -181,12 +182,9 @@ def _finding(model: CodeModel, analysis: Analysis) -> str:
         f"at an AUROC of {estimate.auroc:.2f} ({estimate.low:.2f} to {estimate.high:.2f})"
     )
     if len(found) > 1:
-        others = (
-            "1 more control differs"
-            if len(found) == 2
-            else f"{len(found) - 1} more controls differ"
-        )
-        sentence += f", and {others}, at up to {found[1].tested.folded().auroc:.2f}"
+        others = "control differs" if len(found) == 2 else "controls differ"
+        second = found[1].tested.folded()
+        sentence += f", and {len(found) - 1} more {others}, at up to {second.auroc:.2f}"
     return f"{sentence}; {cheats}." if cheats else f"{sentence}."
 
 

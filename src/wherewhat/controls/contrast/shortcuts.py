@@ -75,7 +75,8 @@ def _is_outer(side: int, width: int) -> Tensor:
 
 def _extent(subject: Tensor) -> Tensor:
     """N×5: the area of N×H×W masks, and the mean and deviation of their rows and columns."""
-    places, features = torch.linspace(0, 1, _SIDE), [subject.mean((1, 2))]
+    places = torch.linspace(0, 1, _SIDE)
+    features = [subject.mean((1, 2))]
     for axis in (1, 2):
         weights = functional.normalize(subject.sum(axis), p=1)
         middle = weights @ places
@@ -91,6 +92,7 @@ def find_shortcuts(
     design: Design,
     rng: np.random.Generator,
 ) -> list[Shortcut]:
+    """One for each kind, whether or not it is found."""
     # On a random split a classifier can cheat on what marks a group, so groups are not held apart.
     pooled: Design = "pictures" if design == "within groups" else design
     folds = cross_validation(label, None, rng)
