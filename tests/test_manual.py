@@ -26,12 +26,15 @@ from wherewhat.cli.main import app
 from wherewhat.data import builtin
 from wherewhat.data.readers.array import Stream
 from wherewhat.explorer.server import Explorer
+from wherewhat.methods.photos import method as photos
+from wherewhat.methods.pictures import PictureSample
 from wherewhat.metrics import catalogue, sizes
 from wherewhat.training import run as training
 from wherewhat.training.loop import Loop
 from wherewhat.visualization import effort
 
 PICTURES = 300
+BACKBONE_PICTURES = 48
 SPRITES_STRIDE = 149  # A prime, so that every factor varies.
 SHORTCUTS = {"--steps": 3, "--samples": 40}
 FEW = {"tpl_points": 4, "tpl_draws": 1, "ppl_samples": 20, "quality_images": 40}
@@ -58,6 +61,9 @@ def demo(tmp_path_factory):
     def without_report(settings, named):
         return {"output.report": False, **typed_changes(settings, named)}
 
+    def small_sample(pictures, count):
+        return PictureSample(pictures, min(count, BACKBONE_PICTURES))
+
     def visit_once(explorer):
         with explorer:
             httpx.get(explorer.url, trust_env=False).raise_for_status()
@@ -72,6 +78,7 @@ def demo(tmp_path_factory):
         patch.setattr(effort, "Effort", lambda: effort.GLANCE)
         patch.setattr(Loop, "_share_done", lambda loop: loop.trainer.steps / 2)
         patch.setattr(training, "typed_changes", without_report)
+        patch.setattr(photos, "PictureSample", small_sample)
         patch.setattr(webbrowser, "open", lambda url: True)
         patch.setattr(Explorer, "wait", visit_once)
         opened = {"dials.opening_kimg": 0}

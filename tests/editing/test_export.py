@@ -1,3 +1,4 @@
+import gc
 import json
 import sys
 from pathlib import Path
@@ -5,6 +6,8 @@ from pathlib import Path
 import huggingface_hub
 import numpy as np
 import pytest
+import torch
+import torch.fx.config
 from huggingface_hub import errors
 
 import wherewhat
@@ -15,9 +18,13 @@ from tests.training.test_every_method import small_config
 from wherewhat.config.toml import change_config
 from wherewhat.controls.alignment import rotated
 from wherewhat.errors import ModelError
+from wherewhat.model import onnx_files
+from wherewhat.model.file import digest
 from wherewhat.model.trained import Header, Model
 from wherewhat.nets.build import seeded_weights
 from wherewhat.registry import BUILT_IN, method_of
+
+CONVERTED = {}
 
 
 def session(path):
@@ -38,38 +45,47 @@ def assert_onnx_agrees(model, generator, encoder):
             np.testing.assert_allclose(read, model.encode(images), atol=1e-4, rtol=0)
 
 
-@pytest.fixture(scope="module")
-def exported(tmp_path_factory):
-    """Exports each model once: several methods have the same networks, and it takes seconds."""
-    folder, done = tmp_path_factory.mktemp("onnx"), {}
+@pytest.fixture
+def quick_exporter(monkeypatch):
+    """Converts each network once: several methods have the same ones, and it takes seconds."""
+    convert = onnx_files._convert
 
-    def export(model):
-        key = model.fingerprint, model.header.architecture.model_dump_json()
-        if key not in done:
-            done[key] = wherewhat.export(model, folder / f"{len(done)}.onnx")
-        return done[key]
+    def once(network, *arguments):
+        key = repr(network), digest(network.state_dict())
+        if key not in CONVERTED:
+            CONVERTED[key] = convert(network, *arguments)
+        return CONVERTED[key]
 
-    return export
+    monkeypatch.setattr(onnx_files, "_convert", once)
+    # Tracing spends a third of its time on these two, and the traces are removed from the file.
+    if hasattr(torch.fx.config, "do_not_emit_stack_traces"):
+        monkeypatch.setattr(torch.fx.config, "do_not_emit_stack_traces", True)
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.mark.parametrize("method", [*BUILT_IN, "photos-gan"])
-def test_every_method_exports_what_onnx_runtime_agrees_with(exported, method):
+@pytest.mark.usefixtures("quick_exporter")
+def test_every_method_exports_what_onnx_runtime_agrees_with(method, tmp_path):
     pytest.importorskip("onnxscript")
     pictures = wherewhat.open_dataset(tiny.pixels())
     config = change_config(small_config(method), {"data.channels": 3})
-    if method in ("ps-sc", "infogan", "dials"):
+    if method in ("ps-sc", "infogan", "gan", "dials"):
         config = change_config(config, {"generator.squash_codes": True})
     architecture = method_of(config).architecture(config)
     with seeded_weights(1):
         networks = architecture.build()
-        for weight in networks.parameters():
-            if not weight.any():  # A layer that starts at zero would hide the ones before it.
-                weight.data.normal_(0, 0.03)
+    noise = torch.Generator().manual_seed(1)
+    for weight in networks.parameters():
+        if not weight.any():  # A layer that starts at zero would hide the ones before it.
+            weight.data.normal_(0, 0.03, generator=noise)
     header = Header(architecture=architecture, preprocessing=pictures.preprocessing)
     model = Model(header, networks.state_dict())
-    assert_onnx_agrees(model, **vars(exported(model)))
+    assert_onnx_agrees(model, **vars(wherewhat.export(model, tmp_path / "m.onnx")))
 
 
+@pytest.mark.usefixtures("quick_exporter")
 def test_a_stored_model_of_photographs_exports(tmp_path):
     pytest.importorskip("onnxscript")
     model = wherewhat.load(
@@ -96,7 +112,7 @@ def test_the_command_exports_an_aligned_model_with_its_names(cli, tmp_path):
 def test_a_model_without_an_encoder_exports_its_generator(tmp_path, caplog):
     pytest.importorskip("onnxscript")
     model = toys.untrained(method="gan", generator__layers=["Const:4 AdaIN-2 Conv-up-2"])
-    assert wherewhat.export(model, tmp_path / "g.onnx").encoder is None
+    assert_onnx_agrees(model, **vars(wherewhat.export(model, tmp_path / "g.onnx")))
     assert "no encoder" in caplog.text and [p.name for p in tmp_path.iterdir()] == ["g.onnx"]
 
 
