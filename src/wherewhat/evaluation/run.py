@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import metadata
@@ -71,7 +71,7 @@ def run_metrics(
     job: Job,
     metrics: Iterable[Metric],
     *,
-    skipped: Mapping[str, str],
+    skipped: dict[str, str],
     protocol: str | None = None,
     model: dict[str, Any] | None = None,
     data: dict[str, Any],
@@ -88,7 +88,7 @@ def run_metrics(
         results[metric.name] = MetricResult(found.scores, settings, found.details, seconds)
     return Evaluation(
         metrics=results,
-        skipped=dict(skipped),
+        skipped=skipped,
         seed=job.seed,
         protocol=protocol,
         model=model,

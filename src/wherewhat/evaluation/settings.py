@@ -1,21 +1,22 @@
 """One way of measuring that many models share, so that their scores can be compared."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import torch
 from pydantic import BaseModel, ConfigDict
 
-from wherewhat.errors import require_known
+from wherewhat.errors import SettingsError, require_known
 from wherewhat.features import DISTANCES, EMBEDDINGS, load_distance, load_embedding
 from wherewhat.features.inception import load_inception
 from wherewhat.metrics.base import Job, Metric, any_needs
 from wherewhat.metrics.batches import require_batch_size, require_count, require_seed
 from wherewhat.metrics.sizes import Sizes, protocol_sizes
-from wherewhat.metrics.tpl import check_settings
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,10 @@ class ScoreSettings(BaseModel):
         points = sizes.tpl_points if self.points is None else self.points
         draws = sizes.tpl_draws if self.draws is None else self.draws
         threshold = sizes.tpl_threshold if self.threshold is None else self.threshold
-        check_settings(points, draws, threshold)
+        require_count("points", points, 2, 10_000)
+        require_count("draws", draws, 1, 1_000_000)
+        if not (threshold is None or (isinstance(threshold, Real) and 0 <= threshold < math.inf)):
+            raise SettingsError(f"threshold must be a number, 0 or more, not {threshold!r}.")
         if (samples := self.samples) is not None:
             require_count("samples", samples, 10, 1_000_000)
             count = int(samples)

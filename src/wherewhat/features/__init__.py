@@ -6,9 +6,9 @@ from collections.abc import Callable
 import torch
 
 from wherewhat.errors import MissingDependencyError, require_known
-from wherewhat.features import dinov2, embeddings, lpips_vgg, pixel, resnet
+from wherewhat.features import dinov2, lpips_vgg, resnet
 from wherewhat.features.backbone import Backbone
-from wherewhat.features.base import Distance, Embedding
+from wherewhat.features.base import Distance, Embedding, pixel_distance
 
 logger = logging.getLogger(__name__)
 
@@ -18,10 +18,10 @@ BACKBONES: dict[str, Callable[[tuple[int, int]], Backbone]] = {
     "resnet18": lambda _: resnet.ResNet18(stages=3),
 }
 BACKBONE_WEIGHTS = {"dinov2": dinov2.WEIGHTS, "resnet18": resnet.WEIGHTS}
-DISTANCES = {"pixel": pixel.distance, "resnet18": resnet.distance, "lpips-vgg": lpips_vgg.distance}
+DISTANCES = {"pixel": pixel_distance, "resnet18": resnet.distance, "lpips-vgg": lpips_vgg.distance}
 EMBEDDINGS = {
-    embeddings.FAST: embeddings.fast,
-    "dinov2": embeddings.published,
+    dinov2.FAST: dinov2.fast_embedding,
+    "dinov2": dinov2.embedding,
     "resnet18": resnet.embedding,
 }
 

@@ -54,6 +54,13 @@ class Embedding:
         return self.network(images.to(self.device, torch.float32).clamp(0, 1)).to(images.device)
 
 
+def pixel_distance(device: torch.device) -> Distance:
+    """The mean squared difference of pixels."""
+    return Distance(
+        "pixel", device, lambda images: images.flatten(1) / images.shape[1:].numel() ** 0.5
+    )
+
+
 def as_rgb(images: Tensor) -> Tensor:
     return images.expand(-1, 3, -1, -1)
 

@@ -1,13 +1,14 @@
-"""DINOv2 (ViT-S/14, Oquab et al. 2023), frozen and in plain torch."""
+"""DINOv2 (ViT-S/14, Oquab et al. 2023), frozen and in plain torch: a backbone and an embedding."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from wherewhat.features.backbone import Backbone, FeatureInfo, Linear
-from wherewhat.features.base import imagenet_normalized
+from wherewhat.features.base import Embedding, imagenet_normalized, resized
 from wherewhat.features.weights import HubModel, WeightFile
 
 WEIGHTS = WeightFile(
@@ -17,7 +18,9 @@ WEIGHTS = WeightFile(
     sha256_start="ae1e99fcefd534ed",
 )
 
+FAST = "dinov2-fast"
 PATCH, WIDTH = 14, 384
+_PUBLISHED_SIDE = 224
 _DEPTH, _HEADS, _TRAINED_GRID, _EPSILON = 12, 6, 37, 1e-6
 
 
@@ -106,3 +109,34 @@ class Dinov2(Backbone):
 
 def _normalized(tokens: Tensor) -> Tensor:
     return functional.layer_norm(tokens, (WIDTH,), eps=_EPSILON)
+
+
+def embedding(device: torch.device) -> Embedding:
+    """The class token's 384 values, for the whole picture at 224 px (no crop)."""
+    return _class_token("dinov2", device, lambda _: _PUBLISHED_SIDE)
+
+
+def fast_embedding(device: torch.device) -> Embedding:
+    """The same at 56 to 112 px, which takes a fourth to a fifteenth of the work."""
+    return _class_token(FAST, device, _fast_side)
+
+
+def _fast_side(picture_side: int) -> int:
+    if picture_side <= 32:
+        return 56
+    return 70 if picture_side <= 70 else 112
+
+
+def _class_token(name: str, device: torch.device, side_for: Callable[[int], int]) -> Embedding:
+    """No built-in method takes a gradient through it."""
+    _, digest = WEIGHTS.fetch()
+
+    @cache
+    def network(side: int) -> Dinov2:
+        return Dinov2((side // PATCH, side // PATCH)).load_published().to(device)
+
+    def embed(images: Tensor) -> Tensor:
+        side = side_for(max(images.shape[-2:]))
+        return network(side).tokens(resized(images, side))[:, 0]
+
+    return Embedding(name, device, embed, digest, side_for)

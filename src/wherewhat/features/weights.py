@@ -117,11 +117,15 @@ def _from_url(url: str, target: Path) -> Path:
     return target
 
 
+def http_status(error: BaseException) -> int | None:
+    """huggingface_hub reports a refusal as a missing connection, with the status in its cause."""
+    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+    return next((response.status_code for response in responses if response is not None), None)
+
+
 def _reason(error: BaseException) -> str:
-    # huggingface_hub reports a refusal as a connection error, with the status in its cause.
-    for candidate in (error, error.__cause__):
-        if status := getattr(getattr(candidate, "response", None), "status_code", None):
-            return f"HTTP {status}"
+    if status := http_status(error):
+        return f"HTTP {status}"
     if type(error).__name__ == "OfflineModeIsEnabled":
         return "HF_HUB_OFFLINE is set"
     return str(error).partition("\n")[0][:100] or type(error).__name__

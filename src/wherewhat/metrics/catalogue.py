@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import get_args
 
 from wherewhat.errors import SettingsError, require_known, unknown_name
@@ -34,7 +35,9 @@ VARIABLE = "WHEREWHAT_METRICS"
 
 Names = str | Iterable[str] | None
 
-_registered: dict[str, "OwnMetric"] = {}
+_RESERVED = (*BUILT_IN, "auto", "merit", "udr", "active_codes")
+# Each of the user's metrics as it was given, and with checks on its results.
+_registered: dict[str, tuple[Metric | str, Metric]] = {}
 
 
 def register_metric(spec: Metric | str) -> str:
@@ -46,16 +49,30 @@ def register_metric(spec: Metric | str) -> str:
     >>> register_metric(Metric("spread", ("encoder", "pictures"), spread))
     'spread'
     """
-    own = OwnMetric(spec, taken=[*BUILT_IN, "auto", "merit", "udr", "active_codes"])
-    _registered[own.metric.name] = own
-    return own.metric.name
+    metric = imported(spec, "metric") if isinstance(spec, str) else spec
+    if not (isinstance(metric, Metric) and callable(metric.measure)):
+        raise SettingsError(
+            f"{spec!r} is not a metric. "
+            "Make one with wherewhat.metrics.Metric(name, needs, function)."
+        )
+    if metric.name in _RESERVED or not re.fullmatch(r"[a-z][a-z0-9_-]*", str(metric.name)):
+        raise SettingsError(
+            f"A metric cannot be called {metric.name!r}. "
+            "Choose one lower-case word that no built-in has."
+        )
+    needs = (metric.needs,) if isinstance(metric.needs, str) else tuple(metric.needs)
+    for need in needs:
+        require_known(f"need of the metric {metric.name}", need, get_args(Need))
+    metric = replace(metric, needs=needs)
+    _registered[metric.name] = spec, replace(metric, measure=partial(_checked_result, metric))
+    return metric.name
 
 
 def own_metrics() -> dict[str, Metric]:
     for address in listed_in(VARIABLE):
-        if all(own.given != address for own in _registered.values()):
+        if all(given != address for given, _ in _registered.values()):
             register_metric(address)
-    return {name: own.metric for name, own in _registered.items()}
+    return {name: metric for name, (_, metric) in _registered.items()}
 
 
 def resolve_metrics(names: str | Iterable[str]) -> list[str]:
@@ -97,60 +114,38 @@ def named(names: Iterable[str]) -> list[Metric]:
 
 def metric_environment(names: Iterable[str]) -> dict[str, str]:
     """The variables by which another process finds those that are the user's own."""
-    own = [_registered[name].address() for name in names if name in _registered]
+    own = [_address(_registered[name][0]) for name in names if name in _registered]
     return environment_for(VARIABLE, own)
 
 
-class OwnMetric:
-    """A user's metric. `metric` is the one that was `given`, with checks on its results."""
+def _address(given: Metric | str) -> str:
+    if isinstance(given, str):
+        return given
+    return address_of(given, given.measure.__module__, f"the metric {given.name}")
 
-    def __init__(self, given: Metric | str, taken: Sequence[str]) -> None:
-        spec = imported(given, "metric") if isinstance(given, str) else given
-        if not (isinstance(spec, Metric) and callable(spec.measure)):
-            raise SettingsError(
-                f"{given!r} is not a metric. "
-                "Make one with wherewhat.metrics.Metric(name, needs, function)."
-            )
-        if spec.name in taken or not re.fullmatch(r"[a-z][a-z0-9_-]*", str(spec.name)):
-            raise SettingsError(
-                f"A metric cannot be called {spec.name!r}. "
-                "Choose one lower-case word that no built-in has."
-            )
-        needs = (spec.needs,) if isinstance(spec.needs, str) else tuple(spec.needs)
-        for need in needs:
-            require_known(f"need of the metric {spec.name}", need, get_args(Need))
-        self.given, self._spec = given, spec
-        self.metric = replace(spec, needs=needs, measure=self._measure)
 
-    def address(self) -> str:
-        if isinstance(self.given, str):
-            return self.given
-        return address_of(
-            self.given, self.given.measure.__module__, f"the metric {self.given.name}"
+def _checked_result(metric: Metric, job: Job) -> Measurement:
+    name = metric.name
+    try:
+        found = metric.run(job)
+    except AttributeError as error:
+        if error.obj is not job:
+            raise
+        raise SettingsError(
+            f"The metric {name} reads job.{error.name}, which its needs do not provide: "
+            f"{', '.join(metric.needs) or 'none'}. See help(wherewhat.metrics.Metric)."
+        ) from error
+    if name not in found.scores or not all(key.startswith(name) for key in found.scores):
+        raise SettingsError(
+            f"The metric {name} must give a score called {name!r}, and any others under "
+            f"names that start so, not {list(found.scores)}."
         )
-
-    def _measure(self, job: Job) -> Measurement:
-        name = self._spec.name
-        try:
-            found = self._spec.run(job)
-        except AttributeError as error:
-            if error.obj is not job:
-                raise
-            raise SettingsError(
-                f"The metric {name} reads job.{error.name}, which its needs do not provide: "
-                f"{', '.join(self.metric.needs) or 'none'}. See help(wherewhat.metrics.Metric)."
-            ) from error
-        if name not in found.scores or not all(key.startswith(name) for key in found.scores):
-            raise SettingsError(
-                f"The metric {name} must give a score called {name!r}, and any others under "
-                f"names that start so, not {list(found.scores)}."
-            )
-        try:
-            scores = {key: float(value) for key, value in found.scores.items()}
-            stored = [scores, found.settings, found.details]
-            return Measurement(*json.loads(json.dumps(stored, allow_nan=False)))
-        except (TypeError, ValueError) as error:
-            raise SettingsError(
-                f"The metric {name} gave {str(found.scores)[:80]}. Scores must be finite numbers, "
-                f"and settings and details plain JSON values ({error})."
-            ) from error
+    try:
+        scores = {key: float(value) for key, value in found.scores.items()}
+        stored = [scores, found.settings, found.details]
+        return Measurement(*json.loads(json.dumps(stored, allow_nan=False)))
+    except (TypeError, ValueError) as error:
+        raise SettingsError(
+            f"The metric {name} gave {str(found.scores)[:80]}. Scores must be finite numbers, "
+            f"and settings and details plain JSON values ({error})."
+        ) from error

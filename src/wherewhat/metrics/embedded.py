@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -12,9 +13,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 from torch import Tensor
 
-from wherewhat.errors import DataError
 from wherewhat.features import Embedding
-from wherewhat.features.embeddings import FAST
+from wherewhat.features.dinov2 import FAST
 from wherewhat.files import atomic_path, cache_dir
 from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.batches import (
@@ -27,7 +27,6 @@ from wherewhat.metrics.batches import (
 )
 from wherewhat.priors import sample_prior
 from wherewhat.progress import progress_bar
-from wherewhat.protocols import Pictures
 from wherewhat.sizes import height_width
 
 logger = logging.getLogger(__name__)
@@ -77,23 +76,23 @@ def generated_features(job: Job, embedding: Embedding) -> np.ndarray:
 
 def real_rows(job: Job, embedding: Embedding) -> np.ndarray:
     """A subset of the data that the seed does not change."""
-    order = np.random.default_rng(0).permutation(len(_pictures(job)))
+    assert job.pictures is not None
+    order = np.random.default_rng(0).permutation(len(job.pictures))
     return np.sort(order[: image_count(job, embedding)])
 
 
 def real_features(job: Job, embedding: Embedding) -> np.ndarray:
     """N×F for the `real_rows`. Cached on disk."""
-    pictures, rows = _pictures(job), real_rows(job, embedding)
+    assert job.pictures is not None
+    pictures, rows = job.pictures, real_rows(job, embedding)
     count = len(rows)
     key = (_CACHE_VERSION, pictures.fingerprint, count, embedding.weights)
     digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
     path = cache_dir() / "statistics" / f"{embedding.name}-{digest}.safetensors"
 
     def compute() -> np.ndarray:
-        try:
+        with suppress(OSError, SafetensorError, KeyError):
             return load_file(path)["features"]
-        except (OSError, SafetensorError, KeyError):
-            pass
         features = _embed(
             "real pictures",
             lambda part: pictures.images(rows[part]),
@@ -126,12 +125,6 @@ def generated_settings(job: Job, embedding: Embedding) -> dict[str, Any]:
 
 def comparison_settings(job: Job, embedding: Embedding) -> dict[str, Any]:
     return generated_settings(job, embedding) | {"real": len(real_rows(job, embedding))}
-
-
-def _pictures(job: Job) -> Pictures:
-    if job.pictures is None or len(job.pictures) < 2:
-        raise DataError("Image quality is measured against at least 2 real pictures.")
-    return job.pictures
 
 
 def _embed(

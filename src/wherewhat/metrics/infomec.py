@@ -1,7 +1,7 @@
 """InfoMEC (Hsu et al. 2023): modularity, compactness and explicitness, from information."""
 
 import logging
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.stats import entropy
@@ -16,14 +16,8 @@ NEIGHBOURS = 10
 LEAST_RANGE = 1 / 20  # of the widest code's
 
 
-@dataclass(frozen=True)
-class _Shares:
-    information: np.ndarray
-    """D×K: I(code; factor) / H(factor), and 0 for a code that is not active."""
-    active: np.ndarray
-
-
-def _shares(job: Job) -> _Shares:
+def _shares(job: Job) -> tuple[np.ndarray, np.ndarray]:
+    """D×K of I(code; factor) / H(factor), or 0 for an inactive code; and which are active."""
     from sklearn.feature_selection import mutual_info_classif
 
     labelled, limit = job.labelled, job.sizes.information_rows
@@ -38,7 +32,7 @@ def _shares(job: Job) -> _Shares:
             )
             information[active, factor] = mutual / max(entropy(np.bincount(classes)), 1e-12)
             bar.advance()
-    return _Shares(information, active)
+    return information, active
 
 
 def sparsity(information: np.ndarray) -> np.ndarray:
@@ -49,13 +43,13 @@ def sparsity(information: np.ndarray) -> np.ndarray:
     return ((shares - even) / (1 - even)).clip(0, 1)
 
 
-def _measurement(job: Job, name: str, by_code: bool) -> Measurement:
-    found = job.once("infomec", lambda: _shares(job))
-    kept = found.information[found.active]
-    parts = sparsity(kept if by_code else kept.T)
+def _measure_sparsity(name: str, job: Job) -> Measurement:
+    information, active = job.once("infomec", lambda: _shares(job))
+    kept = information[active]
+    parts = sparsity(kept if name == "infom" else kept.T)
     settings = job.labelled.settings(job.sizes.information_rows) | {"neighbours": NEIGHBOURS}
-    details = {"information": found.information.tolist(), "active": found.active.tolist()}
-    if not by_code and len(kept) == 1:
+    details = {"information": information.tolist(), "active": active.tolist()}
+    if name == "infoc" and len(kept) == 1:
         logger.warning("With one active code, infoc is 1 for any useful code.")
     return Measurement({name: float(parts.mean()) if len(parts) else 0.0}, settings, details)
 
@@ -87,10 +81,6 @@ def _measure_explicitness(job: Job) -> Measurement:
     return Measurement(scores, labelled.settings(limit), {"per_factor": explained})
 
 
-INFOM = Metric(
-    "infom", ("encoder", "labels", "two factors"), lambda job: _measurement(job, "infom", True)
-)
-INFOC = Metric(
-    "infoc", ("encoder", "labels", "two codes"), lambda job: _measurement(job, "infoc", False)
-)
+INFOM = Metric("infom", ("encoder", "labels", "two factors"), partial(_measure_sparsity, "infom"))
+INFOC = Metric("infoc", ("encoder", "labels", "two codes"), partial(_measure_sparsity, "infoc"))
 INFOE = Metric("infoe", ("encoder", "labels"), _measure_explicitness)

@@ -23,7 +23,7 @@ LARGEST_CODE = 1e12
 class LabelledCodes:
     """N rows of K factors (−1 where a label is missing), with codes that are fetched on demand.
 
-    Factors that cannot be scored are left out, and named in `left_out`. `limit` keeps a random
+    Factors that cannot be scored are left out, with a warning. `limit` keeps a random
     subset of the rows. With `shuffle` off, samples are the first rows rather than random ones.
     Given each class's own value in `values`, continuous factors are told apart, and `factors`
     holds their bins.
@@ -50,17 +50,15 @@ class LabelledCodes:
         order = np.random.default_rng(seed).permutation(len(factors))
         self._order = (order if shuffle else np.sort(order))[:limit]
         self.kinds: list[Factor] = []
-        self.left_out: dict[str, str] = {}
-        kept = []
+        kept, flaws = [], []
         for column, name in enumerate(names or [str(k) for k in range(factors.shape[1])]):
             classes = factors[self._order, column]
             kind = Factor.of(name, values[column] if values else None, classes)
             if reason := flaw(kind.discrete(classes)):
-                self.left_out[name] = reason
+                flaws.append(f"factor {name!r} {reason}")
             else:
                 kept.append(column)
                 self.kinds.append(kind)
-        flaws = [f"factor {name!r} {reason}" for name, reason in self.left_out.items()]
         if not kept:
             raise DataError(f"No factor can be scored: {'; '.join(flaws[:3]) or 'none is given'}.")
         for reason in flaws:

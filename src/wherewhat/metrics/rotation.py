@@ -111,7 +111,6 @@ def rotation_curves(
     Turning a square grid by 90° only swaps its axes, so the grids from 0° to 90°, summed along
     both axes, give the whole curve from a quarter of the pictures.
     """
-    check_sizes(points, step, draws)
     starts = sample_prior(model.prior, draws, model.latent_dim, torch.Generator().manual_seed(seed))
     limit, quarter = traversal_limit(model.prior), range(0, 90, step)
     batch = batch_for(generated_side(model), model.device)

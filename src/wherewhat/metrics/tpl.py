@@ -3,21 +3,18 @@
 import logging
 import math
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from wherewhat import display
-from wherewhat.errors import ModelError, SettingsError
 from wherewhat.features import Distance
 from wherewhat.metrics.base import Job, Measurement, Metric, distance_settings
 from wherewhat.metrics.batches import (
     batch_for,
     generated_resolution,
     measuring,
-    require_count,
     require_finite,
     slices,
 )
@@ -91,9 +88,6 @@ def traversal_length(
     With a `tolerance`, only a sample of the steps is drawn: enough for a standard error of that
     share of the sum over every step.
     """
-    if not model.can_generate:
-        raise ModelError("TPL needs a generator, and this model has none.")
-    check_settings(points, draws, threshold)
     batch_size = batch_size or batch_for(generated_resolution(model), model.device)
     generator, dim = torch.Generator().manual_seed(seed), model.control_count
     starts = torch.cat(
@@ -166,13 +160,6 @@ def _every_step(features_of: Features, paths: Tensor, batch_size: int) -> np.nda
     # Column 0 is the jump from the end of one path to the start of the next.
     along = require_finite(torch.cat(steps)).view(paths.shape[:2])[:, 1:]
     return along.cpu().double().sum(1).numpy()
-
-
-def check_settings(points: int, draws: int, threshold: float | None) -> None:
-    require_count("points", points, 2, 10_000)
-    require_count("draws", draws, 1, 1_000_000)
-    if threshold is not None and not (isinstance(threshold, Real) and 0 <= threshold < math.inf):
-        raise SettingsError(f"threshold must be a number, 0 or more, not {threshold!r}.")
 
 
 def job_length(job: Job) -> TraversalLength:

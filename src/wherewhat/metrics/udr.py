@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wherewhat.errors import ModelError
 from wherewhat.metrics.batches import measuring
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.metrics.rank_correlation import unit_ranks
@@ -35,8 +34,6 @@ def udr(codes: Sequence[np.ndarray]) -> np.ndarray:
     With R the |Spearman correlations| between two models' codes, they agree by the mean of two
     averages: max²/sum over R's rows, and over its columns. Without active codes it is 0.
     """
-    if len(codes) < 2:
-        raise ModelError("UDR compares models with each other, so it needs at least two.")
     counts = np.array([max(own.shape[1], 1) for own in codes])
     # Rows of zeros pad every model to one size, and add nothing to a maximum or a sum.
     ranks = np.zeros((len(codes), counts.max(), len(codes[0])), np.float32)

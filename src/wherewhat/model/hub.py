@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from wherewhat.errors import ModelError
+from wherewhat.features.weights import http_status
 from wherewhat.model.trained import MODEL_FILE_NAME
 
 # One slash will do, since pathlib makes that of two.
@@ -44,7 +45,7 @@ def download(address: str) -> Path:
     except Exception as error:  # Each version of each HTTP client has its own classes.
         if isinstance(error, errors.GatedRepoError):
             reason = "it is gated. Accept its terms on its page, and set HF_TOKEN"
-        elif _status(error) == 403:
+        elif http_status(error) == 403:
             reason = "the Hub refuses access (HTTP 403). Set HF_TOKEN to a token that may read it"
         elif isinstance(error, errors.RepositoryNotFoundError):
             reason = "there is no such repository, or it is private. Check it, or set HF_TOKEN"
@@ -57,9 +58,3 @@ def download(address: str) -> Path:
         else:
             reason = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
         raise ModelError(f"Cannot fetch {address}: {reason}.") from error
-
-
-def _status(error: BaseException) -> int | None:
-    """huggingface_hub reports a refusal as a missing connection, with the status in its cause."""
-    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
-    return next((r.status_code for r in responses if r is not None), None)

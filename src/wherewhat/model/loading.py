@@ -24,8 +24,8 @@ def load(path: PathLike, device: str = "cpu") -> Model:
 
     >>> model = load("runs/demo")
     """
+    chosen = choose_device(device)
     if hub.is_hub_address(address := os.fspath(path)):
-        chosen = choose_device(device)
         model = read_model(hub.download(address), chosen)
         model.path = None  # The Hub's cache is not ours to write names into.
         return model
@@ -39,19 +39,16 @@ def load(path: PathLike, device: str = "cpu") -> Model:
         file /= MODEL_FILE_NAME
     elif not file.exists():
         raise ModelError(f"There is no run folder or model file {os.fspath(path)!r}.")
-    return read_model(file, choose_device(device))
+    return read_model(file, chosen)
 
 
 def as_model(model: Any, device: str = "auto") -> CodeModel:
     """A model as it is, or the one that a path or "package.module:factory" names."""
-    if not isinstance(model, str | os.PathLike):
-        return _checked(model, f"A {type(model).__name__}")
+    what = f"A {type(model).__name__}"
     if isinstance(model, str) and not Path(model).exists() and FACTORY.fullmatch(model):
-        return _checked(called(model, "model", ModelError), f"What {model} returned")
-    return load(model, device)
-
-
-def _checked(model: Any, what: str) -> CodeModel:
+        what, model = f"What {model} returned", called(model, "model", ModelError)
+    elif isinstance(model, str | os.PathLike):
+        return load(model, device)
     if not isinstance(model, Model | WrappedModel):
         raise ModelError(f"{what} is not a model. Make one with wherewhat.wrap or wherewhat.load.")
     return model

@@ -52,6 +52,8 @@ def _description(model: "Model") -> str:
 
 
 def _convert(network: nn.Module, example: Tensor, takes: str, gives: str, about: str) -> bytes:
+    import onnx
+
     with _quiet_exporter():
         program = torch.onnx.export(
             network.eval(),
@@ -69,14 +71,7 @@ def _convert(network: nn.Module, example: Tensor, takes: str, gives: str, about:
         node.metadata_props.clear()
     program.model.metadata_props["wherewhat"] = about
     content = program.model_proto.SerializeToString()
-    _require_valid(content, gives)
-    return content
-
-
-def _require_valid(content: bytes, gives: str) -> None:
-    """The exporter can write a graph that no runtime loads."""
-    import onnx
-
+    # The exporter can write a graph that no runtime loads.
     try:
         onnx.checker.check_model(content, full_check=True)
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
@@ -84,6 +79,7 @@ def _require_valid(content: bytes, gives: str) -> None:
         raise ModelError(
             f"The network that gives the {gives} has no valid ONNX form: {cause}"
         ) from error
+    return content
 
 
 @contextmanager

@@ -286,10 +286,7 @@ class Model:
 
     def save_onnx(self, generator: Path, encoder: Path | None) -> None:
         """Write `generate` with its fixed noise, and `encode`, as ONNX files."""
-        on_cpu = (
-            self if self.device.type == "cpu" else Model(self.header, self.networks.state_dict())
-        )
-        write_onnx(on_cpu, generator, encoder)
+        write_onnx(Model(self.header, self.networks.state_dict(), "cpu"), generator, encoder)
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write a file that stands alone and holds no local path.

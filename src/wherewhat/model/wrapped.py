@@ -12,9 +12,9 @@ from torch import Tensor
 
 from wherewhat.data.settings import Fit
 from wherewhat.devices import choose_device
-from wherewhat.errors import ModelError, SettingsError, WherewhatError, unknown_name
+from wherewhat.errors import ModelError, SettingsError, WherewhatError, require_known
 from wherewhat.files import PathLike
-from wherewhat.model.arguments import shape_text
+from wherewhat.model.arguments import checked_codes, shape_text
 from wherewhat.model.attribution import attribution_by_ablation
 from wherewhat.model.controls import Control
 from wherewhat.model.provenance import DataSource, Provenance
@@ -69,16 +69,14 @@ def wrap(
             raise SettingsError(f"{role} must be a function, not {type(function).__name__}.")
     if not isinstance(latent_dim, int | np.integer) or latent_dim < 1:
         raise SettingsError(f"latent_dim must be the number of codes, not {latent_dim!r}.")
-    if prior not in get_args(Prior):
-        raise unknown_name("prior", str(prior), get_args(Prior))
+    require_known("prior", prior, get_args(Prior))
     if resolution is not None:
         resolution = parse_resolution(resolution)
     if generate is not None and (resolution, channels) != (None, None):
         raise SettingsError("resolution and channels are only for a model without a generator.")
     if channels not in (None, 1, 3):
         raise SettingsError(f"channels must be 1 or 3, not {channels!r}.")
-    if fit not in get_args(Fit):
-        raise unknown_name("fit", str(fit), get_args(Fit))
+    require_known("fit", fit, get_args(Fit))
     model = WrappedModel(
         generate, encode, int(latent_dim), prior, choose_device(device), resolution, channels
     )
@@ -144,9 +142,7 @@ class WrappedModel:
         return self._image_shape[0] if self.can_generate else self._channels
 
     def generate(self, codes: Tensor, noise_seeds: Indices | None = None) -> Tensor:
-        codes = torch.as_tensor(codes)
-        if codes.ndim != 2 or codes.shape[1] != self.latent_dim:
-            raise ModelError(f"Codes must be N×{self.latent_dim}, not {shape_text(codes.shape)}.")
+        codes = checked_codes(codes, self.latent_dim)
         expected = self._image_shape
         images = self._images(codes, noise_seeds)
         if images.shape[1:] != expected:

@@ -154,8 +154,11 @@ def compare(
             results += own
     if not results:
         raise ModelError(f"None of the metrics applies: {', '.join(m.name for m in wanted)}.")
-    measured = dict.fromkeys(name for result in results for name in result.metrics)
-    settings = {name: _settings_of(name, results) for name in measured}
+    settings: dict[str, list[dict[str, Any]]] = {}
+    for result in results:
+        for metric, found in result.metrics.items():
+            if found.settings not in settings.setdefault(metric, []):
+                settings[metric].append(found.settings)
     lines = _protocol(pictures, held_out, scorings, settings) + notes
     comparison = Comparison(rows, lines, settings)
     for path in paths:
@@ -218,11 +221,6 @@ def _row(title: str, models: list[str], results: Sequence[Evaluation]) -> Row:
     mean = {score: statistics.fmean(found) for score, found in values.items()}
     deviation = {s: statistics.stdev(found) if found[1:] else None for s, found in values.items()}
     return Row(title, models, values, mean, deviation)
-
-
-def _settings_of(metric: str, results: Sequence[Evaluation]) -> list[dict[str, Any]]:
-    found = [r.metrics[metric].settings for r in results if metric in r.metrics]
-    return [settings for index, settings in enumerate(found) if settings not in found[:index]]
 
 
 def _protocol(

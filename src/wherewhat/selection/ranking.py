@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Unpack
 
 from wherewhat import display
-from wherewhat.data import Dataset
 from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.errors import ModelError, SettingsError, unknown_name
 from wherewhat.evaluation.settings import ScoreSettings
@@ -20,7 +19,7 @@ from wherewhat.selection.conditions import Conditions
 from wherewhat.selection.criteria import AUTO, MERIT, order_without_labels, with_merit
 from wherewhat.selection.entries import named_models
 from wherewhat.selection.guards import Candidate, check_guards, guarded_order
-from wherewhat.selection.scored_rows import learned_photographs, recorded_data, require_trained_on
+from wherewhat.selection.scored_rows import learned_photographs, shared_training_data
 
 logger = logging.getLogger(__name__)
 
@@ -129,8 +128,8 @@ def rank(
     # No model can win by doing less where real pictures or labels judge it.
     uses_real_data = by not in _COMPOSED and any_needs(criterion, "pictures", "labels")
     named = named_models(models)
-    if data is None:
-        data = _own_data(named, _needs_pictures(by, uses_real_data, max_fd_ratio, options), by)
+    if data is None and (need := _needs_pictures(named, by, uses_real_data, max_fd_ratio, options)):
+        data = shared_training_data(named, need)
     guards = {"tpl": True, "fd": data is not None}
     if uses_real_data:
         guards = {"tpl": bool(min_active), "fd": max_fd_ratio is not None}
@@ -172,31 +171,25 @@ def rank(
 
 
 def _needs_pictures(
-    by: str, uses_real_data: bool, max_fd_ratio: float | None, options: DataOptions
+    models: Mapping[str, Any],
+    by: str,
+    uses_real_data: bool,
+    max_fd_ratio: float | None,
+    options: DataOptions,
 ) -> str | None:
-    """The first argument that cannot do without real pictures, as a message names it."""
+    """The first thing that cannot do without real pictures, as a message names it."""
     if by == "udr":
         return "UDR"
     if uses_real_data or by == MERIT:
         return by
     if max_fd_ratio is not None:
         return "--max-fd-ratio"
-    return next((f"--{name.replace('_', '-')}" for name in Options.of(options).given()), None)
-
-
-def _own_data(models: Mapping[str, Any], needed_for: str | None, by: str) -> Dataset | None:
-    """The training data, where a setting needs pictures or TPL alone would mislead."""
-    if needed_for is None and by == AUTO:
-        name = next((n for n, m in models.items() if learned_photographs(as_model(m, "cpu"))), None)
-        if name is not None:
-            needed_for = f"{name} learned from photographs, where TPL misleads, so ranking it"
-    if needed_for is None:
-        return None
-    if (data := recorded_data(models)) is None:
-        raise SettingsError(f"{needed_for} needs real pictures. Give them with --data.")
-    require_trained_on(data, models)
-    logger.info("Judging the models on their training data, %s.", data.source)
-    return data
+    for option in Options.of(options).given():
+        return f"--{option.replace('_', '-')}"
+    for name, given in models.items():
+        if by == AUTO and learned_photographs(as_model(given, "cpu")):
+            return f"{name} learned from photographs, where TPL misleads, so ranking it"
+    return None
 
 
 def _metric_of(score: str) -> Metric:
@@ -210,10 +203,9 @@ def _metric_of(score: str) -> Metric:
 
 def _score_named(by: str, scores: Mapping[str, float]) -> str:
     """A metric with several scores, such as dci, stands for its first."""
-    if found := next(
-        (name for name in (by, *scores) if name in scores and name.startswith(by)), ""
-    ):
-        return found
+    for name in (by, *scores):
+        if name in scores and name.startswith(by):
+            return name
     raise unknown_name("criterion", by, scores)
 
 

@@ -27,24 +27,20 @@ def learned_photographs(model: CodeModel) -> bool:
     return data is not None and data.photographic
 
 
-def recorded_data(models: Mapping[str, Any]) -> Dataset | None:
-    """The data that the models were trained on, if one of them still finds it."""
+def shared_training_data(models: Mapping[str, Any], needed_for: str) -> Dataset:
+    """The data that all were trained on. One model's own pictures would favour it over the rest."""
     found = (training_data(as_model(given, "cpu")) for given in models.values())
-    return next((data for data in found if data is not None), None)
-
-
-def require_trained_on(data: Dataset, models: Mapping[str, Any]) -> None:
-    """One model's own pictures would favour it over a model that learned from others."""
+    if (data := next((one for one in found if one is not None), None)) is None:
+        raise SettingsError(f"{needed_for} needs real pictures. Give them with --data.")
     for name, given in models.items():
         model = as_model(given, "cpu")
-        if (
-            model.provenance.data_fingerprint
-            and training_split(model, data_for(model, data)) is None
-        ):
+        if model.provenance.data_fingerprint and not training_split(model, data_for(model, data)):
             raise SettingsError(
                 f"{name} was trained on other pictures than the rest. "
                 "Name those to judge them all on with --data."
             )
+    logger.info("Judging the models on their training data, %s.", data.source)
+    return data
 
 
 def unseen_rows(
@@ -52,7 +48,7 @@ def unseen_rows(
 ) -> np.ndarray | None:
     """The rows that training held out, among the `pictures` that `options` choose of `data`."""
     asked = Options.of(options)
-    if training_split(model, pictures) or not (asked.given(NARROWING) and _has_holdout(model)):
+    if training_split(model, pictures) or not (asked.given(NARROWING) and model.provenance.holdout):
         return held_out_rows(model, pictures)
     whole = data_for(model, data, **asked.given(ATTACHING))
     if (rows := held_out_rows(model, whole)) is None:
@@ -63,10 +59,6 @@ def unseen_rows(
     if not any(chosen):
         raise DataError("The options leave none of the pictures that training held out.")
     return np.flatnonzero(chosen)
-
-
-def _has_holdout(model: CodeModel) -> bool:
-    return bool(model.provenance.holdout)
 
 
 def comparable_rows(unseen: Mapping[str, np.ndarray | None]) -> dict[str, np.ndarray]:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from wherewhat.config.toml import change_config
-from wherewhat.data import Dataset, builtin
+from wherewhat.data import Dataset
 from wherewhat.data.holdout import holdout_part, is_enough_to_score, split_holdout
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.evaluation.choice import choose
@@ -20,7 +20,7 @@ from wherewhat.metrics.base import Metric, any_needs
 from wherewhat.model.loading import load
 from wherewhat.registry import method_environment, method_of
 from wherewhat.sweeps.file import SweepFile
-from wherewhat.sweeps.plan import Run, beside
+from wherewhat.sweeps.plan import Run
 from wherewhat.sweeps.record import OtherRunError, Task, other_settings, read_record
 from wherewhat.sweeps.table import stored_evaluate
 from wherewhat.training.choosing import FOR_PHOTOGRAPHS, choose_preset
@@ -30,13 +30,6 @@ from wherewhat.training.folder import RunFolder
 logger = logging.getLogger(__name__)
 
 DEFAULT_METRICS = ("tpl", "fd", "mig", "factor_vae", "beta_vae", "dci_fast")
-
-
-def data_of(sweep: SweepFile, path: Path) -> str | Path:
-    """The pictures that the file names."""
-    if sweep.data is None:
-        raise SettingsError(f'{path} names no data. Add data = "…" at its top, or give --data.')
-    return sweep.data if sweep.data.startswith(builtin.PREFIX) else beside(path.parent, sweep.data)
 
 
 def framing(sweep: SweepFile, runs: Sequence[Run], data: Any, out: Path) -> dict[str, Any]:
@@ -128,7 +121,7 @@ def _as_finished(
     if measuring != tasks[0].measuring and any_needs(metrics, "embedding"):
         differences.append(f"with the embedding {embedding}")
     earlier = [task.model_copy(update={"measuring": measuring, "holdout": 0.0}) for task in tasks]
-    if earlier == tasks or not all(map(_is_finished, earlier)):
+    if earlier == tasks or not all(map(Task.finished, earlier)):
         return tasks
     if differences:
         logger.warning(
@@ -137,13 +130,6 @@ def _as_finished(
             " and ".join(differences),
         )
     return earlier
-
-
-def _is_finished(task: Task) -> bool:
-    try:
-        return task.progress().result is not None
-    except OtherRunError:
-        return False
 
 
 def unfinished(tasks: Sequence[Task], force: bool) -> list[Task]:

@@ -1,5 +1,6 @@
 """What a run's folder remembers of the sweep: what was asked of it, and how far it got."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -72,12 +73,8 @@ class Task(BaseModel):
     def error_file(self) -> Path:
         return self.folder / "sweep-error.txt"
 
-    @property
-    def record_file(self) -> Path:
-        return self.folder / _RECORD_NAME
-
     def write(self, record: Record) -> None:
-        write_atomic(self.record_file, record.model_dump_json(indent=2) + "\n")
+        write_atomic(self.folder / _RECORD_NAME, record.model_dump_json(indent=2) + "\n")
 
     def model_stamp(self) -> tuple[int, int]:
         """The model file's size and time. While they stay, its weights need not be read."""
@@ -104,6 +101,13 @@ class Task(BaseModel):
         if result and (result.measuring, result.labels, result.holdout) == asked:
             return record
         return record.model_copy(update={"result": None})
+
+    def finished(self) -> Record | None:
+        """The folder's record, if no work is left there."""
+        with suppress(OtherRunError):
+            if (record := self.progress()).result:
+                return record
+        return None
 
     def _weights(self) -> str | None:
         try:

@@ -3,11 +3,11 @@
 import logging
 import re
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Unpack
 
-from wherewhat.data import Dataset
+from wherewhat.data import Dataset, builtin
 from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.data.sources import source_files
 from wherewhat.devices import choose_device
@@ -17,15 +17,9 @@ from wherewhat.metrics.batches import require_count
 from wherewhat.progress import progress_bar
 from wherewhat.sweeps import cluster, local
 from wherewhat.sweeps.file import read_sweep
-from wherewhat.sweeps.plan import plan_runs
-from wherewhat.sweeps.preflight import (
-    as_trained_earlier,
-    data_of,
-    framing,
-    prepare_tasks,
-    unfinished,
-)
-from wherewhat.sweeps.record import OtherRunError, Task
+from wherewhat.sweeps.plan import beside, plan_runs
+from wherewhat.sweeps.preflight import as_trained_earlier, framing, prepare_tasks, unfinished
+from wherewhat.sweeps.record import Task
 from wherewhat.sweeps.table import (
     REPORT_NAME,
     SweepTable,
@@ -36,6 +30,8 @@ from wherewhat.sweeps.table import (
 )
 
 logger = logging.getLogger(__name__)
+
+_UNSEEN = "Its result cannot be read here. Do all machines share --out, and one wherewhat version?"
 
 
 @takes_data_options
@@ -82,7 +78,11 @@ def sweep(
     runs = plan_runs(settings, path, given)
     tables = {table for run in runs for table in run.config.data.labels or ()}
     refuse_foreign_files(folder, source_files(path, data, tables), force)
-    data = data_of(settings, path) if data is None else data
+    if data is None:
+        if settings.data is None:
+            raise SettingsError(f'{path} names no data. Add data = "…" at its top, or give --data.')
+        is_built_in = settings.data.startswith(builtin.PREFIX)
+        data = settings.data if is_built_in else beside(path.parent, settings.data)
     if earlier := as_trained_earlier(runs, folder):
         runs = earlier
     elif chosen := framing(settings, runs, data, folder):
@@ -100,7 +100,10 @@ def sweep(
             table = gather(settings, runs, tasks)
             write_table(table, folder)
             if report:
-                _write_report(table, folder)
+                from wherewhat.sweeps.page import render_sweep  # matplotlib is slow to import
+
+                page = render_sweep(table.to_dict(), folder.name)
+                Ledger(folder).write(folder / REPORT_NAME, page.encode(errors="replace"))
         return table
 
     (folder / "runs").mkdir(parents=True, exist_ok=True)
@@ -130,24 +133,11 @@ def _shard(text: str | None) -> slice:
 def _follow(outcomes: local.Outcomes, tasks: Sequence[Task]) -> None:
     with closing(outcomes), progress_bar("Sweep", len(tasks)) as bar:
         for count, (task, error) in enumerate(outcomes, 1):
-            if (error := error or _unseen(task)) is None:
+            if error is None and not task.finished():
+                error = _UNSEEN
+            if error is None:
                 logger.info("Finished %s (%d of %d).", task.folder.name, count, len(tasks))
             else:
                 write_atomic(task.error_file, f"{error}\n".encode(errors="replace"))
                 logger.warning("%s failed. %s", task.folder.name, error)
             bar.advance()
-
-
-def _unseen(task: Task) -> str | None:
-    """Why a run that its worker finished does not count as finished here, if it does not."""
-    with suppress(OtherRunError):
-        if task.progress().result:
-            return None
-    return "Its result cannot be read here. Do all machines share --out, and one wherewhat version?"
-
-
-def _write_report(table: SweepTable, folder: Path) -> None:
-    from wherewhat.sweeps.page import render_sweep  # matplotlib is slow to import
-
-    page = render_sweep(table.to_dict(), folder.name)
-    Ledger(folder).write(folder / REPORT_NAME, page.encode(errors="replace"))

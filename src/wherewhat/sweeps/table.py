@@ -17,7 +17,7 @@ from wherewhat.selection.ranking import Ranked, ranking_view
 from wherewhat.selection.tables import csv_text
 from wherewhat.sweeps.file import SweepFile
 from wherewhat.sweeps.plan import Run
-from wherewhat.sweeps.record import OtherRunError, Task
+from wherewhat.sweeps.record import Task
 from wherewhat.sweeps.summary import comparisons, setting_text
 
 FORMAT_VERSION = 1
@@ -117,11 +117,9 @@ def _row(run: Run, task: Task) -> dict[str, Any]:
         "seconds": {},
         "model": str(task.folder),
     }
-    with suppress(OtherRunError):
-        if result := (record := task.progress()).result:
-            scores = with_merit(result.scores)
-            found = {"kimg": record.kimg, "scores": scores, "seconds": result.seconds}
-            return row | found | {"status": "done"}
+    if (record := task.finished()) and record.result:
+        scores, seconds = with_merit(record.result.scores), record.result.seconds
+        return row | {"status": "done", "kimg": record.kimg, "scores": scores, "seconds": seconds}
     with suppress(FileNotFoundError):
         reason = task.error_file.read_text(encoding="utf-8", errors="replace").strip()
         return row | {"status": "failed", "reason": reason}

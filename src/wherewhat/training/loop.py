@@ -54,7 +54,7 @@ class Loop:
                 logger.warning("The model's codes are not final: the run's last step chooses them.")
             leave_as_asked(signal)
         self.world.on_main(self.recorder.finish)
-        self._write_pictures()
+        self.world.on_main(self.recorder.write_pictures)
 
     def _run_due_tasks(self) -> bool:
         """Do what is due after a step; true if an evaluation asks to stop."""
@@ -72,18 +72,9 @@ class Loop:
         if self._is_due("picture", output.picture_seconds):
             self._log()
             # A large model on a CPU needs longer for them than the interval, so it waits longer.
-            self._last["picture"] += _TRAINING_PER_PICTURE_TIME * self._write_pictures()
+            taken = self.world.on_main(self.recorder.write_pictures)
+            self._last["picture"] += _TRAINING_PER_PICTURE_TIME * taken
         return stalled
-
-    def _write_pictures(self) -> float:
-        """Returns the seconds that it took, by process 0's clock."""
-
-        def timed() -> float:
-            started = time.perf_counter()
-            self.recorder.write_pictures()
-            return time.perf_counter() - started
-
-        return self.world.on_main(timed)
 
     def _synchronize(self, signals: list[int]) -> int:
         """Take process 0's clock, so that all decide alike. Returns anyone's signal, or 0."""
@@ -127,7 +118,7 @@ class Loop:
         for name in dict.fromkeys(name for _, name in labels):
             record[f"loss/{name}"] = float(values[[label == name for _, label in labels]].mean())
         self._rate = f"{self.trainer.kimg:.1f} kimg, {rate:.4g} images/s"
-        self.world.on_main(lambda: self.recorder.log(record))
+        self.world.on_main(lambda: self.recorder.log.write(record))
 
     def _evaluate(self) -> bool:
         self._log()

@@ -1,6 +1,7 @@
 """Turning the state of training into the run folder's files. Only process 0 does it."""
 
 import logging
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -39,7 +40,7 @@ class Recorder:
         self._finished: Mapping[str, Tensor] | None = None
 
     @cached_property
-    def _log(self) -> RunLog:
+    def log(self) -> RunLog:
         return RunLog(self._folder, self._trainer.steps, self._config.output.tensorboard)
 
     @contextmanager
@@ -48,7 +49,7 @@ class Recorder:
         folder = self._folder
         # First, since it marks the folder as a run's.
         write_atomic(folder.config, to_toml(self._config))
-        log = self._log
+        log = self.log
         try:
             if len(held_out):
                 write_atomic(folder.holdout, "".join(f"{row}\n" for row in held_out.tolist()))
@@ -67,12 +68,11 @@ class Recorder:
         finally:
             log.close()
 
-    def log(self, record: Mapping[str, float]) -> None:
-        self._log.write(record)
-
-    def write_pictures(self) -> None:
-        stem = f"step-{self._trainer.steps:010d}"
+    def write_pictures(self) -> float:
+        """Returns the seconds that it took."""
+        started, stem = time.perf_counter(), f"step-{self._trainer.steps:010d}"
         write_progress_pictures(self._model(), self._folder.pictures, stem)
+        return time.perf_counter() - started
 
     def evaluate(self, position: Mapping[str, float]) -> bool:
         """Measure the model; true if training should stop."""
@@ -86,12 +86,12 @@ class Recorder:
             distance=settings.distance, embedding=settings.embedding, protocol="training"
         )
         scores = evaluate_model(model, self._pictures, named(settings.metrics), scoring).scores
-        self._log.write({**position, **{f"score/{name}": scores[name] for name in scores}})
+        self.log.write({**position, **{f"score/{name}": scores[name] for name in scores}})
         listed = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
         logger.info("At %g kimg: %s", position["kimg"], listed)
         if "fd" not in scores:
             return False
-        scored = [record for record in self._log.evaluations if "score/fd" in record]
+        scored = [record for record in self.log.evaluations if "score/fd" in record]
         history = [record["score/fd"] for record in scored]
         since_best = len(history) - 1 - history.index(min(history))
         if since_best == 0:

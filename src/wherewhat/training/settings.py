@@ -18,7 +18,7 @@ from wherewhat.config.toml import (
 from wherewhat.config.validate import differing_settings, unused_settings
 from wherewhat.data import Dataset
 from wherewhat.data.options import ATTACHING, NARROWING
-from wherewhat.errors import SettingsError, unknown_name
+from wherewhat.errors import SettingsError, require_known
 from wherewhat.features import DISTANCES, EMBEDDINGS
 from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.methods.settings import Config, Preset
@@ -156,10 +156,8 @@ def _refuse_other_run(saved: Config, asked: Config, folder: Path) -> None:
 
 def _check_extras(config: Config) -> None:
     evaluation = config.evaluation
-    if evaluation.distance not in DISTANCES:
-        raise unknown_name("evaluation.distance", evaluation.distance, DISTANCES)
-    if evaluation.embedding not in EMBEDDINGS:
-        raise unknown_name("evaluation.embedding", evaluation.embedding, EMBEDDINGS)
+    require_known("evaluation.distance", evaluation.distance, DISTANCES)
+    require_known("evaluation.embedding", evaluation.embedding, EMBEDDINGS)
     if evaluation.every_kimg:
         from wherewhat.metrics import catalogue  # slow to import, and seldom needed
 
