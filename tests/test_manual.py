@@ -1,6 +1,7 @@
 """Each page's commands run in order, in an empty folder with the demo's run; its links resolve.
 
 Training lasts two steps, the built-in sets have a few hundred pictures, and metrics take few draws.
+DINOv2 has only its first two blocks.
 """
 
 import re
@@ -26,6 +27,7 @@ from wherewhat.cli.main import app
 from wherewhat.data import builtin
 from wherewhat.data.readers.array import Stream
 from wherewhat.explorer.server import Explorer
+from wherewhat.features import dinov2
 from wherewhat.methods.photos import method as photos
 from wherewhat.methods.pictures import PictureSample
 from wherewhat.metrics import catalogue, sizes
@@ -79,6 +81,7 @@ def demo(tmp_path_factory):
         patch.setattr(Loop, "_share_done", lambda loop: loop.trainer.steps / 2)
         patch.setattr(training, "typed_changes", without_report)
         patch.setattr(photos, "PictureSample", small_sample)
+        patch.setattr(dinov2, "_DEPTH", 2)
         patch.setattr(webbrowser, "open", lambda url: True)
         patch.setattr(Explorer, "wait", visit_once)
         opened = {"dials.opening_kimg": 0}
