@@ -57,7 +57,7 @@ def quick_exporter(monkeypatch):
         return CONVERTED[key]
 
     monkeypatch.setattr(onnx_files, "_convert", once)
-    # Tracing spends a third of its time on these two, and the traces are removed from the file.
+    # Stack traces and garbage collection slow tracing, and the traces are removed from the file.
     if hasattr(torch.fx.config, "do_not_emit_stack_traces"):
         monkeypatch.setattr(torch.fx.config, "do_not_emit_stack_traces", True)
     gc.disable()
