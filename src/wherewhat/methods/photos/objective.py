@@ -39,7 +39,8 @@ class Objective:
     def __call__(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
         settings, geometry = self.settings, self.decoder.geometry
         controls, place = self.values[batch.indices].tensor_split([-2], dim=1)
-        real = geometry.unposed(batch.real, controls)
+        # Warped pictures have their channels first, and arithmetic on mixed layouts is slow.
+        real = geometry.unposed(batch.real, controls).contiguous()
         latents = self.encoder.latents_with_spot(real, controls, place)
         has_detail = draws.normal() < _WITHOUT_DETAIL
         noisy = latents + _LATENT_NOISE * draws.normal(latents.shape[1])

@@ -59,6 +59,12 @@ class Geometry(nn.Module):
         self.register_buffer("backdrop", torch.zeros(channels))
         self.register_buffer("is_spot", torch.zeros(controls))
 
+    @property
+    def may_have_spot(self) -> bool:
+        """False only where asking is free: a GPU would stall, and a traced graph cannot branch."""
+        can_ask = self.training and self.is_spot.is_cpu and not torch.compiler.is_compiling()
+        return not can_ask or bool(self.is_spot.any())
+
     def presence(self, controls: Tensor) -> Tensor:
         """N values from 0 to 1: how fully the spot is there."""
         return (_PRESENCE_SLOPE * (controls * self.is_spot).sum(1)).sigmoid() * self.is_spot.sum()
@@ -140,6 +146,8 @@ class DetailEncoder(nn.Module):
         return (latents - self.mean - controls @ self.explained) @ self.to_codes
 
     def latents_with_spot(self, unposed: Tensor, controls: Tensor, place: Tensor) -> Tensor:
+        if not self.geometry.may_have_spot:
+            return self.latents(unposed, controls)
         presence = self.geometry.presence(controls)
         place = self.geometry.unposed_place(place, controls)
         # Without a spot, the peak is some flaw of the outline. A new spot belongs further in.
@@ -201,6 +209,8 @@ class PhotoDecoder(nn.Module):
         for film, stage in zip(self.films, stages, strict=True):
             x = stage(film.modulated(x, controls))  # type: ignore[operator]
         x = self.geometry.flowed(x[..., : self.layout.height, : self.layout.width], controls)
+        if not self.geometry.may_have_spot:
+            return x
         return self.painter(x, controls, latents[:, -2:], self.geometry.presence(controls))
 
     def forward(self, codes: Tensor, noise: Sequence[Tensor]) -> Tensor:
