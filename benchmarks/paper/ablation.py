@@ -3,7 +3,8 @@
     python benchmarks/paper/ablation.py studies/ablation-cpu.toml --data dsprites_46k.npz
 
 The study's file searches λ equally for the four variants. Each is then trained with its best λ on
-new seeds, which alone enter the result. Repeat the command to go on after a stop.
+new seeds, which alone enter the result. All the runs also serve to compare TPL with the supervised
+scores. Repeat the command to go on after a stop.
 """
 
 import tomllib
@@ -14,7 +15,7 @@ import numpy as np
 import tomli_w
 from criteria import markdown
 from scipy import stats
-from study import conditions, parser, run_sweep, write_block
+from study import conditions, parser, run_sweep, tpl_against_scores, write_block
 
 from wherewhat.files import write_atomic
 
@@ -58,6 +59,10 @@ def interval(groups: dict[str, list[float]], weights: dict[str, float]) -> tuple
     return mean, *stats.t.interval(0.95, freedom, mean, variances.sum() ** 0.5)
 
 
+def interval_text(numbers: tuple[float, ...]) -> str:
+    return "{:.3f} [{:.3f}, {:.3f}]".format(*numbers).replace("-", "−")
+
+
 def results(runs: list[dict], weights: dict[str, float]) -> str:
     """A run that diverged scores 0 here too: leaving it out would flatter its variant."""
     scores = {name: defaultdict(list) for name in SCORES}
@@ -66,7 +71,7 @@ def results(runs: list[dict], weights: dict[str, float]) -> str:
             groups[run["variant"]].append(run["scores"].get(name, 0))
     rows = {f"{name}, λ = {weight:g}": {name: 1} for name, weight in weights.items()} | CONTRASTS
     table = [
-        [label, *("{:.3f} [{:.3f}, {:.3f}]".format(*interval(g, terms)) for g in scores.values())]
+        [label, *(interval_text(interval(groups, terms)) for groups in scores.values())]
         for label, terms in rows.items()
     ]
     return markdown(["mean, with its 95% interval", *SCORES.values()], table)
@@ -74,7 +79,7 @@ def results(runs: list[dict], weights: dict[str, float]) -> str:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--seeds", type=int, default=18, help="new seeds for each variant")
+    arguments.add_argument("--seeds", type=int, default=16, help="new seeds for each variant")
     options = arguments.parse_args()
     if options.seeds < 2:
         arguments.error("an interval needs at least 2 seeds")
@@ -83,7 +88,12 @@ def main() -> None:
     weights = best_weights(search["runs"])
     write_test_sweep(options.file, weights, options.seeds, out / "test.toml")
     test = run_sweep(out / "test.toml", out / "test", search["data"], options.workers)
-    write_block(options, test, conditions(test, options.hardware), results(test["runs"], weights))
+    both, name = test | {"runs": search["runs"] + test["runs"]}, options.file.stem
+    paragraphs = conditions(both, options.hardware), results(test["runs"], weights)
+    write_block(options.page, name, both, *paragraphs)
+    done = [run for run in both["runs"] if run["status"] == "done"]
+    tpl = tpl_against_scores(f"{name}-tpl", done, options.page)
+    write_block(options.page, f"{name}-tpl", both, tpl)
 
 
 if __name__ == "__main__":

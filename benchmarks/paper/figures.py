@@ -1,54 +1,128 @@
-"""The paper's qualitative figures, from a PS-SC model.
+"""The paper's qualitative figures, from generated samples of a PS-SC model.
 
     python benchmarks/paper/figures.py masks RUN --train builtin:objects-1
     python benchmarks/paper/figures.py transfer RUN
     python benchmarks/paper/figures.py rotation RUN
 
-`masks` shows each masked code beside its traversal. With --train it first trains RUN on that data,
-or goes on with it. The other two take the codes that `wherewhat name` has named.
+With --train it first trains RUN on that data, or goes on with it. `transfer` and `rotation` take
+the codes that `wherewhat name` has named, and so does `masks` if there are any.
 """
 
 import argparse
-import sys
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from PIL import Image
+from scipy import ndimage
+
 import wherewhat
 from wherewhat.config.toml import parse_assignments
+from wherewhat.features import load_distance
+from wherewhat.metrics.rotation import rotation_curves
+from wherewhat.visualization.sheets import readable_scale, sheet
+from wherewhat.visualization.tiles import as_tiles
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-from photos_gan_figure import transfers, traversals
+VALUES = torch.linspace(-2.5, 2.5, 5)
+TARGETS, SOURCES, TRUNCATION = 6, 50, 0.6
+EDGE_SIDE, EDGE_BLUR, DARKEST_EDGE = 64, 0.5, 0.2
+# As in the paper's models of Clevr: ten codes, each with one rectangle.
+FOR_SCENES = {
+    "generator.layers": [
+        "Const:128 SC-1-2 Noise-1 SC-1-2 Conv-id-1",
+        "Deconv-1:96 SC-1-2 Noise-1 SC-1-2",
+        "Deconv-1:64 SC-1-2 Noise-1",
+        "Deconv-1:24",
+        "Shuffle",
+    ],
+    "generator.spread_masks": False,
+    "data.mirror": False,
+    "training.kimg": 40,
+}
 
 
-def named_codes(model) -> dict[str, int]:
-    named = {name: codes[0] for name, codes in model.code_names.items() if len(codes) == 1}
-    if not named:
-        raise SystemExit("Name some single codes first, with wherewhat name.")
-    return named
+def with_edge_maps(data: str) -> np.ndarray:
+    """The pictures, and each again as dark lines on white: N×64×64×3 bytes."""
+    pictures = wherewhat.open_dataset(data, EDGE_SIDE, channels=3, fit="pad")
+    pixels = pictures.pixels(np.arange(len(pictures)))
+    slopes = [ndimage.gaussian_gradient_magnitude(each.mean(2) / 255, EDGE_BLUR) for each in pixels]
+    lines = 255 * (1 - np.clip(np.stack(slopes) / DARKEST_EDGE, 0, 1) ** 2)
+    return np.concatenate([pixels, lines.astype(np.uint8)[..., None].repeat(3, 3)])
 
 
-def masks(model, out: Path, options) -> None:
-    masked = {f"code {code}": code for code, has in enumerate(model.has_mask) if has}
-    traversals(model, masked, options.seed).save(out / "masks.png")
+def normal_codes(model, count: int, seed: int) -> torch.Tensor:
+    return torch.randn(count, model.latent_dim, generator=torch.Generator().manual_seed(seed))
 
 
-def transfer(model, out: Path, options) -> None:
-    transfers(model, named_codes(model), options.seed).save(out / "transfer.png")
+def named_codes(model) -> dict[str, list[int]]:
+    if not model.code_names:
+        raise SystemExit("Name some codes first, with wherewhat name.")
+    return {name: list(codes) for name, codes in model.code_names.items()}
 
 
-def rotation(model, out: Path, options) -> None:
+def labelled_sheet(rows, row_labels, column_labels) -> Image.Image:
+    scale = readable_scale(rows[0])
+    return sheet(rows, scale, row_labels=row_labels, column_labels=column_labels)
+
+
+def masks(model, path: Path, options) -> None:
+    """A row for each code: its mask, which is white if it has none, and its traversal."""
+    shown = {name: codes[0] for name, codes in model.code_names.items()}
+    shown = shown or {f"code {code}": code for code in range(model.latent_dim)}
+    starts, rows = TRUNCATION * normal_codes(model, len(shown), options.seed), []
+    for code, start in zip(shown.values(), starts, strict=True):
+        moved = start.repeat(len(VALUES), 1)
+        moved[:, code] = VALUES
+        images, mask = model.generate(moved), model.masks(start[None])[:, code, None]
+        rows.append(as_tiles(torch.cat([(mask / mask.max()).expand_as(images[:1]), images])))
+    halves = np.array_split(np.arange(len(rows)), 2)
+    columns = ["mask", *(f"{value:g}" for value in VALUES)]
+    left, right = (
+        labelled_sheet([rows[row] for row in half], [list(shown)[row] for row in half], columns)
+        for half in halves
+    )
+    page = Image.new("RGB", (left.width + right.width, left.height), left.getpixel((0, 0)))
+    page.paste(left)
+    page.paste(right, (left.width, 0))
+    page.save(path)
+
+
+def transfer(model, path: Path, options) -> None:
+    """Each row's source is the one of 50 samples that has the most of those codes."""
+    named, samples = named_codes(model), normal_codes(model, SOURCES, options.seed)
+    targets = TRUNCATION * normal_codes(model, TARGETS, options.seed + 1)
+    shown = model.generate(targets)
+    rows = [as_tiles(torch.cat([torch.zeros_like(shown[:1]), shown]))]
+    for codes in named.values():
+        chosen = samples[samples[:, codes].norm(dim=1).argmax()]
+        changed = torch.cat([TRUNCATION * chosen[None], targets])
+        changed[:, codes] = chosen[codes]
+        rows.append(as_tiles(model.generate(changed)))
+    labelled_sheet(rows, ["", *named], ["source"] + [""] * TARGETS).save(path)
+
+
+def rotation(model, path: Path, options) -> None:
+    """A curve for each pair of names, by the first code of each."""
     named = named_codes(model)
-    sizes = {"distance": options.distance, "points": options.points, "step": options.step}
-    on_axes = []
-    for names in combinations(named, 2):
-        pair = [named[name] for name in names]
-        path = out / "rotation-{}-{}.png".format(*pair)
-        (curve,) = wherewhat.rotate(
-            model, pair, out=path, seed=options.seed, force=True, **sizes
-        ).curves
-        on_axes.append(all(curve.minima))
-        print(f"{' and '.join(names)}: {curve.verdict}")
-    print(f"{sum(on_axes)} of {len(on_axes)} pairs have minima at both axes.")
+    names = list(combinations(named, 2))
+    pairs = [(named[first][0], named[second][0]) for first, second in names]
+    sizes = {"points": options.points, "step": options.step, "draws": options.draws}
+    curves = rotation_curves(model, load_distance(options.distance), pairs, **sizes)
+    rows = -(-len(curves) // 5)
+    figure = Figure((12, 1.9 * rows), layout="constrained")
+    for number, (pair, curve) in enumerate(zip(names, curves, strict=True), 1):
+        axes = figure.add_subplot(rows, 5, number)
+        colour = "#0072b2" if all(curve.minima) else "#d55e00"
+        axes.plot(curve.angles, curve.lengths / curve.lengths.mean(), color=colour)
+        axes.set(xticks=range(-180, 181, 90), xlim=(-180, 180))
+        axes.set_title(f"{' and '.join(pair)}\n{curve.verdict}", fontsize=9)
+        axes.tick_params(labelsize=8)
+        axes.grid(axis="x")
+    figure.savefig(path, dpi=90)
+    on_axes = sum(all(curve.minima) for curve in curves)
+    print(f"{on_axes} of {len(curves)} pairs have minima at both axes.")
 
 
 FIGURES = {"masks": masks, "transfer": transfer, "rotation": rotation}
@@ -59,21 +133,23 @@ def main() -> None:
     parser.add_argument("figure", choices=FIGURES)
     parser.add_argument("run", type=Path)
     parser.add_argument("--train", metavar="DATA")
+    parser.add_argument("--edges", action="store_true", help="mix DATA with its edge maps")
     parser.add_argument("--preset", default="photos-gan")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--distance", default="resnet18")
-    parser.add_argument("--points", type=int, default=14)
-    parser.add_argument("--step", type=int, default=3)
+    parser.add_argument("--points", type=int, default=8)
+    parser.add_argument("--step", type=int, default=5)
+    parser.add_argument("--draws", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if options.train:
-        settings = parse_assignments(options.set)
-        wherewhat.train(options.train, options.run, options.preset, set=settings, resume=True)
-    out = options.run / "figures"
-    model = wherewhat.load(options.run)
-    out.mkdir(exist_ok=True)
-    FIGURES[options.figure](model, out, options)
-    print(f"The figures are in {out}.")
+        data = with_edge_maps(options.train) if options.edges else options.train
+        settings = FOR_SCENES if options.train.startswith("builtin:objects") else {}
+        settings = settings | parse_assignments(options.set)
+        wherewhat.train(data, options.run, options.preset, set=settings, resume=True)
+    path = options.run / f"{options.figure}.png"
+    FIGURES[options.figure](wherewhat.load(options.run), path, options)
+    print(f"The figure is {path}.")
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from criteria import criteria, markdown
 import wherewhat
 from wherewhat.files import write_atomic
 from wherewhat.sweeps.figures import correlation_text, scatter_file
-from wherewhat.sweeps.summary import SUPERVISED, measured, over_seeds
+from wherewhat.sweeps.summary import SUPERVISED, comparisons, measured, over_seeds
 
 PAGE = Path(__file__).parents[2] / "docs" / "paper.md"
 
@@ -27,10 +27,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "paper.md"
 def results(name: str, table: dict, page: Path) -> str:
     done = [run for run in table["runs"] if run["status"] == "done"]
     if name.startswith("selection"):
-        plot = Path("figures", f"{name}.png")
-        write_atomic(page.parent / plot, scatter_file(done, table["correlations"]))
-        figure = f"![Each score against the rank by TPL]({plot.as_posix()})"
-        return "\n\n".join([criteria(table), by_active_codes(table), figure])
+        return f"{criteria(table)}\n\n{tpl_against_scores(name, done, page)}"
     columns = measured(done)
     rows = [
         [group.label, group.seeds, *(group.cells.get(score, "–") for score in columns)]
@@ -39,13 +36,16 @@ def results(name: str, table: dict, page: Path) -> str:
     return markdown(["setting", "seeds", *columns.values()], rows)
 
 
-def by_active_codes(table: dict) -> str:
-    """The paper's table: TPL's correlations among models with more than 0, 3 and 4 active codes."""
-    rows: dict[str, list[str]] = {}
-    for comparison in table["correlations"]:
-        rows.setdefault(comparison["among"], []).append(correlation_text(comparison))
-    scores = dict.fromkeys(SUPERVISED[each["score"]] for each in table["correlations"])
-    return markdown(["models", *scores], [[group, *cells] for group, cells in rows.items()])
+def tpl_against_scores(name: str, runs: list[dict], page: Path) -> str:
+    """The paper's table and plot, for the models with more than 0, 3 and 4 active codes."""
+    found, plot = comparisons(runs), Path("figures", f"{name}.png")
+    write_atomic(page.parent / plot, scatter_file(runs, found))
+    rows: dict[tuple[str, int], list[str]] = {}
+    for each in found:
+        rows.setdefault((each["among"], each["models"]), []).append(correlation_text(each))
+    scores = dict.fromkeys(SUPERVISED[each["score"]] for each in found)
+    table = markdown(["among", "models", *scores], [[*key, *cells] for key, cells in rows.items()])
+    return f"{table}\n\n![Each score against the rank by TPL]({plot.as_posix()})"
 
 
 def conditions(table: dict, hardware: str) -> str:
@@ -82,12 +82,12 @@ def run_sweep(file: Path, out: Path, data: str | None, workers: int | None) -> d
     return found.to_dict()
 
 
-def write_block(options: argparse.Namespace, table: dict, *paragraphs: str) -> None:
-    name, text = options.file.stem, "\n\n".join(paragraphs) + "\n"
+def write_block(page: Path, name: str, table: dict, *paragraphs: str) -> None:
+    text = "\n\n".join(paragraphs) + "\n"
     block = re.compile(f"(?<=<!-- {re.escape(name)} -->\n).*(?=<!-- /{re.escape(name)} -->)", re.S)
-    if not block.search(before := options.page.read_text(encoding="utf-8")):
+    if not block.search(before := page.read_text(encoding="utf-8")):
         before += f"\n## {table['description']}\n\n<!-- {name} -->\n<!-- /{name} -->\n"
-    write_atomic(options.page, block.sub(lambda _: text, before))
+    write_atomic(page, block.sub(lambda _: text, before))
     print(text)
 
 
@@ -97,9 +97,8 @@ def main() -> None:
     table = run_sweep(
         options.file, options.out or Path("runs", name), options.data, options.workers
     )
-    write_block(
-        options, table, conditions(table, options.hardware), results(name, table, options.page)
-    )
+    paragraphs = conditions(table, options.hardware), results(name, table, options.page)
+    write_block(options.page, name, table, *paragraphs)
 
 
 if __name__ == "__main__":

@@ -10,10 +10,12 @@ import numpy as np
 import pytest
 import tiny
 import tomli_w
+import torch
 from metrics.toys import write_blob_data
 from PIL import Image
 from scipy import stats
 from sweeps.conftest import in_process  # noqa: F401
+from torch.nn import functional
 
 import wherewhat
 from wherewhat.config.toml import to_toml
@@ -44,7 +46,7 @@ def test_the_ablation_s_intervals_are_student_s_and_welch_s(script):
 def test_the_ablation_tests_each_best_weight_on_new_seeds(script, tmp_path):
     sweep = tomllib.loads((ROOT / "studies/ablation-cpu.toml").read_text(encoding="utf-8"))
     sweep["set"]["training"]["kimg"] = 0.016
-    sweep["evaluate"] |= {"points": 3, "draws": 1, "samples": 40}
+    sweep["evaluate"] = {"metrics": ["mig", "factor_vae"], "distance": "pixel", "points": 3}
     sweep |= {"seeds": [7], "grid": {"loss": {"code_weight": [0.01, 0.1]}}}
     file, page, data = (tmp_path / name for name in ("ablation-cpu.toml", "page.md", "blobs.npz"))
     file.write_text(tomli_w.dumps(sweep), encoding="utf-8")
@@ -71,7 +73,29 @@ def test_the_ablation_tests_each_best_weight_on_new_seeds(script, tmp_path):
         np.mean([run["scores"]["mig"] for run in test if run["variant"] == name])
         for name in ("PS-SC", "InfoGAN")
     )
-    assert f"| PS-SC less InfoGAN | {ours - theirs:.3f} [" in page.read_text(encoding="utf-8")
+    gain = f"{ours - theirs:.3f}".replace("-", "−")
+    assert f"| PS-SC less InfoGAN | {gain} [" in page.read_text(encoding="utf-8")
+
+
+def test_the_factorial_design_recovers_each_choice_s_effect(script):
+    differences = script("paper", "differences")
+    design, truth = differences.design(), np.linspace(-0.3, 0.3, len(differences.CHOICES))
+    interplay = 0.1 * design[:, 0] * design[:, 4]
+    scores = 0.5 + (design / 2) @ truth + interplay
+    found = np.array(differences.effects(scores))
+    assert found[:, 0] == pytest.approx([0.5, *truth])
+    # Eight runs on each side, and the interplay's squares over eight degrees of freedom.
+    margin = stats.t.ppf(0.975, 8) * (16 * 0.1**2 / 8 * (1 / 8 + 1 / 8)) ** 0.5
+    assert found[1:, 2] - found[1:, 0] == pytest.approx(margin)
+
+
+def test_the_modulated_convolution_is_stylegan2_s(script):
+    layer = script("paper", "authors").ModulatedConv(4, 1)
+    x, code = torch.randn(1, 4, 5, 5), torch.tensor([[0.7]])
+    weight = layer.weight * (1 + 0.7 * layer.style_weight).view(1, 4, 1, 1)
+    weight = weight / weight.square().sum((1, 2, 3), keepdim=True).sqrt()
+    expected = 2**0.5 * functional.leaky_relu(functional.conv2d(x, weight, padding=1), 0.2)
+    assert torch.allclose(layer(x, code), expected, atol=1e-5)
 
 
 def test_the_paper_s_figures_are_made(script, tmp_path, capsys):
@@ -85,8 +109,8 @@ def test_the_paper_s_figures_are_made(script, tmp_path, capsys):
         "paper", "figures", "rotation", run, "--distance=pixel", "--points=3", "--step=15"
     ).main()
     assert " of 1 pairs have minima at both axes." in capsys.readouterr().out
-    for name in ("masks", "transfer", "rotation-2-3"):
-        with Image.open(run / "figures" / f"{name}.png") as figure:
+    for name in ("masks", "transfer", "rotation"):
+        with Image.open(run / f"{name}.png") as figure:
             assert np.ptp(np.asarray(figure)) > 0
 
 
