@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from wherewhat.cli.threads import share_a_busy_machine
+from wherewhat.cli.main import share_a_busy_machine
 
 
 @pytest.mark.parametrize(

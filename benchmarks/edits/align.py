@@ -13,7 +13,6 @@ import torch
 from scipy.stats import special_ortho_group
 
 import wherewhat
-from wherewhat.controls.alignment import rotated
 
 
 def trained_models(data, folder, count, kimg):
@@ -28,7 +27,7 @@ def trained_models(data, folder, count, kimg):
 def scrambled(model):
     """The model behind a random rotation: how much of its MIG does `align` get back?"""
     turn = special_ortho_group.rvs(model.latent_dim, random_state=0)
-    return rotated(model, torch.tensor(turn).float(), {})
+    return model.rotated(torch.tensor(turn).float(), {})
 
 
 def mig(model, data):

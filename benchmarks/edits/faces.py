@@ -21,7 +21,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import wherewhat
-from wherewhat.data import load_pictures
+from wherewhat.data.readers.pages import load_pictures
 from wherewhat.editing.photo import PhotoEditor
 
 # Shifts in standard deviations, chosen on the tuning split.

@@ -21,8 +21,8 @@ import h5py
 import numpy as np
 from PIL import Image
 
-from wherewhat.data import open_dataset
 from wherewhat.data.builtin import rooms
+from wherewhat.data.opening import open_dataset
 
 CHUNK = (15_000, 4, 4, 1)
 MOST_GIGABYTES = 1.5

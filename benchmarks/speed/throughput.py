@@ -31,9 +31,9 @@ from untuned import untuned_trainer
 
 import wherewhat
 from wherewhat.config.toml import change_config, load_config, parse_assignments
+from wherewhat.data.dataset import Dataset
 from wherewhat.devices import choose_device
 from wherewhat.methods.settings import Config
-from wherewhat.protocols import Pictures
 from wherewhat.registry import method_of
 from wherewhat.training.distributed import World
 from wherewhat.training.machine import tuned_for_training
@@ -78,13 +78,13 @@ def step_shares(config: Config) -> dict[int, float]:
     return shares | {interval: 1 / interval}
 
 
-def noise_pictures(config: Config, count: int = 1024) -> Pictures:
+def noise_pictures(config: Config, count: int = 1024) -> Dataset:
     size, channels = config.data.resolution, method_of(config).architecture(config).channels
     noise = np.random.default_rng(0).integers(0, 256, (count, size, size, channels), np.uint8)
     return wherewhat.open_dataset(noise, channels=channels)
 
 
-def plain_trainer(config: Config, pictures: Pictures, device: torch.device):
+def plain_trainer(config: Config, pictures: Dataset, device: torch.device):
     """The baseline: the authors' way for their GAN, and otherwise plain float32 PyTorch."""
     is_theirs = config.method == "ps-sc" and config.discriminator.kind != "projected"
     return (BaselineTrainer if is_theirs else untuned_trainer)(config, pictures, device)

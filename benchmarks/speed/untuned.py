@@ -12,11 +12,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.config.toml import change_config
+from wherewhat.data.dataset import Dataset
 from wherewhat.features import resnet
 from wherewhat.features.base import imagenet_normalized
 from wherewhat.methods import muon
 from wherewhat.methods.settings import Config
-from wherewhat.protocols import Pictures
 from wherewhat.training.distributed import World
 from wherewhat.training.trainer import Trainer
 
@@ -52,7 +52,7 @@ def plainly_orthogonalized(matrix: Tensor) -> Tensor:
     return muon.newton_schulz(matrix / (matrix.norm() + 1e-12))
 
 
-def untuned_trainer(config: Config, pictures: Pictures, device: torch.device) -> Trainer:
+def untuned_trainer(config: Config, pictures: Dataset, device: torch.device) -> Trainer:
     resnet.ResNet18, muon.orthogonalized = PlainResNet18, plainly_orthogonalized
     muon.orthogonalized_batch = lambda matrices, _: list(map(plainly_orthogonalized, matrices))
     config = change_config(config, {"runtime.precision": "float32"})

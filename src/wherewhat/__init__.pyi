@@ -1,24 +1,21 @@
-from .api.align import align as align
-from .api.browse import browse as browse
 from .api.contrast import contrast as contrast
 from .api.data import data_import as data_import
 from .api.data import data_info as data_info
 from .api.edit import edit as edit
 from .api.edit import project as project
-from .api.encode import encode as encode
-from .api.evaluate import evaluate as evaluate
-from .api.evaluate import tpl as tpl
 from .api.export import export as export
-from .api.name import name as name
-from .api.pictures import sample as sample
-from .api.pictures import traverse as traverse
 from .api.presets import presets as presets
 from .api.report import report as report
-from .api.rotate import rotate as rotate
 from .api.teach import teach as teach
-from .data import open_dataset as open_dataset
+from .collection.page import browse as browse
+from .controls.alignment import align as align
+from .controls.naming import name as name
+from .data.opening import open_dataset as open_dataset
 from .errors import WherewhatError as WherewhatError
+from .evaluation.code_files import encode as encode
 from .evaluation.codes import score_codes as score_codes
+from .evaluation.run import evaluate as evaluate
+from .evaluation.run import tpl as tpl
 from .evaluation.saved_codes import score as score
 from .explorer.launch import explore as explore
 from .metrics.catalogue import register_metric as register_metric
@@ -30,5 +27,8 @@ from .selection.ranking import rank as rank
 from .sweeps.run import sweep as sweep
 from .training.run import demo as demo
 from .training.run import train as train
+from .visualization.pictures import sample as sample
+from .visualization.pictures import traverse as traverse
+from .visualization.rotation import rotate as rotate
 
 __version__: str

@@ -6,7 +6,7 @@ Whatever is not already `Html` is escaped: names, labels and file names stay tex
 import base64
 import html
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,12 +54,6 @@ def table(
     return Html(f"<table>{head}<tbody>{body}</tbody></table>{rest}")
 
 
-def facts(values: Mapping[str, object], most: int = MOST_ROWS) -> Html:
-    """A table of labelled values, without those that are None."""
-    rows = [(heading(label), value) for label, value in values.items() if value is not None]
-    return table((), rows, most)
-
-
 def picture(image: Any, caption: str = "", largest: int = 256) -> Html:
     """A Pillow image, a uint8 H×W×C array or a C×H×W tensor in [0, 1], within `largest` px."""
     from PIL import Image  # `wherewhat --help` does without it
@@ -77,16 +71,16 @@ def picture(image: Any, caption: str = "", largest: int = 256) -> Html:
     return _figure("webp", buffer.getvalue(), caption, f' width="{width}"')
 
 
-def picture_file(path: PathLike, caption: str = "") -> Html:
+def picture_file(path: PathLike) -> Html:
     """The picture in a file; an animation moves. A large file is shown as a smaller still."""
     from PIL import Image, ImageOps
 
     path = Path(path)
     kind = _EMBEDDED_AS_IS.get(path.suffix.lower())
     if kind == "svg+xml" or (kind and path.stat().st_size <= _LARGEST_FILE):
-        return _figure(kind, path.read_bytes(), caption)
+        return _figure(kind, path.read_bytes(), "")
     with Image.open(path) as image:
-        return picture(ImageOps.exif_transpose(image), caption, _LARGEST_SIDE)
+        return picture(ImageOps.exif_transpose(image), largest=_LARGEST_SIDE)
 
 
 def row(pictures: Iterable[Html]) -> Html:

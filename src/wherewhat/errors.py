@@ -52,6 +52,23 @@ def require_known(kind: str, name: object, known: Collection[str]) -> None:
         raise unknown_name(kind, str(name), known)
 
 
+def require_count(name: str, value: object, least: int, most: int) -> None:
+    whole = hasattr(value, "__index__") and not isinstance(value, bool)
+    if not (whole and least <= value <= most):  # type: ignore[operator]
+        raise SettingsError(
+            f"{name} must be a whole number from {least} to {most:,}, not {value!r}."
+        )
+
+
+def require_batch_size(batch_size: object) -> None:
+    if batch_size is not None:
+        require_count("batch_size", batch_size, 1, 1_000_000)
+
+
+def require_seed(seed: object) -> None:
+    require_count("seed", seed, 0, 2**63 - 1)
+
+
 def printable(text: str) -> str:
     """Escapes control characters, and the bytes of a file name that are not text."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

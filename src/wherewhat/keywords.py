@@ -9,15 +9,16 @@ from typing import Any, TypeVar, cast
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def spelling_out(*groups: type) -> Callable[[Function], Function]:
-    """A decorator that shows a function's `**options` as the annotated names of these classes.
+def spelling_out(options: type, defaults: object = None) -> Callable[[Function], Function]:
+    """A decorator that shows a function's `**options` as the keys of their TypedDict.
 
-    One without a value is None by default. typer, `help` and a notebook all read the signature.
+    Each default is the attribute of `defaults`, or None. `help` and a notebook read the signature.
     """
     keywords = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=vars(group).get(name), annotation=kind)
-        for group in groups
-        for name, kind in group.__annotations__.items()
+        Parameter(
+            name, Parameter.KEYWORD_ONLY, default=getattr(defaults, name, None), annotation=kind
+        )
+        for name, kind in options.__annotations__.items()
     ]
 
     def decorate(function: Function) -> Function:

@@ -13,7 +13,7 @@ from wherewhat.methods.dials.method import DialMethod
 from wherewhat.methods.gan.method import InfoGan, PlainGan, PsSc
 from wherewhat.methods.photos.method import Photos
 from wherewhat.methods.settings import Config
-from wherewhat.methods.vae.method import VAES
+from wherewhat.methods.vae import VAES
 from wherewhat.nets.architecture import Architecture
 from wherewhat.plugins import address_of, environment_for, imported, listed_in
 

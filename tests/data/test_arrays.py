@@ -14,7 +14,7 @@ import torch
 from data.samples import everything, noise, plain
 from google.protobuf import wrappers_pb2
 
-from wherewhat.data import open_dataset
+from wherewhat.data.opening import open_dataset
 from wherewhat.data.readers import array_files
 from wherewhat.data.readers.array import Stream
 from wherewhat.data.settings import Request

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from data.samples import everything
 
-from wherewhat.data import open_dataset
 from wherewhat.data.builtin import objects, rooms, sprites
+from wherewhat.data.opening import open_dataset
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ from data.samples import everything, noise, plain, save
 from PIL import Image
 
 from wherewhat.api.data import data_import, data_info
-from wherewhat.data import open_as, open_dataset, opening
+from wherewhat.data import opening
+from wherewhat.data.opening import open_as, open_dataset
 from wherewhat.data.store import PixelFile
 from wherewhat.errors import DataError, SettingsError
 

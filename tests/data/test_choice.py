@@ -10,8 +10,7 @@ import pytest
 from data.samples import everything, plain, save
 from pyarrow.parquet import write_table
 
-from wherewhat.data import open_dataset
-from wherewhat.data.opening import peek
+from wherewhat.data.opening import open_dataset, peek
 from wherewhat.errors import DataError, SettingsError
 
 KINDS = ("Boot", "Shoe", "Sandal")

@@ -3,7 +3,9 @@ import pytest
 from PIL import Image
 
 import wherewhat
-from wherewhat.data import Preprocessing, load_pictures, open_as
+from wherewhat.data.opening import open_as
+from wherewhat.data.readers.pages import load_pictures
+from wherewhat.data.settings import Preprocessing
 from wherewhat.editing.frames import exact_frame, frame_of
 from wherewhat.errors import DataError, SettingsError
 

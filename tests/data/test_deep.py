@@ -6,7 +6,8 @@ import pytest
 import tifffile
 from data.samples import everything, linear_profile, noise
 
-from wherewhat.data import load_pictures, open_dataset
+from wherewhat.data.opening import open_dataset
+from wherewhat.data.readers.pages import load_pictures
 from wherewhat.errors import DataError
 
 COLOURS = noise(8, 8, 3)

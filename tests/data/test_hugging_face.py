@@ -9,7 +9,7 @@ import pytest
 from data.samples import everything, plain, save
 from pyarrow.parquet import write_table
 
-from wherewhat.data import open_dataset
+from wherewhat.data.opening import open_dataset
 from wherewhat.errors import DataError
 
 NAMES = ["zebra", "ant", "moth"]

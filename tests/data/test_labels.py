@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from data.samples import plain, save
 
-from wherewhat.data import open_dataset, tables
+from wherewhat.data.opening import open_dataset
+from wherewhat.data.tables import formats
 from wherewhat.errors import DataError
 
 CLEAN = "file,colour,size\nsub/é.png,red,10\na.png,vert pâle,2.5\nsub/007.png,red,-1\n"
@@ -14,7 +15,7 @@ EUROPEAN = CLEAN.replace(",", ";").replace("2.5", "2,5")
 
 
 def parse_table(content, name):
-    return tables.parse_table(io.BytesIO(content), name, len(content))
+    return formats.parse_table(io.BytesIO(content), name, len(content))
 
 
 def cells(table):

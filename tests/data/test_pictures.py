@@ -13,7 +13,9 @@ import torch
 from data.samples import by_name, everything, linear_profile, noise, plain, save
 from PIL import Image, PngImagePlugin
 
-from wherewhat.data import Preprocessing, load_pictures, open_as, open_dataset
+from wherewhat.data.opening import open_as, open_dataset
+from wherewhat.data.readers.pages import load_pictures
+from wherewhat.data.settings import Preprocessing
 from wherewhat.errors import DataError
 
 

@@ -10,8 +10,8 @@ import pytest
 from data.samples import noise, save
 
 import wherewhat
-from wherewhat.data import load_pictures
 from wherewhat.data.for_model import data_for, preprocessing_of
+from wherewhat.data.readers.pages import load_pictures
 
 TINY = {"method": "beta-vae", "resolution": 16, "kimg": 0.016}
 SETTINGS = {"vae.batch": 8, "output.report": False, "evaluation.distance": "pixel"}

@@ -7,7 +7,6 @@ import torch
 
 import wherewhat
 from tests.editing import toys
-from wherewhat.controls.alignment import rotated
 from wherewhat.errors import ModelError
 from wherewhat.model.file import MODEL_FORMAT
 from wherewhat.model.loading import as_model
@@ -64,7 +63,7 @@ def test_rotations_compose(wrapped):
     if wrapped:
         model = wherewhat.wrap(model.generate, model.encode, 6)
     first, second, codes = toys.random_rotation(6, 1), toys.random_rotation(6, 2), torch.eye(6)
-    twice = rotated(rotated(model, first, {}), second, {})
+    twice = model.rotated(first, {}).rotated(second, {})
     images = model.generate((first @ second).T, range(6))
     torch.testing.assert_close(twice.rotation, first @ second)
     torch.testing.assert_close(twice.generate(codes, range(6)), images, atol=1e-4, rtol=0)
@@ -78,7 +77,7 @@ def test_a_rotated_vaes_divergences_are_those_of_its_rotated_posterior():
     spread = (turn.T @ log_variance.exp().diag() @ turn).diagonal().sqrt()
     normal = torch.distributions.Normal
     expected = torch.distributions.kl_divergence(normal(turn.T @ mean, spread), normal(0, 1))
-    torch.testing.assert_close(rotated(model, turn, {}).posterior_kl(images)[0], expected)
+    torch.testing.assert_close(model.rotated(turn, {}).posterior_kl(images)[0], expected)
 
 
 def test_the_command_on_a_wrapped_model_writes_the_rotation(cli, refused, tmp_path):

@@ -7,7 +7,8 @@ from PIL import Image
 
 import wherewhat
 from tests.editing import toys
-from wherewhat.data import Preprocessing, load_pictures
+from wherewhat.data.readers.pages import load_pictures
+from wherewhat.data.settings import Preprocessing
 from wherewhat.editing import rendering
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.errors import SettingsError

@@ -16,7 +16,6 @@ from tests.editing import toys
 from tests.release.frozen import unpacked
 from tests.training.test_every_method import small_config
 from wherewhat.config.toml import change_config
-from wherewhat.controls.alignment import rotated
 from wherewhat.errors import ModelError
 from wherewhat.model import onnx_files
 from wherewhat.model.file import digest
@@ -97,7 +96,7 @@ def test_a_stored_model_of_photographs_exports(tmp_path):
 def test_the_command_exports_an_aligned_model_with_its_names(cli, tmp_path):
     pytest.importorskip("onnxscript")
     plain = toys.untrained(method="beta-vae", vae__widths=[4, 4], vae__hidden=8)
-    model = rotated(plain, toys.random_rotation(plain.latent_dim), {})
+    model = plain.rotated(toys.random_rotation(plain.latent_dim), {})
     wherewhat.name(model, {"smile": 3})
     model.save(tmp_path / "m.safetensors")
     outcome = cli("export", tmp_path / "m.safetensors", "--out", tmp_path / "m.onnx", "--json")

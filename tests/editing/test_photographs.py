@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageCms
 
 import wherewhat
 from tests.editing import toys
-from wherewhat.data import Preprocessing
+from wherewhat.data.settings import Preprocessing
 from wherewhat.editing.locating import overlap
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.errors import DataError

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 import wherewhat
 from tests.editing import toys
-from wherewhat.controls import suggestions, teaching, words
+from wherewhat.controls import examples, suggestions, teaching
 from wherewhat.errors import DataError, SettingsError
 
 
@@ -125,7 +125,7 @@ class SeesRed:
 
 
 def test_words_teach_and_name_and_are_marked_as_model_labelled(monkeypatch):
-    monkeypatch.setattr(words, "Siglip", SeesRed)
+    monkeypatch.setattr(examples, "Siglip", SeesRed)
     monkeypatch.setattr(suggestions, "Siglip", SeesRed)
     model, data = wherewhat.wrap(toys.draw_ball, toys.read_ball, 3), balls(120)
     taught = wherewhat.teach(model, "ripe", data=data, words="a ripe ball", against="a ball")

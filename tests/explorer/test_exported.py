@@ -13,7 +13,6 @@ from torch.nn import functional
 
 import wherewhat
 from tests.editing import toys
-from wherewhat.controls.alignment import rotated
 from wherewhat.features import load_distance
 from wherewhat.model.controls import Control
 from wherewhat.sliders import page as sliders
@@ -40,7 +39,7 @@ def common_layers():
 
 MODELS = {
     "photos": untrained_photos,
-    "aligned ps-sc": lambda: rotated(toys.untrained(), toys.random_rotation(6), {}),
+    "aligned ps-sc": lambda: toys.untrained().rotated(toys.random_rotation(6), {}),
     "dials": lambda: toys.untrained(**tiny.DIALS),
     "vae": lambda: toys.untrained(method="beta-vae"),
     "wrapped": common_layers,

@@ -14,7 +14,7 @@ from reporting.toys import bars, draw_bars, read_bars
 
 import wherewhat
 from wherewhat.explorer import photographs
-from wherewhat.explorer.brush import Brushed, Stroke
+from wherewhat.explorer.requests import Brushed, Stroke
 
 
 def renaming(client):

@@ -6,8 +6,8 @@ import tifffile
 from data.samples import everything, noise
 
 import wherewhat
-from wherewhat.data import open_dataset
 from wherewhat.data.for_model import training_data
+from wherewhat.data.opening import open_dataset
 from wherewhat.errors import DataError
 
 COUNTS = noise(6, 5, 16, 16).astype(np.uint16) * 16

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, IptcImagePlugin, PngImagePlugin
 
 import wherewhat
 from tests.editing import toys
-from wherewhat.data import open_dataset
+from wherewhat.data.opening import open_dataset
 from wherewhat.editing.photo import PhotoEditor
 
 Tag, IFD = ExifTags.Base, ExifTags.IFD

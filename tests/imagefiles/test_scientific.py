@@ -11,7 +11,8 @@ from PIL import Image
 
 import wherewhat
 from tests.editing import toys
-from wherewhat.data import Preprocessing, open_as, open_dataset
+from wherewhat.data.opening import open_as, open_dataset
+from wherewhat.data.settings import Preprocessing
 from wherewhat.errors import DataError, SettingsError
 
 PLACES = np.linspace(-2, 2, 16)

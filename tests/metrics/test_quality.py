@@ -9,8 +9,14 @@ from scipy.linalg import sqrtm
 import wherewhat
 from wherewhat.features import Embedding
 from wherewhat.metrics.base import Job
-from wherewhat.metrics.embedded import generated_features, real_features
-from wherewhat.metrics.quality import FD, frechet_distance, inception_score, squared_discrepancy
+from wherewhat.metrics.quality import (
+    FD,
+    frechet_distance,
+    generated_features,
+    inception_score,
+    real_features,
+    squared_discrepancy,
+)
 from wherewhat.metrics.sizes import Sizes
 
 

@@ -8,7 +8,7 @@ from scipy import stats
 from wherewhat.nets import placement
 from wherewhat.nets.code_layers import SpatialConstriction, normalize
 from wherewhat.nets.dials.angles import Dials, angles_of, bin_centres, directions_of
-from wherewhat.nets.dials.paint import Paint
+from wherewhat.nets.dials.networks import Paint
 from wherewhat.nets.layers import Deconv, ShuffleConv
 
 

@@ -9,7 +9,7 @@ from tiny import CPU, PHOTOS_GAN, assert_near, phase_gradients
 import wherewhat
 from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
-from wherewhat.methods.gan.autoencoder import distance_from_normal
+from wherewhat.methods.gan.objective import distance_from_normal
 from wherewhat.nets.build import seeded_weights
 from wherewhat.registry import method_of
 from wherewhat.training.distributed import World

@@ -14,7 +14,7 @@ import wherewhat
 from tests.reporting import toys
 from wherewhat.collection import lists, page
 from wherewhat.collection.duplicates import near_duplicates
-from wherewhat.collection.fits import misfits
+from wherewhat.collection.lists import misfits
 from wherewhat.collection.quality import unusable_pictures
 
 GAINS = (1.0, 0.8, 0.9)

@@ -14,10 +14,9 @@ from tests.reporting import toys
 from tests.reporting.test_page import Page
 from wherewhat.config.toml import load_config
 from wherewhat.reporting import commands
-from wherewhat.reporting.diagnosis import diagnose_codes
+from wherewhat.reporting.diagnosis import Symptoms, diagnose_codes, measure_symptoms
 from wherewhat.reporting.quality import reconstruction_of
 from wherewhat.reporting.run import Run
-from wherewhat.reporting.symptoms import Symptoms, measure_symptoms
 from wherewhat.visualization import effort
 from wherewhat.visualization.examples import Examples
 

@@ -10,9 +10,9 @@ from PIL import Image
 import wherewhat
 from tests.reporting import toys
 from tests.reporting.test_page import Page, page_of
+from wherewhat.visualization.changes import featured_codes, spread_out
 from wherewhat.visualization.effort import GLANCE, effort_for
 from wherewhat.visualization.pictures import write_progress_pictures
-from wherewhat.visualization.places import featured_codes, spread_out
 
 # Code 3 is dead, 20 is the strongest, and the last are too faint to count towards TPL.
 GAINS = torch.tensor([0.1] * 3 + [0] + [0.1] * 16 + [0.15] + [0.1] * 9 + [0.015] * 10)

@@ -129,7 +129,7 @@ def test_progress_pictures(tmp_path):
 
 
 def test_progress_pictures_do_not_wait_for_matplotlib():
-    program = "import sys, wherewhat.api.pictures; sys.exit('matplotlib' in sys.modules)"
+    program = "import sys, wherewhat.visualization.pictures; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 

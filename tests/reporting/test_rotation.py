@@ -37,7 +37,7 @@ def test_a_linear_generator_gives_the_closed_form():
 
 @pytest.mark.parametrize("batch", [2, 9, 500])
 def test_the_quarter_turn_equals_measuring_every_angle(monkeypatch, batch):
-    monkeypatch.setattr(rotation, "batch_for", lambda side, device: batch)
+    monkeypatch.setattr(rotation, "batch_size_of", lambda model: batch)
     weights = torch.randn(2, 16, generator=torch.Generator().manual_seed(1))
     model = wherewhat.wrap(lambda c: (c @ weights + 1).sigmoid().view(-1, 1, 4, 4), latent_dim=2)
     (curve,) = rotation_curves(model, PIXEL, [(0, 1)], points=4, step=15, draws=1)

@@ -5,8 +5,7 @@ import torch
 import wherewhat
 from tests.reporting import toys
 from wherewhat.metrics import change_map
-from wherewhat.metrics.change_map import change_maps, live_codes
-from wherewhat.metrics.locality import locality
+from wherewhat.metrics.change_map import change_maps, live_codes, locality
 
 
 def test_the_change_map_of_a_linear_generator():
@@ -20,7 +19,7 @@ def test_the_change_map_of_a_linear_generator():
 
 def test_change_maps_do_not_depend_on_the_batch(monkeypatch):
     whole = change_maps(toys.bars(), draws=20)
-    monkeypatch.setattr(change_map, "batch_for", lambda side, device: 3)
+    monkeypatch.setattr(change_map, "batch_size_of", lambda model: 3)
     np.testing.assert_allclose(change_maps(toys.bars(), draws=20), whole, rtol=1e-5)
     assert whole[0, :6].any() and not whole[0, 6:].any() and not whole[2].any()
 

@@ -8,7 +8,7 @@ from scipy import stats
 from wherewhat import open_dataset
 from wherewhat.metrics.rank_correlation import rank_correlation
 from wherewhat.metrics.udr import active_codes, udr
-from wherewhat.selection.guards import Candidate, fewest_active, guarded_order
+from wherewhat.selection.criteria import Candidate, fewest_active, guarded_order
 
 
 def candidate(tpl, active, fd=None, error=0.0):

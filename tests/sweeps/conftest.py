@@ -1,13 +1,14 @@
 import pytest
 
 from wherewhat.errors import WherewhatError
-from wherewhat.sweeps import job, local
+from wherewhat.sweeps import local
+from wherewhat.sweeps import task as sweep_task
 
 
 @pytest.fixture
 def in_process(monkeypatch):
     """Carry out a sweep's runs here, sparing each worker's start. Lists the runs that trained."""
-    trained, train = [], job.train
+    trained, train = [], sweep_task.train
 
     def noting_train(data, out, *arguments, **options):
         trained.append(out.name)
@@ -17,12 +18,12 @@ def in_process(monkeypatch):
         for task in tasks:
             task.folder.mkdir(exist_ok=True)
             try:
-                job.run_task(task, "cpu")
+                sweep_task.run_task(task, "cpu")
             except WherewhatError as error:
                 yield task, str(error)
             else:
                 yield task, None
 
-    monkeypatch.setattr(job, "train", noting_train)
+    monkeypatch.setattr(sweep_task, "train", noting_train)
     monkeypatch.setattr(local, "run_locally", run_here)
     return trained

@@ -6,8 +6,7 @@ import pytest
 from tiny import VAES
 
 from wherewhat.registry import method_of
-from wherewhat.sweeps.file import read_sweep
-from wherewhat.sweeps.plan import plan_runs
+from wherewhat.sweeps.plan import plan_runs, read_sweep
 
 ROOT = Path(__file__).parents[2]
 

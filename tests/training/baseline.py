@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wherewhat.data.dataset import Dataset
 from wherewhat.methods import TrainingPictures
 from wherewhat.methods.adversarial.augmentation import augment
 from wherewhat.methods.draws import Draws
@@ -21,7 +22,6 @@ from wherewhat.methods.settings import Config
 from wherewhat.nets import code_layers, critic, layers
 from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.gan import Generator
-from wherewhat.protocols import Pictures
 from wherewhat.registry import method_of
 from wherewhat.seeds import derive_seed
 from wherewhat.training.feed import Feed
@@ -135,7 +135,7 @@ def read(network: critic.Critic, x: Tensor) -> Tensor:
 class BaselineTrainer:
     """Starts from the package's weights for the seed, and draws the same random numbers."""
 
-    def __init__(self, config: Config, pictures: Pictures, device: torch.device) -> None:
+    def __init__(self, config: Config, pictures: Dataset, device: torch.device) -> None:
         with seeded_weights(config.seed):
             setup = method_of(config).build(config, TrainingPictures(pictures), device)
         self.config, self.device, self.steps = config, device, 0

@@ -1,7 +1,7 @@
 import tiny
 import torch
 
-from wherewhat.training import compiling
+from wherewhat.training import machine
 
 
 def test_without_a_compiler_training_goes_on_quietly(monkeypatch, capfd):
@@ -9,7 +9,7 @@ def test_without_a_compiler_training_goes_on_quietly(monkeypatch, capfd):
         raise RuntimeError("No working C++ compiler found")
 
     monkeypatch.setattr(torch, "compile", missing)
-    monkeypatch.setattr(compiling, "_compiler_works", compiling._compiler_works.__wrapped__)
+    monkeypatch.setattr(machine, "_compiler_works", machine._compiler_works.__wrapped__)
     asked, plain = tiny.trainer(runtime__compile=True), tiny.trainer(runtime__compile=False)
     torch.testing.assert_close(asked.step(), plain.step(), rtol=0, atol=0)
     assert not asked.compiler.active
@@ -24,8 +24,8 @@ def test_traced_networks_give_the_same_gradients_and_leave_r1_eager(monkeypatch)
         "compile",
         lambda f, **given: compile_(f, backend="aot_eager", fullgraph=True, **given),
     )
-    monkeypatch.setattr(compiling, "_compiler_works", lambda device: True)
-    monkeypatch.setitem(compiling.AUTO_COMPILE_STEP, "cpu", 2)
+    monkeypatch.setattr(machine, "_compiler_works", lambda device: True)
+    monkeypatch.setitem(machine.AUTO_COMPILE_STEP, "cpu", 2)
     traced, plain = tiny.trainer(), tiny.trainer(runtime__compile=False)
     traced.next_batches()
     assert not traced.compiler.active

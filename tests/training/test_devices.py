@@ -8,7 +8,7 @@ import torch
 
 from wherewhat import devices
 from wherewhat.errors import SettingsError
-from wherewhat.sweeps.file import read_sweep
+from wherewhat.sweeps.plan import read_sweep
 from wherewhat.training import distributed
 from wherewhat.training.machine import tuned_for_training
 

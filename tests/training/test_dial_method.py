@@ -10,8 +10,12 @@ import wherewhat
 from tests import tiny
 from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
-from wherewhat.methods.dials.objective import angle_log_posterior, information, visible_error
-from wherewhat.methods.dials.starts import Starts
+from wherewhat.methods.dials.objective import (
+    Starts,
+    angle_log_posterior,
+    information,
+    visible_error,
+)
 from wherewhat.methods.muon import Muon, orthogonalized, orthogonalized_batch
 from wherewhat.nets.dials.angles import BINS, bin_centres
 from wherewhat.training.folder import RunFolder

@@ -142,7 +142,8 @@ def test_a_setting_that_training_never_reads_gets_a_warning(method, monkeypatch)
 def test_no_family_of_methods_borrows_from_another():
     root, families = Path(wherewhat.__file__).parent, ("dials", "gan", "photos", "vae")
     for family in families:
-        text = "".join(file.read_text("utf-8") for file in root.glob(f"*/{family}/*.py"))
+        files = [*root.glob(f"*/{family}/*.py"), *root.glob(f"*/{family}.py")]
+        text = "".join(file.read_text("utf-8") for file in files)
         assert set(re.findall(r"from wherewhat\.\w+\.(\w+)", text)) & set(families) == {family}
 
 

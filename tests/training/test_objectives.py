@@ -8,7 +8,7 @@ from training.baseline import BaselineTrainer
 
 import wherewhat
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_loss
+from wherewhat.methods.gan.objective import perceptual_simplicity_loss
 from wherewhat.seeds import derive_seed
 from wherewhat.training.feed import Feed
 

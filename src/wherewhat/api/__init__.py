@@ -1,1 +1,1 @@
-"""The public functions. Each checks its arguments, and calls the package that does the work."""
+"""The public functions that join several packages. The others lie where their work is done."""

@@ -4,18 +4,17 @@ import logging
 from dataclasses import replace
 from typing import Any, Unpack
 
-from wherewhat.api.outputs import page_path
 from wherewhat.controls.contrast.analysis import analyse, measure
 from wherewhat.controls.contrast.columns import read_columns
 from wherewhat.controls.contrast.page import render_contrast
 from wherewhat.controls.contrast.result import Contrast, summarise
-from wherewhat.data import DataOptions, takes_data_options
 from wherewhat.data.for_model import given_or_training_data
+from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.data.sources import source_files
-from wherewhat.errors import DataError, SettingsError
+from wherewhat.errors import DataError, SettingsError, require_seed
 from wherewhat.files import PathLike, write_atomic
-from wherewhat.metrics.batches import require_seed
 from wherewhat.model.loading import as_encoder
+from wherewhat.model.outputs import page_path
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)

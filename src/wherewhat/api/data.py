@@ -2,16 +2,16 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from PIL import Image
 
-from wherewhat.data import Dataset
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.fitting import as_picture
 from wherewhat.data.labels import Labels
 from wherewhat.data.opening import import_to, open_request
-from wherewhat.data.settings import Request, takes_read_options
+from wherewhat.data.settings import ReadOptions, Request, takes_read_options
 from wherewhat.data.sources import Source, source_files
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike, atomic_path, check_outputs
@@ -32,7 +32,7 @@ def data_info(
     fit: str = "crop",
     sheet: PathLike | None = None,
     force: bool = False,
-    **options: Any,
+    **options: Unpack[ReadOptions],
 ) -> dict[str, Any]:
     """Read every picture, and describe what was found.
 
@@ -68,7 +68,7 @@ def data_import(
     resolution: ResolutionLike | None = None,
     fit: str = "crop",
     force: bool = False,
-    **options: Any,
+    **options: Unpack[ReadOptions],
 ) -> Dataset:
     """Decode a source into the folder `out`, which then stands alone wherever data is asked for.
 

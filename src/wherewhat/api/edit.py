@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from wherewhat.api.outputs import output_path
 from wherewhat.data.sources import source_files
 from wherewhat.editing.destinations import destinations
 from wherewhat.editing.inputs import listed, read_inputs, unstacked
@@ -12,12 +11,12 @@ from wherewhat.editing.job import Job
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.editing.plan import EditPlan
 from wherewhat.editing.projection import PULL, STEPS, Projection, Projector, project_inputs
-from wherewhat.editing.result import Edit
-from wherewhat.editing.sheets import finished, write_projection
+from wherewhat.editing.result import Edit, finished, write_projection
 from wherewhat.editing.transfer import Values
 from wherewhat.files import PathLike
 from wherewhat.model.loading import as_generator
 from wherewhat.model.names import Selection
+from wherewhat.model.outputs import output_path
 from wherewhat.protocols import CodeModel
 
 

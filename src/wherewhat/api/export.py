@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from wherewhat import display
-from wherewhat.api.outputs import output_path
 from wherewhat.data.limits import format_bytes
 from wherewhat.features import preferred_distance
 from wherewhat.files import PathLike, write_atomic
 from wherewhat.model.loading import as_generator
+from wherewhat.model.outputs import output_path
 from wherewhat.protocols import CodeModel
 from wherewhat.sliders.page import standalone_page
 

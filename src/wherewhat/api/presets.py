@@ -8,8 +8,8 @@ from torch import nn
 from wherewhat.config.toml import load_config, preset_names
 from wherewhat.files import PathLike
 from wherewhat.methods.settings import Config
+from wherewhat.nets.architecture import summarize
 from wherewhat.nets.build import seeded_weights
-from wherewhat.nets.summary import summarize
 from wherewhat.registry import method_of
 from wherewhat.sizes import ResolutionLike
 from wherewhat.training.settings import typed_changes

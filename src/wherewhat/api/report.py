@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Unpack
 
-from wherewhat.api.outputs import output_path
 from wherewhat.data.for_model import given_or_training_data
 from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.data.sources import source_files
 from wherewhat.display import shown_path
+from wherewhat.errors import require_seed
 from wherewhat.files import Ledger, PathLike
-from wherewhat.metrics.batches import require_seed
 from wherewhat.model.loading import as_generator
+from wherewhat.model.outputs import output_path
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting.report import write_report
 from wherewhat.training.folder import is_own_report

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from wherewhat import display
-from wherewhat.controls.examples import from_label, from_sets
+from wherewhat.controls.examples import from_label, from_sets, from_words
 from wherewhat.controls.naming import add_control, require_free, require_keeper, stored_names
 from wherewhat.controls.teaching import WEAK_SEPARATION, CodeChoice, obedience_of
-from wherewhat.controls.words import from_words
-from wherewhat.data import DataOptions, takes_data_options
 from wherewhat.data.for_model import given_or_training_data
+from wherewhat.data.options import DataOptions, takes_data_options
 from wherewhat.errors import DataError, ModelError, SettingsError
 from wherewhat.files import PathLike
 from wherewhat.metrics.obedience import EDITABLE
@@ -43,7 +42,7 @@ class Taught:
         facts = {"codes": ", ".join(map(str, self.codes)), "separation": self.separation}
         facts |= {} if self.obedience is None else {"obedience": self.obedience}
         examples = display.table(("class", "examples"), self.counts.items())
-        return display.block(display.heading(title), display.facts(facts), examples)
+        return display.block(display.heading(title), display.table((), facts.items()), examples)
 
 
 @takes_data_options

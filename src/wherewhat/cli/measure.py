@@ -100,7 +100,8 @@ def _show(result: "Evaluation", as_json: bool) -> None:
 
 
 def _print_tables(result: "Evaluation") -> None:
-    from wherewhat.evaluation.tables import label_legend, label_table, length_table, score_table
+    from wherewhat.evaluation.results import label_legend, label_table, score_table
+    from wherewhat.metrics.tpl import length_table
 
     print_table(*score_table(result))
     if "tpl" in result.metrics:

@@ -1,12 +1,13 @@
-"""The commands that write a page or a picture: report, browse, contrast, sample and the like."""
+"""The commands that show a model on a page or in a picture: report, browse, explore and so on."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import wherewhat
 from wherewhat.cli import shared
-from wherewhat.cli.options import argument, flag, option, takes
+from wherewhat.cli.options import REQUIRED, argument, flag, option, takes
 from wherewhat.cli.printing import print_json, print_table
 from wherewhat.errors import OutputExistsError, printable
 
@@ -173,4 +174,40 @@ def _print_path(path: Path, as_json: bool) -> None:
         print(path)
 
 
-COMMANDS = (report, browse, sample, traverse, rotate, contrast)
+@takes(
+    shared.MODEL,
+    option("--port", int, "On 127.0.0.1. Default: 8642, or the next free one."),
+    flag("--browser/--no-browser", "Open the page in your browser.", True),
+    shared.PREFERRED_DISTANCE,
+    shared.DEVICE,
+)
+def explore(as_json: bool, **arguments: Any) -> None:
+    """Point at a place in a picture and get its sliders, on a local page, until Ctrl-C."""
+    explorer = wherewhat.explore(wait=not as_json, **arguments)
+    if as_json:
+        print_json({"url": explorer.url})
+        sys.stdout.flush()  # whoever reads a pipe needs the address now
+        explorer.wait()
+
+
+@takes(
+    shared.MODEL,
+    option(
+        "--out",
+        Path,
+        "NAME.html: one page with sliders. "
+        "NAME.onnx: the generator, and the encoder as NAME.encoder.onnx.",
+        REQUIRED,
+    ),
+    shared.FORCE,
+)
+def export(as_json: bool, **arguments: Any) -> None:
+    """Write a page with working sliders that needs no server, or the networks as ONNX."""
+    paths = vars(wherewhat.export(**arguments))
+    if as_json:
+        print_json(paths)
+    else:
+        print(*filter(None, paths.values()), sep="\n")
+
+
+COMMANDS = (report, browse, sample, traverse, rotate, contrast, explore, export)

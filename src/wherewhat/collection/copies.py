@@ -15,7 +15,7 @@ from wherewhat.data.settings import Request
 from wherewhat.data.sources import reader_of
 from wherewhat.data.store import is_imported
 from wherewhat.errors import WherewhatError
-from wherewhat.imagefiles import open_image
+from wherewhat.imagefiles.reading import open_image
 
 _UNKNOWN = {"width": None, "height": None, "bytes": None}
 

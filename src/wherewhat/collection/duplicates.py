@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn import functional
 
+from wherewhat.data.dataset import Dataset
 from wherewhat.metrics.batches import slices
-from wherewhat.protocols import Pictures
 from wherewhat.sizes import pixel_count
 
 # Of the range from black to white, between two thumbnails.
@@ -31,7 +31,7 @@ _NEIGHBOURS = 4
 _PIXELS_PER_BATCH = 2**20
 
 
-def near_duplicates(pictures: Pictures) -> list[list[int]]:
+def near_duplicates(pictures: Dataset) -> list[list[int]]:
     """Groups of rows, each ascending, the largest group first."""
     pairs = _candidates(_sketches(pictures))
     same = [_same(pictures, pairs[part]) for part in _batches(pictures, len(pairs))]
@@ -44,18 +44,18 @@ def near_duplicates(pictures: Pictures) -> list[list[int]]:
     return sorted(groups.values(), key=len, reverse=True)
 
 
-def _batches(pictures: Pictures, count: int) -> list[slice]:
+def _batches(pictures: Dataset, count: int) -> list[slice]:
     return list(slices(count, max(_PIXELS_PER_BATCH // pixel_count(pictures.resolution), 1)))
 
 
-def _shrunk(pictures: Pictures, rows: np.ndarray, side: int) -> Tensor:
+def _shrunk(pictures: Dataset, rows: np.ndarray, side: int) -> Tensor:
     images = pictures.images(rows)
     height, width = images.shape[2:]
     size = (min(height, side), min(width, side))
     return functional.interpolate(images, size, mode="bilinear", antialias=True)
 
 
-def _sketches(pictures: Pictures) -> np.ndarray:
+def _sketches(pictures: Dataset) -> np.ndarray:
     """N×16 principal components, scaled so that a distance is at most an RMS pixel difference."""
 
     def coarse(rows: np.ndarray) -> Tensor:
@@ -90,7 +90,7 @@ def _candidates(sketches: np.ndarray) -> np.ndarray:
     return pairs[pairs[:, 0] != pairs[:, 1]]
 
 
-def _same(pictures: Pictures, pairs: np.ndarray) -> np.ndarray:
+def _same(pictures: Dataset, pairs: np.ndarray) -> np.ndarray:
     first, second = (_shrunk(pictures, rows, _THUMBNAIL_SIDE) for rows in pairs.T)
     difference = _beyond_shift(first, second)
     overall = difference.square().mean((1, 2, 3)).sqrt()

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor
+from torch.nn import functional
 
 from wherewhat import display
 from wherewhat.collection.copies import describe_copies
 from wherewhat.collection.duplicates import near_duplicates
-from wherewhat.collection.fits import encode_and_fit
 from wherewhat.collection.quality import unusable_pictures
 from wherewhat.data.dataset import Dataset
 from wherewhat.data.readers.pages import load_pictures
 from wherewhat.errors import DataError, ModelError
 from wherewhat.files import PathLike
-from wherewhat.metrics.batches import measuring
+from wherewhat.metrics.batches import batch_for, measuring, require_finite, slices
+from wherewhat.metrics.labelled import unusable_code
+from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
+from wherewhat.sizes import height_width
 from wherewhat.visualization import tiles
 from wherewhat.visualization.examples import accelerated_for
 
@@ -31,6 +34,10 @@ _IN_A_NOTEBOOK = 8
 
 Entry = dict[str, Any]
 """A picture: its `index` in the data, its `name` (None in an array), and perhaps a figure."""
+
+_CELLS = 8
+# A cell that is nearly always perfect must not make a speck of dust the worst fit.
+_FLOOR = 0.1
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,7 @@ class Collection:
         return display.block(*parts, str(self.path or ""))
 
     def summary(self) -> str:
+        """How many pictures there are, and how many are repeated, unusable or unreadable."""
         copies = sum(len(group) - 1 for group in self.duplicates)
         text = f"{len(self.codes):,} picture(s), of which {copies:,} repeat another."
         if unusable := len(self.blank) + len(self.placeholders) + len(self.blurred):
@@ -95,6 +103,7 @@ class Collection:
         return text
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain data, as --json prints it."""
         return {
             "format_version": FORMAT_VERSION,
             "path": str(self.path) if self.path else None,
@@ -201,3 +210,38 @@ def _along(values: np.ndarray, sample: np.ndarray) -> np.ndarray:
     inner = inner[np.isin(inner, sample)]
     between = inner[((np.arange(BETWEEN_ENDS) + 0.5) * len(inner) / BETWEEN_ENDS).astype(int)]
     return np.concatenate([order[:AT_EACH_END], between, order[-AT_EACH_END:]])
+
+
+def encode_and_fit(model: CodeModel, pictures: Dataset) -> tuple[np.ndarray, np.ndarray | None]:
+    """N×d codes, and N misfits if the model has a trained generator."""
+    can_reconstruct = tiles.has_trained_generator(model)
+    size = height_width(pictures.resolution)
+    cells = (min(size[0], _CELLS), min(size[1], _CELLS))
+    codes = np.empty((len(pictures), model.latent_dim), np.float32)
+    errors = np.empty((len(pictures), cells[0] * cells[1]), np.float32)
+    with measuring(), progress_bar("encoding", len(pictures)) as bar:
+        for part in slices(len(pictures), batch_for(max(size), model.device)):
+            images = pictures.images(np.arange(part.start, part.stop))
+            read = model.encode(images)
+            codes[part] = read.numpy(force=True)
+            if bad := unusable_code(codes[part]):
+                raise ModelError(
+                    f"The encoder gives {codes[part][bad]} for code {bad[1]} of picture "
+                    f"{part.start + bad[0]}. Codes must be finite."
+                )
+            if can_reconstruct:
+                squared = (require_finite(model.generate(read)) - images).square().mean(1)
+                errors[part] = functional.adaptive_avg_pool2d(squared, cells).flatten(1).numpy()
+            bar.advance(len(images))
+    return codes, misfits(errors) if can_reconstruct else None
+
+
+def misfits(errors: np.ndarray) -> np.ndarray:
+    """From N×cells squared errors: each picture's mean error, where a typical picture has 1.
+
+    Each cell counts against its own usual error. So a picture that is wrong where the others are
+    easy, as in the background, ranks above one that only has a busy pattern in the usual place.
+    """
+    usual = errors.mean(0)
+    relative = (errors / (usual + _FLOOR * usual.mean() + 1e-12)).mean(1)
+    return relative / (np.median(relative) or relative.mean() or 1)

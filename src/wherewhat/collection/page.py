@@ -1,4 +1,4 @@
-"""The page of a collection: one HTML file, of bounded size, that holds its pictures."""
+"""`browse`: one HTML page, of bounded size, of the user's own pictures as a model sees them."""
 
 import base64
 import hashlib
@@ -8,22 +8,37 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import torch
 
-from wherewhat.collection.lists import AT_EACH_END, Collection, Entry, sample_rows, title
+from wherewhat.collection.lists import (
+    AT_EACH_END,
+    Collection,
+    Entry,
+    read_query,
+    sample_rows,
+    survey,
+    title,
+)
 from wherewhat.data.dataset import Dataset
+from wherewhat.data.for_model import given_or_training_data
 from wherewhat.data.limits import format_bytes
+from wherewhat.data.options import DataOptions, takes_data_options
+from wherewhat.data.sources import source_files
+from wherewhat.errors import DataError, require_seed
+from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics.change_map import change_maps
 from wherewhat.metrics.many_codes import has_many_codes
+from wherewhat.model.loading import as_encoder
+from wherewhat.model.outputs import page_path
 from wherewhat.privacy import without_folders
 from wherewhat.progress import tracked
 from wherewhat.protocols import CodeModel
 from wherewhat.sizes import height_width
 from wherewhat.visualization import inline, tiles
-from wherewhat.visualization.places import stored_places
+from wherewhat.visualization.changes import stored_places
 from wherewhat.visualization.templating import load_template
 
 MOST_BYTES = 18_000_000
@@ -41,6 +56,49 @@ _MAP_DRAWS, _MAP_SIDE = 4, 48
 _LEVELS = 2**16 - 1
 # Joined in this order, into one module.
 _SCRIPTS = ("content", "marks", "figures", "galleries", "colours", "scatter", "main")
+
+
+@takes_data_options
+def browse(
+    model: CodeModel | PathLike,
+    data: Any = None,
+    *,
+    out: PathLike | None = None,
+    like: PathLike | None = None,
+    page: bool = True,
+    seed: int = 0,
+    device: str = "auto",
+    force: bool = False,
+    **options: Unpack[DataOptions],
+) -> Collection:
+    """Sort real pictures by each control, find those to weed out, and write a page of them.
+
+    model: a model with an encoder, or its run folder or file.
+    data: the pictures; by default the training data. It takes the options of `open_dataset`.
+    out: the page; by default browse.html in the run folder, or like-NAME.html with `like`.
+    like: a picture file, or a path inside the data, to find the most similar pictures to.
+    page: if false, nothing is written.
+    seed: chooses the sample that the page holds of a large collection. All pictures are measured.
+
+    The result has the lists (`similar`, `worst_fits`, `duplicates`, `blank`, `placeholders`,
+    `blurred`, `skipped`, `along_codes`), and every picture's `codes` and `misfits`.
+
+    >>> found = browse("runs/shoes", "shoes", like="boot.jpg", page=False)
+    >>> [picture["name"] for picture in found.similar[:3]]
+    """
+    require_seed(seed)
+    model = as_encoder(model, device, "Browsing")
+    inputs = source_files(data, options.get("labels"), like)
+    name = "browse.html" if like is None else f"like-{Path(like).stem[:50]}.html"
+    path = page_path(model, out, page, name, force, inputs)
+    if (pictures := given_or_training_data(model, data, **options)) is None:
+        raise DataError("There are no pictures to browse. Name them: wherewhat browse MODEL DATA.")
+    query = None if like is None else read_query(like, pictures)
+    found = survey(model, pictures, path, seed, query)
+    if path:
+        # A file name that is not valid Unicode must not stop the page.
+        write_atomic(path, render_collection(model, found, seed).encode(errors="replace"))
+    return found
 
 
 def render_collection(model: CodeModel, found: Collection, seed: int) -> str:

@@ -1,4 +1,4 @@
-"""The examples that a control is taught from: two sets of pictures, or a label's values."""
+"""The examples that a control is taught from: two sets of pictures, a label, or two phrases."""
 
 import logging
 import os
@@ -17,16 +17,18 @@ from wherewhat.controls.teaching import (
     control_among,
     control_between,
 )
-from wherewhat.data import DataOptions, Dataset
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.for_model import data_for
 from wherewhat.data.labels import as_numbers, find_label, is_nominal
+from wherewhat.data.options import DataOptions
 from wherewhat.data.sniff import PICTURE_NAME
 from wherewhat.editing.fit import warn_of_poor_fits
 from wherewhat.editing.frames import WHOLE
 from wherewhat.editing.inputs import InputImage, read_inputs, unstacked
-from wherewhat.editing.passes import encoded
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.errors import DataError, SettingsError, unknown_name
+from wherewhat.features.siglip import Siglip
+from wherewhat.metrics.batches import decoded, encoded, random_codes
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.model.controls import Control
 from wherewhat.progress import tracked
@@ -46,6 +48,11 @@ _ABSENT = ("no", "n", "false", "none", "without", "off", "absent")
 
 Lesson = tuple[Control, dict[str, int]]
 """A control, and the number of examples in each of its classes."""
+
+PICTURES = 400
+
+# What is asked for is often rare, so fewer pictures count as having it than as lacking it.
+_SHARE_WITH, _SHARE_WITHOUT = 0.125, 0.5
 
 
 class Reader:
@@ -243,3 +250,29 @@ def _is_path(source: Any) -> bool:
 def _is_picture_file(source: Any) -> bool:
     is_named = _is_path(source) and PICTURE_NAME.match(os.fspath(source))
     return bool(is_named) and not Path(source).expanduser().is_dir()
+
+
+def from_words(
+    model: CodeModel, data: Dataset | None, words: str, against: str, choice: CodeChoice
+) -> Lesson:
+    """From the pictures that suit `words` most, against those that suit it least."""
+    if not (isinstance(words, str) and isinstance(against, str)) or not (
+        "" != words.strip().casefold() != against.strip().casefold() != ""
+    ):
+        raise SettingsError("--words and --against must be two different phrases.")
+    siglip = Siglip(model.device)
+    if data is None:
+        logger.info("Using the model's own samples. Real pictures, as --data, do better.")
+        values = random_codes(model, PICTURES, 0)
+        images = decoded(model, values)
+    else:
+        images = data.images(np.random.default_rng(0).permutation(len(data))[:PICTURES])
+        values = encoded(model, images)
+    without, wanted = siglip.phrases([against, words])
+    order = (siglip.pictures(images) @ (wanted - without)).argsort()
+    ordered = values.double().numpy(force=True)[order]
+    lacking = ordered[: round(len(ordered) * _SHARE_WITHOUT)]
+    having = ordered[::-1][: round(len(ordered) * _SHARE_WITH)]
+    sides = Examples(having), Examples(lacking)
+    control = control_between(*sides, choice, ends=(against, words), model_labelled=True)
+    return control, {words: len(having), against: len(lacking)}

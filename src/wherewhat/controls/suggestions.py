@@ -8,8 +8,9 @@ import numpy as np
 import torch
 
 from wherewhat.controls.vocabulary import ANY_SUBJECT, SUBJECTS, Concept
-from wherewhat.data import DataOptions, Dataset
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.for_model import given_or_training_data
+from wherewhat.data.options import DataOptions
 from wherewhat.errors import DataError, MissingDependencyError, ModelError
 from wherewhat.features import load_distance
 from wherewhat.features.siglip import Siglip

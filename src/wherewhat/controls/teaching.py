@@ -14,9 +14,8 @@ from scipy.spatial.distance import cdist
 
 from wherewhat.controls.contrast.columns import Groups
 from wherewhat.controls.contrast.concordance import Pairs
-from wherewhat.editing.passes import decoded, encoded
-from wherewhat.errors import DataError, SettingsError
-from wherewhat.metrics.batches import random_codes, require_count
+from wherewhat.errors import DataError, SettingsError, require_count
+from wherewhat.metrics.batches import decoded, encoded, random_codes
 from wherewhat.model.controls import Control
 from wherewhat.model.names import Selection, entries, resolve_codes
 from wherewhat.protocols import CodeModel

@@ -18,7 +18,7 @@ from wherewhat.data.labels import Labels, as_numbers, find_label
 from wherewhat.data.options import Options
 from wherewhat.data.readers.base import Sidecars
 from wherewhat.data.readers.listing import Listing
-from wherewhat.data.tables import Table
+from wherewhat.data.tables.table import Table
 from wherewhat.errors import DataError, SettingsError, printable
 
 _CONDITION = re.compile(r"(.+?)(==|!=|<=|>=|=|<|>)(.+)", re.DOTALL)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from wherewhat.data import builtin, cache
 from wherewhat.data.dataset import Dataset
@@ -14,7 +14,7 @@ from wherewhat.data.findings import describe_skipped, report_matching, strict_st
 from wherewhat.data.fitting import same_shape
 from wherewhat.data.importing import write_import
 from wherewhat.data.options import Options
-from wherewhat.data.settings import Preprocessing, Request, takes_read_options
+from wherewhat.data.settings import Preprocessing, ReadOptions, Request, takes_read_options
 from wherewhat.data.sources import Source, locate, reader_of, signatures, source_files
 from wherewhat.data.store import IMPORT_FILES, Store, is_imported
 from wherewhat.errors import DataError, SettingsError, WherewhatError
@@ -29,7 +29,10 @@ _GLOBS = ("include", "exclude")
 
 @takes_read_options
 def open_dataset(
-    source: Source, resolution: ResolutionLike | None = None, fit: str = "crop", **options: Any
+    source: Source,
+    resolution: ResolutionLike | None = None,
+    fit: str = "crop",
+    **options: Unpack[ReadOptions],
 ) -> Dataset:
     """Open pictures at one size. A file or folder is decoded once, then cached.
 

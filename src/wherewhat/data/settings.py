@@ -51,31 +51,33 @@ class Preprocessing(BaseModel):
         return self
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """The keyword arguments of `open_dataset` that say how pictures are read."""
+class ReadOptions(DataOptions, total=False):
+    """The keyword arguments of `open_dataset`, which says what each means."""
 
-    crop: CropLike = 1
-    channels: int | None = None
-    background: str = "white"
-    recipe: str = "none"
-    use_channels: ChannelChoice | None = None
-    layout: str | None = None
-    value_range: ValueRange | None = None
-    strict: bool = False
-
-
-takes_read_options = spelling_out(ReadOptions, DataOptions)
+    crop: CropLike
+    channels: int | None
+    background: str
+    recipe: str
+    use_channels: ChannelChoice | None
+    layout: str | None
+    value_range: ValueRange | None
+    strict: bool
 
 
 @dataclass(frozen=True)
-class Request(ReadOptions):
+class Request:
     """What the caller asked for. None leaves a choice to the source."""
 
     resolution: ResolutionLike | None = None
     fit: str = "crop"
     crop: str = UNCROPPED
+    channels: int | None = None
+    background: str = "white"
+    recipe: str = "none"
     use_channels: tuple[int, ...] | None = None
+    layout: str | None = None
+    value_range: ValueRange | None = None
+    strict: bool = False
     largest: int = MAX_RESOLUTION  # bounds the source's own size
     options: Options = field(default_factory=Options)
     model_range: tuple[float, float] | None = None  # the value range that a model was trained with
@@ -123,6 +125,9 @@ class Request(ReadOptions):
         settings["channels"] = self.channels or own_channels
         settings["value_range"] = value_range
         return Preprocessing(**settings)
+
+
+takes_read_options = spelling_out(ReadOptions, defaults=Request)
 
 
 def parse_colour(colour: str) -> tuple[int, int, int]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from wherewhat.editing.inputs import SHEET_NAME, InputImage
 from wherewhat.editing.plan import EditPlan
 from wherewhat.errors import SettingsError
-from wherewhat.imagefiles import SUFFIXES
+from wherewhat.imagefiles.writing import SUFFIXES
 
 _LONGEST_STEM_BYTES = 180
 _LONGEST_TITLE_BYTES = 36

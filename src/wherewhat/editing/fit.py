@@ -15,8 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.editing.filters import blurred, slopes, within
-from wherewhat.editing.passes import batch_size_of, decoded, encoded
-from wherewhat.metrics.batches import random_codes
+from wherewhat.metrics.batches import batch_size_of, decoded, encoded, random_codes
 from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)

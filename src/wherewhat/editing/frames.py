@@ -10,7 +10,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from wherewhat.data import Preprocessing
 from wherewhat.data.cropping import UNCROPPED
 from wherewhat.data.dataset import to_images
 from wherewhat.data.fitting import (
@@ -22,6 +21,7 @@ from wherewhat.data.fitting import (
     padded_box,
     with_channels,
 )
+from wherewhat.data.settings import Preprocessing
 from wherewhat.editing.filters import pair, pixel_centres, size_of
 from wherewhat.editing.motion import sampled
 from wherewhat.editing.samples import as_tensor

@@ -17,16 +17,19 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from wherewhat.data import Dataset, Preprocessing, load_pictures, open_as
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.for_model import preprocessing_of
+from wherewhat.data.opening import open_as
 from wherewhat.data.readers.base import page_name
 from wherewhat.data.readers.listing import list_folder
+from wherewhat.data.readers.pages import load_pictures
+from wherewhat.data.settings import Preprocessing
 from wherewhat.editing.frames import frame_of
-from wherewhat.editing.passes import decoded
-from wherewhat.errors import DataError, SettingsError
-from wherewhat.imagefiles import Original, Raster, open_image, read_original
-from wherewhat.imagefiles.reading import is_tiff, own_pixel_limit
-from wherewhat.metrics.batches import random_codes, require_seed
+from wherewhat.errors import DataError, SettingsError, require_seed
+from wherewhat.imagefiles.original import Original, read_original
+from wherewhat.imagefiles.raster import Raster
+from wherewhat.imagefiles.reading import is_tiff, open_image, own_pixel_limit
+from wherewhat.metrics.batches import decoded, random_codes
 from wherewhat.model.arguments import checked_images
 from wherewhat.protocols import CodeModel
 from wherewhat.visualization.sheets import image_bytes

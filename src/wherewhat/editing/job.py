@@ -19,13 +19,14 @@ from wherewhat.editing.fit import warn_of_poor_fits
 from wherewhat.editing.frames import WHOLE
 from wherewhat.editing.inputs import InputImage, shared_mode
 from wherewhat.editing.journal import Journal, Written, ledger_of
-from wherewhat.editing.passes import batch_size_of, decoded
 from wherewhat.editing.photo import Photo, PhotoEditor
 from wherewhat.editing.plan import EditPlan
 from wherewhat.editing.samples import as_raster
 from wherewhat.errors import DataError
 from wherewhat.files import Ledger, check_outputs, remove_abandoned, short_hash, write_atomic
-from wherewhat.imagefiles import SUFFIXES, Metadata, file_bytes
+from wherewhat.imagefiles.metadata import Metadata
+from wherewhat.imagefiles.writing import SUFFIXES, file_bytes
+from wherewhat.metrics.batches import batch_size_of, decoded
 from wherewhat.progress import progress_bar
 
 logger = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from scipy import fft, ndimage
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhat.data import Preprocessing
+from wherewhat.data.settings import Preprocessing
 from wherewhat.editing.backdrop import cuts_subject, plain_backdrop, subject_share
 from wherewhat.editing.filters import pair, pixel_centres, resampled, size_of
 from wherewhat.editing.fit import POOR_FIT, Fitter, edge_features, middle_weights
@@ -35,9 +35,9 @@ from wherewhat.editing.frames import (
 )
 from wherewhat.editing.inputs import InputImage
 from wherewhat.editing.motion import sampled
-from wherewhat.editing.passes import decoded, encoded
 from wherewhat.editing.propagation import grid_for
 from wherewhat.editing.samples import as_tensor
+from wherewhat.metrics.batches import decoded, encoded
 from wherewhat.protocols import CodeModel
 
 # A picture that fits this well as it is framed, or whose subject covers this much of a plain

@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from wherewhat.data import Preprocessing
 from wherewhat.data.fitting import Size
+from wherewhat.data.settings import Preprocessing
 from wherewhat.editing.inputs import read_inputs
 from wherewhat.errors import DataError, SettingsError
 from wherewhat.protocols import CodeModel

@@ -19,12 +19,14 @@ from wherewhat.editing.frames import WHOLE, Frame, Placement, parse_box, view
 from wherewhat.editing.inputs import InputImage, read_inputs
 from wherewhat.editing.locating import Locator
 from wherewhat.editing.masks import mask_for
-from wherewhat.editing.passes import decoded
 from wherewhat.editing.projection import PULL, STEPS, Projector, pixel_error
 from wherewhat.editing.rendering import rendered
 from wherewhat.editing.samples import Samples, as_raster, is_black_and_white
 from wherewhat.editing.subject import Subject
-from wherewhat.imagefiles import Original, Raster, suffix_of
+from wherewhat.imagefiles.original import Original
+from wherewhat.imagefiles.raster import Raster
+from wherewhat.imagefiles.writing import suffix_of
+from wherewhat.metrics.batches import decoded
 from wherewhat.protocols import CodeModel
 
 _PAGES_AT_ONCE = 16

@@ -15,11 +15,10 @@ from wherewhat.data.for_model import preprocessing_of
 from wherewhat.editing.filters import averaged
 from wherewhat.editing.fit import Fitter, warn_of_poor_fits
 from wherewhat.editing.inputs import InputImage
-from wherewhat.editing.passes import batch_size_of, decoded, encoded
-from wherewhat.errors import ModelError, SettingsError
+from wherewhat.errors import ModelError, SettingsError, require_count
 from wherewhat.features import Distance, preferred_distance
-from wherewhat.metrics.batches import generated_resolution, require_count
-from wherewhat.priors import UNIFORM_LIMIT, sample_prior
+from wherewhat.metrics.batches import batch_size_of, decoded, encoded, generated_resolution
+from wherewhat.priors import UNIFORM_LIMIT
 from wherewhat.progress import tracked
 from wherewhat.protocols import CodeModel
 from wherewhat.sizes import pixel_count
@@ -188,8 +187,7 @@ class Projector:
         model = self._model
         count = _BANK_PIXELS // pixel_count(generated_resolution(model))
         count = min(max(count, _SMALLEST_BANK), 1024)
-        generator = torch.Generator().manual_seed(0)
-        return sample_prior(model.prior, count, model.latent_dim, generator).to(model.device)
+        return model.prior_codes(count, seed=0).to(model.device)
 
     @cached_property
     def _bank_thumbnails(self) -> Tensor:

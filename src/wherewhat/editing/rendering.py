@@ -15,7 +15,7 @@ from wherewhat.editing.frames import Edges
 from wherewhat.editing.motion import sampled
 from wherewhat.editing.propagation import paled
 from wherewhat.editing.samples import Samples
-from wherewhat.imagefiles import Raster
+from wherewhat.imagefiles.raster import Raster
 
 _PIXELS_AT_ONCE = 2**19
 

@@ -11,9 +11,9 @@ from torch import Tensor
 from wherewhat.data.dataset import to_images
 from wherewhat.data.settings import parse_colour
 from wherewhat.editing.filters import luma
-from wherewhat.imagefiles import Raster
 from wherewhat.imagefiles.intensity import as_type, opaque_value
 from wherewhat.imagefiles.profiles import from_srgb
+from wherewhat.imagefiles.raster import Raster
 
 # Where a pixel hardly shows, its colour cannot make up for that.
 _LEAST_ALPHA = 0.25

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from wherewhat.editing.backdrop import subject_share
 from wherewhat.editing.filters import blurred, resampled, smoothstep, within
-from wherewhat.editing.passes import encoded
+from wherewhat.metrics.batches import encoded
 from wherewhat.protocols import CodeModel
 
 # A pixel's difference from the median around it, over the typical such difference.

@@ -10,9 +10,9 @@ from wherewhat.editing.backdrop import only_recolours, plain_backdrop, subject_s
 from wherewhat.editing.canvas import Canvas
 from wherewhat.editing.change import Change, Pose
 from wherewhat.editing.motion import optical_flow
-from wherewhat.editing.passes import decoded
 from wherewhat.editing.propagation import Propagation
 from wherewhat.editing.spots import Spots
+from wherewhat.metrics.batches import decoded
 from wherewhat.protocols import CodeModel
 
 # Pictures that are decoded on the way to the new codes, for the optical flow.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from wherewhat.errors import SettingsError, unknown_name
-from wherewhat.model.directions import at_level, at_value, direction, position
+from wherewhat.model.controls import at_level, at_value, direction, position
 from wherewhat.model.names import Selection, entries, normal, resolve_codes
 from wherewhat.protocols import CodeModel
 

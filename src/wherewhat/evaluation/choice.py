@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from wherewhat.data.dataset import Dataset
 from wherewhat.errors import DataError, ModelError, WherewhatError
 from wherewhat.metrics.base import Job, Metric, Need, any_needs
 from wherewhat.metrics.labelled import Encodings, LabelledCodes
 from wherewhat.metrics.many_codes import MOST_SHOWN_ALIKE
 from wherewhat.metrics.sizes import Sizes
 from wherewhat.metrics.tad import two_valued
-from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.protocols import CodeModel
 
 # What is lacking. Each error completes the sentence "NAME needs …".
 Lacks = dict[Need, WherewhatError]
@@ -102,7 +103,7 @@ def labels_lack(labelled: LabelledCodes) -> Lacks:
     return lacks
 
 
-def _pictures_lack(pictures: Pictures | None) -> Lacks:
+def _pictures_lack(pictures: Dataset | None) -> Lacks:
     if pictures is None:
         return {
             "pictures": DataError("real pictures. Give them with --data."),

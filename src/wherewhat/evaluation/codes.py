@@ -9,9 +9,9 @@ import numpy as np
 
 from wherewhat.data.labelling.join import join
 from wherewhat.data.labels import MISSING, Labels, as_numbers, rank_columns
-from wherewhat.data.tables import Table
 from wherewhat.data.tables.header import Row
-from wherewhat.errors import DataError, SettingsError, require_known
+from wherewhat.data.tables.table import Table
+from wherewhat.errors import DataError, SettingsError, require_known, require_seed
 from wherewhat.evaluation.choice import (
     affordable,
     applicable,
@@ -23,7 +23,6 @@ from wherewhat.evaluation.results import Evaluation
 from wherewhat.evaluation.run import explained, run_metrics
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Job
-from wherewhat.metrics.batches import require_seed
 from wherewhat.metrics.labelled import LARGEST_CODE, LabelledCodes, unusable_code
 from wherewhat.metrics.sizes import EVERY_ROW
 

@@ -1,8 +1,9 @@
-"""The result of measuring, and its file in a run folder."""
+"""The result of measuring: its file in a run folder, and its tables."""
 
 import json
 import logging
 import secrets
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -11,14 +12,16 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from wherewhat import display
-from wherewhat.evaluation.tables import label_legend, label_table, score_table
 from wherewhat.files import PathLike, write_atomic
-from wherewhat.metrics.best_codes import BestCode
+from wherewhat.metrics.best_codes import MEASURES, BestCode
 
 logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 FOLDER = "evaluations"
+
+
+Table = tuple[Sequence[str], Sequence[Sequence[object]]]  # the header, and the rows
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,11 @@ class Evaluation:
 
     @property
     def scores(self) -> dict[str, float]:
+        """Every metric's scores, by name."""
         return {name: v for result in self.metrics.values() for name, v in result.scores.items()}
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain data, as --json prints it."""
         path = self.path and str(self.path)
         return {
             "format_version": FORMAT_VERSION,
@@ -100,3 +105,58 @@ def stored_evaluations(run_folder: PathLike) -> list[Evaluation]:
         except (OSError, ValueError, KeyError, TypeError):
             logger.warning("Skipped %s: it is damaged, or not an evaluation.", path)
     return sorted(found, key=lambda evaluation: evaluation.created)
+
+
+def score_table(result: Evaluation) -> Table:
+    rows = []
+    for metric in result.metrics.values():
+        network = metric.settings.get("distance") or metric.settings.get("embedding") or ""
+        guessing = metric.details.get("guessing")
+        seconds = f"{metric.seconds:.1f}"
+        for name, value in metric.scores.items():
+            guess = guessing.get(name, "") if isinstance(guessing, dict) else ""
+            rows.append((name, value, guess, network, seconds))
+            network = seconds = ""
+    return _without_empty_columns(("score", "value", "by guessing", "network", "seconds"), rows)
+
+
+def label_table(result: Evaluation) -> Table:
+    """The labels that one code follows most closely come first."""
+    tad = result.metrics["tad"].details["attributes"] if "tad" in result.metrics else []
+    kept = {entry["name"]: "yes" if entry["kept"] else "no" for entry in tad}
+    rows = [
+        (
+            best.label,
+            f"{best.code} {best.code_name or ''}".strip(),
+            best.low,
+            best.high,
+            f"{best.measure} {best.strength:.2f}",
+            "" if best.runner_up is None else f"{best.runner_up}: {best.runner_up_strength:.2f}",
+            "" if best.accuracy is None else f"{best.accuracy:.0%}",
+            "" if best.guessing is None else f"{best.guessing:.0%}",
+            kept.get(best.label, ""),
+        )
+        # An AUROC starts at a half, and the other measures at 0.
+        for best in sorted(
+            result.labels, key=lambda b: 1 - 2 * b.strength if b.measure == "AUROC" else -b.strength
+        )
+    ]
+    header = ("label", "code", "low end", "high end", "strength", "runner-up")
+    return _without_empty_columns((*header, "right", "guess", "tad"), rows)
+
+
+def label_legend(result: Evaluation) -> list[str]:
+    """What the words in `label_table` mean."""
+    used = {best.measure for best in result.labels}
+    lines = ["low end, high end: the label's common values at the two ends of its best code."]
+    lines += [f"{name}: {meaning}." for name, meaning in MEASURES.items() if name in used]
+    if any(best.runner_up is not None for best in result.labels):
+        lines.append("runner-up: the code that follows the label second best, and its strength.")
+    if any(best.accuracy is not None for best in result.labels):
+        lines.append("right: the accuracy of that code alone. guess: that of the commonest value.")
+    return lines
+
+
+def _without_empty_columns(header: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
+    filled = [k for k in range(len(header)) if any(row[k] != "" for row in rows)]
+    return [header[k] for k in filled], [[row[k] for k in filled] for row in rows]

@@ -17,8 +17,9 @@ from wherewhat.data.labelling.columns import Kind, column_text, has_column, key_
 from wherewhat.data.labelling.join import NoMatchError, join
 from wherewhat.data.options import Options
 from wherewhat.data.sniff import file_kind
-from wherewhat.data.tables import Table, read_table
+from wherewhat.data.tables.formats import read_table
 from wherewhat.data.tables.numbers import is_number
+from wherewhat.data.tables.table import Table
 from wherewhat.errors import DataError, SettingsError
 from wherewhat.evaluation.code_files import DETAIL_PREFIX, END_OF_CODES, as_text_cell
 from wherewhat.evaluation.codes import array_labels, require_same_rows, score_labelled

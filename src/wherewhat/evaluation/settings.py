@@ -11,14 +11,31 @@ from typing import Any, Self
 import torch
 from pydantic import BaseModel, ConfigDict
 
-from wherewhat.errors import SettingsError, require_known
+from wherewhat.data.options import DataOptions
+from wherewhat.errors import (
+    SettingsError,
+    require_batch_size,
+    require_count,
+    require_known,
+    require_seed,
+)
 from wherewhat.features import DISTANCES, EMBEDDINGS, load_distance, load_embedding
 from wherewhat.features.inception import load_inception
+from wherewhat.keywords import spelling_out
 from wherewhat.metrics.base import Job, Metric, any_needs
-from wherewhat.metrics.batches import require_batch_size, require_count, require_seed
-from wherewhat.metrics.sizes import Sizes, protocol_sizes
+from wherewhat.metrics.sizes import PROTOCOLS, Sizes
 
 logger = logging.getLogger(__name__)
+
+
+class ScoreOptions(DataOptions, total=False):
+    """The keyword arguments that `rank` and `compare` share with `evaluate`, as explained there."""
+
+    protocol: str
+    points: int | None
+    draws: int | None
+    threshold: float | None
+    samples: int | None
 
 
 class ScoreSettings(BaseModel):
@@ -37,7 +54,7 @@ class ScoreSettings(BaseModel):
 
     @classmethod
     def checked(cls, **values: Any) -> Self:
-        """Settings from a caller's arguments, which may be NumPy numbers. Bad ones are refused."""
+        """Those among a caller's arguments, which may be NumPy numbers. Bad ones are refused."""
         settings = cls.model_construct(**values)
         settings.job()
         return settings
@@ -48,7 +65,8 @@ class ScoreSettings(BaseModel):
         require_known("distance", self.distance, DISTANCES)
         require_known("embedding", self.embedding, EMBEDDINGS)
         require_seed(self.seed)
-        sizes = protocol_sizes(self.protocol)
+        require_known("protocol", self.protocol, PROTOCOLS)
+        sizes = PROTOCOLS[self.protocol]
         if sizes.tpl_threshold and self.threshold is None and self.distance != "lpips-vgg":
             logger.warning(
                 "The threshold of %s was chosen for lpips-vgg, and may not suit %s.",
@@ -80,3 +98,6 @@ class ScoreSettings(BaseModel):
             job.embedding = load_embedding(self.embedding, device)
         if any_needs(metrics, "inception"):
             job.inception = load_inception(device)
+
+
+takes_score_options = spelling_out(ScoreOptions, defaults=ScoreSettings())

@@ -9,7 +9,7 @@ from torch import Tensor
 from wherewhat.data.fitting import as_picture
 from wherewhat.explorer.requests import TwoCodes
 from wherewhat.metrics.batches import generated_side
-from wherewhat.model.directions import direction
+from wherewhat.model.controls import direction
 from wherewhat.model.names import resolve_codes
 from wherewhat.protocols import CodeModel
 from wherewhat.sliders.survey import LARGEST_PREVIEW, TAUGHT_SHOWN_LIMIT

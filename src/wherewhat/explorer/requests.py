@@ -8,19 +8,58 @@ from typing import Annotated, Any
 
 import torch
 from fastapi import Depends, Request
+from PIL import Image, ImageDraw, ImageFilter
 from pydantic import BaseModel, Field
 from torch import Tensor
 
+from wherewhat.data.fitting import Size
 from wherewhat.editing.transfer import LARGEST_VALUE
-from wherewhat.explorer.brush import Brushed
 from wherewhat.model.arguments import checked_codes
 from wherewhat.model.names import resolve_codes
 from wherewhat.protocols import CodeModel
+
+_MASK_SIDE, _FEATHER = 512, 0.2
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 MOST_PREVIEWS = 16
 MOST_EXAMPLES = 100
 
 Codes = list[Annotated[float, Field(ge=-LARGEST_VALUE, le=LARGEST_VALUE, allow_inf_nan=False)]]
+
+
+class Stroke(BaseModel):
+    """Places are shares of the photograph's sides, and the radius is a share of the longer."""
+
+    points: list[tuple[Share, Share]] = Field(min_length=1, max_length=1000)
+    radius: float = Field(gt=0, le=0.5)
+    erases: bool = False
+
+
+class Brushed(BaseModel):
+    """A request with the strokes that the user painted on a photograph, to limit an edit.
+
+    If the first erases, it erases from a mask that is all white.
+    """
+
+    strokes: list[Stroke] = Field([], max_length=200)
+
+    def mask(self, size: Size) -> Image.Image | None:
+        """With the proportions of `size`, and soft edges."""
+        if not self.strokes:
+            return None
+        width, height = (max(round(side * _MASK_SIDE / max(size)), 1) for side in size)
+        mask = Image.new("L", (width, height), 255 if self.strokes[0].erases else 0)
+        pen = ImageDraw.Draw(mask)
+        for stroke in self.strokes:
+            path = [(x * width, y * height) for x, y in stroke.points]
+            radius = stroke.radius * _MASK_SIDE
+            ink = 0 if stroke.erases else 255
+            pen.line(path, ink, round(2 * radius))
+            for point in path:
+                pen.circle(point, radius, ink)
+        finest = min(stroke.radius for stroke in self.strokes)
+        return mask.filter(ImageFilter.GaussianBlur(_FEATHER * finest * _MASK_SIDE))
 
 
 class Picture(BaseModel):

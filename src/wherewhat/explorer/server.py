@@ -8,9 +8,8 @@ from typing import Self
 
 import uvicorn
 
-from wherewhat.errors import SettingsError
-from wherewhat.explorer.access import SecretPath
-from wherewhat.metrics.batches import require_count
+from wherewhat.errors import SettingsError, require_count
+from wherewhat.explorer.guard import SecretPath
 
 _HOST = "127.0.0.1"
 USUAL_PORT = 8642

@@ -1,4 +1,4 @@
-"""Training methods, a package a family. The names here are what a new method is made from."""
+"""Training methods, by family. The names here are what a new method is made from."""
 
 from wherewhat.methods.base import History, Method, Problem, Remedy, Symptom
 from wherewhat.methods.draws import Draws

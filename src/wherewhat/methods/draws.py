@@ -18,6 +18,7 @@ class Draws:
         self._host_generator = torch.Generator().manual_seed(derive_seed(seed, "host"))
 
     def normal(self, *shape: int) -> Tensor:
+        """Standard normal numbers: one array of this shape for each picture of the slice."""
         whole = torch.randn(self._batch, *shape, generator=self._generator, device=self._device)
         return whole[self._rows]
 
@@ -26,6 +27,7 @@ class Draws:
         return [self.normal(*shape) for shape in shapes]
 
     def codes(self, prior: Prior, latent_dim: int) -> Tensor:
+        """N×latent_dim codes from the prior."""
         return sample_prior(prior, self._batch, latent_dim, self._generator)[self._rows]
 
     def ascending_integers(self, below: int) -> Tensor:

@@ -12,6 +12,8 @@ from wherewhat.methods.draws import Draws
 
 Terms = dict[str, Tensor]
 
+_WARM_UP_STEPS = 30
+
 
 @dataclass
 class Batch:
@@ -48,9 +50,11 @@ class Schedule(Protocol):
     """Acts between the steps, as on a learning rate. Its state lies in `memory`, which is saved."""
 
     @property
-    def memory(self) -> nn.Module: ...
+    def memory(self) -> nn.Module:
+        """Holds the buffers that a checkpoint stores."""
 
-    def before_step(self, step: int) -> None: ...
+    def before_step(self, step: int) -> None:
+        """Called before each step, which counts from 0."""
 
     def after_step(self, step: int, terms: Terms) -> bool:
         """Gets the terms' means over all processes. True if it replaced the model's weights."""
@@ -75,3 +79,25 @@ class Setup:
     """Fits the frozen part before a new run's first step. The model can be used from then on."""
     rows: np.ndarray | None = None
     """The pictures to train on, if not all."""
+
+
+class DecayingRates:
+    """A schedule: each rate warms up, and after t kimg is divided by 1 + t / `decay_kimg`."""
+
+    def __init__(
+        self, optimizers: Sequence[torch.optim.Optimizer], batch: int, decay_kimg: float
+    ) -> None:
+        self._rates = {optimizer: optimizer.param_groups[0]["lr"] for optimizer in optimizers}
+        self._batch, self._decay_kimg = batch, decay_kimg
+        self.memory = nn.Module()
+
+    def before_step(self, step: int) -> None:
+        decay = 1 + step * self._batch / (self._decay_kimg * 1000)
+        for optimizer, rate in self._rates.items():
+            optimizer.param_groups[0]["lr"] = rate * min((step + 1) / _WARM_UP_STEPS, 1) / decay
+
+    def after_step(self, step: int, terms: Terms) -> bool:
+        return False
+
+    def best_so_far(self, step: int) -> None:
+        return None

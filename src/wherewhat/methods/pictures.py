@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor
 
-from wherewhat.protocols import Pictures
+from wherewhat.data.dataset import Dataset
 
 
 class TrainingPictures:
@@ -12,7 +12,7 @@ class TrainingPictures:
     `images(indices)` gives N×C×H×W in [0, 1], and `pixels(indices)` N×H×W×C in uint8.
     """
 
-    def __init__(self, pictures: Pictures) -> None:
+    def __init__(self, pictures: Dataset) -> None:
         self.resolution, self.channels = pictures.resolution, pictures.channels
         self.images, self.pixels = pictures.images, pictures.pixels
         self._count = len(pictures)

@@ -136,4 +136,5 @@ class Config(Section):
 
     @property
     def batch(self) -> int:
+        """The number of pictures in a step, from whichever setting the method uses for it."""
         return self.value(self.batch_setting)

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
+from wherewhat.data.dataset import Dataset
 from wherewhat.features import Distance, Embedding
 from wherewhat.metrics.labelled import LabelledCodes
 from wherewhat.metrics.sizes import Sizes
-from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.protocols import CodeModel
 
 Need = Literal[
     "generator",
@@ -43,7 +44,7 @@ class Job:
     sizes: Sizes
     seed: int
     batch_size: int | None = None
-    pictures: Pictures | None = None
+    pictures: Dataset | None = None
     model: CodeModel = field(init=False)
     labelled: LabelledCodes = field(init=False)
     distance: Distance = field(init=False)
@@ -76,6 +77,7 @@ class Metric:
     """Shown beside its score in the report."""
 
     def run(self, job: Job) -> Measurement:
+        """Measure the job. A plain number becomes the score of this name."""
         found = self.measure(job)
         return found if isinstance(found, Measurement) else Measurement({self.name: found})
 

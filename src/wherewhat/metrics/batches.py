@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from wherewhat.devices import cuda_precision
-from wherewhat.errors import ModelError, SettingsError
+from wherewhat.errors import ModelError
 from wherewhat.priors import sample_prior
 from wherewhat.protocols import CodeModel
 from wherewhat.sizes import height_width, pixel_count
@@ -54,25 +54,25 @@ def require_finite(values: torch.Tensor) -> torch.Tensor:
     return values
 
 
-def require_count(name: str, value: object, least: int, most: int) -> None:
-    whole = hasattr(value, "__index__") and not isinstance(value, bool)
-    if not (whole and least <= value <= most):  # type: ignore[operator]
-        raise SettingsError(
-            f"{name} must be a whole number from {least} to {most:,}, not {value!r}."
-        )
-
-
-def require_batch_size(batch_size: object) -> None:
-    if batch_size is not None:
-        require_count("batch_size", batch_size, 1, 1_000_000)
-
-
-def require_seed(seed: object) -> None:
-    require_count("seed", seed, 0, 2**63 - 1)
-
-
 def random_codes(model: CodeModel, count: int, seed: int) -> Tensor:
     """count×d codes from the prior. They are drawn singly, so a larger count only adds rows."""
     generator = torch.Generator().manual_seed(seed)
     draws = [sample_prior(model.prior, 1, model.latent_dim, generator) for _ in range(count)]
     return torch.cat(draws)
+
+
+@torch.no_grad()
+def encoded(model: CodeModel, images: Tensor) -> Tensor:
+    size = batch_for(max(images.shape[-2:]), model.device)
+    return torch.cat([model.encode(batch) for batch in images.split(size)])
+
+
+@torch.no_grad()
+def decoded(model: CodeModel, codes: Tensor) -> Tensor:
+    """...×C×H×W for ...×d codes."""
+    batches = codes.flatten(0, -2).split(batch_size_of(model))
+    return torch.cat([model.generate(batch) for batch in batches]).unflatten(0, codes.shape[:-1])
+
+
+def batch_size_of(model: CodeModel) -> int:
+    return batch_for(generated_resolution(model), model.device)

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from wherewhat.metrics.classifiers import Split
-from wherewhat.metrics.factors import Factor
-from wherewhat.metrics.labelled import LabelledCodes
+from wherewhat.metrics.labelled import Factor, LabelledCodes
 from wherewhat.metrics.rank_correlation import unit_ranks
 from wherewhat.metrics.tad import auroc_from_ranks
 

@@ -9,10 +9,10 @@ from typing import get_args
 
 from wherewhat.errors import SettingsError, require_known, unknown_name
 from wherewhat.metrics.base import Job, Measurement, Metric, Need
+from wherewhat.metrics.change_map import LOCALITY
 from wherewhat.metrics.classifiers import DCI, DCI_FAST, SAP
 from wherewhat.metrics.feature_gap import FEATURE_GAP
 from wherewhat.metrics.infomec import INFOC, INFOE, INFOM
-from wherewhat.metrics.locality import LOCALITY
 from wherewhat.metrics.mig import MIG, MODULARITY
 from wherewhat.metrics.obedience import OBEDIENCE
 from wherewhat.metrics.ppl import PPL

@@ -18,7 +18,7 @@ from scipy.stats import entropy
 
 from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.labelled import LabelledCodes, content_order
-from wherewhat.progress import progress_bar
+from wherewhat.progress import progress_bar, tracked
 
 logger = logging.getLogger(__name__)
 
@@ -87,8 +87,8 @@ def _sap(job: Job) -> Measurement:
 
     labelled, rows = job.labelled, job.sizes.classifier_rows
     accuracies, gaps = [], []
-    with ignoring_convergence_warnings(), progress_bar("sap", len(labelled.names)) as bar:
-        for factor in range(len(labelled.names)):
+    with ignoring_convergence_warnings():
+        for factor in tracked("sap", range(len(labelled.names))):
             split = Split.of(labelled, factor, rows)
             svm = LinearSVC(C=0.01, class_weight="balanced", dual=False)
             estimator = LinearRegression() if split.continuous else svm
@@ -100,7 +100,6 @@ def _sap(job: Job) -> Measurement:
             # A lone code's runner-up is a guess.
             gaps.append(max(best - (others[0] if others else split.guessing), 0.0))
             accuracies.append(by_code)
-            bar.advance()
     details = {"per_factor": gaps, "accuracy": np.transpose(accuracies).tolist()}
     return Measurement({"sap": float(np.mean(gaps))}, _settings(labelled, rows), details)
 

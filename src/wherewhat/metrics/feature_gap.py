@@ -7,8 +7,8 @@ import numpy as np
 
 from wherewhat.errors import DataError
 from wherewhat.metrics.base import Job, Measurement, Metric
-from wherewhat.metrics.embedded import real_features, real_rows
 from wherewhat.metrics.labelled import Encodings
+from wherewhat.metrics.quality import real_features, real_rows
 from wherewhat.metrics.rank_correlation import unit_ranks
 
 _BLOCKS = 20

@@ -8,7 +8,7 @@ from scipy.stats import entropy
 
 from wherewhat.metrics.base import Job, Measurement, Metric
 from wherewhat.metrics.classifiers import ignoring_convergence_warnings
-from wherewhat.progress import progress_bar
+from wherewhat.progress import tracked
 
 logger = logging.getLogger(__name__)
 
@@ -24,14 +24,13 @@ def _shares(job: Job) -> tuple[np.ndarray, np.ndarray]:
     ranges = np.ptp(labelled.codes(labelled.rows(limit)), axis=0)
     active = ranges > LEAST_RANGE * ranges.max()
     information = np.zeros((len(active), len(labelled.names)))
-    with progress_bar("information", len(labelled.names)) as bar:
-        for factor in range(len(labelled.names) if active.any() else 0):
+    if active.any():
+        for factor in tracked("information", range(len(labelled.names))):
             codes, classes = labelled.sample(factor, limit)
             mutual = mutual_info_classif(
                 codes[:, active], classes, n_neighbors=NEIGHBOURS, random_state=job.seed % 2**32
             )
             information[active, factor] = mutual / max(entropy(np.bincount(classes)), 1e-12)
-            bar.advance()
     return information, active
 
 
@@ -64,8 +63,8 @@ def _measure_explicitness(job: Job) -> Measurement:
     from sklearn.preprocessing import StandardScaler
 
     labelled, limit, explained = job.labelled, job.sizes.information_rows, []
-    with ignoring_convergence_warnings(), progress_bar("infoe", len(labelled.names)) as bar:
-        for k, factor in enumerate(labelled.kinds):
+    with ignoring_convergence_warnings():
+        for k, factor in enumerate(tracked("infoe", labelled.kinds)):
             codes, labels = labelled.sample(k, limit, binned=False)
             codes = StandardScaler().fit_transform(codes)
             if (classes := len(np.unique(labels))) < 2:
@@ -76,7 +75,6 @@ def _measure_explicitness(job: Job) -> Measurement:
                 fit = LogisticRegression(C=np.inf, class_weight="balanced").fit(codes, labels)
                 loss = log_loss(labels, fit.predict_proba(codes))
                 explained.append(float(1 - loss / np.log(classes)))
-            bar.advance()
     scores = {"infoe": float(np.mean(explained))}
     return Measurement(scores, labelled.settings(limit), {"per_factor": explained})
 

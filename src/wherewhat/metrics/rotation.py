@@ -9,16 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wherewhat.errors import SettingsError
+from wherewhat.errors import SettingsError, require_count
 from wherewhat.features import Distance
-from wherewhat.metrics.batches import (
-    batch_for,
-    generated_side,
-    measuring,
-    require_count,
-    require_finite,
-)
-from wherewhat.priors import sample_prior, traversal_limit
+from wherewhat.metrics.batches import batch_size_of, measuring, require_finite
+from wherewhat.priors import traversal_limit
 from wherewhat.progress import progress_bar
 from wherewhat.protocols import CodeModel
 
@@ -111,9 +105,9 @@ def rotation_curves(
     Turning a square grid by 90° only swaps its axes, so the grids from 0° to 90°, summed along
     both axes, give the whole curve from a quarter of the pictures.
     """
-    starts = sample_prior(model.prior, draws, model.latent_dim, torch.Generator().manual_seed(seed))
+    starts = model.prior_codes(draws, seed)
     limit, quarter = traversal_limit(model.prior), range(0, 90, step)
-    batch = batch_for(generated_side(model), model.device)
+    batch = batch_size_of(model)
 
     def features(codes: Tensor) -> Tensor:
         return torch.cat([distance.features(model.generate(part)) for part in codes.split(batch)])

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from wherewhat.errors import require_known
-
 TPL_TOLERANCE = 0.002
 
 
@@ -60,8 +58,3 @@ PROTOCOLS = {
 }
 
 EVERY_ROW = Sizes(information_rows=None, classifier_rows=None, dci_rows=None)
-
-
-def protocol_sizes(name: str) -> Sizes:
-    require_known("protocol", name, PROTOCOLS)
-    return PROTOCOLS[name]

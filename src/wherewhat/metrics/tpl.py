@@ -2,18 +2,21 @@
 
 import logging
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from wherewhat import display
+from wherewhat.data.dataset import Dataset
 from wherewhat.features import Distance
 from wherewhat.metrics.base import Job, Measurement, Metric, distance_settings
 from wherewhat.metrics.batches import (
     batch_for,
-    generated_resolution,
+    batch_size_of,
     measuring,
     require_finite,
     slices,
@@ -22,7 +25,7 @@ from wherewhat.metrics.path_sampling import Features, Strides, is_worth_sampling
 from wherewhat.metrics.sizes import TPL_TOLERANCE
 from wherewhat.priors import sample_prior, traversal_limit
 from wherewhat.progress import progress_bar
-from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.protocols import CodeModel
 from wherewhat.sizes import pixel_count
 
 logger = logging.getLogger(__name__)
@@ -53,17 +56,20 @@ class TraversalLength:
         return f"<TraversalLength {self._summary}>"
 
     def _repr_html_(self) -> str:
-        order = np.argsort(-self.per_code, kind="stable")
-        rows = [
-            (k, self.per_code[k], self.spread[k], "yes" if self.active[k] else "no") for k in order
-        ]
-        table = display.table(("code", "tpl", "spread", "active"), rows, most=12)
+        table = display.table(*length_table(vars(self)), most=12)
         return display.block(display.heading(f"TPL {self._summary}"), table)
 
     @property
     def _summary(self) -> str:
         error = "" if self.standard_error is None else f" ± {self.standard_error:.2g}"
         return f"{self.total:.4g}{error}, {self.active.sum()} of {len(self.active)} codes active"
+
+
+def length_table(tpl: Mapping[str, Any]) -> tuple[Sequence[str], Sequence[Sequence[object]]]:
+    """From the fields of a `TraversalLength`: a header, and its codes, the longest first."""
+    activity = ["yes" if active else "no" for active in tpl["active"]]
+    codes = zip(range(len(activity)), tpl["per_code"], tpl["spread"], activity, strict=True)
+    return ("code", "tpl", "spread", "active"), sorted(codes, key=lambda row: -row[1])
 
 
 def traversal_length(
@@ -88,7 +94,7 @@ def traversal_length(
     With a `tolerance`, only a sample of the steps is drawn: enough for a standard error of that
     share of the sum over every step.
     """
-    batch_size = batch_size or batch_for(generated_resolution(model), model.device)
+    batch_size = batch_size or batch_size_of(model)
     generator, dim = torch.Generator().manual_seed(seed), model.control_count
     starts = torch.cat(
         [sample_prior(model.prior, dim, model.latent_dim, generator) for _ in range(draws)]
@@ -187,7 +193,7 @@ def job_length(job: Job) -> TraversalLength:
 def job_settings(job: Job) -> dict[str, object]:
     return {
         **distance_settings(job.distance),
-        "resolution": generated_resolution(job.model),
+        "resolution": job.model.resolution,
         "prior": job.model.prior,
         "points": job.sizes.tpl_points,
         "draws": job.sizes.tpl_draws,
@@ -214,7 +220,7 @@ def _measure(job: Job) -> Measurement:
 TPL = Metric("tpl", ("generator", "distance"), _measure, higher_is_better=False)
 
 
-def typical_distance(pictures: Pictures, distance: Distance) -> float:
+def typical_distance(pictures: Dataset, distance: Distance) -> float:
     """The mean distance over random pairs of different pictures: 256, or fewer above 64 px."""
     count = len(pictures)
     if count < 2:

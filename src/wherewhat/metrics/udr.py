@@ -4,17 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wherewhat.data.dataset import Dataset
 from wherewhat.metrics.batches import measuring
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.metrics.rank_correlation import unit_ranks
-from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.protocols import CodeModel
 
 PICTURES = 1_000
 ACTIVE_KL = 0.01
 
 
 def active_codes(
-    model: CodeModel, pictures: Pictures, active_by_tpl: Sequence[bool], seed: int = 0
+    model: CodeModel, pictures: Dataset, active_by_tpl: Sequence[bool], seed: int = 0
 ) -> np.ndarray:
     """N×a: the active codes of up to 1,000 pictures, which are the same for every model.
 

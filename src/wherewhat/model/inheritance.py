@@ -1,6 +1,5 @@
 """Names and taught controls are the user's own work, so they outlive the file that holds them."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Mapping
@@ -11,30 +10,26 @@ from typing import Any
 from filelock import FileLock
 
 from wherewhat.errors import ModelError
-from wherewhat.files import cache_dir, write_atomic
+from wherewhat.files import cache_dir, short_hash, write_atomic
 from wherewhat.model.file import MODEL_FORMAT
-from wherewhat.model.header import Header
+from wherewhat.protocols import CodeModel
 
 logger = logging.getLogger(__name__)
-
-_TABLES = ("code_names", "code_ends", "controls")
 
 
 def model_lock(path: Path) -> FileLock:
     """Held from reading a model file's names to replacing it, as naming and training both do."""
-    name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
+    name = short_hash(os.fsencode(path.resolve()))
     (folder := cache_dir() / "locks").mkdir(parents=True, exist_ok=True)
     return FileLock(folder / name)
 
 
-def with_names_of(header: Header, other: Header) -> Header:
-    """The header with the other's names and controls added. They replace any of the same name."""
+def inherit_names(model: CodeModel, other: CodeModel) -> None:
+    """Add the other's names and controls to the model's. They replace any of the same name."""
     taken = {*other.code_names, *other.controls}
-    tables = {}
-    for table in _TABLES:
-        own = {name: entry for name, entry in getattr(header, table).items() if name not in taken}
-        tables[table] = own | getattr(other, table)
-    return header.model_copy(update=tables)
+    for table in ("code_names", "code_ends", "controls"):
+        own = {name: entry for name, entry in getattr(model, table).items() if name not in taken}
+        setattr(model, table, own | getattr(other, table))
 
 
 def back_up_names(path: Path, successor: Mapping[str, Any] | None = None) -> None:

@@ -1,17 +1,28 @@
 """Opening a model: from a run folder, a file, the Hub, or a function of the user's."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from wherewhat.devices import choose_device
 from wherewhat.errors import ModelError
+from wherewhat.features.weights import http_status
 from wherewhat.files import PathLike
-from wherewhat.model import hub
 from wherewhat.model.trained import MODEL_FILE_NAME, Model, read_model
-from wherewhat.model.wrapped import WrappedModel
 from wherewhat.plugins import FACTORY, called
 from wherewhat.protocols import CodeModel
+
+# One slash will do, since pathlib makes that of two.
+_HUB_PREFIX = "hf:/"
+_HUB_ADDRESS = re.compile(
+    r"hf://?(?P<repository>[\w.-]+/[\w.-]+)"
+    # As on the Hub, only its own references may hold a slash. In a branch's name it is %2F.
+    r"(@(?P<revision>refs/(pr|convert|heads|tags)/[\w.%+-]+|[\w.%+-]+))?"
+    r"(/(?P<file>[^\\]*))?",
+    re.ASCII,
+)
 
 
 def load(path: PathLike, device: str = "cpu") -> Model:
@@ -25,8 +36,8 @@ def load(path: PathLike, device: str = "cpu") -> Model:
     >>> model = load("runs/demo")
     """
     chosen = choose_device(device)
-    if hub.is_hub_address(address := os.fspath(path)):
-        model = read_model(hub.download(address), chosen)
+    if is_hub_address(address := os.fspath(path)):
+        model = read_model(download(address), chosen)
         model.path = None  # The Hub's cache is not ours to write names into.
         return model
     file = Path(path).expanduser()
@@ -49,7 +60,7 @@ def as_model(model: Any, device: str = "auto") -> CodeModel:
         what, model = f"What {model} returned", called(model, "model", ModelError)
     elif isinstance(model, str | os.PathLike):
         return load(model, device)
-    if not isinstance(model, Model | WrappedModel):
+    if not isinstance(model, CodeModel):
         raise ModelError(f"{what} is not a model. Make one with wherewhat.wrap or wherewhat.load.")
     return model
 
@@ -69,3 +80,44 @@ def as_encoder(model: CodeModel | PathLike, device: str, purpose: str) -> CodeMo
             "Train one with --preset photos, or wrap yours with encode=… as well."
         )
     return loaded
+
+
+def is_hub_address(text: str) -> bool:
+    return text.startswith(_HUB_PREFIX)
+
+
+def download(address: str) -> Path:
+    """hf://OWNER/REPO[@REVISION][/FILE] in the Hub's cache, which also serves offline."""
+    match = _HUB_ADDRESS.fullmatch(address)
+    parts = [part for part in (match["file"] or "").split("/") if part] if match else []
+    revision = unquote(match["revision"] or "") if match else ""
+    if not match or ".." in [*parts, *re.split(r"[/\\]", revision)]:
+        raise ModelError(
+            f"{address!r} is not an address on the Hub. Write hf://OWNER/REPO, "
+            "or in full hf://OWNER/REPO@REVISION/FILE.safetensors."
+        )
+    if not (parts and parts[-1].endswith(".safetensors")):
+        parts.append(MODEL_FILE_NAME)
+    repository, file = match["repository"], "/".join(parts)
+
+    import huggingface_hub
+    from huggingface_hub import errors
+
+    try:
+        return Path(huggingface_hub.hf_hub_download(repository, file, revision=revision or None))
+    except Exception as error:  # Each version of each HTTP client has its own classes.
+        if isinstance(error, errors.GatedRepoError):
+            reason = "it is gated. Accept its terms on its page, and set HF_TOKEN"
+        elif http_status(error) == 403:
+            reason = "the Hub refuses access (HTTP 403). Set HF_TOKEN to a token that may read it"
+        elif isinstance(error, errors.RepositoryNotFoundError):
+            reason = "there is no such repository, or it is private. Check it, or set HF_TOKEN"
+        elif isinstance(error, errors.RevisionNotFoundError):
+            reason = "there is no such revision. Check the part after the @"
+        elif isinstance(error, errors.LocalEntryNotFoundError):
+            reason = "the Hub cannot be reached, and no copy is cached. Try again online"
+        elif isinstance(error, errors.EntryNotFoundError):
+            reason = f"it has no {file}. Add the model file's name to the address"
+        else:
+            reason = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
+        raise ModelError(f"Cannot fetch {address}: {reason}.") from error

@@ -10,19 +10,16 @@ import torch
 from pydantic import ValidationError
 from torch import Tensor, nn
 
+from wherewhat.data.settings import Preprocessing
 from wherewhat.devices import keep_freed_memory
 from wherewhat.errors import ModelError
 from wherewhat.files import PathLike, check_outputs
 from wherewhat.model.arguments import checked_codes, checked_images, checked_seeds, shape_text
-from wherewhat.model.attribution import attribution_by_ablation
-from wherewhat.model.controls import Control
 from wherewhat.model.file import MODEL_FORMAT, digest
-from wherewhat.model.header import Header, UnregisteredError
+from wherewhat.model.header import Header, UnregisteredError, weights_fit
 from wherewhat.model.inheritance import back_up_names
 from wherewhat.model.onnx_files import write_onnx
-from wherewhat.model.passes import EncoderPass, GeneratorPass
 from wherewhat.model.provenance import DataSource, record_source, recorded_source
-from wherewhat.model.shapes import weights_fit
 from wherewhat.model.view import model_view
 from wherewhat.nets.architecture import (
     ControlEncoder,
@@ -31,9 +28,8 @@ from wherewhat.nets.architecture import (
     gaussian_kl,
 )
 from wherewhat.nets.build import place, seeded_weights
-from wherewhat.priors import Prior
 from wherewhat.privacy import BUILT_IN_PREFIX
-from wherewhat.protocols import Indices
+from wherewhat.protocols import CodeModel, Indices
 from wherewhat.registry import HOW_TO_REGISTER
 from wherewhat.sizes import height_width, pixel_count
 
@@ -44,7 +40,7 @@ _FIXED_NOISE_SEED = 0
 _PIXELS_PER_PASS = 2**18
 
 
-class Model:
+class Model(CodeModel):
     """What `train` returns and `load` opens.
 
     Images are float tensors, N×C×H×W in [0, 1], and codes are N×d. A result lies on the device of
@@ -58,7 +54,9 @@ class Model:
     """
 
     can_save = True
-    name: str | None = None
+    resolution: int | str
+    channels: int
+    preprocessing: Preprocessing
 
     def __init__(
         self,
@@ -68,7 +66,9 @@ class Model:
         path: Path | None = None,
         source: DataSource | None = None,
     ) -> None:
-        self.header, self.path, self.source = header, path, source
+        self._header, self.path, self.source = header, path, source
+        self.code_names, self.code_ends = header.code_names, header.code_ends
+        self.controls = header.controls
         self.device = torch.device(device)
         with seeded_weights(0):
             networks = header.architecture.build()
@@ -79,14 +79,14 @@ class Model:
         # A rotated code acts through several layers, so no single mask is its own.
         masked = generator.has_mask if self.rotation is None else [False] * self.rotation.shape[1]
         self.has_mask, self.latent_dim = torch.tensor(masked), len(masked)
-        self.prior: Prior = header.architecture.prior
-        self.photographic: bool = header.architecture.photographic
+        self.prior = header.architecture.prior
+        self.photographic = header.architecture.photographic
         self.resolution = header.architecture.resolution
-        self.channels: int = header.architecture.channels
+        self.channels = header.architecture.channels
         self._image_shape = (self.channels, *height_width(self.resolution))
         self.preprocessing, self.fit = header.preprocessing, header.preprocessing.fit
         self.can_generate, self.can_encode = True, "recognizer" in networks
-        self.typical_distance: Mapping[str, float] = header.typical_distance
+        self.typical_distance = header.typical_distance
         self.provenance = header.provenance
         self._fixed_noise = self._seeded_noise([_FIXED_NOISE_SEED])
         rotation = None if self.rotation is None else self.rotation.to(self.device)
@@ -115,7 +115,7 @@ class Model:
         return model_view(self)
 
     @property
-    def run_folder(self) -> Path | None:
+    def run_folder(self) -> Path | None:  # type: ignore[override]
         """The run that this model is the result of, if its file still lies there."""
         if self.path and self.path.name == MODEL_FILE_NAME:
             folder = self.path.parent
@@ -123,36 +123,17 @@ class Model:
         return None
 
     @property
-    def code_names(self) -> Mapping[str, Sequence[int]]:
-        return self.header.code_names
-
-    @code_names.setter
-    def code_names(self, names: Mapping[str, Sequence[int]]) -> None:
-        lists = {name: list(codes) for name, codes in names.items()}
-        kept = [name for name, codes in lists.items() if codes == self.code_names.get(name)]
-        ends = {name: ends for name, ends in self.code_ends.items() if name in kept}
-        self.header = self.header.model_copy(update={"code_names": lists, "code_ends": ends})
-
-    @property
-    def code_ends(self) -> Mapping[str, tuple[str, str]]:
-        """What a low and a high value show, for each name that is model-labelled."""
-        return self.header.code_ends
-
-    @code_ends.setter
-    def code_ends(self, ends: Mapping[str, tuple[str, str]]) -> None:
-        self.header = self.header.model_copy(update={"code_ends": dict(ends)})
-
-    @property
-    def controls(self) -> Mapping[str, Control]:
-        """What `teach` has stored, by name."""
-        return self.header.controls
-
-    @controls.setter
-    def controls(self, controls: Mapping[str, Control]) -> None:
-        self.header = self.header.model_copy(update={"controls": dict(controls)})
+    def header(self) -> Header:
+        """What its file says beside the weights, with the names that the model has now."""
+        names = {
+            "code_names": {name: list(codes) for name, codes in self.code_names.items()},
+            "code_ends": dict(self.code_ends),
+            "controls": dict(self.controls),
+        }
+        return self._header.model_copy(update=names)
 
     @cached_property
-    def fingerprint(self) -> str:
+    def fingerprint(self) -> str:  # type: ignore[override]
         """A hash of the weights and the rotation. Naming codes does not change it."""
         rotation = {} if self.rotation is None else {"rotation": self.rotation}
         return digest(self.networks.state_dict() | rotation)[:32]
@@ -205,7 +186,7 @@ class Model:
         """
         images = checked_images(images, self.channels, self.resolution)
         if self._control_encoder is None:
-            return attribution_by_ablation(self, images)
+            return super().attribution(images)
         maps = [images.new_empty(0, self.control_count, *self._image_shape[1:])]
         for rows in self._passes(len(images)):
             found = self._control_encoder.attribution(images[rows].to(self.device) * 2 - 1)
@@ -213,7 +194,7 @@ class Model:
         return torch.cat(maps)
 
     @cached_property
-    def descriptions(self) -> Sequence[str]:
+    def descriptions(self) -> Sequence[str]:  # type: ignore[override]
         """For each control of a `photos` model, where it acts and what it changes. Else empty."""
         return self._control_encoder.descriptions() if self._control_encoder else ()
 
@@ -348,3 +329,34 @@ def read_model(path: Path, device: torch.device | str = "cpu") -> Model:
     if source is None and provenance.data and provenance.data.startswith(BUILT_IN_PREFIX):
         source = DataSource(data=provenance.data, read_options=provenance.read_options)
     return Model(header, weights, device, file, source)
+
+
+class GeneratorPass(nn.Module):
+    """G(R·c) in [0, 1]. Without a noise of its own, every row gets the fixed one.
+
+    Neither this nor `EncoderPass` checks or branches on its batch, so that both can be exported.
+    """
+
+    def __init__(
+        self, generator: nn.Module, rotation: Tensor | None, fixed_noise: Sequence[Tensor]
+    ) -> None:
+        super().__init__()
+        self.generator, self.rotation, self.fixed_noise = generator, rotation, fixed_noise
+
+    def forward(self, codes: Tensor, noise: Sequence[Tensor] | None = None) -> Tensor:
+        if self.rotation is not None:
+            codes = codes @ self.rotation.T
+        raw = self.generator(codes, self.fixed_noise if noise is None else noise)
+        return (raw / 2 + 0.5).clamp(0, 1)
+
+
+class EncoderPass(nn.Module):
+    """Rᵀ·Q(x), for x in [0, 1]."""
+
+    def __init__(self, recognizer: nn.Module, rotation: Tensor | None) -> None:
+        super().__init__()
+        self.recognizer, self.rotation = recognizer, rotation
+
+    def forward(self, images: Tensor) -> Tensor:
+        codes = self.recognizer(images * 2 - 1)
+        return codes if self.rotation is None else codes @ self.rotation

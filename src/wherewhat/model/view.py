@@ -1,27 +1,23 @@
 """A model as a notebook shows it: some samples, and its names."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import torch
 
 from wherewhat import display
 from wherewhat.model.controls import Control
-from wherewhat.priors import sample_prior
+from wherewhat.protocols import CodeModel
 
 _SAMPLES = 6
 _LARGEST_SAMPLE = 96
 _LISTED_VALUES = 8
 
 
-def model_view(model: Any) -> str:
+def model_view(model: CodeModel) -> str:
     samples = []
     if model.can_generate:
-        generator = torch.Generator().manual_seed(0)
         with torch.no_grad():
-            images = model.generate(
-                sample_prior(model.prior, _SAMPLES, model.latent_dim, generator)
-            )
+            images = model.generate(model.prior_codes(_SAMPLES, seed=0))
         samples = [display.picture(image, largest=_LARGEST_SAMPLE) for image in images]
     rows = name_rows(model.code_names, model.code_ends, model.controls)
     return display.block(

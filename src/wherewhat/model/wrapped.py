@@ -1,9 +1,9 @@
 """A user's own functions as a model that every metric accepts."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
@@ -13,22 +13,14 @@ from torch import Tensor
 from wherewhat.data.settings import Fit
 from wherewhat.devices import choose_device
 from wherewhat.errors import ModelError, SettingsError, WherewhatError, require_known
-from wherewhat.files import PathLike
 from wherewhat.model.arguments import checked_codes, shape_text
-from wherewhat.model.attribution import attribution_by_ablation
-from wherewhat.model.controls import Control
-from wherewhat.model.provenance import DataSource, Provenance
+from wherewhat.model.provenance import Provenance
 from wherewhat.model.view import model_view
-from wherewhat.model.wrapped_checks import (
-    as_finite_tensor,
-    check_layout,
-    check_range,
-    warn_if_unsteady,
-)
-from wherewhat.nets.architecture import EditingAids
-from wherewhat.priors import Prior, sample_prior
-from wherewhat.protocols import Indices
+from wherewhat.priors import Prior
+from wherewhat.protocols import CodeModel, Indices
 from wherewhat.sizes import ResolutionLike, parse_resolution
+
+logger = logging.getLogger(__name__)
 
 _PROBES = 8
 
@@ -77,27 +69,17 @@ def wrap(
     if channels not in (None, 1, 3):
         raise SettingsError(f"channels must be 1 or 3, not {channels!r}.")
     require_known("fit", fit, get_args(Fit))
-    model = WrappedModel(
-        generate, encode, int(latent_dim), prior, choose_device(device), resolution, channels
-    )
+    model = WrappedModel(generate, encode, int(latent_dim), prior, choose_device(device))
     model.name, model.fit = name, fit
+    if generate is None:
+        model.resolution, model.channels = resolution, channels
     return model
 
 
-class WrappedModel:
-    """Satisfies `protocols.CodeModel`, and checks what the user's functions return."""
+class WrappedModel(CodeModel):
+    """It checks what the user's functions return."""
 
-    name: str | None = None
-    fit: Fit = "crop"
-    photographic = False
-    aids: EditingAids | None = None
-    descriptions: Sequence[str] = ()
     provenance = Provenance()
-    source: DataSource | None = None
-    can_save = False
-    path: Path | None = None
-    rotation: Tensor | None = None
-    preprocessing = run_folder = fingerprint = None
 
     def __init__(
         self,
@@ -106,21 +88,16 @@ class WrappedModel:
         latent_dim: int,
         prior: Prior,
         device: torch.device,
-        resolution: int | str | None,
-        channels: int | None,
     ) -> None:
         self._generate, self._encode = generate, encode
-        self._resolution, self._channels = resolution, channels
         self._takes_seeds = generate is not None and _has_argument(generate, "noise_seeds")
         self._encoder_checked = False
         self.latent_dim, self.prior, self.device = latent_dim, prior, device
         self.control_count = latent_dim
         self.can_generate, self.can_encode = generate is not None, encode is not None
         self.has_mask = torch.zeros(latent_dim, dtype=torch.bool)
-        self.typical_distance: Mapping[str, float] = {}
-        self.code_names: Mapping[str, Sequence[int]] = {}
-        self.code_ends: Mapping[str, tuple[str, str]] = {}
-        self.controls: Mapping[str, Control] = {}
+        self.typical_distance = {}
+        self.code_names, self.code_ends, self.controls = {}, {}, {}
 
     def __repr__(self) -> str:
         able = {"generate": self.can_generate, "encode": self.can_encode}
@@ -130,18 +107,19 @@ class WrappedModel:
     def _repr_html_(self) -> str:
         return model_view(self)
 
-    @property
-    def resolution(self) -> int | str | None:
-        if not self.can_generate:
-            return self._resolution
+    @cached_property
+    def resolution(self) -> int | str | None:  # type: ignore[override]
+        """That of the generated pictures. Without a generator, `wrap` sets it and `channels`."""
         _, height, width = self._image_shape
         return parse_resolution((width, height))
 
-    @property
-    def channels(self) -> int | None:
-        return self._image_shape[0] if self.can_generate else self._channels
+    @cached_property
+    def channels(self) -> int | None:  # type: ignore[override]
+        """1 for grey pictures, or 3."""
+        return self._image_shape[0]
 
     def generate(self, codes: Tensor, noise_seeds: Indices | None = None) -> Tensor:
+        """N×C×H×W images in [0, 1], from the wrapped `generate`."""
         codes = checked_codes(codes, self.latent_dim)
         expected = self._image_shape
         images = self._images(codes, noise_seeds)
@@ -153,6 +131,7 @@ class WrappedModel:
         return images.clamp(0, 1).to(codes.device)
 
     def encode(self, images: Tensor) -> Tensor:
+        """N×latent_dim codes, from the wrapped `encode`."""
         images = torch.as_tensor(images)
         if images.ndim != 4:
             raise ModelError(f"Images must be N×C×H×W, not {shape_text(images.shape)}.")
@@ -161,15 +140,6 @@ class WrappedModel:
             self._encoder_checked = True
             warn_if_unsteady("encode", codes[:2], self._codes(images[:2]))
         return codes.to(images.device)
-
-    def attribution(self, images: Tensor) -> Tensor:
-        return attribution_by_ablation(self, torch.as_tensor(images))
-
-    def accelerated(self, examples: Tensor) -> "WrappedModel":
-        return self
-
-    def posterior_kl(self, images: Tensor) -> None:
-        return None
 
     def rotated(self, rotation: Tensor, record: Mapping[str, str | int]) -> "WrappedModel":
         matrix = rotation.to(self.device)
@@ -192,23 +162,15 @@ class WrappedModel:
         model.typical_distance = self.typical_distance
         return model
 
-    def save(self, path: PathLike, *, force: bool = False) -> None:
-        raise ModelError("A wrapped model cannot be saved. Save its own networks with torch.")
-
-    def save_onnx(self, generator: Path, encoder: Path | None) -> None:
-        raise ModelError(
-            "Only a model that wherewhat trained can be exported as ONNX. Give a wrapped model's "
-            "own networks to torch.onnx.export, or write a page with --out page.html."
-        )
-
     def masks(self, codes: Tensor) -> Tensor:
+        """N×latent_dim×H×W ones, since any code may act anywhere."""
         size = self._image_shape[1:]
         return torch.ones((), device=codes.device).expand(len(codes), self.latent_dim, *size)
 
     @cached_property
     def _image_shape(self) -> tuple[int, ...]:
         """C×H×W, from a first trial of `generate` that also checks its range."""
-        codes = sample_prior(self.prior, _PROBES, self.latent_dim, torch.Generator().manual_seed(0))
+        codes = self.prior_codes(_PROBES, seed=0)
         with torch.no_grad():
             images = self._images(codes, None)
             check_range(images)
@@ -258,3 +220,56 @@ def _has_argument(function: Callable[..., Any], name: str) -> bool:
         return name in inspect.signature(target).parameters
     except (TypeError, ValueError):  # Compiled functions have no signature.
         return False
+
+
+def as_finite_tensor(name: str, result: object) -> Tensor:
+    if isinstance(result, np.ndarray) and result.dtype.kind in "biuf":
+        result = torch.from_numpy(result.astype(np.float32, order="C"))
+    if not isinstance(result, Tensor):
+        raise ModelError(
+            f"{name} returned a {type(result).__name__}; it must return one tensor or array"
+            + (" (of a VAE, the means)." if name == "encode" else ".")
+        )
+    if not result.isfinite().all():
+        raise ModelError(f"{name} returned NaN or infinite values. They must be finite.")
+    return result.float()
+
+
+def check_layout(images: Tensor, count: int) -> None:
+    if images.ndim != 4 or len(images) != count or images.shape[1] not in (1, 3):
+        hint = ""
+        if images.ndim == 3:
+            hint = " Add the channel axis: images[:, None]."
+        elif images.ndim == 4 and images.shape[3] in (1, 3):
+            hint = " Put the channels first: images.permute(0, 3, 1, 2)."
+        raise ModelError(
+            f"generate returned shape {shape_text(images.shape)} for {count} codes; "
+            f"it must be N×C×H×W with 1 or 3 channels.{hint}"
+        )
+
+
+def check_range(images: Tensor) -> None:
+    """Refuse another convention, but let an unbounded generator overshoot a little."""
+    low, high = float(images.min()), float(images.max())
+    outside = float(((images < -0.1) | (images > 1.1)).float().mean())
+    if low >= -0.5 and high <= 1.5 and outside <= 0.1:
+        return
+    if low >= 0 and high > 16:
+        cure = "Divide by 255."
+    elif low >= -1.5 and high <= 1.5:
+        cure = "For [-1, 1], return (images + 1) / 2."
+    else:
+        cure = "For logits, return images.sigmoid(); for overshoot, images.clamp(0, 1)."
+    raise ModelError(
+        f"generate returned values from {low:.3g} to {high:.3g}; "
+        f"images must be in the range [0, 1]. {cure}"
+    )
+
+
+def warn_if_unsteady(name: str, in_batch: Tensor, alone: Tensor) -> None:
+    if in_batch.shape == alone.shape and not torch.allclose(in_batch, alone, rtol=0.01, atol=0.005):
+        logger.warning(
+            "%s gave two results for one input, which distorts the scores. "
+            "Fix its noise, and put its networks in eval() mode.",
+            name,
+        )

@@ -2,7 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Protocol, runtime_checkable
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    Protocol,
+    runtime_checkable,
+)
 
 from pydantic import BaseModel, ConfigDict, Field
 from torch import Tensor, nn
@@ -47,6 +55,7 @@ class Architecture(BaseModel):
         """A "generator" and, if there is one, a "recognizer": images in [−1, 1] to N×d codes."""
 
     def editing_aids(self, networks: nn.ModuleDict) -> "EditingAids | None":
+        """What its built networks can lend to the edit of a photograph, if anything."""
         return None
 
 
@@ -118,3 +127,16 @@ class GaussianEncoder(Protocol):
 def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
     """KL(N(mean, variance) ‖ N(0, 1)), entry by entry."""
     return (mean.square() + log_variance.exp() - log_variance - 1) / 2
+
+
+class LayerSummary(NamedTuple):
+    """What `wherewhat presets NAME` prints about a layer."""
+
+    layer: str
+    shape: tuple[int, ...]
+    parameters: int
+
+
+def summarize(name: str, shape: tuple[int, ...], *modules: nn.Module) -> LayerSummary:
+    count = sum(parameter.numel() for module in modules for parameter in module.parameters())
+    return LayerSummary(name, shape, count)

@@ -8,9 +8,8 @@ import torch
 from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
-from wherewhat.nets.architecture import Widths
+from wherewhat.nets.architecture import LayerSummary, Widths, summarize
 from wherewhat.nets.layers import Conv, Dense, StridedConv
-from wherewhat.nets.summary import LayerSummary, summarize
 
 DEVIATION_GROUP = 4
 

@@ -10,8 +10,7 @@ from wherewhat.errors import SettingsError
 from wherewhat.nets import placement
 from wherewhat.nets.code_layers import SpatialConstriction
 from wherewhat.nets.critic import Critic
-from wherewhat.nets.generator import LayeredGenerator
-from wherewhat.nets.layer_list import LayerList
+from wherewhat.nets.generator import LayeredGenerator, LayerList
 
 
 class GanArchitecture(LayerList):

@@ -55,15 +55,8 @@ class Row:
         return {"id": 0, "up": 1, "down": -1}[self.resample] * self.count
 
     def __str__(self) -> str:
-        middle = {
-            "Const": "",
-            "Place": "",
-            "Shuffle": "",
-            "Turn": "",
-            "Conv": f"-{self.resample}-{self.count}",
-            "ResConv": f"-{self.resample}-{self.count}",
-            "SC": f"-{self.rectangles}-{self.count}",
-        }.get(self.kind, f"-{self.count}")
+        fields = re.compile(_FORMS[self.kind][0]).groupindex
+        middle = "".join(f"-{getattr(self, name)}" for name in fields if name != "width")
         return self.kind + middle + (f":{self.width}" if self.width else "")
 
 

@@ -8,8 +8,13 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from wherewhat.nets.architecture import MAX_RESOLUTION, Architecture, Widths
-from wherewhat.nets.summary import LayerSummary, summarize
+from wherewhat.nets.architecture import (
+    MAX_RESOLUTION,
+    Architecture,
+    LayerSummary,
+    Widths,
+    summarize,
+)
 
 
 class VaeArchitecture(Architecture):

@@ -11,11 +11,9 @@ from wherewhat.metrics.batches import generated_resolution
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.tad import LEAST_AUROC
 from wherewhat.protocols import CodeModel
-from wherewhat.reporting.code_cards import code_cards
-from wherewhat.reporting.code_findings import CodeFindings
+from wherewhat.reporting.codes import CodeFindings, code_cards
 from wherewhat.reporting.commands import home_of
-from wherewhat.reporting.control_cards import control_cards
-from wherewhat.reporting.control_findings import ControlFindings
+from wherewhat.reporting.controls import ControlFindings, control_cards
 from wherewhat.reporting.findings import Findings
 from wherewhat.reporting.framing import framing_of
 from wherewhat.reporting.verdict import Verdict

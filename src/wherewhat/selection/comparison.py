@@ -11,19 +11,18 @@ from typing import Any, Unpack
 import numpy as np
 
 from wherewhat import display
-from wherewhat.data import Dataset
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.for_model import data_for
 from wherewhat.data.holdout import training_split
-from wherewhat.data.options import DataOptions, Options, takes_data_options
+from wherewhat.data.options import Options
 from wherewhat.data.sources import source_files
-from wherewhat.errors import DataError, ModelError, SettingsError
+from wherewhat.errors import DataError, ModelError, SettingsError, require_count, require_seed
 from wherewhat.evaluation.choice import applicable, model_lacks
 from wherewhat.evaluation.results import Evaluation
 from wherewhat.evaluation.run import evaluate_model
-from wherewhat.evaluation.settings import ScoreSettings
+from wherewhat.evaluation.settings import ScoreOptions, ScoreSettings, takes_score_options
 from wherewhat.files import PathLike, check_outputs, write_atomic
 from wherewhat.metrics import catalogue
-from wherewhat.metrics.batches import require_count, require_seed
 from wherewhat.model.loading import as_model
 from wherewhat.privacy import distinct_ends, last_part
 from wherewhat.progress import progress_bar
@@ -61,6 +60,7 @@ class Comparison:
     """For each metric, the settings that it ran under: one entry where all models agree."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain data, as --json prints it."""
         return {"format_version": 1, **asdict(self)}
 
     def table(self) -> Table:
@@ -75,7 +75,7 @@ class Comparison:
         return display.block(display.table(header, rows), " ".join(self.protocol))
 
 
-@takes_data_options
+@takes_score_options
 def compare(
     models: Any,
     data: Any,
@@ -85,15 +85,10 @@ def compare(
     out: PathLike | Sequence[PathLike] | None = None,
     distance: str = "resnet18",
     embedding: str = "dinov2-fast",
-    protocol: str = "quick",
-    points: int | None = None,
-    draws: int | None = None,
-    threshold: float | None = None,
-    samples: int | None = None,
     seed: int = 0,
     device: str = "auto",
     force: bool = False,
-    **options: Unpack[DataOptions],
+    **keywords: Unpack[ScoreOptions],
 ) -> Comparison:
     """Score several models on the same pictures, for a table to publish.
 
@@ -106,23 +101,14 @@ def compare(
     seeds: how many times each model is scored, with the seeds from `seed` on.
     out: a .csv, .md or .tex file to write, or several.
 
-    The other settings are those of `evaluate`, and the options from `labels` on those of
-    `open_dataset`.
+    The other arguments are those of `evaluate`.
 
     Returns a `Comparison`. Each of its `rows` has the `mean` and `deviation` of every score.
 
     >>> compare({"ours": "runs/demo", "VAE": "sweeps/vae"}, "builtin:sprites", out="table.tex")
     """
-    first = ScoreSettings.checked(
-        distance=distance,
-        embedding=embedding,
-        protocol=protocol,
-        points=points,
-        draws=draws,
-        threshold=threshold,
-        samples=samples,
-        seed=seed,
-    )
+    first = ScoreSettings.checked(distance=distance, embedding=embedding, seed=seed, **keywords)
+    options = Options.of(keywords).given()
     require_count("seeds", seeds, 1, 1000)
     scorings = [first.model_copy(update={"seed": seed + n}) for n in range(seeds)]
     require_seed(scorings[-1].seed)
@@ -179,7 +165,7 @@ def _table_paths(out: PathLike | Sequence[PathLike] | None) -> list[Path]:
 
 
 def _open_all(
-    models: Any, data: Any, options: DataOptions
+    models: Any, data: Any, options: dict[str, Any]
 ) -> tuple[dict[str, dict[str, Any]], Dataset, dict[str, np.ndarray], list[str]]:
     """The table's rows, the pictures, those of them that each model is scored on, and warnings.
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from wherewhat.data import Dataset
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.for_model import data_for
-from wherewhat.data.options import DataOptions
 from wherewhat.errors import DataError, ModelError
 from wherewhat.evaluation.choice import applicable, model_lacks
 from wherewhat.evaluation.results import Evaluation, MetricResult, stored_evaluations
@@ -17,8 +16,8 @@ from wherewhat.evaluation.run import evaluate_model
 from wherewhat.evaluation.settings import ScoreSettings
 from wherewhat.features import load_distance, load_embedding
 from wherewhat.metrics.base import Metric, any_needs
-from wherewhat.metrics.embedded import comparison_settings
 from wherewhat.metrics.feature_gap import gap_settings
+from wherewhat.metrics.quality import comparison_settings
 from wherewhat.metrics.tpl import job_settings
 from wherewhat.protocols import CodeModel
 from wherewhat.selection.scored_rows import comparable_rows, unseen_rows
@@ -35,7 +34,7 @@ class Conditions:
         scoring: ScoreSettings,
         metrics: Sequence[Metric],
         data: Any,
-        options: DataOptions,
+        options: dict[str, Any],
         on_photographs: Sequence[Metric] = (),
     ) -> None:
         self._scoring, self._data, self._options = scoring, data, options

@@ -7,18 +7,25 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Unpack
 
 from wherewhat import display
-from wherewhat.data.options import DataOptions, Options, takes_data_options
+from wherewhat.data.options import Options
 from wherewhat.errors import ModelError, SettingsError, unknown_name
-from wherewhat.evaluation.settings import ScoreSettings
+from wherewhat.evaluation.settings import ScoreOptions, ScoreSettings, takes_score_options
 from wherewhat.metrics import catalogue, udr
 from wherewhat.metrics.base import Metric, any_needs
 from wherewhat.metrics.feature_gap import FEATURE_GAP
 from wherewhat.model.loading import as_model
-from wherewhat.progress import progress_bar
+from wherewhat.progress import tracked
 from wherewhat.selection.conditions import Conditions
-from wherewhat.selection.criteria import AUTO, MERIT, order_without_labels, with_merit
+from wherewhat.selection.criteria import (
+    AUTO,
+    MERIT,
+    Candidate,
+    check_guards,
+    guarded_order,
+    order_without_labels,
+    with_merit,
+)
 from wherewhat.selection.entries import named_models
-from wherewhat.selection.guards import Candidate, check_guards, guarded_order
 from wherewhat.selection.scored_rows import learned_photographs, shared_training_data
 
 logger = logging.getLogger(__name__)
@@ -56,6 +63,7 @@ class Ranking:
         return None if self.ranking[0].reason else self.ranking[0].model
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain data, as --json prints it."""
         return {"format_version": 1, "best": self.best, **asdict(self)}
 
     def __repr__(self) -> str:
@@ -75,7 +83,7 @@ def ranking_view(ranking: Sequence[Ranked], by: str) -> display.Html:
     return display.table(("rank", "model", *names, "set aside"), rows, _ROWS_IN_A_NOTEBOOK)
 
 
-@takes_data_options
+@takes_score_options
 def rank(
     models: Any,
     data: Any = None,
@@ -85,14 +93,9 @@ def rank(
     max_fd_ratio: float | None = None,
     distance: str = "resnet18",
     embedding: str = "dinov2-fast",
-    protocol: str = "quick",
-    points: int | None = None,
-    draws: int | None = None,
-    threshold: float | None = None,
-    samples: int | None = None,
     seed: int = 0,
     device: str = "auto",
-    **options: Unpack[DataOptions],
+    **keywords: Unpack[ScoreOptions],
 ) -> Ranking:
     """Order models, best first. By default no labels are read.
 
@@ -105,23 +108,15 @@ def rank(
     max_fd_ratio: so does one whose fd is over this multiple of the median. Both limits default to
         following the best model, and are off for a metric that reads real pictures or labels.
 
-    The other settings are those of `evaluate`, and the options from `labels` on those of
-    `open_dataset`. A stored TPL, fd or feature gap with the same settings is reused.
+    The other arguments are those of `evaluate`. A stored TPL, fd or feature gap with the same
+    settings is reused.
 
     Returns a `Ranking`: `best`, the whole `ranking` with each model's scores, and any `doubts`.
 
     >>> rank(["runs/a", "runs/b"]).best
     """
-    scoring = ScoreSettings.checked(
-        distance=distance,
-        embedding=embedding,
-        protocol=protocol,
-        points=points,
-        draws=draws,
-        threshold=threshold,
-        samples=samples,
-        seed=seed,
-    )
+    scoring = ScoreSettings.checked(distance=distance, embedding=embedding, seed=seed, **keywords)
+    options = Options.of(keywords).given()
     by = catalogue.register_metric(by) if ":" in str(by) else str(by)
     criterion = _COMPOSED[by] if by in _COMPOSED else [_metric_of(by)]
     check_guards(min_active, max_fd_ratio)
@@ -175,7 +170,7 @@ def _needs_pictures(
     by: str,
     uses_real_data: bool,
     max_fd_ratio: float | None,
-    options: DataOptions,
+    options: dict[str, Any],
 ) -> str | None:
     """The first thing that cannot do without real pictures, as a message names it."""
     if by == "udr":
@@ -184,7 +179,7 @@ def _needs_pictures(
         return by
     if max_fd_ratio is not None:
         return "--max-fd-ratio"
-    for option in Options.of(options).given():
+    for option in options:
         return f"--{option.replace('_', '-')}"
     for name, given in models.items():
         if by == AUTO and learned_photographs(as_model(given, "cpu")):
@@ -214,20 +209,18 @@ def _measure(
 ) -> tuple[str, list[dict[str, float]]]:
     """The full name of the score to rank by, and each model's scores."""
     scores, codes = [], []
-    with progress_bar("Ranking", len(named)) as bar:
-        for name, given in named.items():
-            model = as_model(given, device)
-            try:
-                results = conditions.results(name, model)
-                if by == "udr":
-                    active = results["tpl"].details["active"]
-                    codes.append(udr.active_codes(model, conditions.pictures, active, seed))
-            except ModelError as error:
-                raise ModelError(f"{name}: {error}") from error
-            found = {k: v for result in results.values() for k, v in result.scores.items()}
-            scores.append(with_merit(found))
-            by = by if by in _COMPOSED else _score_named(by, scores[-1])
-            bar.advance()
+    for name, given in tracked("Ranking", list(named.items())):
+        model = as_model(given, device)
+        try:
+            results = conditions.results(name, model)
+            if by == "udr":
+                active = results["tpl"].details["active"]
+                codes.append(udr.active_codes(model, conditions.pictures, active, seed))
+        except ModelError as error:
+            raise ModelError(f"{name}: {error}") from error
+        found = {k: v for result in results.values() for k, v in result.scores.items()}
+        scores.append(with_merit(found))
+        by = by if by in _COMPOSED else _score_named(by, scores[-1])
     if by == "udr":
         scores = [own | {"udr": float(v)} for own, v in zip(scores, udr.udr(codes), strict=True)]
     return by, scores

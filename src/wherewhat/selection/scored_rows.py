@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from wherewhat.data import Dataset
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.for_model import data_for, training_data
 from wherewhat.data.holdout import held_out_rows, training_split
-from wherewhat.data.options import ATTACHING, NARROWING, DataOptions, Options
+from wherewhat.data.options import ATTACHING, NARROWING, Options
 from wherewhat.errors import DataError, SettingsError
 from wherewhat.model.loading import as_model
 from wherewhat.protocols import CodeModel
@@ -44,7 +44,7 @@ def shared_training_data(models: Mapping[str, Any], needed_for: str) -> Dataset:
 
 
 def unseen_rows(
-    model: CodeModel, pictures: Dataset, data: Any, options: DataOptions
+    model: CodeModel, pictures: Dataset, data: Any, options: dict[str, Any]
 ) -> np.ndarray | None:
     """The rows that training held out, among the `pictures` that `options` choose of `data`."""
     asked = Options.of(options)

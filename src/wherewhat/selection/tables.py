@@ -70,6 +70,7 @@ class Table:
         return csv_text(rows[0], rows)
 
     def markdown(self) -> str:
+        """A pipe table, with the protocol under it."""
         header, *rows = (list(map(_markdown, row)) for row in self.cells())
         rule = ["---", *["---:"] * (len(header) - 1)]
         lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]

@@ -13,7 +13,7 @@ from wherewhat.files import short_hash
 from wherewhat.metrics.change_map import change_maps, live_codes
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.metrics.tpl import traversal_length
-from wherewhat.model.directions import direction
+from wherewhat.model.controls import direction
 from wherewhat.model.trained import MODEL_FILE_NAME
 from wherewhat.priors import UNIFORM_LIMIT
 from wherewhat.protocols import CodeModel

@@ -13,7 +13,7 @@ from wherewhat.sweeps.worker import Worker, outcome
 
 if TYPE_CHECKING:  # The nodes import this module for every task, and should not wait for torch.
     from wherewhat.sweeps.local import Outcomes
-    from wherewhat.sweeps.record import Task
+    from wherewhat.sweeps.task import Task
 
 _DEVICES = ("auto", "cpu", "cuda")
 _SECONDS_BETWEEN_LOOKS = 0.5

@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 import torch
 
 from wherewhat.devices import choose_device
-from wherewhat.sweeps.record import Task
+from wherewhat.sweeps.task import Task
 from wherewhat.sweeps.worker import Worker, outcome
 from wherewhat.training.signals import leave_as_asked, noting_signals
 

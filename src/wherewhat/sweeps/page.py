@@ -11,7 +11,6 @@ from wherewhat.privacy import without_folders, without_paths
 from wherewhat.protocols import CodeModel
 from wherewhat.selection.tables import score_text
 from wherewhat.sweeps import figures, summary
-from wherewhat.version import __version__
 from wherewhat.visualization import inline, tiles
 from wherewhat.visualization.templating import Filters, load_template
 
@@ -50,7 +49,6 @@ def render_sweep(table: Mapping[str, Any], title: str) -> str:
         marks=figures.variant_marks(done),
         groups=groups if len(groups) < len(done) else [],
         limit=f"{tiles.SHOWN_LIMIT:g}",
-        version=__version__,
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from wherewhat.config.toml import change_config
-from wherewhat.data import Dataset
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.holdout import holdout_part, is_enough_to_score, split_holdout
 from wherewhat.errors import ModelError, SettingsError
 from wherewhat.evaluation.choice import choose
@@ -19,10 +19,9 @@ from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Metric, any_needs
 from wherewhat.model.loading import load
 from wherewhat.registry import method_environment, method_of
-from wherewhat.sweeps.file import SweepFile
-from wherewhat.sweeps.plan import Run
-from wherewhat.sweeps.record import OtherRunError, Task, other_settings, read_record
+from wherewhat.sweeps.plan import Run, SweepFile
 from wherewhat.sweeps.table import stored_evaluate
+from wherewhat.sweeps.task import OtherRunError, Task, other_settings, read_record
 from wherewhat.training.choosing import FOR_PHOTOGRAPHS, choose_preset
 from wherewhat.training.data import first_fingerprint, open_pictures
 from wherewhat.training.folder import RunFolder

@@ -7,19 +7,17 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Unpack
 
-from wherewhat.data import Dataset, builtin
+from wherewhat.data import builtin
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.options import DataOptions, Options, takes_data_options
 from wherewhat.data.sources import source_files
 from wherewhat.devices import choose_device
-from wherewhat.errors import SettingsError
+from wherewhat.errors import SettingsError, require_count
 from wherewhat.files import Ledger, PathLike, write_atomic
-from wherewhat.metrics.batches import require_count
 from wherewhat.progress import progress_bar
 from wherewhat.sweeps import cluster, local
-from wherewhat.sweeps.file import read_sweep
-from wherewhat.sweeps.plan import beside, plan_runs
+from wherewhat.sweeps.plan import beside, plan_runs, read_sweep
 from wherewhat.sweeps.preflight import as_trained_earlier, framing, prepare_tasks, unfinished
-from wherewhat.sweeps.record import Task
 from wherewhat.sweeps.table import (
     REPORT_NAME,
     SweepTable,
@@ -28,6 +26,7 @@ from wherewhat.sweeps.table import (
     table_lock,
     write_table,
 )
+from wherewhat.sweeps.task import Task
 
 logger = logging.getLogger(__name__)
 

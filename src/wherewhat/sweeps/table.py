@@ -15,10 +15,9 @@ from wherewhat.files import Ledger, check_outputs
 from wherewhat.selection.criteria import AUTO, MERIT, order_without_labels, with_merit
 from wherewhat.selection.ranking import Ranked, ranking_view
 from wherewhat.selection.tables import csv_text
-from wherewhat.sweeps.file import SweepFile
-from wherewhat.sweeps.plan import Run
-from wherewhat.sweeps.record import Task
+from wherewhat.sweeps.plan import Run, SweepFile
 from wherewhat.sweeps.summary import comparisons, setting_text
+from wherewhat.sweeps.task import Task
 
 FORMAT_VERSION = 1
 JSON_NAME, CSV_NAME, REPORT_NAME = "results.json", "results.csv", "report.html"
@@ -52,6 +51,7 @@ class SweepTable:
 
     @property
     def failed(self) -> list[dict[str, Any]]:
+        """The runs that failed, each with its `reason`."""
         return [run for run in self.runs if run["status"] == "failed"]
 
     @property
@@ -74,6 +74,7 @@ class SweepTable:
         return f"{len(self.ranking)} of {len(self.runs)} runs finished, {len(self.failed)} failed"
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain data, as --json prints it."""
         header = {"wherewhat": "sweep", "format_version": FORMAT_VERSION, "best": self.best}
         return header | asdict(self)
 

@@ -102,8 +102,7 @@ def _run_task(text: str, device: str) -> None:
     search_path = task["plug_ins"].get("PYTHONPATH", "").split(os.pathsep)
     sys.path += [entry for entry in search_path if entry and entry not in sys.path]
     # Here, so that a failure to import is reported, and a cluster's node needs no torch to start.
-    from wherewhat.sweeps.job import run_task
-    from wherewhat.sweeps.record import Task
+    from wherewhat.sweeps.task import Task, run_task
 
     run_task(Task.model_validate_json(text), device)
 

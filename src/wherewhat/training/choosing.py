@@ -6,8 +6,9 @@ from contextlib import suppress
 from typing import Any
 
 from wherewhat.config.toml import DEFAULT_PRESET, default_preset, load_config
-from wherewhat.data import Dataset, builtin, framing, subject
+from wherewhat.data import builtin, framing, subject
 from wherewhat.data.cropping import UNCROPPED
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.opening import peek
 from wherewhat.data.sources import locate
 from wherewhat.data.texture import SAMPLE_COUNT, SMALLEST_PHOTOGRAPH

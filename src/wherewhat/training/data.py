@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wherewhat.data import Dataset
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.for_model import source_fingerprint, training_part
 from wherewhat.data.opening import open_request
 from wherewhat.data.settings import Request

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wherewhat.data.dataset import Dataset
 from wherewhat.devices import upload
-from wherewhat.protocols import Pictures
 from wherewhat.seeds import derive_seed
 from wherewhat.sizes import height_width
 
@@ -20,7 +20,7 @@ class Feed:
 
     def __init__(
         self,
-        pictures: Pictures,
+        pictures: Dataset,
         seed: int,
         mirror: bool,
         device: torch.device,
@@ -70,7 +70,7 @@ def _epoch_plan(seed: int, epoch: int, count: int) -> np.ndarray:
     return torch.stack([order, torch.randint(2, (count,), generator=generator)]).numpy()
 
 
-def _resident_copy(pictures: Pictures, rows: np.ndarray, device: torch.device) -> Tensor | None:
+def _resident_copy(pictures: Dataset, rows: np.ndarray, device: torch.device) -> Tensor | None:
     """All the pixels in the GPU's memory, if they take little enough of it."""
     shape = (*height_width(pictures.resolution), pictures.channels)
     picture_bytes = int(np.prod(shape))

@@ -1,5 +1,6 @@
-"""A run folder: its files' names, its lock, and its checkpoints."""
+"""A run folder: its files' names, its lock, its checkpoints and its log."""
 
+import json
 import logging
 import shutil
 import tomllib
@@ -8,12 +9,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import filelock
 from torch import Tensor
 
-from wherewhat.errors import SettingsError, TrainingError
-from wherewhat.files import PARTIAL_SUFFIX, Ledger, PathLike
+from wherewhat.errors import SettingsError, TrainingError, import_extra
+from wherewhat.files import PARTIAL_SUFFIX, Ledger, PathLike, write_atomic
 from wherewhat.migration import upgrade_checkpoint
 from wherewhat.model.file import MODEL_FORMAT, DamagedFileError, FileFormat
 from wherewhat.model.inheritance import back_up_names
@@ -169,3 +171,51 @@ def _is_run_config(path: Path) -> bool:
     except (OSError, ValueError):
         return False
     return {"format_version", "method", "runtime", "output", "evaluation"} <= written.keys()
+
+
+def tensorboard_writer() -> Any:
+    return import_extra("torch.utils.tensorboard", "tensorboard", "TensorBoard").SummaryWriter
+
+
+class RunLog:
+    """Opening it drops what was logged after `steps`, where the run now goes on from."""
+
+    def __init__(self, folder: RunFolder, steps: int, tensorboard: bool) -> None:
+        self._path = folder.log
+        lines = folder.log.read_bytes().splitlines() if steps and folder.log.exists() else []
+        kept = [record for record in map(_parse, lines) if record and record["step"] <= steps]
+        write_atomic(self._path, "".join(json.dumps(record) + "\n" for record in kept))
+        self.evaluations = [record for record in kept if _is_evaluation(record)]
+        self._board = None
+        if tensorboard:
+            self._board = tensorboard_writer()(
+                folder.tensorboard, purge_step=steps + 1, filename_suffix=EVENTS_SUFFIX
+            )
+
+    def write(self, record: Mapping[str, float]) -> None:
+        with self._path.open("a") as file:
+            file.write(json.dumps(record) + "\n")
+        if _is_evaluation(record):
+            self.evaluations.append(dict(record))
+        if self._board:
+            for name, value in record.items():
+                self._board.add_scalar(name, value, record["step"])
+
+    def close(self) -> None:
+        if self._board:
+            self._board.close()
+
+
+def _parse(line: bytes) -> dict[str, float] | None:
+    """None for a line that a crash cut short, or that no run wrote."""
+    try:
+        record = json.loads(line)
+    except ValueError:
+        return None
+    if not (isinstance(record, dict) and {"step", "kimg"} <= record.keys()):
+        return None
+    return record if all(isinstance(value, int | float) for value in record.values()) else None
+
+
+def _is_evaluation(record: Mapping[str, float]) -> bool:
+    return any(name.startswith("score/") for name in record)

@@ -11,20 +11,18 @@ import numpy as np
 from torch import Tensor
 
 from wherewhat.config.toml import change_config, to_toml
-from wherewhat.data import Dataset
-from wherewhat.data.dataset import describe_part
+from wherewhat.data.dataset import Dataset, describe_part
 from wherewhat.errors import MissingDependencyError, ModelError, TrainingError
 from wherewhat.features import load_distance
 from wherewhat.files import Ledger, write_atomic
 from wherewhat.metrics.tpl import typical_distance
 from wherewhat.model.header import Header
-from wherewhat.model.inheritance import model_lock, with_names_of
+from wherewhat.model.inheritance import inherit_names, model_lock
 from wherewhat.model.loading import load
 from wherewhat.model.provenance import DataSource, Provenance, record_source
 from wherewhat.model.trained import Model, read_model
 from wherewhat.privacy import public_config, public_data
-from wherewhat.training.folder import Checkpoint, RunFolder
-from wherewhat.training.log import RunLog
+from wherewhat.training.folder import Checkpoint, RunFolder, RunLog
 from wherewhat.training.trainer import Trainer
 from wherewhat.version import __version__
 from wherewhat.visualization.pictures import write_progress_pictures
@@ -156,7 +154,7 @@ class Recorder:
         """False if the new model's codes may mean something else."""
         is_alike = old.header.architecture == new.header.architecture and old.rotation is None
         if is_alike and (self._trainer.method.keeps_codes or old.fingerprint == new.fingerprint):
-            new.header = with_names_of(new.header, old.header)
+            inherit_names(new, old)
             return True
         return False
 

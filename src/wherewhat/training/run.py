@@ -15,26 +15,30 @@ from wherewhat.devices import choose_device
 from wherewhat.errors import SettingsError
 from wherewhat.files import PathLike
 from wherewhat.methods.settings import Config, Preset
-from wherewhat.model import hub
+from wherewhat.model.loading import is_hub_address
 from wherewhat.model.provenance import recorded_source
 from wherewhat.model.trained import Model, read_model
 from wherewhat.sizes import ResolutionLike, size_text
 from wherewhat.training.choosing import choose_preset
 from wherewhat.training.data import open_run_pictures, resumed_subset
-from wherewhat.training.distributed import World, join_world, launched_size
+from wherewhat.training.distributed import World, join_world, launched_size, train_in_processes
 from wherewhat.training.folder import RunFolder
-from wherewhat.training.launch import train_in_processes
 from wherewhat.training.loop import Loop
 from wherewhat.training.machine import tuned_for_training
-from wherewhat.training.overwriting import check_run_outputs, clear_folder
 from wherewhat.training.recorder import Recorder
-from wherewhat.training.restoring import checkpoint_for, has_ended, restore
 from wherewhat.training.settings import (
     settle_config,
     typed_changes,
     warn_of_unused,
     with_automatic,
     with_data_settings,
+)
+from wherewhat.training.starting import (
+    check_run_outputs,
+    checkpoint_for,
+    clear_folder,
+    has_ended,
+    restore,
 )
 from wherewhat.training.trainer import Trainer, batch_slices
 
@@ -164,7 +168,7 @@ def demo(
 
 def _lasting_address(model: PathLike) -> str:
     """The config names the model so that it is found from any folder."""
-    return str(model) if hub.is_hub_address(str(model)) else str(Path(model).expanduser().resolve())
+    return str(model) if is_hub_address(str(model)) else str(Path(model).expanduser().resolve())
 
 
 def _train(

@@ -16,7 +16,7 @@ from wherewhat.config.toml import (
     read_toml,
 )
 from wherewhat.config.validate import differing_settings, unused_settings
-from wherewhat.data import Dataset
+from wherewhat.data.dataset import Dataset
 from wherewhat.data.options import ATTACHING, NARROWING
 from wherewhat.errors import SettingsError, require_known
 from wherewhat.features import DISTANCES, EMBEDDINGS
@@ -25,10 +25,8 @@ from wherewhat.methods.settings import Config, Preset
 from wherewhat.migration import upgrade_settings
 from wherewhat.model.loading import load
 from wherewhat.privacy import without_paths
-from wherewhat.protocols import Pictures
 from wherewhat.registry import method_of, resolve_method
-from wherewhat.training.folder import RunFolder
-from wherewhat.training.log import tensorboard_writer
+from wherewhat.training.folder import RunFolder, tensorboard_writer
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +86,7 @@ def with_data_settings(config: Config, pictures: Dataset) -> Config:
     return change_config(config, {"data": prepared | pictures.manifest.options})
 
 
-def with_automatic(config: Config, pictures: Pictures, device: torch.device) -> Config:
+def with_automatic(config: Config, pictures: Dataset, device: torch.device) -> Config:
     """Let the method settle each setting that is "auto"."""
     automatic = method_of(config).automatic(config, TrainingPictures(pictures), device)
     return change_config(config, automatic)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
+from wherewhat.data.dataset import Dataset
 from wherewhat.errors import SettingsError, TrainingError
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.phase import Batch, Phase, Terms
@@ -14,13 +15,11 @@ from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.methods.settings import Config
 from wherewhat.model.arguments import shape_text
 from wherewhat.nets.build import seeded_weights
-from wherewhat.protocols import Pictures
 from wherewhat.registry import method_of
 from wherewhat.seeds import derive_seed
-from wherewhat.training.compiling import Compiler
 from wherewhat.training.distributed import World
 from wherewhat.training.feed import Feed
-from wherewhat.training.machine import without_denormals
+from wherewhat.training.machine import Compiler, without_denormals
 from wherewhat.training.optimizer_state import OptimizerState
 
 logger = logging.getLogger(__name__)
@@ -29,7 +28,7 @@ logger = logging.getLogger(__name__)
 class Trainer:
     """Holds a method's networks and optimizers, and an exponential moving average of the model."""
 
-    def __init__(self, config: Config, pictures: Pictures, world: World) -> None:
+    def __init__(self, config: Config, pictures: Dataset, world: World) -> None:
         self.config, self.world, self.method = config, world, method_of(config)
         self._pictures = TrainingPictures(pictures)
         with seeded_weights(config.seed):

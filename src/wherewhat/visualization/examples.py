@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wherewhat.data.dataset import Dataset
 from wherewhat.metrics.labelled import Encodings
 from wherewhat.metrics.many_codes import LEADING, MOST_SHOWN_ALIKE
-from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.protocols import CodeModel
 from wherewhat.visualization import inline, tiles
 
 _USUAL_SHARE = 0.9
@@ -23,7 +24,7 @@ def random_rows(total: int, count: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).choice(total, min(total, count), replace=False)
 
 
-def accelerated_for(model: CodeModel, pictures: Pictures) -> CodeModel:
+def accelerated_for(model: CodeModel, pictures: Dataset) -> CodeModel:
     """The model to encode these pictures with: if they are many, a faster and less exact one."""
     if len(pictures) <= _MOST_ENCODED_EXACTLY:
         return model
@@ -34,7 +35,7 @@ def accelerated_for(model: CodeModel, pictures: Pictures) -> CodeModel:
 class Examples:
     """An example is known by its index in `rows` and `codes`."""
 
-    pictures: Pictures
+    pictures: Dataset
     rows: np.ndarray
     """N rows of `pictures`, in random order."""
     codes: Tensor
@@ -42,7 +43,7 @@ class Examples:
     control_count: int
 
     @classmethod
-    def sample(cls, model: CodeModel, pictures: Pictures, count: int, seed: int) -> "Examples":
+    def sample(cls, model: CodeModel, pictures: Dataset, count: int, seed: int) -> "Examples":
         rows = random_rows(len(pictures), count, seed)
         codes = torch.from_numpy(Encodings(model, pictures)(rows)).float()
         return cls(pictures, rows, codes, model.control_count)

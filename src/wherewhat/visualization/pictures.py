@@ -1,4 +1,4 @@
-"""A model's samples and traversals, as PNG or GIF files."""
+"""`sample` and `traverse`: a model's pictures as PNG or GIF files."""
 
 import logging
 import math
@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from wherewhat.errors import SettingsError
+from wherewhat.display import shown_path
+from wherewhat.errors import SettingsError, require_count, require_seed
 from wherewhat.files import PathLike, write_atomic
-from wherewhat.metrics.batches import require_count, require_seed
 from wherewhat.metrics.many_codes import leading_codes
+from wherewhat.model.loading import as_generator
 from wherewhat.model.names import Selection, resolve_codes
+from wherewhat.model.outputs import output_path
 from wherewhat.protocols import CodeModel
 from wherewhat.visualization import sheets, tiles
 
@@ -22,7 +24,31 @@ _MOST_TILES = 50_000
 _MOST_PIXELS = 300_000_000
 
 
-def write_samples(model: CodeModel, path: Path, count: int, scale: int | None, seed: int) -> None:
+def sample(
+    model: CodeModel | PathLike,
+    *,
+    out: PathLike | None = None,
+    count: int = 16,
+    scale: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    force: bool = False,
+) -> Path:
+    """Write pictures generated from random codes.
+
+    model: a model with a generator, or its run folder or file.
+    out: a .png sheet, or a .gif in which the pictures drift in a loop; by default samples.png in
+        the run folder.
+    count: how many pictures.
+    scale: how often each pixel is repeated. By default small pictures are brought to 64 px.
+    seed: chooses the codes.
+
+    Returns the file's path. A notebook shows it as the picture.
+
+    >>> sample("runs/demo", count=64, out="samples.png")
+    """
+    model = as_generator(model, device)
+    path = output_path(model, out, "samples.png", (".png", ".gif"), force)
     require_count("count", count, 1, 10_000)
     require_seed(seed)
     moving = path.suffix.lower() == ".gif"
@@ -35,18 +61,39 @@ def write_samples(model: CodeModel, path: Path, count: int, scale: int | None, s
     else:
         rows = sheets.in_rows(tiles.sample_tiles(model, count, seed), columns)
         write_atomic(path, sheets.image_bytes(sheets.sheet(rows, scale)))
+    return shown_path(path)
 
 
-def write_traversal(
-    model: CodeModel,
-    path: Path,
-    codes: Selection | None,
-    count: int,
-    steps: int | None,
-    limit: float,
-    scale: int | None,
-    seed: int,
-) -> None:
+def traverse(
+    model: CodeModel | PathLike,
+    *,
+    out: PathLike | None = None,
+    codes: Selection | None = None,
+    count: int = 1,
+    steps: int | None = None,
+    limit: float = tiles.SHOWN_LIMIT,
+    scale: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    force: bool = False,
+) -> Path:
+    """Write a traversal: each code moves from −limit to +limit in turn, and the others stay.
+
+    model: a model with a generator, or its run folder or file.
+    out: a .png with a row for each code and start, or a .gif with a column for each code and a
+        row for each start; by default traversal.png in the run folder.
+    codes: numbers or names. The default is all, or the first 12 of a `photos` model.
+    count: how many random pictures to start from.
+    steps: the pictures from one end to the other; by default 9 in a PNG and 25 in a GIF.
+    scale: how often each pixel is repeated. By default small pictures are brought to 64 px.
+    seed: chooses the starts.
+
+    Returns the file's path. A notebook shows it as the picture.
+
+    >>> traverse("runs/demo", codes=[0, 1], out="moves.gif")
+    """
+    model = as_generator(model, device)
+    path = output_path(model, out, "traversal.png", (".png", ".gif"), force)
     moving = path.suffix.lower() == ".gif"
     if codes is not None:
         chosen = resolve_codes(model, codes)
@@ -81,6 +128,7 @@ def write_traversal(
             column_labels=[f"{value:z.3g}" for value in np.linspace(-limit, limit, steps).round(9)],
         )
         write_atomic(path, sheets.image_bytes(page))
+    return shown_path(path)
 
 
 def write_progress_pictures(model: CodeModel, folder: PathLike, stem: str) -> None:

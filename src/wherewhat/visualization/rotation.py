@@ -1,4 +1,4 @@
-"""The rotation experiment, for one pair of codes or for all active pairs, and its figure."""
+"""`rotate`: the rotation experiment, for one pair of codes or for all active pairs."""
 
 import logging
 import math
@@ -11,20 +11,21 @@ from typing import Any
 from PIL import Image
 
 from wherewhat import display
-from wherewhat.errors import ModelError, SettingsError
+from wherewhat.errors import ModelError, SettingsError, require_seed
 from wherewhat.features import Distance, load_distance
-from wherewhat.files import write_atomic
+from wherewhat.files import PathLike, write_atomic
 from wherewhat.metrics import rotation
 from wherewhat.metrics.base import distance_settings
 from wherewhat.metrics.many_codes import MOST_SHOWN_ALIKE, has_many_codes
 from wherewhat.metrics.tpl import traversal_length
+from wherewhat.model.loading import as_generator
 from wherewhat.model.names import resolve_codes
+from wherewhat.model.outputs import output_path
 from wherewhat.protocols import CodeModel
 from wherewhat.visualization import figures, sheets, tiles
 
 logger = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
 _MOST_GRIDS = 12
 _GRID_POINTS = 7
 _PAIRS_AMONG_MANY = 3
@@ -54,6 +55,7 @@ class Rotation:
         return [("{},{}".format(*c.pair), c.verdict, f"{c.lowest_angle}°") for c in self.curves]
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain data, as --json prints it."""
         curves = [
             {
                 "pair": list(curve.pair),
@@ -65,34 +67,14 @@ class Rotation:
             for curve in self.curves
         ]
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": 1,
             "path": str(self.path),
             "settings": self.settings,
             "curves": curves,
         }
 
 
-def write_rotation(
-    model: CodeModel,
-    path: Path,
-    chosen: rotation.Pair | None,
-    angles: Sequence[float],
-    distance: str,
-    seed: int,
-    **sizes: int,
-) -> Rotation:
-    """`sizes` are the points, step and draws of the curves."""
-    measure = load_distance(distance, model.device)
-    pairs = [chosen] if chosen else _active_pairs(model, measure, seed)
-    curves = rotation.rotation_curves(model, measure, pairs, seed=seed, **sizes)
-    titles = [" and ".join(tiles.code_label(model, code) for code in two) for two in pairs]
-    grids = {f"at {a:g}°": _grid(model, chosen, a, seed) for a in angles} if chosen else {}
-    write_atomic(path, figures.rotation_file(curves, titles, grids, path.suffix[1:].lower()))
-    settings = distance_settings(measure) | sizes | {"seed": seed, "prior": model.prior}
-    return Rotation(curves, settings, display.shown_path(path))
-
-
-def checked_angles(angle: float | Sequence[float]) -> list[float]:
+def _checked_angles(angle: float | Sequence[float]) -> list[float]:
     angles = list(angle) if isinstance(angle, Sequence) else [angle]
     if len(angles) > _MOST_GRIDS:
         raise SettingsError(f"One figure holds {_MOST_GRIDS} grids. Give fewer angles.")
@@ -101,7 +83,7 @@ def checked_angles(angle: float | Sequence[float]) -> list[float]:
     return angles
 
 
-def checked_pair(model: CodeModel, pair: str | Sequence[int | str]) -> rotation.Pair:
+def _checked_pair(model: CodeModel, pair: str | Sequence[int | str]) -> rotation.Pair:
     codes = resolve_codes(model, pair)
     if len(codes) != 2 or codes[0] == codes[1]:
         given = ",".join(map(str, codes))
@@ -135,3 +117,50 @@ def _grid(model: CodeModel, pair: rotation.Pair, degrees: float, seed: int) -> I
     codes = rotation.rotated_grid(start, pair, degrees, _GRID_POINTS, tiles.shown_limit(model))
     grid = tiles.generate_tiles(model, codes.transpose(0, 1).flip(0), largest=128)
     return sheets.sheet(grid)
+
+
+def rotate(
+    model: CodeModel | PathLike,
+    pair: str | Sequence[int | str] | None = None,
+    *,
+    out: PathLike | None = None,
+    angle: float | Sequence[float] | None = None,
+    distance: str = "resnet18",
+    points: int = 14,
+    step: int = 3,
+    draws: int = 4,
+    seed: int = 0,
+    device: str = "auto",
+    force: bool = False,
+) -> Rotation:
+    """Plot how the perceptual length of a grid over two codes changes as the grid is rotated.
+
+    model: a model with a generator, or its run folder or file.
+    pair: two codes, by number or name. By default every pair of active codes is measured, or the
+        three strongest pairs of a `photos` model or of more than 32 active codes.
+    out: a .png, .svg or .pdf; by default rotation.png, or rotation-I-J.png, in the run folder.
+    angle: with a pair, the degrees at which its grid of pictures is shown; by default 0 and 45.
+    points, step, draws: the grid's side, the degrees between rotations, and the random starts.
+
+    The result has the `curves`, strongest pair first, and the figure's `path`.
+
+    >>> rotate("runs/demo", (0, 1), step=15).curves[0].lowest_angle
+    """
+    rotation.check_sizes(points, step, draws)
+    require_seed(seed)
+    if pair is None and angle is not None:
+        raise SettingsError("An angle draws the grid of one pair. Give that too: --pair I,J.")
+    angles = _checked_angles((0, 45) if angle is None else angle)
+    model = as_generator(model, device)
+    chosen = None if pair is None else _checked_pair(model, pair)
+    name = "rotation-{}-{}.png".format(*chosen) if chosen else "rotation.png"
+    path = output_path(model, out, name, (".png", ".svg", ".pdf"), force)
+    sizes = {"points": points, "step": step, "draws": draws}
+    measure = load_distance(distance, model.device)
+    pairs = [chosen] if chosen else _active_pairs(model, measure, seed)
+    curves = rotation.rotation_curves(model, measure, pairs, seed=seed, **sizes)
+    titles = [" and ".join(tiles.code_label(model, code) for code in two) for two in pairs]
+    grids = {f"at {a:g}°": _grid(model, chosen, a, seed) for a in angles} if chosen else {}
+    write_atomic(path, figures.rotation_file(curves, titles, grids, path.suffix[1:].lower()))
+    settings = distance_settings(measure) | sizes | {"seed": seed, "prior": model.prior}
+    return Rotation(curves, settings, display.shown_path(path))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wherewhat.metrics.batches import batch_for, generated_side, random_codes
+from wherewhat.metrics.batches import batch_size_of, random_codes
 from wherewhat.metrics.many_codes import has_many_codes
 from wherewhat.protocols import CodeModel
 
@@ -44,7 +44,7 @@ def generate_tiles(
     """The tiles of ...×d codes, keeping the leading axes."""
     flat = codes.reshape(-1, model.latent_dim)
     parts = []
-    for rows in torch.arange(len(flat)).split(batch_for(generated_side(model), model.device)):
+    for rows in torch.arange(len(flat)).split(batch_size_of(model)):
         seeds = None if noise_seeds is None else noise_seeds[rows]
         parts.append(as_tiles(model.generate(flat[rows], seeds), largest))
     tiles = np.concatenate(parts)

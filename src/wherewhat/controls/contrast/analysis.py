@@ -9,9 +9,10 @@ from wherewhat.controls.contrast.effects import Effect, control_effects
 from wherewhat.controls.contrast.resampling import Design, cross_validation, design_for
 from wherewhat.controls.contrast.shortcuts import Shortcut, colour_and_framing, find_shortcuts
 from wherewhat.controls.contrast.suspects import Predictions, predict_labels
+from wherewhat.data.dataset import Dataset
 from wherewhat.metrics.batches import batch_for, slices
 from wherewhat.metrics.labelled import Encodings
-from wherewhat.protocols import CodeModel, Pictures
+from wherewhat.protocols import CodeModel
 from wherewhat.visualization.examples import accelerated_for
 
 
@@ -41,7 +42,7 @@ class Analysis:
         return any(e.found for e in self.effects) or any(s.found for s in self.shortcuts)
 
 
-def measure(model: CodeModel, pictures: Pictures, rows: np.ndarray) -> Measurements:
+def measure(model: CodeModel, pictures: Dataset, rows: np.ndarray) -> Measurements:
     codes = Encodings(accelerated_for(model, pictures), pictures)(rows)
     batches = slices(len(rows), batch_for(pictures.resolution, model.device))
     features = [colour_and_framing(pictures.images(rows[part])) for part in batches]

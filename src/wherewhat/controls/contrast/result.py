@@ -70,6 +70,7 @@ class Contrast:
         return [*header, "found"], rows
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain data, as --json prints it."""
         path = self.path and str(self.path)
         return {"format_version": FORMAT_VERSION, **asdict(self), "path": path}
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from wherewhat.data.labels import Labels, as_numbers, find_title, side_by_side
 from wherewhat.data.sniff import PICTURE_NAME
-from wherewhat.data.tables import Table
 from wherewhat.data.tables.header import NAME_TITLE
 from wherewhat.data.tables.numbers import is_missing, is_mostly
-from wherewhat.data.tables.table import SAMPLE_ROWS
+from wherewhat.data.tables.table import SAMPLE_ROWS, Table
 from wherewhat.errors import DataError
 
 _INDEX_TITLES = ("", "unnamed: 0", "index", "level_0", "row")

@@ -14,8 +14,7 @@ import numpy as np
 
 from wherewhat.data.labelling.columns import Kind, column_text, key_columns, named_column
 from wherewhat.data.sniff import PICTURE_NAME
-from wherewhat.data.tables import Table
-from wherewhat.data.tables.table import BLOCK_ROWS
+from wherewhat.data.tables.table import BLOCK_ROWS, Table
 from wherewhat.errors import DataError, printable
 
 NO_ROW, DISPUTED = -1, -2

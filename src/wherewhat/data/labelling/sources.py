@@ -21,8 +21,9 @@ from wherewhat.data.labels import Labels, side_by_side, stacked
 from wherewhat.data.options import Options
 from wherewhat.data.readers.base import Sidecars
 from wherewhat.data.readers.listing import OWN_TEXT_LABELS, Entry, Listing
-from wherewhat.data.tables import Table, parse_table, read_table
+from wherewhat.data.tables.formats import parse_table, read_table
 from wherewhat.data.tables.records import NoTableError
+from wherewhat.data.tables.table import Table
 from wherewhat.errors import DataError, SettingsError
 
 _ID = "id"

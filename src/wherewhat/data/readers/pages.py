@@ -18,11 +18,10 @@ from wherewhat.data.readers.listing import Entry, file_entry
 from wherewhat.data.settings import Preprocessing, Request
 from wherewhat.errors import DataError, WherewhatError, printable
 from wherewhat.files import PathLike
-from wherewhat.imagefiles import open_image
 from wherewhat.imagefiles.first_release import FirstReleaseFile
 from wherewhat.imagefiles.intensity import NEARLY_BLACK, Extent
 from wherewhat.imagefiles.raster import ChannelError, ImageFile
-from wherewhat.imagefiles.reading import OutOfMemoryError, own_pixel_limit
+from wherewhat.imagefiles.reading import OutOfMemoryError, open_image, own_pixel_limit
 
 if TYPE_CHECKING:
     from torch import Tensor

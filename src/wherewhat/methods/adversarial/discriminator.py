@@ -13,8 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from wherewhat.methods.adversarial.augmentation import augment
-from wherewhat.methods.adversarial.settings import AdversarialConfig, AdversarialTraining
-from wherewhat.methods.adversarial.shapes import critic_of
+from wherewhat.methods.adversarial.settings import AdversarialConfig, AdversarialTraining, critic_of
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.phase import Batch, Phase, Terms
 from wherewhat.nets.build import place

@@ -10,12 +10,11 @@ from torch import nn
 from wherewhat.errors import SettingsError
 from wherewhat.methods.adversarial.discriminator import build_discriminator, deviation_group
 from wherewhat.methods.adversarial.pose import object_moves, small_sample
-from wherewhat.methods.adversarial.settings import AdversarialConfig
-from wherewhat.methods.adversarial.shapes import critic_of
+from wherewhat.methods.adversarial.settings import AdversarialConfig, critic_of
 from wherewhat.methods.base import History, Method, Problem, Remedy
 from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.nets.critic import DEVIATION_GROUP
-from wherewhat.nets.layer_list import LayerList
+from wherewhat.nets.generator import LayerList
 from wherewhat.nets.rows import parse_rows
 
 Settings = TypeVar("Settings", bound=AdversarialConfig)

@@ -8,14 +8,14 @@ import torch
 from wherewhat.methods.adversarial.discriminator import Adversary
 from wherewhat.methods.adversarial.method import AdversarialMethod
 from wherewhat.methods.adversarial.pose import object_turns, small_sample
-from wherewhat.methods.adversarial.shapes import layer_list
+from wherewhat.methods.adversarial.settings import layer_list
 from wherewhat.methods.base import History, Problem, Remedy, Symptom
 from wherewhat.methods.dials.objective import MOST_AUTOMATIC_STARTS, DialAutoencoder, start_count
 from wherewhat.methods.dials.settings import DialConfig
 from wherewhat.methods.phase import Phase, Setup
 from wherewhat.methods.pictures import TrainingPictures
 from wherewhat.nets.build import place
-from wherewhat.nets.dials.architecture import DialArchitecture
+from wherewhat.nets.dials.networks import DialArchitecture
 
 _SHARE_FOR_STARTS = 0.45
 # A CPU's rough rate at 32 px. A measured one would give the same command other starts each time.

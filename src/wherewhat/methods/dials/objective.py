@@ -9,7 +9,9 @@ suits plain and rich pictures alike. The dials open one after another: codes tha
 together share the strong factors among them, and never part again.
 """
 
+import copy
 import math
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -18,15 +20,13 @@ from torch.nn import functional
 
 from wherewhat.methods.adversarial.discriminator import Adversary
 from wherewhat.methods.dials.settings import DialConfig
-from wherewhat.methods.dials.starts import Starts
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.phase import Batch, Terms
 from wherewhat.nets.architecture import Architecture
 from wherewhat.nets.build import seeded_weights
 from wherewhat.nets.dials.angles import BINS, bin_centres, directions_of
-from wherewhat.nets.dials.encoder import DialEncoder
-from wherewhat.nets.dials.generator import DialGenerator
+from wherewhat.nets.dials.networks import DialEncoder, DialGenerator
 from wherewhat.seeds import derive_seed
 
 MOST_AUTOMATIC_STARTS = 6
@@ -37,6 +37,8 @@ _KL_WARM_UP_KIMG = 3.0
 _ERROR_UPDATE = 0.2
 # A little of the KL is taken against a uniform histogram, which silences an unused dial.
 _UNIFORM_SHARE = 0.1
+
+_SCORED_SHARE = 0.1
 
 
 def angle_log_posterior(means: Tensor) -> Tensor:
@@ -173,3 +175,51 @@ def start_count(config: DialConfig) -> int:
 def _fresh(architecture: Architecture, seed: int, start: int) -> nn.Module:
     with seeded_weights(derive_seed(seed, "start", start)):
         return architecture.build()
+
+
+class Starts(nn.Module):
+    """Our addition: train from several random starts in turn, and go on with the best.
+
+    `fresh(i)` builds the networks of start i. The best is the one whose loss ends lowest.
+    """
+
+    score: Tensor
+    best_score: Tensor
+
+    def __init__(
+        self, model: nn.Module, fresh: Callable[[int], nn.Module], count: int, steps: int
+    ) -> None:
+        super().__init__()
+        self._fresh, self._steps, self.last_step = fresh, steps, count * steps
+        # In a tuple, so that it is not stored a second time.
+        self._live = (model,)
+        self.best = copy.deepcopy(model)
+        device = next(model.parameters()).device
+        self.register_buffer("score", torch.zeros((), device=device))
+        self.register_buffer("best_score", torch.full((), torch.finfo().max, device=device))
+
+    def age(self, step: int) -> int:
+        """How many steps the weights in training have had."""
+        return step % self._steps if step < self.last_step else step - self.last_step + self._steps
+
+    def best_so_far(self, step: int) -> nn.Module | None:
+        """While a later start is in training, the best of those that have ended."""
+        return self.best if self._steps <= step < self.last_step else None
+
+    def after_step(self, step: int, loss: Tensor) -> bool:
+        """True if the model's weights were replaced."""
+        steps_left = self._steps - 1 - step % self._steps
+        if step >= self.last_step or steps_left >= _SCORED_SHARE * self._steps:
+            return False
+        self.score += loss
+        if steps_left:
+            return False
+        (model,) = self._live
+        if self.score < self.best_score:
+            self.best_score.copy_(self.score)
+            self.best.load_state_dict(model.state_dict())
+        self.score.zero_()
+        done = step + 1 == self.last_step
+        following = self.best if done else self._fresh((step + 1) // self._steps)
+        model.load_state_dict(following.state_dict())
+        return True

@@ -8,19 +8,22 @@ from torch import Tensor, nn
 from wherewhat.errors import SettingsError
 from wherewhat.methods.adversarial.discriminator import Adversary, lazy_adam
 from wherewhat.methods.adversarial.method import AdversarialMethod
-from wherewhat.methods.adversarial.shapes import layer_list
+from wherewhat.methods.adversarial.settings import layer_list
 from wherewhat.methods.base import Remedy, Symptom
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.gan.autoencoder import GROUP, FeatureProbe, autoencoder_loss
-from wherewhat.methods.gan.networks import GanNetworks
-from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_term
+from wherewhat.methods.gan.objective import (
+    GROUP,
+    FeatureProbe,
+    GanNetworks,
+    autoencoder_loss,
+    perceptual_simplicity_term,
+)
 from wherewhat.methods.gan.projected import ProjectedAdversary
 from wherewhat.methods.gan.settings import GanConfig
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.perception import Perception
-from wherewhat.methods.phase import Batch, Phase, Setup, Terms
+from wherewhat.methods.phase import Batch, DecayingRates, Phase, Setup, Terms
 from wherewhat.methods.pictures import TrainingPictures
-from wherewhat.methods.rates import DecayingRates
 from wherewhat.nets.build import place
 from wherewhat.nets.gan import GanArchitecture
 from wherewhat.nets.layout import Layout

@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from wherewhat.methods.phase import Terms
+from wherewhat.methods.phase import DecayingRates, Terms
 from wherewhat.methods.photos.settings import PhotoConfig
 from wherewhat.methods.pictures import PictureSample
-from wherewhat.methods.rates import DecayingRates
 from wherewhat.nets.photos.autoencoder import DetailEncoder, PhotoDecoder, set_basis
 
 _INTERVAL, _PICTURES, _CHUNK = 16, 256, 64

@@ -1,29 +1,26 @@
 """The six VAEs. Each adds its own regulariser of the posterior to the reconstruction loss."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from wherewhat.methods.base import Method, Remedy, Symptom
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.halving import check_resolution, halvings, resized_widths
 from wherewhat.methods.phase import Batch, Phase, Setup, Terms
 from wherewhat.methods.pictures import TrainingPictures
-from wherewhat.methods.vae.objective import (
-    Posterior,
-    autoencoder_phase,
-    covariance_of,
-    distance_from_identity,
-    total_correlation,
-)
-from wherewhat.methods.vae.settings import VaeConfig
+from wherewhat.methods.settings import Config, NotNegative, Positive, Section
+from wherewhat.nets.architecture import Widths, gaussian_kl
 from wherewhat.nets.build import place
-from wherewhat.nets.vae import CodeDiscriminator, VaeArchitecture
+from wherewhat.nets.rows import MAX_WIDTH
+from wherewhat.nets.vae import CodeDiscriminator, Decoder, Encoder, VaeArchitecture
 from wherewhat.sizes import height_width
 
 Loss = tuple[Tensor, Terms]
@@ -31,6 +28,84 @@ Loss = tuple[Tensor, Terms]
 _ANNEAL_KIMG_OF_TIMED_RUNS = 100.0
 _IGNORED = ("training.batch", "training.learning_rate")
 _OPTIONAL = ("vae.anneal_kimg", "vae.capacity_weight", "vae.discriminator_")
+
+
+class VaeSettings(Section):
+    latent_dim: int = Field(default=10, ge=1, le=1024)
+    widths: Widths = Field(default=[32, 32, 64, 64])
+    hidden: int = Field(default=256, ge=1, le=MAX_WIDTH)
+    batch: int = Field(default=64, ge=2, le=65536)
+    learning_rate: Positive = 0.001
+    strength: NotNegative | None = None
+    anneal_kimg: Positive | None = None
+    capacity_weight: Positive = 1000.0
+    pixel_weight: Positive = 1.0
+    discriminator_width: int = Field(default=1000, ge=1, le=MAX_WIDTH)
+    discriminator_rate: Positive = 0.0001
+
+
+class VaeConfig(Config):
+    batch_setting: ClassVar[str] = "vae.batch"
+
+    vae: VaeSettings = VaeSettings()
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A diagonal Gaussian for each of N images, and one sample of each; all N×d."""
+
+    mean: Tensor
+    log_variance: Tensor
+    sample: Tensor
+
+    @cached_property
+    def kl(self) -> Tensor:
+        """KL(posterior ‖ N(0, I)), summed over the codes and averaged over the images."""
+        return gaussian_kl(self.mean, self.log_variance).sum(1).mean()
+
+
+# From the posterior: what is added to the reconstruction loss, and the terms to log.
+Regulariser = Callable[[Posterior, Batch], tuple[Tensor, Terms]]
+
+
+def autoencoder_phase(model: nn.ModuleDict, vae: VaeSettings, regulariser: Regulariser) -> Phase:
+    encoder, decoder = model["recognizer"], model["generator"]
+    assert isinstance(encoder, Encoder) and isinstance(decoder, Decoder)
+
+    def loss(batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
+        mean, log_variance = encoder.posterior(batch.real)
+        sample = mean + (log_variance / 2).exp() * draws.normal(mean.shape[1])
+        posterior = Posterior(mean, log_variance, sample)
+        reconstruction = binary_cross_entropy_with_logits(
+            decoder.logits(sample), batch.real / 2 + 0.5, reduction="sum"
+        ) / len(sample)
+        penalty, terms = regulariser(posterior, batch)
+        terms = {"reconstruction": reconstruction, "kl": posterior.kl, **terms}
+        return vae.pixel_weight * reconstruction + penalty, terms
+
+    weights = list(model.parameters())
+    adam = torch.optim.Adam(weights, vae.learning_rate, fused=True)
+    return Phase("autoencoder", weights, adam, loss)
+
+
+def total_correlation(posterior: Posterior) -> Tensor:
+    """mean_j [log Σ_i q(z_j | x_i) − Σ_l log Σ_i q(z_jl | x_i)]: the estimate up to a constant."""
+    offsets = posterior.sample[:, None] - posterior.mean
+    # The Gaussians' 2π cancels between the two terms.
+    log_density = -(offsets.square() * (-posterior.log_variance).exp() + posterior.log_variance) / 2
+    return (log_density.sum(2).logsumexp(1) - log_density.logsumexp(1).sum(1)).mean()
+
+
+def covariance_of(means: Tensor) -> Tensor:
+    centred = means - means.mean(0)
+    return (centred[:, :, None] * centred[:, None]).mean(0)
+
+
+def distance_from_identity(covariance: Tensor, diagonal_weight: float) -> Tensor:
+    """Σ off-diagonal² + weight · Σ (diagonal − 1)²."""
+    diagonal = covariance.diagonal()
+    off_diagonal = (covariance - diagonal.diag()).square().sum()
+    return off_diagonal + diagonal_weight * (diagonal - 1).square().sum()
 
 
 class Vae(Method[VaeConfig]):

@@ -1,4 +1,4 @@
-"""Measuring a model whose controls are read from real pictures, and then taught to a decoder."""
+"""The report on controls that are read from real pictures: its findings, and a card a control."""
 
 import logging
 
@@ -12,14 +12,16 @@ from wherewhat.data.holdout import scored_part
 from wherewhat.errors import MissingDependencyError
 from wherewhat.metrics import catalogue
 from wherewhat.metrics.base import Job
+from wherewhat.metrics.best_codes import BestCode
 from wherewhat.metrics.obedience import EDITABLE, obedience
-from wherewhat.metrics.sizes import protocol_sizes
+from wherewhat.metrics.sizes import PROTOCOLS
 from wherewhat.model.names import named_codes
+from wherewhat.progress import tracked
 from wherewhat.protocols import CodeModel
 from wherewhat.reporting.diagnosis import diagnose_controls
 from wherewhat.reporting.findings import Findings
 from wherewhat.reporting.quality import measure_quality
-from wherewhat.reporting.scores import best_controls, further_scores
+from wherewhat.reporting.scores import LabelScores, best_controls, further_scores
 from wherewhat.reporting.verdict import verdict_before_training, verdict_on_controls
 from wherewhat.visualization import inline, tiles
 from wherewhat.visualization.changes import VISIBLE_LEVELS, change_along
@@ -35,6 +37,9 @@ _EDITED_PICTURES, _SAMPLES, _RECONSTRUCTIONS = 12, 32, 128
 _FEWEST_FOR_PERCENTILES, _PRIOR_DRAWS, _CANDIDATES = 30, 200, 16
 # As for obedience, so that a strip shows the very move that the number speaks of.
 _EDIT_QUANTILES = (0.03, 0.97)
+
+_REAL_ROWS = 2
+_LEAST_STRENGTH = {"AUROC": 0.8, "Spearman": 0.5, "eta": 0.5}
 
 
 class Edits:
@@ -90,7 +95,7 @@ class ControlFindings(Findings):
             self.sizes["Pictures read"] = f"{len(self.examples.rows):,}, chosen at random"
         if is_trained or metrics is not None:
             scored = pictures and scored_part(model, pictures)
-            job = Job(protocol_sizes("quick"), seed, pictures=scored)
+            job = Job(PROTOCOLS["quick"], seed, pictures=scored)
             job.model = model
             self.further_scores = further_scores(job, metrics, distance, self.notes)
         if not is_trained:
@@ -132,3 +137,42 @@ def _free_names(model: CodeModel, examples: Examples) -> dict[int, Suggestion]:
         if suggestion.name not in named_codes(model)
         and not tiles.names_of(model, suggestion.codes[0])
     }
+
+
+class ControlCard:
+    """Pictures are data URIs, and rows of them run from the control's low end to its high end."""
+
+    def __init__(self, findings: ControlFindings, code: int) -> None:
+        model, suggested = findings.model, findings.names.get(code)
+        self.code, self.description = code, model.descriptions[code]
+        self.title = suggested.name if suggested else tiles.code_title(model, code)
+        self.ends = suggested.ends if suggested else tiles.model_labelled_ends(model, code)
+        self.follows = _followed(findings.labels, code)
+        self.real = []
+        self.maps = []
+        self.edit = []
+        self.obedience = None
+        if examples := findings.examples:
+            rows = examples.along(code, STEPS, _REAL_ROWS)
+            self.real = [inline.still_uris(examples.tiles(row), lossy=True) for row in rows]
+            found = findings.reader.attribution(examples.images(rows[-1]))[:, code]
+            self.maps = inline.attribution_uris(examples.tiles(rows[-1]), found)
+        if edits := findings.edits:
+            self.edit = inline.still_uris(edits.strips[code], lossy=True)
+            self.obedience = edits.obedience.per_control[code]
+            self.is_visible = edits.is_visible[code]
+            self.is_editable = edits.is_editable[code]
+
+
+@torch.no_grad()
+def control_cards(findings: ControlFindings) -> list[ControlCard]:
+    """In the model's own order, which is the strongest first."""
+    codes = range(findings.model.control_count)
+    return [ControlCard(findings, code) for code in tracked("maps", codes)]
+
+
+def _followed(labels: LabelScores | None, code: int) -> BestCode | None:
+    """The label that it follows most closely, of those whose best control it is."""
+    own = [best for best in labels.best if best.code == code] if labels else []
+    close = [best for best in own if best.strength >= _LEAST_STRENGTH[best.measure]]
+    return max(close, key=lambda best: best.strength, default=None)
