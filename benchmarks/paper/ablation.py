@@ -79,7 +79,7 @@ def results(runs: list[dict], weights: dict[str, float]) -> str:
 
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--seeds", type=int, default=16, help="new seeds for each variant")
+    arguments.add_argument("--seeds", type=int, default=14, help="new seeds for each variant")
     options = arguments.parse_args()
     if options.seeds < 2:
         arguments.error("an interval needs at least 2 seeds")
