@@ -71,6 +71,7 @@ PHOTOS = {
     "photos.controls": 6,
     "photos.codes": 8,
     "photos.perceptual_from_kimg": 0.008,
+    "photos.adversarial_weight": 0.007,
     "training.batch": 8,
     "training.kimg": 0.032,
     "runtime.precision": "float32",

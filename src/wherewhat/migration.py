@@ -19,10 +19,7 @@ RENAMED_SETTINGS = {
     "dials.start_price": "dials.start_kl_weight",
 }
 # These belonged to the first objective of `photos`.
-REMOVED_SETTINGS = (
-    *("photos.feature_weight", "photos.adversarial_weight", "photos.descriptor_weight"),
-    "photos.samples_from_kimg",
-)
+REMOVED_SETTINGS = ("photos.feature_weight", "photos.descriptor_weight", "photos.samples_from_kimg")
 
 # In format 1 these methods shared one schema, so a run's settings listed all of its sections.
 _OF_GANS = (
@@ -40,7 +37,7 @@ _FOREIGN_SETTINGS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("ps-sc", "infogan", "gan"), (*_OF_DIALS, "vae.")),
     **dict.fromkeys(_VAES, _OF_GANS + _OF_DIALS + _OF_BOTH),
     "dials": (*_OF_GANS, "vae."),
-    "photos": REMOVED_SETTINGS,
+    "photos": (*REMOVED_SETTINGS, "photos.adversarial_weight"),  # It weighed another loss.
 }
 
 

@@ -15,6 +15,9 @@ import wherewhat
 from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
 from wherewhat.features.weights import WeightFile
+from wherewhat.methods.gan.projected import ProjectedDiscriminator
+from wherewhat.nets.layout import Layout
+from wherewhat.nets.photos.autoencoder import Geometry, PhotoDecoder
 from wherewhat.nets.photos.controls import ControlReader
 from wherewhat.registry import method_of
 from wherewhat.sizes import height_width
@@ -152,6 +155,51 @@ def test_neither_micro_batches_nor_bfloat16_change_the_gradient(data):
     assert_near(pieces, whole)
     assert not torch.equal(whole, rounded)
     assert torch.cosine_similarity(whole, rounded, dim=0) > 0.98
+
+
+@pytest.mark.parametrize(
+    ("count", "backdrop", "expected"), [(1000, False, 0.007), (999, False, 0), (1000, True, 0)]
+)
+def test_only_a_large_set_of_scenes_gets_a_discriminator(count, backdrop, expected):
+    config = load_config("photos", {"photos.backdrop": backdrop, "photos.pose": "fixed"})
+    pictures = wherewhat.open_dataset(np.zeros((count, 16, 16, 3), np.uint8), 16)
+    settled = method_of(config).automatic(config, pictures, CPU)
+    assert settled["photos.adversarial_weight"] == expected
+
+
+def test_the_discriminator_teaches_the_decoder_but_not_the_encoder(data):
+    def gradients(weight):
+        training = trainer(data, {"photos.adversarial_weight": weight})
+        training.prepare()
+        training.compute_gradients(training.setup.phases[0], training.next_batches())
+        model = training.setup.model
+        return model["generator"].dense.weight.grad, model["recognizer"].details.dense.weight.grad
+
+    (decoder, encoder), (decoder_alone, encoder_alone) = gradients(1.0), gradients(0.0)
+    assert_near(encoder, encoder_alone)
+    assert torch.cosine_similarity(decoder.flatten(), decoder_alone.flatten(), dim=0) < 0.99
+
+
+def test_the_discriminator_learns_whether_pictures_fit_their_controls():
+    """Real and fake features are the same. Only their pairing with the condition differs."""
+    torch.manual_seed(0)
+    condition = torch.tensor([[1.0], [-1.0]]).repeat(8, 1)
+    real = [condition[..., None, None] + 0.1 * torch.randn(16, 4, 2, 2)]
+    fake = [real[0].roll(1, 0)]
+    heads = ProjectedDiscriminator(real, 16, 16, conditions=1)
+    optimizer = heads.optimizer(0.02)
+    for _ in range(40):
+        optimizer.zero_grad()
+        heads.loss(real, fake, condition).backward()
+        optimizer.step()
+    assert heads.loss(real, fake, condition) < 0.1
+    assert heads.loss(real, fake, condition * 0) >= 2 * np.log(2) - 1e-4
+
+
+def test_a_decoder_for_scenes_starts_without_a_checkerboard():
+    decoder = PhotoDecoder(Layout(3, 64, 64), Geometry(6, 3, has_pose=False), 2, 1, smooth=True)
+    blocks = decoder.fine(torch.randn(1, 48, 16, 16)).unfold(2, 2, 2).unfold(3, 2, 2).flatten(-2)
+    assert blocks.std(-1).max() < 1e-6 < blocks.std()
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ REMOVED = {
     f"settings {name} is gone"
     for name in (
         *("dials.price", "dials.start_price", "photos.samples_from_kimg"),
-        *("photos.feature_weight", "photos.adversarial_weight", "photos.descriptor_weight"),
+        *("photos.feature_weight", "photos.descriptor_weight"),
     )
 }
 

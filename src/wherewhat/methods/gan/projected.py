@@ -18,16 +18,19 @@ from wherewhat.methods.perception import STAGE_3, Features, Perception, overshoo
 from wherewhat.methods.phase import Batch, Phase, Terms
 from wherewhat.nets.build import place
 
-_OVERSHOOT_WEIGHT = 10
+OVERSHOOT_WEIGHT = 10
 
 
 class DiscriminatorHead(nn.Module):
-    """One logit a place, from one layer of features, as in Projected GAN (Sauer et al. 2021)."""
+    """One logit a place, from one layer of features, as in Projected GAN (Sauer et al. 2021).
+
+    With `conditions`, each place has a projection term of its own (Miyato and Koyama 2018).
+    """
 
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, examples: Tensor, width: int, hidden: int) -> None:
+    def __init__(self, examples: Tensor, width: int, hidden: int, conditions: int) -> None:
         super().__init__()
         _, channels, rows, columns = examples.shape
         variance = examples.var((0, 2, 3), keepdim=True, correction=0)
@@ -37,32 +40,46 @@ class DiscriminatorHead(nn.Module):
         self.first = nn.Conv2d(channels, width, stride, stride)
         self.position = nn.Parameter(torch.zeros(1, width, rows // stride, columns // stride))
         self.second, self.last = nn.Conv2d(width, hidden, 1), nn.Conv2d(hidden, 1, 1)
+        if conditions:
+            size = hidden * (rows // stride) * (columns // stride)
+            self.embedding = nn.Parameter(torch.zeros(conditions, size))
 
-    def forward(self, maps: Tensor) -> Tensor:
+    def forward(self, maps: Tensor, condition: Tensor | None) -> Tensor:
         x = functional.leaky_relu(self.first((maps - self.mean) * self.scale) + self.position, 0.2)
-        return self.last(functional.leaky_relu(self.second(x), 0.2)).float()
+        x = functional.leaky_relu(self.second(x), 0.2)
+        logits = self.last(x).float()
+        if condition is None:
+            return logits
+        places = x.movedim(1, -1)
+        return logits + (places * (condition @ self.embedding).view(places.shape)).sum(-1)[:, None]
 
 
 class ProjectedDiscriminator(nn.ModuleList):
     """A head for each layer of features."""
 
-    def __init__(self, examples: Sequence[Tensor], width: int = 96, hidden: int = 64) -> None:
-        super().__init__(DiscriminatorHead(maps, width, hidden) for maps in examples)
+    def __init__(
+        self, examples: Sequence[Tensor], width: int = 96, hidden: int = 64, conditions: int = 0
+    ) -> None:
+        super().__init__(DiscriminatorHead(maps, width, hidden, conditions) for maps in examples)
 
-    def generator_loss(self, fake: Sequence[Tensor]) -> Tensor:
-        return self._softplus_loss(fake, -1)
+    def generator_loss(self, fake: Sequence[Tensor], condition: Tensor | None = None) -> Tensor:
+        return self._softplus_loss(fake, condition, -1)
 
-    def loss(self, real: Sequence[Tensor], fake: Sequence[Tensor]) -> Tensor:
-        return self._softplus_loss(real, -1) + self._softplus_loss(fake, 1)
+    def loss(
+        self, real: Sequence[Tensor], fake: Sequence[Tensor], condition: Tensor | None = None
+    ) -> Tensor:
+        return self._softplus_loss(real, condition, -1) + self._softplus_loss(fake, condition, 1)
 
     def optimizer(self, rate: float) -> Muon:
-        weights = list(self.parameters())
-        muon = Muon(weights, list(filter(is_matrix, weights)), rate)
+        kernels = (weight for name, weight in self.named_parameters() if name.endswith("weight"))
+        muon = Muon(list(self.parameters()), list(filter(is_matrix, kernels)), rate)
         muon.param_groups[0]["betas"] = (0.5, 0.99)
         return muon
 
-    def _softplus_loss(self, features: Sequence[Tensor], sign: int) -> Tensor:
-        logits = (head(maps) for head, maps in zip(self, features, strict=True))
+    def _softplus_loss(
+        self, features: Sequence[Tensor], condition: Tensor | None, sign: int
+    ) -> Tensor:
+        logits = (head(maps, condition) for head, maps in zip(self, features, strict=True))
         return torch.stack([functional.softplus(sign * each).mean() for each in logits]).mean()
 
 
@@ -86,7 +103,7 @@ class ProjectedAdversary:
     def generator_loss(self, fake: Tensor, batch: Batch, draws: Draws) -> Tensor:
         features = self._features(fake.clamp(-1, 1), batch, draws)
         batch.cache["fake"] = [maps.detach() for maps in features]
-        return self._heads.generator_loss(features) + _OVERSHOOT_WEIGHT * overshoot(fake)
+        return self._heads.generator_loss(features) + OVERSHOOT_WEIGHT * overshoot(fake)
 
     def phases(self, sample_fakes: FakeSampler, first_step: int = 0) -> list[Phase]:
         """It always reuses the fakes of G's step: their features are most of its cost."""

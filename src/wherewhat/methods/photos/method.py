@@ -14,11 +14,12 @@ from wherewhat.methods.base import History, Method, Problem, longer_training
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.perception import Perception
 from wherewhat.methods.phase import Phase, Setup
+from wherewhat.methods.photos.adversary import PhotoAdversary
 from wherewhat.methods.photos.framing import has_backdrop, pose_of
 from wherewhat.methods.photos.objective import GROUP, Objective
 from wherewhat.methods.photos.preparation import prepare
 from wherewhat.methods.photos.schedule import PhotoSchedule
-from wherewhat.methods.photos.settings import PhotoConfig
+from wherewhat.methods.photos.settings import FEW_PICTURES, PhotoConfig
 from wherewhat.methods.pictures import PictureSample, TrainingPictures
 from wherewhat.nets.build import place
 from wherewhat.nets.photos.architecture import PhotoArchitecture
@@ -28,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 _SIDES = range(16, 257)
 _FRAMING_PICTURES = 512
-_FEW_PICTURES, _SHORT_KIMG = 1000, 10
+_SHORT_KIMG = 10
 _FRAMINGS = {
     "scene": "",
     "backdrop": "an upright subject on a plain backdrop",
@@ -47,7 +48,8 @@ class Photos(Method[PhotoConfig]):
     description = (
         "The controls were found in a frozen network's features before the first step. An "
         "autoencoder then learns to draw the pictures from them, and from detail codes. The "
-        "reconstruction and perceptual losses should fall, and the detail should level off."
+        "reconstruction and perceptual losses should fall, and the detail should level off. "
+        "If there is a discriminator, its loss and the generator's level off too."
     )
 
     def check_size(self, height: int, width: int) -> None:
@@ -66,7 +68,7 @@ class Photos(Method[PhotoConfig]):
     def automatic(
         self, config: PhotoConfig, pictures: TrainingPictures, device: torch.device
     ) -> dict[str, Any]:
-        if len(pictures) < _FEW_PICTURES:
+        if len(pictures) < FEW_PICTURES:
             logger.warning("%s", _too_few(len(pictures)))
         photos = config.photos
         images = PictureSample(pictures, _FRAMING_PICTURES).images(slice(None))
@@ -76,13 +78,15 @@ class Photos(Method[PhotoConfig]):
         if pose == "auto":
             pose = pose_of(images) if backdrop else "fixed"
         photos = photos.model_copy(update={"backdrop": backdrop, "pose": pose})
-        controls, codes = photos.counts(min(len(pictures), photos.pictures))
+        used = min(len(pictures), photos.pictures)
+        controls, codes = photos.counts(used)
         return {
             "photos.backdrop": backdrop,
             "photos.pose": pose,
             "photos.controls": controls,
             "photos.codes": codes,
             "photos.perceptual_weight": photos.perceptual,
+            "photos.adversarial_weight": photos.adversarial(used),
         }
 
     def architecture(self, config: PhotoConfig) -> PhotoArchitecture:
@@ -125,11 +129,19 @@ class Photos(Method[PhotoConfig]):
         weights, rate = list(trained.values()), config.training.learning_rate
         optimizer = Muon(weights, matrices, rate, self.uses_bfloat16(config, device))
         perception = Perception(architecture.layout, device)
-        objective = Objective(config.photos, encoder, decoder, perception, values)
+        adversary, helpers, later_phases = None, nn.ModuleDict(), []
+        if weight := config.photos.adversarial(len(sample)):
+            adversary = PhotoAdversary(decoder, perception, perception.examples(pictures))
+            helpers["discriminator"] = adversary.heads
+            later_phases.append(adversary.phase(config))
+        loss = Objective(config.photos, encoder, decoder, perception, values, adversary, weight)
+        phases = [Phase("autoencoder", weights, optimizer, loss), *later_phases]
+        optimizers = [phase.optimizer for phase in phases]
         return Setup(
             model,
-            [Phase("autoencoder", weights, optimizer, objective)],
-            schedule=PhotoSchedule(config, sample, values, encoder, decoder, optimizer),
+            phases,
+            helpers,
+            schedule=PhotoSchedule(config, sample, values, encoder, decoder, optimizers),
             remark=_remark(architecture, len(sample), len(pictures)),
             frozen=nn.ModuleDict({"recognizer": frozen}),
             prepare=partial(prepare, whole, decoder, sample, values),
@@ -154,7 +166,7 @@ class Photos(Method[PhotoConfig]):
             networks.load_state_dict(weights, strict=False)
 
     def problems(self, config: PhotoConfig, history: History, count: int | None) -> list[Problem]:
-        found = [_too_few(count)] if count and count < _FEW_PICTURES else []
+        found = [_too_few(count)] if count and count < FEW_PICTURES else []
         logged = (kimg[-1] for kimg, _ in history.values())
         if 0 < (reached := config.training.kimg or max(logged, default=0)) < _SHORT_KIMG:
             why = f"It reached {reached:.3g} kimg. Below {_SHORT_KIMG}, its pictures are blurred."
@@ -174,7 +186,7 @@ def _remark(architecture: PhotoArchitecture, used: int, available: int) -> str:
 def _too_few(count: int) -> Problem:
     return Problem(
         f"{count} pictures are too few",
-        f"With under {_FEW_PICTURES:,} the decoder learns these very pictures by heart. The first "
+        f"With under {FEW_PICTURES:,} the decoder learns these very pictures by heart. The first "
         "controls may still measure well, but it redraws other pictures badly. Add more of the "
         "same kind.",
     )

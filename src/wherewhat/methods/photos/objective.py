@@ -1,6 +1,6 @@
 """The loss, for a picture x with controls c and detail latents z, with the pose taken out:
 
-‖G(z + noise, c) − x‖² + perceptual distance + kl_weight · ‖z‖²
+‖G(z + noise, c) − x‖² + perceptual distance + kl_weight · ‖z‖² + the adversary's loss
 
 The penalty on z keeps out of it what c already says. Some pictures are also drawn with z = 0,
 so that the decoder must use the controls.
@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.perception import STAGE_2, Perception, overshoot
+from wherewhat.methods.perception import STAGE_2, STAGE_3, Perception, overshoot
 from wherewhat.methods.phase import Batch, Terms
+from wherewhat.methods.photos.adversary import PhotoAdversary
 from wherewhat.methods.photos.settings import PhotoSettings
 from wherewhat.nets.photos.autoencoder import DetailEncoder, PhotoDecoder
 
@@ -35,6 +36,8 @@ class Objective:
     perception: Perception
     values: Tensor
     """For each training picture its controls, then the place of its spot."""
+    adversary: PhotoAdversary | None
+    adversarial_weight: float
 
     def __call__(self, batch: Batch, draws: Draws) -> tuple[Tensor, Terms]:
         settings, geometry = self.settings, self.decoder.geometry
@@ -59,11 +62,17 @@ class Objective:
         loss = terms["reconstruction"] + excess + settings.kl_weight * terms["detail"]
         if batch.images_seen >= settings.perceptual_from_kimg * 1000:
             # The ResNet costs as much as both networks, so it takes every second picture.
-            theirs, ours = (
-                self.perception(images[::2], STAGE_2, batch.images_seen) for images in (real, drawn)
-            )
+            deepest = STAGE_3 if self.adversary else STAGE_2
+            theirs = self.perception(real[::2], deepest, batch.images_seen)
+            ours = self.perception(drawn[::2], STAGE_2, batch.images_seen)
             terms["perceptual"] = ours.distance(theirs) + _DEEP_WEIGHT * ours.deep_distance(theirs)
             loss = loss + settings.perceptual * terms["perceptual"]
+            if adversary := self.adversary:
+                details = self.encoder.codes(latents.detach(), controls)
+                terms["generator"] = adversary.generator_loss(
+                    controls, details, theirs, batch, draws
+                )
+                loss = loss + self.adversarial_weight * terms["generator"]
         return loss, terms
 
     def _stand_ins(self, latents: Tensor, controls: Tensor, draws: Draws) -> Tensor:
@@ -74,6 +83,4 @@ class Objective:
         """
         if self.settings.framing != "backdrop":
             return torch.zeros_like(latents)
-        codes = torch.cat([controls, draws.normal(latents.shape[1])], dim=1)
-        with torch.autocast(codes.device.type, enabled=False):
-            return self.decoder.mean + codes @ self.decoder.to_latents
+        return self.decoder.latents(torch.cat([controls, draws.normal(latents.shape[1])], dim=1))

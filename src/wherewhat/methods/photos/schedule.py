@@ -4,6 +4,8 @@ Nothing here depends on the length of the run, so a run can be extended or stopp
 and the model that it leaves is complete.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -40,9 +42,9 @@ class PhotoSchedule(DecayingRates):
         values: Tensor,
         encoder: DetailEncoder,
         decoder: PhotoDecoder,
-        optimizer: torch.optim.Optimizer,
+        optimizers: Sequence[torch.optim.Optimizer],
     ) -> None:
-        super().__init__([optimizer], config.batch, config.photos.decay_kimg)
+        super().__init__(optimizers, config.batch, config.photos.decay_kimg)
         self._sample, self._encoder, self._decoder = sample, encoder, decoder
         self.memory = Memory(values, len(decoder.to_latents))
 

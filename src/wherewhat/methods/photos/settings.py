@@ -22,7 +22,8 @@ _CONTROLS, _PICTURES_PER_CONTROL = 29, 16
 # A sharp outline takes more codes, and more of the loss, than a subject that fades into its scene.
 _CODES, _CODES_ON_A_BACKDROP, _PICTURES_PER_CODE = 160, 224, 4
 _PERCEPTUAL_WEIGHT, _PERCEPTUAL_WEIGHT_ON_A_BACKDROP = 0.2, 0.1
-_ENOUGH_PICTURES = 10_000
+_ADVERSARIAL_WEIGHT = 0.007
+FEW_PICTURES, _ENOUGH_PICTURES = 1000, 10_000
 
 
 class PhotoSettings(Section):
@@ -36,6 +37,7 @@ class PhotoSettings(Section):
     kl_weight: NotNegative = 3e-4
     perceptual_weight: Auto | NotNegative = "auto"
     perceptual_from_kimg: NotNegative = 6.0
+    adversarial_weight: Auto | NotNegative = "auto"
     decay_kimg: Positive = 25.0
 
     @model_validator(mode="after")
@@ -73,6 +75,12 @@ class PhotoSettings(Section):
         if self.perceptual_weight != "auto":
             return self.perceptual_weight
         return _PERCEPTUAL_WEIGHT if self.framing == "scene" else _PERCEPTUAL_WEIGHT_ON_A_BACKDROP
+
+    def adversarial(self, pictures: int) -> float:
+        """A discriminator would learn a few pictures by heart."""
+        if self.adversarial_weight != "auto":
+            return self.adversarial_weight
+        return _ADVERSARIAL_WEIGHT if self.framing == "scene" and pictures >= FEW_PICTURES else 0.0
 
 
 class PhotoConfig(Config):

@@ -56,7 +56,8 @@ class PhotoArchitecture(Architecture):
             DetailEncoder(layout, geometry(), details, self.width),
             Descriptions(layout, self.controls),
         )
-        return encoder, PhotoDecoder(layout, geometry(), details, self.width)
+        smooth = self.framing == "scene"
+        return encoder, PhotoDecoder(layout, geometry(), details, self.width, smooth)
 
     def editing_aids(self, networks: nn.ModuleDict) -> PhotoAids:
         encoder, decoder = networks["recognizer"], networks["generator"]

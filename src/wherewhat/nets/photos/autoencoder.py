@@ -143,7 +143,12 @@ class DetailEncoder(nn.Module):
 
     def forward(self, images: Tensor, controls: Tensor, place: Tensor) -> Tensor:
         latents = self.latents_with_spot(self.geometry.unposed(images, controls), controls, place)
-        return (latents - self.mean - controls @ self.explained) @ self.to_codes
+        return self.codes(latents, controls)
+
+    def codes(self, latents: Tensor, controls: Tensor) -> Tensor:
+        """The detail codes."""
+        with torch.autocast(latents.device.type, enabled=False):
+            return (latents - self.mean - controls @ self.explained) @ self.to_codes
 
     def latents_with_spot(self, unposed: Tensor, controls: Tensor, place: Tensor) -> Tensor:
         if not self.geometry.may_have_spot:
@@ -186,19 +191,29 @@ class PhotoDecoder(nn.Module):
     to_latents: Tensor
     places: Tensor
 
-    def __init__(self, layout: Layout, geometry: Geometry, details: int, width: int) -> None:
+    def __init__(
+        self, layout: Layout, geometry: Geometry, details: int, width: int, smooth: bool
+    ) -> None:
+        """`smooth` is for a decoder that meets a discriminator, which would provoke hatching."""
         super().__init__()
         controls, (rows, columns) = len(geometry.flow), layout.cells(merged=4)
         channels = [width * each for each in layers.DECODER_CHANNELS]
         self.layout, self.geometry, self.control_count = layout, geometry, controls
         self.has_mask = [True] * controls + [False] * details
         self.dense = nn.Linear(details + controls, channels[0] * rows * columns)
-        self.coarse, self.fine = layers.coarse_layers(width), layers.fine_layers(layout, width)
+        self.coarse = layers.coarse_layers(width)
+        self.fine = layers.fine_layers(layout, width, smooth)
+        if smooth:
+            layers.equalize_subpixels(self)
         self.films = nn.ModuleList(Film(controls, each) for each in channels)
         self.painter = spots.SpotPainter(controls, layout.channels)
         self.register_buffer("mean", torch.zeros(details))
         self.register_buffer("to_latents", torch.zeros(controls + details, details))
         self.register_buffer("places", torch.ones(controls, *place_size(layout)))
+
+    def latents(self, codes: Tensor) -> Tensor:
+        with torch.autocast(codes.device.type, enabled=False):
+            return self.mean + codes @ self.to_latents
 
     def draw(self, latents: Tensor, controls: Tensor) -> Tensor:
         """The picture with its pose taken out."""
@@ -215,9 +230,7 @@ class PhotoDecoder(nn.Module):
 
     def forward(self, codes: Tensor, noise: Sequence[Tensor]) -> Tensor:
         controls = codes[:, : self.control_count]
-        return self.geometry.posed(
-            self.draw(self.mean + codes @ self.to_latents, controls), controls
-        )
+        return self.geometry.posed(self.draw(self.latents(codes), controls), controls)
 
     def masks(self, codes: Tensor, noise: Sequence[Tensor]) -> Tensor:
         size = (self.layout.height, self.layout.width)

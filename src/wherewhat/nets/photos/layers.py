@@ -1,5 +1,8 @@
 """The convolutional trunks of the encoder and the decoder."""
 
+from itertools import pairwise
+
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -44,16 +47,29 @@ def coarse_layers(width: int) -> nn.Sequential:
     )
 
 
-def fine_layers(layout: Layout, width: int) -> nn.Sequential:
-    """From the finest cells to pixels."""
+def fine_layers(layout: Layout, width: int, smooth: bool = False) -> nn.Sequential:
+    """From the finest cells to pixels. `smooth` adds a stage, so that fewer pixels share a cell."""
+    extra = int(smooth and layout.patch > layout.zoom)
+    finer = (32 if smooth else 24) * width
     channels = width * DECODER_CHANNELS[-1]
     layers = nn.Sequential(Residual(channels), Residual(channels, second_kernel=1))
-    for _ in range(layout.zoom.bit_length() - 1):
-        layers.extend([_doubling(channels, 24 * width), Residual(24 * width, second_kernel=1)])
-        channels = 24 * width
-    patch = layout.patch // layout.zoom
+    for _ in range(layout.zoom.bit_length() - 1 + extra):
+        layers.extend([_doubling(channels, finer), Residual(finer, second_kernel=1)])
+        channels = finer
+    patch = layout.patch // layout.zoom >> extra
     layers.append(nn.Conv2d(channels, layout.channels * patch**2, 3, padding=1))
     return layers.append(nn.PixelShuffle(patch))
+
+
+@torch.no_grad()
+def equalize_subpixels(network: nn.Module) -> None:
+    """Start each pixel shuffle without a checkerboard: ICNR (Aitken et al. 2017)."""
+    for stage in (module for module in network.modules() if isinstance(module, nn.Sequential)):
+        for convolution, shuffle in pairwise(stage):
+            if isinstance(shuffle, nn.PixelShuffle):
+                copies = shuffle.upscale_factor**2
+                for weight in convolution.parameters():
+                    weight.copy_(weight[::copies].repeat_interleave(copies, 0))
 
 
 def _doubling(before: int, after: int) -> nn.Module:
