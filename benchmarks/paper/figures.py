@@ -26,7 +26,7 @@ from wherewhat.visualization.sheets import readable_scale, sheet
 from wherewhat.visualization.tiles import as_tiles
 
 VALUES = torch.linspace(-2.5, 2.5, 5)
-TARGETS, SOURCES, TRUNCATION = 6, 50, 0.6
+TARGETS, SOURCES, TRUNCATION = 5, 50, 0.6
 EDGE_SIDE, EDGE_BLUR, DARKEST_EDGE = 64, 0.5, 0.2
 # As in the paper's models of Clevr: ten codes, each with one rectangle.
 FOR_SCENES = {
@@ -67,6 +67,13 @@ def labelled_sheet(rows, row_labels, column_labels) -> Image.Image:
     return sheet(rows, scale, row_labels=row_labels, column_labels=column_labels)
 
 
+def side_by_side(left: Image.Image, right: Image.Image) -> Image.Image:
+    page = Image.new("RGB", (left.width + right.width, left.height), left.getpixel((0, 0)))
+    page.paste(left)
+    page.paste(right, (left.width, 0))
+    return page
+
+
 def masks(model, path: Path, options) -> None:
     """A row for each code: its mask, which is white if it has none, and its traversal."""
     shown = {name: codes[0] for name, codes in model.code_names.items()}
@@ -79,28 +86,27 @@ def masks(model, path: Path, options) -> None:
         rows.append(as_tiles(torch.cat([(mask / mask.max()).expand_as(images[:1]), images])))
     halves = np.array_split(np.arange(len(rows)), 2)
     columns = ["mask", *(f"{value:g}" for value in VALUES)]
-    left, right = (
+    panels = [
         labelled_sheet([rows[row] for row in half], [list(shown)[row] for row in half], columns)
         for half in halves
-    )
-    page = Image.new("RGB", (left.width + right.width, left.height), left.getpixel((0, 0)))
-    page.paste(left)
-    page.paste(right, (left.width, 0))
-    page.save(path)
+    ]
+    side_by_side(*panels).save(path)
 
 
 def transfer(model, path: Path, options) -> None:
-    """Each row's source is the one of 50 samples that has the most of those codes."""
+    """Of 50 samples, a row's two sources are those lowest and highest on its codes."""
     named, samples = named_codes(model), normal_codes(model, SOURCES, options.seed)
     targets = TRUNCATION * normal_codes(model, TARGETS, options.seed + 1)
-    shown = model.generate(targets)
-    rows = [as_tiles(torch.cat([torch.zeros_like(shown[:1]), shown]))]
-    for codes in named.values():
-        chosen = samples[samples[:, codes].norm(dim=1).argmax()]
-        changed = torch.cat([TRUNCATION * chosen[None], targets])
-        changed[:, codes] = chosen[codes]
-        rows.append(as_tiles(model.generate(changed)))
-    labelled_sheet(rows, ["", *named], ["source"] + [""] * TARGETS).save(path)
+    shown, panels = model.generate(targets), []
+    for sign in (-1, 1):
+        rows = [as_tiles(torch.cat([torch.zeros_like(shown[:1]), shown]))]
+        for codes in named.values():
+            source = samples[(sign * samples[:, codes].sum(1)).argmax()]
+            changed = torch.cat([TRUNCATION * source[None], targets])
+            changed[:, codes] = source[codes]
+            rows.append(as_tiles(model.generate(changed)))
+        panels.append(labelled_sheet(rows, ["", *named], ["source"] + [""] * TARGETS))
+    side_by_side(*panels).save(path)
 
 
 def rotation(model, path: Path, options) -> None:
@@ -137,9 +143,9 @@ def main() -> None:
     parser.add_argument("--preset", default="photos-gan")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--distance", default="resnet18")
-    parser.add_argument("--points", type=int, default=8)
+    parser.add_argument("--points", type=int, default=7)
     parser.add_argument("--step", type=int, default=5)
-    parser.add_argument("--draws", type=int, default=2)
+    parser.add_argument("--draws", type=int, default=1)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if options.train:
