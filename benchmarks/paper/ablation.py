@@ -13,11 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import tomli_w
+import torch
 from criteria import markdown
 from scipy import stats
 from study import conditions, parser, run_sweep, tpl_against_scores, write_block
 
+import wherewhat
 from wherewhat.files import write_atomic
+from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_loss
 
 SCORES = {"mig": "MIG", "factor_vae": "FactorVAE score"}
 WEIGHT = "loss.code_weight"
@@ -77,9 +80,21 @@ def results(runs: list[dict], weights: dict[str, float]) -> str:
     return markdown(["mean, with its 95% interval", *SCORES.values()], table)
 
 
+def omitted_share(run: dict, count: int = 512) -> float:
+    """How much less the PS loss is than InfoGAN's on the same pairs, as a share of InfoGAN's."""
+    model, generator = wherewhat.load(run["model"]), torch.Generator().manual_seed(0)
+    codes = torch.randn(count, model.latent_dim, generator=generator)
+    k = torch.randint(model.latent_dim, (count,), generator=generator)
+    perturbed = codes.clone()
+    perturbed[torch.arange(count), k] += torch.randn(count, generator=generator)
+    read = [model.encode(model.generate(each)).cpu() for each in (codes, perturbed)]
+    infogan = (torch.cat(read) - torch.cat([codes, perturbed])).square().sum(1).mean()
+    return float(1 - perceptual_simplicity_loss(codes, perturbed, k, *read).mean() / infogan)
+
+
 def main() -> None:
     arguments = parser(__doc__)
-    arguments.add_argument("--seeds", type=int, default=14, help="new seeds for each variant")
+    arguments.add_argument("--seeds", type=int, default=12, help="new seeds for each variant")
     options = arguments.parse_args()
     if options.seeds < 2:
         arguments.error("an interval needs at least 2 seeds")
@@ -89,9 +104,14 @@ def main() -> None:
     write_test_sweep(options.file, weights, options.seeds, out / "test.toml")
     test = run_sweep(out / "test.toml", out / "test", search["data"], options.workers)
     both, name = test | {"runs": search["runs"] + test["runs"]}, options.file.stem
-    paragraphs = conditions(both, options.hardware), results(test["runs"], weights)
-    write_block(options.page, name, both, *paragraphs)
     done = [run for run in both["runs"] if run["status"] == "done"]
+    shares = [omitted_share(run) for run in done]
+    omitted = (
+        f"In these models the PS loss is a median of {np.median(shares):.1%} below InfoGAN's loss "
+        f"on the same pairs, and at most {max(shares):.1%}."
+    )
+    paragraphs = conditions(both, options.hardware), results(test["runs"], weights), omitted
+    write_block(options.page, name, both, *paragraphs)
     tpl = tpl_against_scores(f"{name}-tpl", done, options.page)
     write_block(options.page, f"{name}-tpl", both, tpl)
 

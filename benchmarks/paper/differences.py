@@ -3,7 +3,7 @@
     python benchmarks/paper/differences.py studies/ablation-cpu.toml --data dsprites_46k.npz
 
 Run ablation.py first: this takes its networks and its best λ. Sixteen mixtures of the authors'
-choices and ours are each trained for 40 kimg, as InfoGAN and as PS-SC. They form a fractional
+choices and ours are each trained for 30 kimg, as InfoGAN and as PS-SC. They form a fractional
 factorial design, in which every choice is on in half of the runs, independently of the others.
 """
 
@@ -24,7 +24,7 @@ import wherewhat
 from wherewhat.files import write_atomic
 
 METHODS = {"InfoGAN": AuthorsInfoGan, "PS-SC": AuthorsPsSc}
-FIRST_SEED, KIMG = 201, 40
+FIRST_SEED, KIMG = 201, 30
 
 
 def for_both(settings: dict) -> dict[str, dict]:
