@@ -20,7 +20,7 @@ from study import conditions, parser, run_sweep, tpl_against_scores, write_block
 
 import wherewhat
 from wherewhat.files import write_atomic
-from wherewhat.methods.gan.perceptual_simplicity import perceptual_simplicity_loss
+from wherewhat.methods.gan.objective import perceptual_simplicity_loss
 
 SCORES = {"mig": "MIG", "factor_vae": "FactorVAE score"}
 WEIGHT = "loss.code_weight"

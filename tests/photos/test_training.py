@@ -15,7 +15,7 @@ import wherewhat
 from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
 from wherewhat.features.weights import WeightFile
-from wherewhat.methods.gan.projected import ProjectedDiscriminator
+from wherewhat.methods.adversarial.projected import ProjectedDiscriminator
 from wherewhat.nets.layout import Layout
 from wherewhat.nets.photos.autoencoder import Geometry, PhotoDecoder
 from wherewhat.nets.photos.controls import ControlReader

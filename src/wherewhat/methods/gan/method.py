@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from wherewhat.errors import SettingsError
 from wherewhat.methods.adversarial.discriminator import Adversary, lazy_adam
 from wherewhat.methods.adversarial.method import AdversarialMethod
+from wherewhat.methods.adversarial.projected import ProjectedAdversary
 from wherewhat.methods.adversarial.settings import layer_list
 from wherewhat.methods.base import Remedy, Symptom
 from wherewhat.methods.draws import Draws
@@ -18,7 +19,6 @@ from wherewhat.methods.gan.objective import (
     autoencoder_loss,
     perceptual_simplicity_term,
 )
-from wherewhat.methods.gan.projected import ProjectedAdversary
 from wherewhat.methods.gan.settings import GanConfig
 from wherewhat.methods.muon import Muon, is_matrix
 from wherewhat.methods.perception import Perception

@@ -10,8 +10,8 @@ import math
 import torch
 from torch import Tensor
 
+from wherewhat.methods.adversarial.projected import OVERSHOOT_WEIGHT, ProjectedDiscriminator
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.gan.projected import OVERSHOOT_WEIGHT, ProjectedDiscriminator
 from wherewhat.methods.perception import STAGE_3, Features, Perception, overshoot
 from wherewhat.methods.phase import Batch, Phase, Terms
 from wherewhat.methods.photos.settings import PhotoConfig
