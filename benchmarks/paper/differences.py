@@ -1,6 +1,6 @@
 """Does a place where we differ from the authors' code hide PS-SC's gain over InfoGAN?
 
-    python benchmarks/paper/differences.py studies/ablation-cpu.toml --data dsprites_46k.npz
+    python benchmarks/paper/differences.py studies/ablation-cpu.toml
 
 Run ablation.py first: this takes its networks and its best λ. Sixteen mixtures of the authors'
 choices and ours are each trained for 30 kimg, as InfoGAN and as PS-SC. They form a fractional

@@ -60,7 +60,8 @@ def test_means_over_seeds_follow_the_settings_values():
 def test_every_place_on_the_page_has_its_study():
     page = (ROOT / "docs" / "paper.md").read_text(encoding="utf-8")
     places = re.findall(r"<!-- (\S+) -->\n.*?<!-- /\1 -->", page, re.S)
-    assert set() < set(places) <= {file.stem for file in (ROOT / "studies").glob("*.toml")}
+    studies = {re.sub("-(tpl|differences)$", "", place) for place in places}
+    assert set() < studies <= {file.stem for file in (ROOT / "studies").glob("*.toml")}
 
 
 def test_one_command_fills_a_studys_place(tmp_path, monkeypatch, in_process):
