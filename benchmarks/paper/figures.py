@@ -52,10 +52,6 @@ def with_edge_maps(data: str) -> np.ndarray:
     return np.concatenate([pixels, lines.astype(np.uint8)[..., None].repeat(3, 3)])
 
 
-def normal_codes(model, count: int, seed: int) -> torch.Tensor:
-    return torch.randn(count, model.latent_dim, generator=torch.Generator().manual_seed(seed))
-
-
 def named_codes(model) -> dict[str, list[int]]:
     if not model.code_names:
         raise SystemExit("Name some codes first, with wherewhat name.")
@@ -78,7 +74,7 @@ def masks(model, path: Path, options) -> None:
     """A row for each code: its mask, which is white if it has none, and its traversal."""
     shown = {name: codes[0] for name, codes in model.code_names.items()}
     shown = shown or {f"code {code}": code for code in range(model.latent_dim)}
-    starts, rows = TRUNCATION * normal_codes(model, len(shown), options.seed), []
+    starts, rows = TRUNCATION * model.prior_codes(len(shown), options.seed), []
     for code, start in zip(shown.values(), starts, strict=True):
         moved = start.repeat(len(VALUES), 1)
         moved[:, code] = VALUES
@@ -95,8 +91,8 @@ def masks(model, path: Path, options) -> None:
 
 def transfer(model, path: Path, options) -> None:
     """Of 50 samples, a row's two sources are those lowest and highest on its codes."""
-    named, samples = named_codes(model), normal_codes(model, SOURCES, options.seed)
-    targets = TRUNCATION * normal_codes(model, TARGETS, options.seed + 1)
+    named, samples = named_codes(model), model.prior_codes(SOURCES, options.seed)
+    targets = TRUNCATION * model.prior_codes(TARGETS, options.seed + 1)
     shown, panels = model.generate(targets), []
     for sign in (-1, 1):
         rows = [as_tiles(torch.cat([torch.zeros_like(shown[:1]), shown]))]
