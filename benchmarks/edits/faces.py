@@ -24,8 +24,8 @@ import wherewhat
 from wherewhat.data.readers.pages import load_pictures
 from wherewhat.editing.photo import PhotoEditor
 
-# Shifts in standard deviations, chosen on the tuning split.
-SHIFTS = {"smile": 4.0, "fringe": 4.0, "blond": 4.5, "glasses": 4.5, "turn": 3.0}
+# In standard deviations, chosen on the tuning split. A turn is a shift, and the others are set.
+VALUES = {"smile": 2.5, "fringe": 3.5, "blond": 3.5, "glasses": 4.5, "turn": 3.0}
 TARGETS = {"smile": 0.85, "fringe": 0.7, "blond": 0.7, "glasses": 0.6}
 CHEEKS = (np.s_[:, 124:140, 62:74], np.s_[:, 124:140, 104:116])
 CHOOSING, CHOOSING_BY_YAW = np.s_[JUDGE_FACES : JUDGE_FACES + 1000], 200
@@ -35,7 +35,7 @@ class Trial(NamedTuple):
     title: str
     files: list[Path]
     code: int
-    shift: float
+    value: float
 
 
 def training_controls(model, files, work):
@@ -61,7 +61,8 @@ def edited(model, trials):
         for number, trial in enumerate(trials):
             if file in trial.files:
                 codes = photo.codes.clone()
-                codes[trial.code] += trial.shift
+                start = codes[trial.code] if trial.title == "turn" else 0
+                codes[trial.code] = start + trial.value
                 results[number, file] = np.asarray(Image.open(io.BytesIO(photo.file(codes)[0])))
     return [np.stack([results[k, file] for file in trial.files]) for k, trial in enumerate(trials)]
 
@@ -85,7 +86,7 @@ def main():
         parser.add_argument(name, type=Path)
     parser.add_argument("--split", choices=("test", "tune"), default="test")
     parser.add_argument("--count", type=int, default=100)
-    parser.add_argument("--scales", type=float, nargs="+", default=[1], help="of every shift")
+    parser.add_argument("--scales", type=float, nargs="+", default=[1], help="of every value")
     parser.add_argument("--mediapipe", metavar="PYTHON")
     arguments = parser.parse_args()
 
@@ -97,33 +98,33 @@ def main():
         labels = faces.labels("train", attribute)[CHOOSING]
         code, sign = strongest([roc_auc_score(labels, values) - 0.5 for values in controls.T])
         files = faces.some(arguments.split, arguments.count, lacking=attribute)
-        shifts = [sign * SHIFTS[attribute] * scale for scale in arguments.scales]
-        trials += [Trial(attribute, files, code, shift) for shift in shifts]
+        values = [sign * VALUES[attribute] * scale for scale in arguments.scales]
+        trials += [Trial(attribute, files, code, value) for value in values]
     if python := arguments.mediapipe:
         known = yaws(python, read(choosing[:CHOOSING_BY_YAW]), work)
         seen = np.flatnonzero(np.isfinite(known))
         code, rising = strongest(np.corrcoef(known[seen], controls[seen].T)[0, 1:])
         files = faces.some(arguments.split, arguments.count)
-        trials += [Trial("turn", files, code, way * SHIFTS["turn"]) for way in (-1, 1)]
+        trials += [Trial("turn", files, code, way * VALUES["turn"]) for way in (-1, 1)]
         before = yaws(python, read(files), work)
 
-    for (title, files, code, shift), edits in zip(trials, edited(model, trials), strict=True):
+    for (title, files, code, value), edits in zip(trials, edited(model, trials), strict=True):
         originals = read(files)
         if title == "turn":
             turns = (yaws(python, edits, work) - before)[np.isfinite(before)]
-            turns *= rising * np.sign(shift)
+            turns *= rising * np.sign(value)
             result = f"median {np.nanmedian(turns):.1f}°, 15° in {np.mean(turns >= 15):.2f}"
         else:
             shares = [judge.share_positive(title, each) for each in (originals, edits)]
             result = f"positive {shares[0]:.2f} to {shares[1]:.2f} (target {TARGETS[title]})"
         print(
-            f"{title}, control {code} by {shift:+.1f}: {result}, recognised "
+            f"{title}, control {code} at {value:+.1f}: {result}, recognised "
             f"{judge.share_recognised(originals, edits):.2f} (0.95), "
             f"cheeks {cheek_change(originals, edits):.3f}",
             flush=True,
         )
         sheet = np.vstack([np.hstack(row[:10]) for row in (originals, edits)])
-        Image.fromarray(sheet).save(work / f"{title}{shift:+.1f}.png")
+        Image.fromarray(sheet).save(work / f"{title}{value:+.1f}.png")
 
 
 if __name__ == "__main__":

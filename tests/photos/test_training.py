@@ -16,9 +16,12 @@ from wherewhat.config.toml import load_config
 from wherewhat.errors import SettingsError
 from wherewhat.features.weights import WeightFile
 from wherewhat.methods.adversarial.projected import ProjectedDiscriminator
+from wherewhat.methods.draws import Draws
+from wherewhat.methods.photos.adversary import pairing
 from wherewhat.nets.layout import Layout
-from wherewhat.nets.photos.autoencoder import Geometry, PhotoDecoder
+from wherewhat.nets.photos.autoencoder import PhotoDecoder
 from wherewhat.nets.photos.controls import ControlReader
+from wherewhat.nets.photos.geometry import Geometry
 from wherewhat.registry import method_of
 from wherewhat.sizes import height_width
 from wherewhat.training.distributed import World
@@ -158,7 +161,7 @@ def test_neither_micro_batches_nor_bfloat16_change_the_gradient(data):
 
 
 @pytest.mark.parametrize(
-    ("count", "backdrop", "expected"), [(1000, False, 0.007), (999, False, 0), (1000, True, 0)]
+    ("count", "backdrop", "expected"), [(1000, False, 0.014), (999, False, 0), (1000, True, 0)]
 )
 def test_only_a_large_set_of_scenes_gets_a_discriminator(count, backdrop, expected):
     config = load_config("photos", {"photos.backdrop": backdrop, "photos.pose": "fixed"})
@@ -175,7 +178,7 @@ def test_the_discriminator_teaches_the_decoder_but_not_the_encoder(data):
         model = training.setup.model
         return model["generator"].dense.weight.grad, model["recognizer"].details.dense.weight.grad
 
-    (decoder, encoder), (decoder_alone, encoder_alone) = gradients(1.0), gradients(0.0)
+    (decoder, encoder), (decoder_alone, encoder_alone) = gradients(1.0), gradients(1e-9)
     assert_near(encoder, encoder_alone)
     assert torch.cosine_similarity(decoder.flatten(), decoder_alone.flatten(), dim=0) < 0.99
 
@@ -194,6 +197,22 @@ def test_the_discriminator_learns_whether_pictures_fit_their_controls():
         optimizer.step()
     assert heads.loss(real, fake, condition) < 0.1
     assert heads.loss(real, fake, condition * 0) >= 2 * np.log(2) - 1e-4
+
+
+def test_an_edit_takes_the_controls_of_the_more_unusual_picture_and_a_sample_does_not_choose():
+    controls = torch.tensor([[1.0, 1], [0, 3], [3, 0], [1, 1]]).repeat(16, 1)
+    is_edit, order = pairing(controls, Draws(0, 64, slice(None), CPU))
+    first = controls[order][::2].amax(1)
+    assert 0 < is_edit.sum() < 32 and (first[is_edit[:, 0]] == 3).all()
+    assert order.view(-1, 2)[~is_edit[:, 0]].diff().eq(1).all()
+    assert sorted(order.tolist()) == list(range(64))
+
+
+@pytest.mark.parametrize("weight", [0.0, 1.0])
+def test_only_a_discriminator_makes_the_sharp_picture_differ(data, tmp_path, weight):
+    changes = {"photos.adversarial_weight": weight, "photos.perceptual_from_kimg": 0}
+    model, codes = train(data, tmp_path, changes), torch.ones(2, PHOTOS["photos.codes"])
+    assert torch.equal(model.aids.sharp(codes), model.generate(codes)) == (weight == 0)
 
 
 def test_a_decoder_for_scenes_starts_without_a_checkerboard():

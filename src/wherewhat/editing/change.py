@@ -5,7 +5,8 @@
 The photograph's detail moves with the flow. What motion does not explain is split in two. A
 change of colour that a whole thing shares is spread over that thing, and keeps its detail. The
 rest is new content: there the gain is the local slope of the new picture on the old one, which is
-1 where the content stays and 0 where something else replaces it.
+1 where the content stays and 0 where something else replaces it. If the model can draw it
+sharply, the main part of it is cloned from that picture instead.
 """
 
 from collections.abc import Callable
@@ -17,34 +18,17 @@ from torch import Tensor
 
 from wherewhat.editing.backdrop import plain_backdrop, subject_share
 from wherewhat.editing.canvas import Canvas
-from wherewhat.editing.filters import blurred, smoothstep
+from wherewhat.editing.cloning import Part, matched
+from wherewhat.editing.filters import blurred, inpainted, smoothstep
 from wherewhat.editing.fit import middle_weights
 from wherewhat.editing.motion import warped
 from wherewhat.editing.propagation import Propagation, paled, paling_for
-from wherewhat.editing.spots import inpainted
-
-
-class _Threshold(NamedTuple):
-    """Where a control acts. A decoder also changes the rest of its picture a little."""
-
-    sigma: float
-    faint: float
-    clear: float
-    """Shares of the peak: nothing happens below `faint`, and all of the change above `clear`."""
-    highest_peak: float
-    """For an edit of several controls, so that a strong one does not hide a mild one."""
-
-    def of(self, difference: Tensor, several: bool) -> Tensor:
-        side = difference[0].numel() ** 0.5
-        strength = blurred(difference.square().mean(0), side * self.sigma).sqrt()
-        peak = strength.max().clamp(1e-6, self.highest_peak if several else None)
-        return smoothstep(strength, self.faint * peak, self.clear * peak)
-
+from wherewhat.editing.threshold import Threshold
 
 # Lengths are shares of the side of the model's picture.
-_REPAINTED = _Threshold(1 / 32, 0.12, 0.3, 0.3)
-_TOUCHED = _Threshold(1 / 8, 0.36, 0.64, 0.18)
-_STRONG = _Threshold(1 / 32, 0.6, 0.85, 0.3)
+_REPAINTED = Threshold(1 / 32, 0.12, 0.3, 0.3)
+_TOUCHED = Threshold(1 / 8, 0.36, 0.64, 0.18)
+_STRONG = Threshold(1 / 32, 0.6, 0.85, 0.3)
 # With this mean motion and this share of the frame changed, all of the subject moves, also where
 # that hardly changes the picture.
 _LOCAL_MOTION, _WHOLE_MOTION, _LOCAL_AREA, _WHOLE_AREA = 0.012, 0.02, 0.3, 0.45
@@ -99,12 +83,14 @@ class Change:
     pose: Pose | None = None
     several: bool = False
     """Whether more than one control moves."""
+    part: Part | None = None
 
     def __post_init__(self) -> None:
         canvas, difference = self.canvas, self.new - self.old
+        place = self.part.place if self.part and self.part.is_whole_edit else 1
         self._region = _REPAINTED.of(difference, self.several)
         if self.backdrop is None:
-            around = _TOUCHED.of(difference, self.several)
+            around = _TOUCHED.of(difference * place, self.several)
             self._window = around * canvas.frame_window()
         else:
             around = self._region
@@ -123,10 +109,14 @@ class Change:
         self._content = self.new - self._moved
         self._recoloured = self._before
         self._contrast = torch.zeros_like(self._before[:1])
-        if self.propagation and difference.any():
-            self._split(self.propagation, flow, moves_whole * (not self.several))
+        only_moves = moves_whole * (not self.several)
+        if self.part:
+            self._cloned = self.part.share(self._content, self.several) * canvas.frame_window()
+            only_moves = only_moves * (1 - self._cloned.max())
+        if (self.propagation or self.part) and difference.any():
+            self._split(flow, only_moves)
 
-    def _split(self, propagation: Propagation, flow: Tensor, only_moves: Tensor) -> None:
+    def _split(self, flow: Tensor, only_moves: Tensor) -> None:
         """Take from the content what is a change of colour, and what is the decoder's error."""
         middle = middle_weights(*flow.shape[1:])
         left, whole = ((x.square() * middle).sum() for x in (self._content, self.new - self.old))
@@ -134,10 +124,10 @@ class Change:
         is_motion = smoothstep(1 - left / whole, _SOME_MOTION, _MOSTLY_MOTION).maximum(only_moves)
         broad = blurred(self._content, self.canvas.side * _BROAD_SIGMA)
         self._content = paled(self._content - only_moves * broad, only_moves)
-        if is_motion == 1:
+        if is_motion == 1 or not self.propagation:
             return
         highest_peak = _TOUCHED.highest_peak if self.several else None
-        found = propagation(warped(self._content, -flow), highest_peak)
+        found = self.propagation(warped(self._content, -flow), highest_peak)
         moved = warped(torch.cat([found.extra_contrast, found.change]), self._flow)
         moved = moved * (1 - is_motion)
         self._contrast = moved[:1]
@@ -169,6 +159,12 @@ class Change:
             slope = _guided_slope(before, added, self._contrast) * gain
             gain = gain + slope
             offset = offset + added - slope * paled(before, paling)
+        if self.part:
+            target = canvas.cropped(gain * paled(before, paling) + offset)
+            fill = matched(convert(self.part.sharp), target, self._cloned)
+            share = canvas.padded(self._cloned)
+            gain = gain * (1 - share)
+            offset = torch.lerp(offset, canvas.padded(fill), share)
         if self.removal is not None:
             share, sources = warped(canvas.padded(self.removal), self._flow).clamp(0, 1).split(1)
             known = sources * (share < 0.05)

@@ -6,12 +6,22 @@ import torch
 from torch import Tensor
 
 _LUMA = (0.299, 0.587, 0.114)
+# Each a Gaussian's width, as a share of the side, and its weight.
+_FILL_SCALES = ((1 / 32, 1.0), (1 / 12, 0.1), (1 / 4, 0.003))
 
 
 def blurred(images: Tensor, sigma: float) -> Tensor:
     """A Gaussian mean. At the border it is that of the pixels that there are."""
     rows, columns = (_gaussian(length, sigma).to(images) for length in images.shape[-2:])
     return rows @ images @ columns.T
+
+
+def inpainted(image: Tensor, known: Tensor) -> Tensor:
+    """Each pixel as the mean of the nearest known ones (normalised convolution)."""
+    weighted = torch.cat([image * known, known])
+    side = image[0].numel() ** 0.5
+    sums = torch.stack([w * blurred(weighted, side * share) for share, w in _FILL_SCALES]).sum(0)
+    return (sums[:-1] + 1e-7 * image) / (sums[-1:] + 1e-7)
 
 
 def averaged(images: Tensor, height: int, width: int) -> Tensor:

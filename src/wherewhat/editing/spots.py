@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from wherewhat.editing.backdrop import subject_share
-from wherewhat.editing.filters import blurred, resampled, smoothstep, within
+from wherewhat.editing.filters import blurred, inpainted, resampled, smoothstep, within
 from wherewhat.metrics.batches import encoded
 from wherewhat.protocols import CodeModel
 
@@ -23,7 +23,6 @@ _SIDE, _WINDOW, _DILATION = 64, 11, 3
 _FEWEST_PIXELS, _MOST_SPOTS = 3, 6
 # What a spot must carry of the edit: in standard deviations, and as a share of its main control.
 _LEAST_EFFECT, _LEAST_SHARE = 0.15, 0.3
-_FILL_SCALES = ((1 / 32, 1.0), (1 / 12, 0.1), (1 / 4, 0.003))
 
 
 class Spots:
@@ -55,14 +54,6 @@ class Spots:
             return None
         share = (step.norm() / carried.max()).clamp_max(1)
         return torch.cat([share * self._masks[chosen].amax(0, True), self._sources])
-
-
-def inpainted(image: Tensor, known: Tensor) -> Tensor:
-    """Each pixel as the mean of the nearest known ones (normalised convolution)."""
-    weighted = torch.cat([image * known, known])
-    side = image[0].numel() ** 0.5
-    sums = torch.stack([w * blurred(weighted, side * share) for share, w in _FILL_SCALES]).sum(0)
-    return (sums[:-1] + 1e-7 * image) / (sums[-1:] + 1e-7)
 
 
 def _outlying_spots(image: Tensor, inner: Tensor) -> Tensor:

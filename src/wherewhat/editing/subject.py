@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 from wherewhat.editing.backdrop import only_recolours, plain_backdrop, subject_share
 from wherewhat.editing.canvas import Canvas
 from wherewhat.editing.change import Change, Pose
+from wherewhat.editing.cloning import Part
 from wherewhat.editing.motion import optical_flow
 from wherewhat.editing.propagation import Propagation
 from wherewhat.editing.spots import Spots
@@ -58,14 +59,34 @@ class Subject:
             points = canvas.cropped(canvas.points)
             known = model.aids.flow(path[:-1], codes.expand(steps, -1), points)
         flow = optical_flow(images, known)
-        propagation = self._propagation
-        return Change(canvas, old, images[-1], flow, propagation, None, removal, pose, several)
+        new = images[-1]
+        part = self._part(codes, moved, new)
+        propagation = None if part and part.is_whole_edit else self._propagation
+        return Change(
+            canvas, old, images[-1], flow, propagation, None, removal, pose, several, part
+        )
+
+    def _part(self, codes: Tensor, moved: set[int], new: Tensor) -> Part | None:
+        model, aids = self._model, self._model.aids
+        if not aids or not (local := sorted(moved.intersection(aids.local_controls))):
+            return None
+        is_whole_edit = len(local) == len(moved)
+        without = self._old
+        if not is_whole_edit:
+            without = decoded(model, self._holding(codes, local)[None])[0]
+        place = model.masks(codes[None])[0, local].amax(0)
+        return Part(new - without, place, aids.sharp(codes[None])[0], is_whole_edit)
+
+    def _holding(self, codes: Tensor, controls: list[int]) -> Tensor:
+        """The codes, with these controls back at the subject's own values."""
+        held = codes.clone()
+        held[controls] = self._codes[controls]
+        return held
 
     def _without_pose(self, codes: Tensor) -> tuple[Tensor, Pose | None]:
         if not (aids := self._model.aids) or aids.backdrop is None:
             return codes, None
-        held = codes.clone()
-        held[aids.pose_controls] = self._codes[aids.pose_controls]
+        held = self._holding(codes, aids.pose_controls)
         if torch.equal(held, codes):
             return codes, None
         flow = aids.flow(held[None], codes[None], self._canvas.points)[0]

@@ -67,8 +67,13 @@ class EditingAids(Protocol):
 
     pose_controls: list[int]
     """Those that shift, scale or turn the whole subject, and change nothing else."""
+    local_controls: list[int]
+    """Those that reshape one part of a subject in a scene, which `sharp` can draw anew."""
     backdrop: Tensor | None
     """C×1×1: the colour behind the subject of the training pictures, if they have one."""
+
+    def sharp(self, codes: Tensor) -> Tensor:
+        """The pictures of N×d codes, with invented detail in place of a reconstruction's blur."""
 
     def typicality(self, images: Tensor) -> Tensor:
         """N cosines between the layout of the features and its mean in the training pictures."""

@@ -25,12 +25,15 @@ class DiscriminatorHead(nn.Module):
     """One logit a place, from one layer of features, as in Projected GAN (Sauer et al. 2021).
 
     With `conditions`, each place has a projection term of its own (Miyato and Koyama 2018).
+    `deep` adds a residual 3×3 convolution, which compares neighbouring places.
     """
 
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, examples: Tensor, width: int, hidden: int, conditions: int) -> None:
+    def __init__(
+        self, examples: Tensor, width: int, hidden: int, conditions: int, deep: bool
+    ) -> None:
         super().__init__()
         _, channels, rows, columns = examples.shape
         variance = examples.var((0, 2, 3), keepdim=True, correction=0)
@@ -40,12 +43,15 @@ class DiscriminatorHead(nn.Module):
         self.first = nn.Conv2d(channels, width, stride, stride)
         self.position = nn.Parameter(torch.zeros(1, width, rows // stride, columns // stride))
         self.second, self.last = nn.Conv2d(width, hidden, 1), nn.Conv2d(hidden, 1, 1)
+        self.middle = nn.Conv2d(width, width, 3, padding=1) if deep else None
         if conditions:
             size = hidden * (rows // stride) * (columns // stride)
             self.embedding = nn.Parameter(torch.zeros(conditions, size))
 
     def forward(self, maps: Tensor, condition: Tensor | None) -> Tensor:
         x = functional.leaky_relu(self.first((maps - self.mean) * self.scale) + self.position, 0.2)
+        if self.middle:
+            x = x + functional.leaky_relu(self.middle(x), 0.2)
         x = functional.leaky_relu(self.second(x), 0.2)
         logits = self.last(x).float()
         if condition is None:
@@ -58,9 +64,16 @@ class ProjectedDiscriminator(nn.ModuleList):
     """A head for each layer of features."""
 
     def __init__(
-        self, examples: Sequence[Tensor], width: int = 96, hidden: int = 64, conditions: int = 0
+        self,
+        examples: Sequence[Tensor],
+        width: int,
+        hidden: int,
+        conditions: int = 0,
+        deep: bool = False,
     ) -> None:
-        super().__init__(DiscriminatorHead(maps, width, hidden, conditions) for maps in examples)
+        super().__init__(
+            DiscriminatorHead(maps, width, hidden, conditions, deep) for maps in examples
+        )
 
     def generator_loss(self, fake: Sequence[Tensor], condition: Tensor | None = None) -> Tensor:
         return self._softplus_loss(fake, condition, -1)

@@ -2,7 +2,8 @@
 
 Half of its fakes are samples from the prior. The others join one picture's controls with another's
 detail codes, as an edit does. For those it is also told the controls, so a faint pair of glasses
-fails where the control asks for a clear one.
+fails where the control asks for a clear one. It does not see reconstructions: they must stay soft,
+so it would learn to ask for more and more texture, and samples would get too much.
 """
 
 import math
@@ -18,24 +19,46 @@ from wherewhat.methods.photos.settings import PhotoConfig
 from wherewhat.nets.build import place
 from wherewhat.nets.photos.autoencoder import PhotoDecoder
 
+# Smaller heads miss flaws that anyone sees, and samples then stop improving.
+_WIDTH, _HIDDEN = 160, 128
+_SHARP_OFFSET_STD = 0.3
+
+
+def pairing(controls: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
+    """For each pair of the batch whether its fake is an edit, and an order for the pictures.
+
+    An edit takes the controls of the pair's first picture. That is made the more unusual of the
+    two, so that rare things such as glasses are practised about twice as often.
+    """
+    is_edit = draws.normal(1)[::2] > 0
+    rarity = controls.pow(4).sum(1)
+    is_swapped = is_edit[:, 0] & (rarity[1::2] > rarity[::2])
+    order = torch.arange(len(controls), device=controls.device).view(-1, 2)
+    return is_edit, (order ^ is_swapped[:, None]).flatten()
+
 
 class PhotoAdversary:
     def __init__(self, decoder: PhotoDecoder, perception: Perception, examples: Features) -> None:
         self._decoder, self._perception = decoder, perception
-        heads = ProjectedDiscriminator(examples.for_discriminator, conditions=decoder.control_count)
+        heads = ProjectedDiscriminator(
+            examples.for_discriminator, _WIDTH, _HIDDEN, decoder.control_count, deep=True
+        )
         self.heads = place(heads, decoder.mean.device)
+        if mapping := decoder.mapping:  # Without a discriminator it stays 0, and does nothing.
+            offset = _SHARP_OFFSET_STD * torch.randn(len(mapping.sharp_offset))
+            mapping.sharp_offset.data.copy_(offset)
 
     def generator_loss(
-        self, controls: Tensor, details: Tensor, real: Features, batch: Batch, draws: Draws
+        self, codes: Tensor, is_edit: Tensor, real: Features, batch: Batch, draws: Draws
     ) -> Tensor:
         """One fake for each pair of the batch. `real` holds the first picture of each pair."""
-        decoder = self._decoder
-        is_edit = draws.normal(1)[::2] > 0
-        edits = torch.cat([controls[::2], details[1::2]], dim=1)
+        decoder, count = self._decoder, self._decoder.control_count
+        controls = codes[::2, :count]
+        edits = torch.cat([controls, codes[1::2, count:]], dim=1)
         codes = torch.where(is_edit, edits, draws.normal(edits.shape[1])[::2])
-        fake = decoder.draw(decoder.latents(codes), codes[:, : decoder.control_count])
+        fake = decoder.draw(decoder.latents(codes), codes[:, :count], sharp=is_edit)
         features = self._perception(fake.clamp(-1, 1), STAGE_3, batch.images_seen).for_discriminator
-        condition = controls[::2] * is_edit
+        condition = controls * is_edit
         detached = [maps.detach() for maps in features]
         batch.cache["discriminator"] = real.for_discriminator, detached, condition
         return self.heads.generator_loss(features, condition) + OVERSHOOT_WEIGHT * overshoot(fake)

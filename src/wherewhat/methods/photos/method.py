@@ -86,6 +86,7 @@ class Photos(Method[PhotoConfig]):
             "photos.controls": controls,
             "photos.codes": codes,
             "photos.perceptual_weight": photos.perceptual,
+            "photos.decay_kimg": photos.decay,
             "photos.adversarial_weight": photos.adversarial(used),
         }
 

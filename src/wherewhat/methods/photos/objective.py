@@ -14,7 +14,7 @@ from torch import Tensor
 from wherewhat.methods.draws import Draws
 from wherewhat.methods.perception import STAGE_2, STAGE_3, Perception, overshoot
 from wherewhat.methods.phase import Batch, Terms
-from wherewhat.methods.photos.adversary import PhotoAdversary
+from wherewhat.methods.photos.adversary import PhotoAdversary, pairing
 from wherewhat.methods.photos.settings import PhotoSettings
 from wherewhat.nets.photos.autoencoder import DetailEncoder, PhotoDecoder
 
@@ -61,19 +61,25 @@ class Objective:
         }
         loss = terms["reconstruction"] + excess + settings.kl_weight * terms["detail"]
         if batch.images_seen >= settings.perceptual_from_kimg * 1000:
-            # The ResNet costs as much as both networks, so it takes every second picture.
-            deepest = STAGE_3 if self.adversary else STAGE_2
-            theirs = self.perception(real[::2], deepest, batch.images_seen)
-            ours = self.perception(drawn[::2], STAGE_2, batch.images_seen)
-            terms["perceptual"] = ours.distance(theirs) + _DEEP_WEIGHT * ours.deep_distance(theirs)
+            codes = torch.cat([controls, self.encoder.codes(latents.detach(), controls)], dim=1)
+            terms |= self._in_features(real, drawn, codes, batch, draws)
             loss = loss + settings.perceptual * terms["perceptual"]
-            if adversary := self.adversary:
-                details = self.encoder.codes(latents.detach(), controls)
-                terms["generator"] = adversary.generator_loss(
-                    controls, details, theirs, batch, draws
-                )
-                loss = loss + self.adversarial_weight * terms["generator"]
+            loss = loss + self.adversarial_weight * terms.get("generator", 0)
         return loss, terms
+
+    def _in_features(
+        self, real: Tensor, drawn: Tensor, codes: Tensor, batch: Batch, draws: Draws
+    ) -> Terms:
+        """The ResNet costs as much as both networks, so it takes one picture of each pair."""
+        if adversary := self.adversary:
+            is_edit, order = pairing(codes[:, : self.decoder.control_count], draws)
+            real, drawn, codes = real[order], drawn[order], codes[order]
+        theirs = self.perception(real[::2], STAGE_3 if adversary else STAGE_2, batch.images_seen)
+        ours = self.perception(drawn[::2], STAGE_2, batch.images_seen)
+        terms = {"perceptual": ours.distance(theirs) + _DEEP_WEIGHT * ours.deep_distance(theirs)}
+        if adversary:
+            terms["generator"] = adversary.generator_loss(codes, is_edit, theirs, batch, draws)
+        return terms
 
     def _stand_ins(self, latents: Tensor, controls: Tensor, draws: Draws) -> Tensor:
         """The latents of a picture that goes without its own.

@@ -44,7 +44,7 @@ class PhotoSchedule(DecayingRates):
         decoder: PhotoDecoder,
         optimizers: Sequence[torch.optim.Optimizer],
     ) -> None:
-        super().__init__(optimizers, config.batch, config.photos.decay_kimg)
+        super().__init__(optimizers, config.batch, config.photos.decay)
         self._sample, self._encoder, self._decoder = sample, encoder, decoder
         self.memory = Memory(values, len(decoder.to_latents))
 

@@ -22,7 +22,8 @@ _CONTROLS, _PICTURES_PER_CONTROL = 29, 16
 # A sharp outline takes more codes, and more of the loss, than a subject that fades into its scene.
 _CODES, _CODES_ON_A_BACKDROP, _PICTURES_PER_CODE = 160, 224, 4
 _PERCEPTUAL_WEIGHT, _PERCEPTUAL_WEIGHT_ON_A_BACKDROP = 0.2, 0.1
-_ADVERSARIAL_WEIGHT = 0.007
+_ADVERSARIAL_WEIGHT = 0.014
+_DECAY_KIMG, _DECAY_KIMG_ON_A_BACKDROP = 50.0, 25.0
 FEW_PICTURES, _ENOUGH_PICTURES = 1000, 10_000
 
 
@@ -38,7 +39,7 @@ class PhotoSettings(Section):
     perceptual_weight: Auto | NotNegative = "auto"
     perceptual_from_kimg: NotNegative = 6.0
     adversarial_weight: Auto | NotNegative = "auto"
-    decay_kimg: Positive = 25.0
+    decay_kimg: Auto | Positive = "auto"
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -75,6 +76,12 @@ class PhotoSettings(Section):
         if self.perceptual_weight != "auto":
             return self.perceptual_weight
         return _PERCEPTUAL_WEIGHT if self.framing == "scene" else _PERCEPTUAL_WEIGHT_ON_A_BACKDROP
+
+    @property
+    def decay(self) -> float:
+        if self.decay_kimg != "auto":
+            return self.decay_kimg
+        return _DECAY_KIMG if self.framing == "scene" else _DECAY_KIMG_ON_A_BACKDROP
 
     def adversarial(self, pictures: int) -> float:
         """A discriminator would learn a few pictures by heart."""

@@ -13,12 +13,19 @@ class PhotoAids:
 
     def __init__(self, encoder: PhotoEncoder, decoder: PhotoDecoder) -> None:
         self._reader, self._geometry = encoder.controls, decoder.geometry
+        self._decoder = decoder
         self._size = (decoder.layout.height, decoder.layout.width)
         self._device = self._reader.bias.device
         is_pose = self._geometry.to_pose.any(1)
         self.pose_controls: list[int] = is_pose.nonzero()[:, 0].tolist()
+        self.local_controls = encoder.notes.local_controls() if decoder.mapping else []
         colour = self._reader.finder.backdrop.cpu()[:, None, None] / 2 + 0.5
         self.backdrop = None if self._reader.framing == "scene" else colour
+
+    @torch.no_grad()
+    def sharp(self, codes: Tensor) -> Tensor:
+        images = self._decoder(codes.to(self._device), (), sharp=True)
+        return (images / 2 + 0.5).clamp(0, 1).cpu()
 
     @torch.no_grad()
     def typicality(self, images: Tensor) -> Tensor:

@@ -8,9 +8,10 @@ from torch import nn
 from wherewhat.nets.architecture import Architecture
 from wherewhat.nets.layout import Layout
 from wherewhat.nets.photos.aids import PhotoAids
-from wherewhat.nets.photos.autoencoder import DetailEncoder, Geometry, PhotoDecoder, PhotoEncoder
+from wherewhat.nets.photos.autoencoder import DetailEncoder, PhotoDecoder, PhotoEncoder
 from wherewhat.nets.photos.controls import ControlReader, Framing, has_pose
 from wherewhat.nets.photos.descriptions import Descriptions
+from wherewhat.nets.photos.geometry import Geometry
 from wherewhat.sizes import height_width
 
 FEWEST_CODES, MOST_CODES, MOST_WIDTH = 8, 512, 8

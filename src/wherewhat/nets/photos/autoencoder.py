@@ -16,105 +16,12 @@ from torch.nn import functional
 
 from wherewhat.nets.layout import Layout
 from wherewhat.nets.photos import layers, spots
-from wherewhat.nets.photos.controls import POSE, ControlReader
+from wherewhat.nets.photos.controls import ControlReader
 from wherewhat.nets.photos.descriptions import Descriptions, place_size
-from wherewhat.nets.photos.pose import Pose, coordinates, sampled_at
+from wherewhat.nets.photos.geometry import Geometry
+from wherewhat.nets.photos.modulation import Film, MappingNetwork
 
-_PRESENCE_SLOPE, _ABSENT = 4.0, 0.15
-_FLOW_POINTS, _FLOW_GAIN, _INVERSION_STEPS = 7, 0.1, 4
-
-
-class Film(nn.Linear):
-    """A scale and a shift for each channel, from the controls (Perez et al. 2018)."""
-
-    def __init__(self, controls: int, channels: int) -> None:
-        super().__init__(controls, 2 * channels)
-
-    def reset_parameters(self) -> None:
-        nn.init.zeros_(self.weight)
-        nn.init.zeros_(self.bias)
-
-    def modulated(self, x: Tensor, controls: Tensor) -> Tensor:
-        scale, shift = self(controls)[..., None, None].chunk(2, dim=1)
-        return torch.addcmul(shift, x, 1 + scale)
-
-
-class Geometry(nn.Module):
-    """How the controls move pixels: exactly for the pose, and by a learned flow for the others.
-
-    The networks work in a frame with both taken out, so detail moves along with the subject.
-    """
-
-    to_pose: Tensor
-    usual_pose: Tensor
-    backdrop: Tensor
-    is_spot: Tensor
-
-    def __init__(self, controls: int, channels: int, has_pose: bool) -> None:
-        super().__init__()
-        self.has_pose = has_pose
-        self.flow = nn.Parameter(torch.zeros(controls, 2 * _FLOW_POINTS**2))
-        self.register_buffer("to_pose", torch.zeros(controls, len(POSE)))
-        self.register_buffer("usual_pose", torch.zeros(len(POSE)))
-        self.register_buffer("backdrop", torch.zeros(channels))
-        self.register_buffer("is_spot", torch.zeros(controls))
-
-    @property
-    def may_have_spot(self) -> bool:
-        """False only where asking is free: a GPU would stall, and a traced graph cannot branch."""
-        can_ask = self.training and self.is_spot.is_cpu and not torch.compiler.is_compiling()
-        return not can_ask or bool(self.is_spot.any())
-
-    def presence(self, controls: Tensor) -> Tensor:
-        """N values from 0 to 1: how fully the spot is there."""
-        return (_PRESENCE_SLOPE * (controls * self.is_spot).sum(1)).sigmoid() * self.is_spot.sum()
-
-    def with_place(self, latents: Tensor, place: Tensor) -> Tensor:
-        kept = torch.where(self.is_spot.sum() > 0, place, latents[:, -2:])
-        return torch.cat([latents[:, :-2], kept], dim=1)
-
-    def unposed_place(self, place: Tensor, controls: Tensor) -> Tensor:
-        if not self.has_pose:
-            return place
-        return torch.cat(self._pose(controls).to_canonical(*place.T[..., None, None]), 1)[..., 0]
-
-    def appearance(self, controls: Tensor) -> Tensor:
-        """The controls with those of the pose at 0, so that nothing else can depend on them."""
-        return controls * (self.to_pose.abs().sum(1) == 0) if self.has_pose else controls
-
-    def unposed(self, images: Tensor, controls: Tensor) -> Tensor:
-        return self._pose(controls).undo(images, self.backdrop) if self.has_pose else images
-
-    def posed(self, images: Tensor, controls: Tensor) -> Tensor:
-        return self._pose(controls).apply(images, self.backdrop) if self.has_pose else images
-
-    def posed_maps(self, maps: Tensor, controls: Tensor) -> Tensor:
-        return self._pose(controls).apply(maps, maps.new_zeros(1)) if self.has_pose else maps
-
-    def flowed(self, images: Tensor, appearance: Tensor) -> Tensor:
-        """The flow is smooth and linear in the controls, so their negative about undoes it."""
-        with torch.autocast(images.device.type, enabled=False):
-            flow, (x, y) = self._flow(appearance, images.shape[2:]), coordinates(images)
-            return sampled_at(images.float(), x + flow[:, 0], y + flow[:, 1])
-
-    def origins(
-        self, x: Tensor, y: Tensor, before: Tensor, after: Tensor, size: Sequence[int]
-    ) -> tuple[Tensor, Tensor]:
-        """N×h×w each: where h×w points of the pictures with the controls `after` were `before`."""
-        x, y = self._pose(after).to_canonical(x, y)
-        old, new = (self._flow(self.appearance(each), size) for each in (before, after))
-        goal = torch.stack([x, y], dim=1) + sampled_at(new, x, y)
-        for _ in range(_INVERSION_STEPS):
-            x, y = (goal - sampled_at(old, x, y)).unbind(1)
-        return self._pose(before).to_picture(x, y)
-
-    def _flow(self, appearance: Tensor, size: Sequence[int]) -> Tensor:
-        flow = (_FLOW_GAIN * appearance @ self.flow).unflatten(1, (2, _FLOW_POINTS, -1))
-        return functional.interpolate(flow, tuple(size), mode="bilinear", align_corners=True)
-
-    def _pose(self, controls: Tensor) -> Pose:
-        with torch.autocast(controls.device.type, enabled=False):
-            return Pose(*(self.usual_pose + controls @ self.to_pose).unbind(1))
+_ABSENT = 0.15
 
 
 class DetailEncoder(nn.Module):
@@ -205,7 +112,9 @@ class PhotoDecoder(nn.Module):
         self.fine = layers.fine_layers(layout, width, smooth)
         if smooth:
             layers.equalize_subpixels(self)
-        self.films = nn.ModuleList(Film(controls, each) for each in channels)
+        self.mapping = MappingNetwork(details + controls) if smooth else None
+        styles = details + controls if smooth else controls
+        self.films = nn.ModuleList(Film(styles, each, normalized=smooth) for each in channels)
         self.painter = spots.SpotPainter(controls, layout.channels)
         self.register_buffer("mean", torch.zeros(details))
         self.register_buffer("to_latents", torch.zeros(controls + details, details))
@@ -215,22 +124,29 @@ class PhotoDecoder(nn.Module):
         with torch.autocast(codes.device.type, enabled=False):
             return self.mean + codes @ self.to_latents
 
-    def draw(self, latents: Tensor, controls: Tensor) -> Tensor:
-        """The picture with its pose taken out."""
-        controls = self.geometry.appearance(controls)
-        x = self.dense(torch.cat([latents, controls], dim=1))
+    def draw(self, latents: Tensor, controls: Tensor, sharp: Tensor | bool = False) -> Tensor:
+        """The picture with its pose taken out.
+
+        For a real picture's codes the decoder hedges, and blurs what they leave open. Where the
+        N×1 flags `sharp` are set it was trained by the discriminator alone, and invents detail.
+        """
+        style = controls = self.geometry.appearance(controls)
+        x = torch.cat([latents, controls], dim=1)
+        if self.mapping:
+            x = style = self.mapping(x, sharp)
+        x = self.dense(x)
         x = x.unflatten(1, (*self.layout.cells(merged=4), -1)).permute(0, 3, 1, 2)
         stages = (self.coarse[:2], self.coarse[2:], self.fine)
         for film, stage in zip(self.films, stages, strict=True):
-            x = stage(film.modulated(x, controls))  # type: ignore[operator]
+            x = stage(film.modulated(x, style))  # type: ignore[operator]
         x = self.geometry.flowed(x[..., : self.layout.height, : self.layout.width], controls)
         if not self.geometry.may_have_spot:
             return x
         return self.painter(x, controls, latents[:, -2:], self.geometry.presence(controls))
 
-    def forward(self, codes: Tensor, noise: Sequence[Tensor]) -> Tensor:
+    def forward(self, codes: Tensor, noise: Sequence[Tensor], sharp: bool = False) -> Tensor:
         controls = codes[:, : self.control_count]
-        return self.geometry.posed(self.draw(self.latents(codes), controls), controls)
+        return self.geometry.posed(self.draw(self.latents(codes), controls, sharp), controls)
 
     def masks(self, codes: Tensor, noise: Sequence[Tensor]) -> Tensor:
         size = (self.layout.height, self.layout.width)

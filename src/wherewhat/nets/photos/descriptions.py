@@ -41,6 +41,8 @@ _REGIONS = (
 # Below, lengths are shares of the picture's side.
 _OFF_CENTRE, _AT_THE_SIDES, _WIDESPREAD = 0.12, 0.24, 0.25
 _BAND = 1.7
+# A mouth or a forehead. To redraw more would make the subject another one.
+_LOCAL_AREA = 0.15
 
 
 def place_size(layout: Layout) -> tuple[int, int]:
@@ -59,6 +61,15 @@ class Descriptions(nn.Module):
         super().__init__()
         self.register_buffer("kinds", torch.zeros(count, dtype=torch.long))
         self.register_buffer("places", torch.ones(count, *place_size(layout)))
+
+    def local_controls(self) -> list[int]:
+        """Those that change the shape or texture of a small part."""
+        rows = zip(self.kinds.tolist(), self.places.square().mean((1, 2)).tolist(), strict=True)
+        return [
+            control
+            for control, (kind, area) in enumerate(rows)
+            if KINDS[kind] in ("shape", "texture") and area < _LOCAL_AREA
+        ]
 
     def in_words(self, has_upright: bool) -> list[str]:
         rows = zip(self.kinds.tolist(), self.places.cpu(), strict=True)
