@@ -161,7 +161,8 @@ class Change:
             offset = offset + added - slope * paled(before, paling)
         if self.part:
             target = canvas.cropped(gain * paled(before, paling) + offset)
-            fill = matched(convert(self.part.sharp), target, self._cloned)
+            source = convert(self.part.sharpened(canvas.frame.scale.mean()))
+            fill = matched(source, target, self._cloned)
             share = canvas.padded(self._cloned)
             gain = gain * (1 - share)
             offset = torch.lerp(offset, canvas.padded(fill), share)

@@ -12,10 +12,13 @@ from torch import Tensor
 from wherewhat.editing.filters import blurred, inpainted, smoothstep
 from wherewhat.editing.threshold import Threshold
 
-_REGION = Threshold(1 / 14, 0.3, 0.55, 0.18)
+_REGION = Threshold(1 / 18, 0.26, 0.5, 0.18)
+# The decoder also moves cheeks and nose a little, and those are better left to the photograph.
+_PLACE_POWER = 1.5
 # A slight change is not worth the photograph's own detail.
 _SLIGHT, _CLEAR = 0.018, 0.033
-_SHARPENING = 0.5
+# An unsharp mask makes up for some of the blur of enlarging by these factors.
+_SHARPENING, _NOT_ENLARGED, _ENLARGED = 0.5, 1.2, 2.5
 # A pixel that differs by more than this shows some other thing, and says little about the light.
 _LARGEST_ERROR = 0.1
 
@@ -31,16 +34,20 @@ class Part(NamedTuple):
     """C×H×W: the decoder's picture of the whole edit, with invented detail."""
     is_whole_edit: bool
 
+    def sharpened(self, enlargement: Tensor) -> Tensor:
+        amount = _SHARPENING * smoothstep(enlargement, _NOT_ENLARGED, _ENLARGED)
+        return (self.sharp + amount * (self.sharp - blurred(self.sharp, 1))).clamp(0, 1)
+
     def share(self, unexplained: Tensor, several: bool) -> Tensor:
         """H×W: how far each pixel is cloned. Motion leaves `unexplained` of the whole edit."""
         difference = self.difference * self.place
         strength = _REGION.strength(difference).minimum(_REGION.strength(unexplained * self.place))
-        return _REGION.of(difference, several) * smoothstep(strength.max(), _SLIGHT, _CLEAR)
+        region = _REGION.of(self.difference * self.place**_PLACE_POWER, several)
+        return region * smoothstep(strength.max(), _SLIGHT, _CLEAR)
 
 
 def matched(source: Tensor, target: Tensor, share: Tensor) -> Tensor:
     """The source, plus the broad difference that the target has from it where `share` is 0."""
-    source = source + _SHARPENING * (source - blurred(source, 1))
     error = target - source
     trust = (1 + error.square().mean(0, True) / _LARGEST_ERROR**2) ** -2
     return source + inpainted(error, trust * (1 - share) ** 4)

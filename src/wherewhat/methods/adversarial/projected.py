@@ -108,7 +108,8 @@ class ProjectedAdversary:
     ) -> None:
         self._config, self._perception = config, perception
         self._augmented = config.loss.augments(picture_count)
-        heads = ProjectedDiscriminator(examples.for_discriminator, *config.discriminator.widths)
+        width, hidden = config.discriminator.widths
+        heads = ProjectedDiscriminator(examples.for_discriminator, width, hidden)
         self._heads = place(heads, examples.for_discriminator[0].device)
         self.helpers = nn.ModuleDict({"discriminator": self._heads})
         self.remark = AUGMENTED if self._augmented else ""
