@@ -84,6 +84,8 @@ class Change:
     several: bool = False
     """Whether more than one control moves."""
     part: Part | None = None
+    is_broad: bool = False
+    """Whether the model knows that the edit is of more than one part."""
 
     def __post_init__(self) -> None:
         canvas, difference = self.canvas, self.new - self.old
@@ -98,7 +100,8 @@ class Change:
         flow = torch.zeros(2, *around.shape) if self.flow is None else self.flow
         motion = flow.norm(dim=0).mean() / canvas.side
         moves_whole = smoothstep(motion, _LOCAL_MOTION, _WHOLE_MOTION)
-        moves_whole = moves_whole * smoothstep(around.mean(), _LOCAL_AREA, _WHOLE_AREA)
+        if not self.is_broad:
+            moves_whole = moves_whole * smoothstep(around.mean(), _LOCAL_AREA, _WHOLE_AREA)
         flow = flow * around.clamp_min(moves_whole)
         if any(canvas.margins):
             self._flow = _extended(canvas, flow)

@@ -39,7 +39,8 @@ _FAINT, _CLEAR, _OPPOSED = 0.25, 0.55, 0.55
 # If the subject changes by less than this share of the mean, the background is meant.
 _ON_SUBJECT = 0.3
 # A colour that is this rare on the subject nearby belongs to the background.
-_RARE, _COMMON, _VOTE_COLOUR_SIGMA = 0.15, 0.4, 0.06
+_RARE, _COMMON = 0.15, 0.4
+_VOTERS_ACROSS, _VOTE_COLOUR_SIGMA, _VOTE_PLACE_SIGMA, _OUTER_WEIGHT = 24, 0.06, 0.3, 0.15
 _AFFINITY_SCALE = 0.2
 # What is usually in the middle of a picture is the subject, whatever the cut says.
 _OFF_CENTRE, _CENTRAL = 0.3, 0.45
@@ -88,9 +89,7 @@ class Propagation:
         # The anchors bring the photograph's own edges to the coarse map of the subject.
         voted = resampled(torch.tensordot(self._on_subject, self._weights, 1), *size)
         self._subject = smoothstep(voted + self._at(subject, canvas.points), 0.9, 1.7)
-        colours = torch.cdist(self._at_anchors(canvas.frame.seen).T, shown.flatten(1).T).square_()
-        colours = colours.view_as(gaps) / (2 * len(shown) * _VOTE_COLOUR_SIGMA**2)
-        voted = torch.tensordot(self._on_subject, _normalised(colours + 4 * gaps), 1)
+        voted = colour_vote(shown, subject, canvas.side * shown.shape[2] / size[1])
         self._subject *= smoothstep(resampled(voted, *size), _RARE, _COMMON)
         small = within(reconstruction, _SIDE // 2)
         likeness, gaps = self._distances(small, canvas.cropped(canvas.points))
@@ -166,6 +165,23 @@ def foreground(tokens: Tensor, middle: Tensor) -> Tensor:
     inside, outside = cut[cut >= 0].median(), cut[cut <= 0].median()
     shares = ((cut - outside) / (inside - outside)).nan_to_num(1)
     return smoothstep(shares, 0.3, 0.7).view_as(middle)
+
+
+def colour_vote(image: Tensor, subject: Tensor, side: float) -> Tensor:
+    """H×W: the share of the subject among nearby pixels of a like colour.
+
+    `subject` is a coarse 1×h×w map. Its outermost cells also hold background, so they hardly count.
+    """
+    inner = -functional.max_pool2d(-subject, 3, 1, 1)
+    counts = torch.cat([torch.lerp(inner, subject, _OUTER_WEIGHT), 1 - subject])
+    rows, columns = grid_for(image, _VOTERS_ACROSS)
+    counts = resampled(counts, rows, columns).clamp_min(0).flatten(1)
+    voters = pixel_centres(rows, columns) * size_of(image) / pair(columns, rows)
+    places = pixel_centres(*image.shape[1:]) / (side * _VOTE_PLACE_SIGMA)
+    pixels = torch.cat([image / (len(image) ** 0.5 * _VOTE_COLOUR_SIGMA), places])
+    distances = torch.cdist(sampled(pixels, voters, fast=True).flatten(1).T, pixels.flatten(1).T)
+    on, off = counts @ _normalised(distances.square_() / 2)
+    return (on / (on + off + 1e-9)).view(image.shape[1:])
 
 
 def paling_for(change: Tensor, sigma: float = 0) -> Tensor:
