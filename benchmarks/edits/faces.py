@@ -25,7 +25,7 @@ from wherewhat.data.readers.pages import load_pictures
 from wherewhat.editing.photo import PhotoEditor
 
 # In standard deviations, chosen on the tuning split. A turn is a shift, and the others are set.
-VALUES = {"smile": 2.8, "fringe": 3.5, "blond": 3.5, "glasses": 5.0, "turn": 3.0}
+VALUES = {"smile": 2.8, "fringe": 3.5, "blond": 3.5, "glasses": 5.0, "turn": 2.3}
 TARGETS = {"smile": 0.85, "fringe": 0.7, "blond": 0.7, "glasses": 0.6}
 CHEEKS = (np.s_[:, 124:140, 62:74], np.s_[:, 124:140, 104:116])
 CHOOSING, CHOOSING_BY_YAW = np.s_[JUDGE_FACES : JUDGE_FACES + 1000], 200
@@ -87,6 +87,7 @@ def main():
     parser.add_argument("--split", choices=("test", "tune"), default="test")
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--scales", type=float, nargs="+", default=[1], help="of every value")
+    parser.add_argument("--attributes", nargs="*", choices=ATTRIBUTES, default=list(ATTRIBUTES))
     parser.add_argument("--mediapipe", metavar="PYTHON")
     arguments = parser.parse_args()
 
@@ -94,7 +95,7 @@ def main():
     judge, choosing = Judge(work, faces), faces.files("train")[CHOOSING]
     controls = training_controls(model, choosing, work)
     trials = []
-    for attribute in ATTRIBUTES:
+    for attribute in arguments.attributes:
         labels = faces.labels("train", attribute)[CHOOSING]
         code, sign = strongest([roc_auc_score(labels, values) - 0.5 for values in controls.T])
         files = faces.some(arguments.split, arguments.count, lacking=attribute)
@@ -105,7 +106,8 @@ def main():
         seen = np.flatnonzero(np.isfinite(known))
         code, rising = strongest(np.corrcoef(known[seen], controls[seen].T)[0, 1:])
         files = faces.some(arguments.split, arguments.count)
-        trials += [Trial("turn", files, code, way * VALUES["turn"]) for way in (-1, 1)]
+        shifts = [way * VALUES["turn"] * scale for scale in arguments.scales for way in (-1, 1)]
+        trials += [Trial("turn", files, code, shift) for shift in shifts]
         before = yaws(python, read(files), work)
 
     for (title, files, code, value), edits in zip(trials, edited(model, trials), strict=True):

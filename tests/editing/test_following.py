@@ -13,7 +13,7 @@ from tests.editing import toys
 from wherewhat.editing.frames import Placement
 from wherewhat.editing.locating import overlap
 from wherewhat.editing.photo import PhotoEditor
-from wherewhat.editing.propagation import foreground
+from wherewhat.editing.propagation import colour_vote, foreground
 from wherewhat.editing.spots import Spots
 from wherewhat.errors import DataError, SettingsError
 
@@ -52,6 +52,13 @@ def test_the_foreground_is_the_side_of_the_cut_that_holds_the_middle():
     wall, hair, face = torch.tensor([[1.0, 0, 0], [0.2, 1, 0.5], [0.2, 0.5, 1]])
     tokens = torch.stack([wall, hair, face])[kinds].movedim(-1, 0)
     assert torch.equal(foreground(tokens, middle) > 0.5, kinds > 0)
+
+
+def test_background_in_the_subjects_outermost_cells_is_told_apart_by_its_colour():
+    image, subject = torch.tensor(WALL).view(3, 1, 1).repeat(1, 48, 48), torch.zeros(1, 8, 8)
+    image[:, 10:38, 10:38], subject[:, 1:7, 1:7] = torch.tensor(HAIR).view(3, 1, 1), 1
+    voted = colour_vote(image, subject, 32)
+    assert voted[10:38, 10:38].min() > 0.9 and voted[6:9, 6:42].max() < 0.3
 
 
 def test_a_pose_turns_the_photographs_own_pixels():

@@ -61,9 +61,11 @@ class Subject:
         flow = optical_flow(images, known)
         new = images[-1]
         part = self._part(codes, moved, new)
-        propagation = None if part and part.is_whole_edit else self._propagation
+        is_local = part is not None and part.is_whole_edit
+        is_broad = bool(model.aids and model.aids.local_controls) and not is_local
+        propagation = None if is_local else self._propagation
         return Change(
-            canvas, old, images[-1], flow, propagation, None, removal, pose, several, part
+            canvas, old, new, flow, propagation, None, removal, pose, several, part, is_broad
         )
 
     def _part(self, codes: Tensor, moved: set[int], new: Tensor) -> Part | None:
