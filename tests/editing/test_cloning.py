@@ -55,7 +55,9 @@ def edit():
     before = np.rint((ramp + 0.05) * 255 + 10 * (-1) ** np.arange(128)[:, None, None])
     photo = PhotoEditor(model).open(Image.fromarray(before.astype(np.uint8)), "whole")
 
-    def edited(*codes):
+    def edited(*codes, fit=1.0):
+        photo.fit = fit
+        photo.release()
         return before, np.asarray(Image.open(io.BytesIO(photo.file(torch.tensor(codes))[0])), int)
 
     return edited
@@ -77,8 +79,9 @@ def test_a_slight_move_changes_the_photograph_slightly(edit):
     assert 1 < np.abs(after - before).max() < 6
 
 
-def test_another_control_keeps_the_detail(edit):
-    before, after = edit(0.0, 1.0)
+@pytest.mark.parametrize(("codes", "fit"), [((0.0, 1.0), 1.0), ((1.0, 0.0), 0.5)])
+def test_another_control_or_a_loose_fit_keeps_the_detail(edit, codes, fit):
+    before, after = edit(*codes, fit=fit)
     assert (after - before)[42:54, 54:74].mean() < -25
     assert stripes(after) > 0.5 * stripes(before)
 

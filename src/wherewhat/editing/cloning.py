@@ -7,6 +7,7 @@ cloning (Pérez et al. 2003).
 
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from wherewhat.editing.filters import blurred, inpainted, smoothstep
@@ -17,6 +18,8 @@ _REGION = Threshold(1 / 18, 0.26, 0.5, 0.18)
 _PLACE_POWER = 1.5
 # A slight change is not worth the photograph's own detail.
 _SLIGHT, _CLEAR = 0.018, 0.033
+# A decoder that misses the photograph's own edges would put its part beside them.
+_LOOSE_FIT, _CLOSE_FIT = 0.6, 0.72
 # An unsharp mask makes up for some of the blur of enlarging by these factors.
 _SHARPENING, _NOT_ENLARGED, _ENLARGED = 0.5, 1.2, 2.5
 # A pixel that differs by more than this shows some other thing, and says little about the light.
@@ -32,6 +35,8 @@ class Part(NamedTuple):
     """H×W: where they act among real pictures."""
     sharp: Tensor
     """C×H×W: the decoder's picture of the whole edit, with invented detail."""
+    fit: float
+    """Of the photograph."""
     is_whole_edit: bool
 
     def sharpened(self, enlargement: Tensor) -> Tensor:
@@ -43,7 +48,8 @@ class Part(NamedTuple):
         difference = self.difference * self.place
         strength = _REGION.strength(difference).minimum(_REGION.strength(unexplained * self.place))
         region = _REGION.of(self.difference * self.place**_PLACE_POWER, several)
-        return region * smoothstep(strength.max(), _SLIGHT, _CLEAR)
+        suits = smoothstep(torch.tensor(self.fit), _LOOSE_FIT, _CLOSE_FIT)
+        return region * smoothstep(strength.max(), _SLIGHT, _CLEAR) * suits
 
 
 def matched(source: Tensor, target: Tensor, share: Tensor) -> Tensor:

@@ -178,7 +178,7 @@ class Photo:
         canvas = Canvas(frame, frame.seen)
         if self.given.is_file and model.photographic:
             canvas = Canvas.around(frame, self.given.picture(self._to))
-        return Subject(model, canvas, self.codes, self.reconstruction)
+        return Subject(model, canvas, self.codes, self.reconstruction, self.fit)
 
     def _rendered(self, shown: Raster, change: Change, part: Box, mask: Mask) -> Raster:
         """`shown` is that part of the photograph, at any scale."""

@@ -23,12 +23,13 @@ _TRIAL_STEP = 3.0
 
 class Subject:
     def __init__(
-        self, model: CodeModel, canvas: Canvas, codes: Tensor, reconstruction: Tensor
+        self, model: CodeModel, canvas: Canvas, codes: Tensor, reconstruction: Tensor, fit: float
     ) -> None:
         self._model = model
         self._canvas = canvas
         self._codes = codes
         self._old = reconstruction
+        self._fit = fit
         self._seen = canvas.frame.seen
         self._usual_backdrop = model.aids.backdrop if model.aids else None
         self._backdrop = plain_backdrop(self._seen, self._usual_backdrop)
@@ -77,7 +78,7 @@ class Subject:
         if not is_whole_edit:
             without = decoded(model, self._holding(codes, local)[None])[0]
         place = model.masks(codes[None])[0, local].amax(0)
-        return Part(new - without, place, aids.sharp(codes[None])[0], is_whole_edit)
+        return Part(new - without, place, aids.sharp(codes[None])[0], self._fit, is_whole_edit)
 
     def _holding(self, codes: Tensor, controls: list[int]) -> Tensor:
         """The codes, with these controls back at the subject's own values."""
