@@ -1,7 +1,7 @@
 """The README's animation: pointing at places in a picture, and moving a slider of each.
 
 python benchmarks/edits/explorer_animation.py MODEL docs/images/explorer.gif \
-    --photograph astronaut.png --places 0.5,0.75,2 0.5,0.15,6
+    --photograph astronaut.png --places 0.5,0.75,2 0.2,0.15,6
 
 The README's is of a `photos` model of faces, and of NASA's public-domain portrait of Eileen
 Collins, which scikit-image ships as astronaut.png.
