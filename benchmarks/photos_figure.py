@@ -11,10 +11,11 @@ import torch
 from PIL import Image
 
 import wherewhat
+from wherewhat.editing.filters import within
 from wherewhat.visualization.sheets import sheet
 from wherewhat.visualization.tiles import typical_codes
 
-VALUES, ACROSS, GAP = torch.linspace(-2, 2, 5), 3, 12
+VALUES, SIDE, ACROSS, GAP = torch.linspace(-2, 2, 5), 64, 3, 12
 
 
 def panel(argument, seed):
@@ -24,7 +25,8 @@ def panel(argument, seed):
     for code, start in zip(codes.values(), typical_codes(model, len(codes), seed), strict=True):
         moved = start.repeat(len(VALUES), 1)
         moved[:, int(code)] = VALUES
-        rows.append((model.generate(moved).permute(0, 2, 3, 1) * 255).round().byte().numpy())
+        images = within(model.generate(moved), SIDE).clamp(0, 1)
+        rows.append((images.permute(0, 2, 3, 1) * 255).round().byte().numpy())
     return sheet(rows, 1, row_labels=list(codes))
 
 

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 import wherewhat
-from wherewhat.editing.cloning import matched
+from wherewhat.editing.cloning import Part, matched
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.nets.layout import Layout
 from wherewhat.nets.photos.descriptions import FACING, KINDS, Descriptions
@@ -84,6 +84,14 @@ def test_another_control_or_a_loose_fit_keeps_the_detail(edit, codes, fit):
     before, after = edit(*codes, fit=fit)
     assert (after - before)[42:54, 54:74].mean() < -25
     assert stripes(after) > 0.5 * stripes(before)
+
+
+@pytest.mark.parametrize(("contrast", "expected"), [(0.02, 1), (0.3, 0)])
+def test_a_part_is_not_cloned_over_detail_that_is_stronger_than_it(contrast, expected):
+    change = patch(torch.tensor([[0.0, 0.5]]))[0] - patch(torch.zeros(1, 2))[0]
+    fur = contrast * (-1.0) ** torch.arange(32).expand(3, 32, 32)
+    part = Part(change, torch.ones(32, 32), change, fit=1.0, is_whole_edit=True)
+    assert part.share(change, fur, several=False)[12, 16] == expected
 
 
 def test_only_shapes_and_textures_with_a_small_place_are_local():

@@ -114,7 +114,8 @@ class Change:
         self._contrast = torch.zeros_like(self._before[:1])
         only_moves = moves_whole * (not self.several)
         if self.part:
-            self._cloned = self.part.share(self._content, self.several) * canvas.frame_window()
+            cloned = self.part.share(self._content, canvas.frame.seen - self.old, self.several)
+            self._cloned = cloned * canvas.frame_window()
             only_moves = only_moves * (1 - self._cloned.max())
         if (self.propagation or self.part) and difference.any():
             self._split(flow, only_moves)

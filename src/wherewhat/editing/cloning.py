@@ -18,6 +18,8 @@ _REGION = Threshold(1 / 18, 0.26, 0.5, 0.18)
 _PLACE_POWER = 1.5
 # A slight change is not worth the photograph's own detail.
 _SLIGHT, _CLEAR = 0.018, 0.033
+# Nor is one that is small beside the detail that it would cover, such as fur or wrinkles.
+_SMALL_GAIN, _LARGE_GAIN, _DETAIL_SIGMA = 0.5, 0.8, 1 / 24
 # A decoder that misses the photograph's own edges would put its part beside them.
 _LOOSE_FIT, _CLOSE_FIT = 0.6, 0.72
 # An unsharp mask makes up for some of the blur of enlarging by these factors.
@@ -43,12 +45,19 @@ class Part(NamedTuple):
         amount = _SHARPENING * smoothstep(enlargement, _NOT_ENLARGED, _ENLARGED)
         return (self.sharp + amount * (self.sharp - blurred(self.sharp, 1))).clamp(0, 1)
 
-    def share(self, unexplained: Tensor, several: bool) -> Tensor:
-        """H×W: how far each pixel is cloned. Motion leaves `unexplained` of the whole edit."""
+    def share(self, unexplained: Tensor, missed: Tensor, several: bool) -> Tensor:
+        """H×W: how far each pixel is cloned.
+
+        unexplained: what motion leaves of the whole edit.
+        missed: the photograph less its reconstruction.
+        """
         difference = self.difference * self.place
         strength = _REGION.strength(difference).minimum(_REGION.strength(unexplained * self.place))
         region = _REGION.of(self.difference * self.place**_PLACE_POWER, several)
+        detail = missed - blurred(missed, _DETAIL_SIGMA * region.numel() ** 0.5)
+        gained, lost = ((each.square() * region).sum().sqrt() for each in (unexplained, detail))
         suits = smoothstep(torch.tensor(self.fit), _LOOSE_FIT, _CLOSE_FIT)
+        suits = suits * smoothstep(gained / (lost + 1e-6), _SMALL_GAIN, _LARGE_GAIN)
         return region * smoothstep(strength.max(), _SLIGHT, _CLEAR) * suits
 
 
