@@ -1,13 +1,12 @@
 """New content replaces the photograph's pixels, in the photograph's light."""
 
-import io
-
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
 import wherewhat
+from tests.editing.toys import result_of
 from wherewhat.editing.cloning import Part, matched
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.nets.layout import Layout
@@ -58,7 +57,7 @@ def edit():
     def edited(*codes, fit=1.0):
         photo.fit = fit
         photo.release()
-        return before, np.asarray(Image.open(io.BytesIO(photo.file(torch.tensor(codes))[0])), int)
+        return before, result_of(photo, codes)
 
     return edited
 

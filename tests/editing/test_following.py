@@ -1,7 +1,5 @@
 """An edit follows the thing: beyond the box, inside a mask, with the model's own motion."""
 
-import io
-
 import numpy as np
 import pytest
 import tiny
@@ -10,6 +8,7 @@ from PIL import Image
 
 import wherewhat
 from tests.editing import toys
+from tests.editing.toys import result_of
 from wherewhat.editing.frames import Placement
 from wherewhat.editing.locating import overlap
 from wherewhat.editing.photo import PhotoEditor
@@ -18,10 +17,6 @@ from wherewhat.editing.spots import Spots
 from wherewhat.errors import DataError, SettingsError
 
 HAIR, SKIN, WALL = (0.2, 0.15, 0.1), (0.8, 0.6, 0.5), (0.3, 0.5, 0.9)
-
-
-def result_of(photo, codes):
-    return np.asarray(Image.open(io.BytesIO(photo.file(torch.as_tensor(codes))[0])), int)
 
 
 def head(codes):

@@ -1,5 +1,7 @@
 """Models whose right answers are known: a soft disc, and a tiny network with random weights."""
 
+import io
+
 import numpy as np
 import tiny
 import torch
@@ -64,6 +66,10 @@ def save_picture(path, image):
 def read_picture(path):
     with Image.open(path) as picture:
         return np.asarray(picture).astype(int)
+
+
+def result_of(photo, codes):
+    return np.asarray(Image.open(io.BytesIO(photo.file(torch.as_tensor(codes))[0])), int)
 
 
 def draw_ball(codes, side=32):

@@ -163,7 +163,7 @@ class Change:
             slope = _guided_slope(before, added, self._contrast) * gain
             gain = gain + slope
             offset = offset + added - slope * paled(before, paling)
-        if self.part:
+        if self.part and self._cloned.any():
             target = canvas.cropped(gain * paled(before, paling) + offset)
             source = convert(self.part.sharpened(canvas.frame.scale.mean()))
             fill = matched(source, target, self._cloned)

@@ -61,23 +61,31 @@ class Objective:
         }
         loss = terms["reconstruction"] + excess + settings.kl_weight * terms["detail"]
         if batch.images_seen >= settings.perceptual_from_kimg * 1000:
-            codes = torch.cat([controls, self.encoder.codes(latents.detach(), controls)], dim=1)
-            terms |= self._in_features(real, drawn, codes, batch, draws)
+            terms |= self._in_features(real, drawn, controls, latents, batch, draws)
             loss = loss + settings.perceptual * terms["perceptual"]
             loss = loss + self.adversarial_weight * terms.get("generator", 0)
         return loss, terms
 
     def _in_features(
-        self, real: Tensor, drawn: Tensor, codes: Tensor, batch: Batch, draws: Draws
+        self,
+        real: Tensor,
+        drawn: Tensor,
+        controls: Tensor,
+        latents: Tensor,
+        batch: Batch,
+        draws: Draws,
     ) -> Terms:
         """The ResNet costs as much as both networks, so it takes one picture of each pair."""
+        first: slice | Tensor = slice(None, None, 2)
         if adversary := self.adversary:
-            is_edit, order = pairing(codes[:, : self.decoder.control_count], draws)
-            real, drawn, codes = real[order], drawn[order], codes[order]
-        theirs = self.perception(real[::2], STAGE_3 if adversary else STAGE_2, batch.images_seen)
-        ours = self.perception(drawn[::2], STAGE_2, batch.images_seen)
+            is_edit, order = pairing(controls, draws)
+            first = order[::2]
+        theirs = self.perception(real[first], STAGE_3 if adversary else STAGE_2, batch.images_seen)
+        ours = self.perception(drawn[first], STAGE_2, batch.images_seen)
         terms = {"perceptual": ours.distance(theirs) + _DEEP_WEIGHT * ours.deep_distance(theirs)}
         if adversary:
+            details = self.encoder.codes(latents.detach(), controls)
+            codes = torch.cat([controls, details], dim=1)[order]
             terms["generator"] = adversary.generator_loss(codes, is_edit, theirs, batch, draws)
         return terms
 

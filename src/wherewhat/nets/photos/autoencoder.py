@@ -101,7 +101,10 @@ class PhotoDecoder(nn.Module):
     def __init__(
         self, layout: Layout, geometry: Geometry, details: int, width: int, smooth: bool
     ) -> None:
-        """`smooth` is for a decoder that meets a discriminator, which would provoke hatching."""
+        """`smooth` is for a decoder that meets a discriminator, which would provoke hatching.
+
+        It adds a finer stage, a mapping network, and normalization before each FiLM.
+        """
         super().__init__()
         controls, (rows, columns) = len(geometry.flow), layout.cells(merged=4)
         channels = [width * each for each in layers.DECODER_CHANNELS]

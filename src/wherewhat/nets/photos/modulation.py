@@ -10,8 +10,8 @@ _EPSILON = 1e-2
 class Film(nn.Linear):
     """A scale and a shift for each channel, from a vector (Perez et al. 2018).
 
-    `normalized` first brings each place to unit length, so that unusual codes cannot pile up into
-    burnt-out colours.
+    `normalized` first brings each place to a root mean square of 1, so that unusual codes cannot
+    pile up into burnt-out colours.
     """
 
     def __init__(self, inputs: int, channels: int, normalized: bool = False) -> None:
