@@ -122,9 +122,12 @@ def test_a_photograph_opened_again_after_a_restart_keeps_its_box_and_edit(page, 
         unedited = shown(page)
         page.get_by_role("slider").first.press("End")
         edited = shown(page)
+    # Until it is reloaded the page has the file, and a late preview would have it sent again.
+    page.route("**/api/photograph?*", lambda route: route.abort())
     with serve(toy, urlsplit(explorer.url).port):
         page.reload()
         expect(page.get_by_role("alert")).to_contain_text("Open it again")
+        page.unroute("**/api/photograph?*")
         drop(page.locator(".screen"), files)
         expect(page.locator("#base .about")).to_contain_text("mine.png")
         assert_same(shown(page), edited)
