@@ -113,6 +113,7 @@ class Change:
         self._recoloured = self._before
         self._contrast = torch.zeros_like(self._before[:1])
         only_moves = moves_whole * (not self.several)
+        self._cloned = torch.zeros_like(around)
         if self.part:
             cloned = self.part.share(self._content, canvas.frame.seen - self.old, self.several)
             self._cloned = cloned * canvas.frame_window()
@@ -153,6 +154,11 @@ class Change:
         is_broad = (self._region * subject).sum() > _DYED_SHARE * subject.sum()
         return bool(is_broad and hue > _HUE_SHARE * whole)
 
+    @property
+    def replaced(self) -> Tensor:
+        """H×W on the canvas: how far the decoder's pixels take the place of the photograph's."""
+        return self.canvas.padded(self._cloned)
+
     def maps(self, convert: Callable[[Tensor], Tensor]) -> Tensor:
         """`Maps`, stacked, on the canvas. `convert` brings sRGB into the photograph's colours."""
         canvas, before = self.canvas, convert(self._before.clamp(0, 1))
@@ -165,7 +171,7 @@ class Change:
             offset = offset + added - slope * paled(before, paling)
         if self.part and self._cloned.any():
             target = canvas.cropped(gain * paled(before, paling) + offset)
-            source = convert(self.part.sharpened(canvas.frame.scale.mean()))
+            source = convert(self.part.sharp)
             fill = matched(source, target, self._cloned)
             share = canvas.padded(self._cloned)
             gain = gain * (1 - share)

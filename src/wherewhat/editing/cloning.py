@@ -22,8 +22,6 @@ _SLIGHT, _CLEAR = 0.018, 0.033
 _SMALL_GAIN, _LARGE_GAIN, _DETAIL_SIGMA = 0.5, 0.8, 1 / 24
 # A decoder that misses the photograph's own edges would put its part beside them.
 _LOOSE_FIT, _CLOSE_FIT = 0.6, 0.72
-# An unsharp mask makes up for some of the blur of enlarging by these factors.
-_SHARPENING, _NOT_ENLARGED, _ENLARGED = 0.5, 1.2, 2.5
 # A pixel that differs by more than this shows some other thing, and says little about the light.
 _LARGEST_ERROR = 0.1
 
@@ -40,10 +38,6 @@ class Part(NamedTuple):
     fit: float
     """Of the photograph."""
     is_whole_edit: bool
-
-    def sharpened(self, enlargement: Tensor) -> Tensor:
-        amount = _SHARPENING * smoothstep(enlargement, _NOT_ENLARGED, _ENLARGED)
-        return (self.sharp + amount * (self.sharp - blurred(self.sharp, 1))).clamp(0, 1)
 
     def share(self, unexplained: Tensor, missed: Tensor, several: bool) -> Tensor:
         """H×W: how far each pixel is cloned.

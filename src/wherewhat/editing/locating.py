@@ -2,7 +2,8 @@
 
 Encoding every box would take minutes. So the mean edges of the model's own samples are slid over
 the photograph as a template, and a backbone, if there is one, looks at it once as a whole. The
-model scores the few boxes that these propose, and the winner is refined.
+model scores the few boxes that these propose, and the winner is refined. In a scene, the box
+is finally aligned with the picture that the subject's controls alone give.
 """
 
 from collections.abc import Sequence
@@ -36,6 +37,7 @@ from wherewhat.editing.frames import (
 from wherewhat.editing.inputs import InputImage
 from wherewhat.editing.motion import sampled
 from wherewhat.editing.propagation import grid_for
+from wherewhat.editing.registration import similarity
 from wherewhat.editing.samples import as_tensor
 from wherewhat.metrics.batches import decoded, encoded
 from wherewhat.protocols import CodeModel
@@ -43,7 +45,9 @@ from wherewhat.protocols import CodeModel
 # A picture that fits this well as it is framed, or whose subject covers this much of a plain
 # backdrop, is not searched.
 _GOOD_FIT, _FILLED = 0.62, 0.3
-_LEAST_GAIN = 0.06
+_LEAST_GAIN, _LEAST_GAIN_IN_PLACE = 0.06, 0.04
+# How far the edge of a box may be moved to align it, as a share of its width.
+_ALIGNED, _ASTRAY = 0.015, 0.25
 # With a backbone, other things fit far worse than even an unusual subject does.
 _LEAST_FIT_WITH_BACKBONE = 0.3
 # A box below this share of the usual one's area may be a mere part of the subject.
@@ -89,12 +93,13 @@ class Locator:
         if box == WHOLE or not can_encode or max(picture.size) <= max(to.size):
             return usual
         if (usual := self._read(usual)).fit >= self._good_fit:
-            return usual
+            return self._aligned(picture, usual, _LEAST_GAIN_IN_PLACE)
         colour = plain_backdrop(usual.seen, self._backdrop) if self._backdrop is not None else None
         covered = 0 if colour is None else subject_share(usual.seen, colour).mean()
         if self._model.aids and covered > _FILLED:
             return usual
         found = self._read(exact_frame(picture, to, *self._search(picture)))
+        found = self._aligned(picture, found)
         # A strap or a sole can look like a whole shoe.
         if colour is not None and cuts_subject(picture, found.box, colour):
             return usual
@@ -107,6 +112,23 @@ class Locator:
         codes = encoded(self._model, frame.seen[None])
         fit = self._fitter.fit(frame.seen[None], codes, decoded(self._model, codes))
         return replace(frame, codes=codes[0], fit=float(fit[0]))
+
+    def _aligned(self, picture: Image.Image, frame: Frame, least_gain: float = 0) -> Frame:
+        """A decoder draws eyes where they usually are, so its edits land beside any others."""
+        model = self._model
+        if not model.aids or model.aids.backdrop is not None or frame.codes is None:
+            return frame
+        # The detail codes would let the decoder follow a misplaced subject part of the way.
+        controls = frame.codes * (torch.arange(model.latent_dim) < model.control_count)
+        shift, zoom, tilt = similarity(frame.seen, decoded(model, controls[None])[0])
+        distance = max(shift.norm(), abs(zoom - 1) / 2, abs(np.radians(tilt)) / 2)
+        if not _ALIGNED < distance < _ASTRAY:
+            return frame
+        middle = size_of(frame.seen) / 2 + shift[:, None, None] * frame.seen.shape[2]
+        width = np.log(zoom * (frame.edges[2] - frame.edges[0]))
+        row = torch.tensor([*frame.to_photograph(middle).flatten(), width, frame.tilt + tilt])
+        moved = self._read(exact_frame(picture, self._to, *self._placement(row, picture.size)))
+        return moved if moved.fit > frame.fit + least_gain else frame
 
     @cached_property
     def _backdrop(self) -> Tensor | None:
@@ -123,9 +145,11 @@ class Locator:
         best = candidates[self._scores(small, candidates).argmax()]
         for share in _ROUNDS:
             best = self._refined(small, best, share)
-        best[3] *= best[3].abs() >= _LEAST_TILT
-        box = self._boxes(self._inside(best[None], small.size))[0]
-        return Placement(rounded((box * factor).tolist()), round(float(best[3])))
+        return self._placement(best, small.size, factor)
+
+    def _placement(self, candidate: Tensor, size: tuple[int, int], factor: int = 1) -> Placement:
+        box, tilt = self._boxes(self._inside(candidate[None], size))[0], float(candidate[3])
+        return Placement(rounded((box * factor).tolist()), round(tilt) * (abs(tilt) >= _LEAST_TILT))
 
     def _matches(self, picture: Image.Image) -> Tensor:
         """The candidates whose edges are most like a template's, no two in one place."""

@@ -14,6 +14,7 @@ from wherewhat.data.for_model import preprocessing_of
 from wherewhat.data.settings import ChannelChoice, parse_channel_choice
 from wherewhat.editing.canvas import Canvas
 from wherewhat.editing.change import Change
+from wherewhat.editing.detail import detailed
 from wherewhat.editing.fit import Fitter
 from wherewhat.editing.frames import WHOLE, Frame, Placement, parse_box, view
 from wherewhat.editing.inputs import InputImage, read_inputs
@@ -183,11 +184,14 @@ class Photo:
     def _rendered(self, shown: Raster, change: Change, part: Box, mask: Mask) -> Raster:
         """`shown` is that part of the photograph, at any scale."""
         samples = self._samples(shown, change)
-        maps, edges = change.canvas.upright(change.maps(samples.converted))
+        maps = torch.cat([change.maps(samples.converted), change.replaced[None]])
+        maps, edges = change.canvas.upright(maps)
         scale = np.divide(shown.size, np.subtract(part[2:], part[:2]))
         maps[:2] *= torch.tensor(scale, dtype=maps.dtype)[:, None, None]
         left, top, right, bottom = ((np.reshape(edges, (2, 2)) - part[:2]) * scale).flat
-        return rendered(samples, maps, (left, top, right, bottom), change.backdrop, mask)
+        edges, zoom = (left, top, right, bottom), float(self.frame.scale.mean() * scale.mean())
+        edited = rendered(samples, maps[:-1], edges, change.backdrop, mask)
+        return detailed(samples, edited, maps[-1], edges, zoom, mask)
 
     def _samples(self, shown: Raster, change: Change) -> Samples:
         stays_grey = self._is_black_and_white and not change.dyes_subject

@@ -7,6 +7,9 @@ from torch.nn import functional
 from wherewhat.nets.layout import centre_weights
 from wherewhat.nets.photos.autoencoder import PhotoDecoder, PhotoEncoder
 
+# The whole way to the discriminator's taste gives speckles and burnt highlights.
+_SHARPNESS = 0.6
+
 
 class PhotoAids:
     """Implements `EditingAids`, which explains each member."""
@@ -24,7 +27,7 @@ class PhotoAids:
 
     @torch.no_grad()
     def sharp(self, codes: Tensor) -> Tensor:
-        images = self._decoder(codes.to(self._device), (), sharp=True)
+        images = self._decoder(codes.to(self._device), (), sharp=_SHARPNESS)
         return (images / 2 + 0.5).clamp(0, 1).cpu()
 
     @torch.no_grad()

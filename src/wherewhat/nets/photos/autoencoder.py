@@ -127,7 +127,7 @@ class PhotoDecoder(nn.Module):
         with torch.autocast(codes.device.type, enabled=False):
             return self.mean + codes @ self.to_latents
 
-    def draw(self, latents: Tensor, controls: Tensor, sharp: Tensor | bool = False) -> Tensor:
+    def draw(self, latents: Tensor, controls: Tensor, sharp: Tensor | float = 0) -> Tensor:
         """The picture with its pose taken out.
 
         For a real picture's codes the decoder hedges, and blurs what they leave open. Where the
@@ -147,7 +147,7 @@ class PhotoDecoder(nn.Module):
             return x
         return self.painter(x, controls, latents[:, -2:], self.geometry.presence(controls))
 
-    def forward(self, codes: Tensor, noise: Sequence[Tensor], sharp: bool = False) -> Tensor:
+    def forward(self, codes: Tensor, noise: Sequence[Tensor], sharp: float = 0) -> Tensor:
         controls = codes[:, : self.control_count]
         return self.geometry.posed(self.draw(self.latents(codes), controls, sharp), controls)
 

@@ -40,7 +40,7 @@ class MappingNetwork(nn.Module):
         self.sharp_offset = nn.Parameter(torch.zeros(size))
         self.blocks = nn.ModuleList(_block(size) for _ in range(_BLOCKS))
 
-    def forward(self, codes: Tensor, sharp: Tensor | bool) -> Tensor:
+    def forward(self, codes: Tensor, sharp: Tensor | float) -> Tensor:
         style = codes + sharp * self.sharp_offset
         for block in self.blocks:
             style = style + block(style)
