@@ -18,7 +18,7 @@ from torch import Tensor
 
 from wherewhat.editing.backdrop import plain_backdrop, subject_share
 from wherewhat.editing.canvas import Canvas
-from wherewhat.editing.cloning import Part, matched
+from wherewhat.editing.cloning import Part, matched, novelty
 from wherewhat.editing.filters import blurred, inpainted, smoothstep
 from wherewhat.editing.fit import middle_weights
 from wherewhat.editing.motion import warped
@@ -37,9 +37,9 @@ _GAIN_SIGMA, _HUE_SIGMA, _BROAD_SIGMA, _POSED_SIGMA = 1 / 40, 1 / 32, 1 / 20, 1 
 # A plain backdrop already keeps the change off the frame's edges.
 _FADE_ON_BACKDROP = 1 / 50
 _FLAT, _FLAT_IN_PHOTOGRAPH = 1e-3, 4e-3
-_LARGEST_GAIN, _LARGEST_CONTRAST = 1.5, 2.5
-# Shares of the way to white.
-_KNEE, _CEILING = 0.3, 0.75
+_LARGEST_GAIN, _LARGEST_CONTRAST = 1.5, 3.0
+# Shares of the way: where a change begins to slow, and where it ends.
+_TO_WHITE, _TO_BLACK = (0.3, 0.75), (0.55, 0.85)
 _DYED_SHARE, _HUE_SHARE = 0.5, 0.2
 
 
@@ -116,8 +116,9 @@ class Change:
         self._cloned = torch.zeros_like(around)
         if self.part:
             cloned = self.part.share(self._content, canvas.frame.seen - self.old, self.several)
-            self._cloned = cloned * canvas.frame_window()
-            only_moves = only_moves * (1 - self._cloned.max())
+            cloned = cloned * canvas.frame_window()
+            only_moves = only_moves * (1 - cloned.max())
+            self._cloned = cloned * novelty(self.part.sharp, canvas.cropped(self._before))
         if (self.propagation or self.part) and difference.any():
             self._split(flow, only_moves)
 
@@ -136,7 +137,8 @@ class Change:
         moved = warped(torch.cat([found.extra_contrast, found.change]), self._flow)
         moved = moved * (1 - is_motion)
         self._contrast = moved[:1]
-        self._recoloured = _rolled_off(self._before, self._before + moved[1:])
+        recoloured = _rolled_off(self._before, self._before + moved[1:], *_TO_WHITE)
+        self._recoloured = 1 - _rolled_off(1 - self._before, 1 - recoloured, *_TO_BLACK)
         # Where the decoder's change is strong, none of it may be lost between the two parts.
         taken = torch.lerp(torch.ones(()), found.share, _STRONG.of(self._content, self.several))
         self._content = self._content - warped(found.explained, flow) * taken * (1 - is_motion)
@@ -193,7 +195,7 @@ class Change:
         new = convert(new.clamp(0, 1))
         # On a plain backdrop, sparing highlights would leave ghosts, and sharpening halos.
         is_scene = self.backdrop is None and plain_backdrop(self.old) is None
-        new = _rolled_off(old, new) if is_scene else new
+        new = _rolled_off(old, new, *_TO_WHITE) if is_scene else new
         paling = paling_for(new - old, side * _HUE_SIGMA)
         old = paled(old, paling)
         gain, explained = _local_fit(old, new, max(side * _GAIN_SIGMA, 0.8))
@@ -230,11 +232,11 @@ def _extended(canvas: Canvas, flow: Tensor) -> Tensor:
     return torch.lerp(blurred(outside, canvas.side / 12) * nearness, outside, own) * canvas.reach
 
 
-def _rolled_off(old: Tensor, new: Tensor) -> Tensor:
+def _rolled_off(old: Tensor, new: Tensor, knee: float, ceiling: float) -> Tensor:
     """Brightening slows as it nears white, where the photograph's detail would be clipped."""
     room = (1 - old).clamp_min(1e-3)
-    beyond = ((new - old) / room - _KNEE).clamp_min(0)
-    return new - room * (beyond - (_CEILING - _KNEE) * (beyond / (_CEILING - _KNEE)).tanh())
+    beyond = ((new - old) / room - knee).clamp_min(0)
+    return new - room * (beyond - (ceiling - knee) * (beyond / (ceiling - knee)).tanh())
 
 
 def _guided_slope(guide: Tensor, added: Tensor, usual: Tensor) -> Tensor:

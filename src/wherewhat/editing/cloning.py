@@ -13,7 +13,7 @@ from torch import Tensor
 from wherewhat.editing.filters import blurred, inpainted, smoothstep
 from wherewhat.editing.threshold import Threshold
 
-_REGION = Threshold(1 / 18, 0.26, 0.5, 0.18)
+_REGION = Threshold(1 / 18, 0.18, 0.38, 0.18)
 # The decoder also moves cheeks and nose a little, and those are better left to the photograph.
 _PLACE_POWER = 1.5
 # A slight change is not worth the photograph's own detail.
@@ -22,6 +22,7 @@ _SLIGHT, _CLEAR = 0.018, 0.033
 _SMALL_GAIN, _LARGE_GAIN, _DETAIL_SIGMA = 0.5, 0.8, 1 / 24
 # A decoder that misses the photograph's own edges would put its part beside them.
 _LOOSE_FIT, _CLOSE_FIT = 0.6, 0.72
+_SHAPE_SIGMA, _FLAT, _SAME_SHAPE, _NEW_SHAPE = 1 / 20, 3e-3, 0.15, 0.35
 # A pixel that differs by more than this shows some other thing, and says little about the light.
 _LARGEST_ERROR = 0.1
 
@@ -53,6 +54,16 @@ class Part(NamedTuple):
         suits = smoothstep(torch.tensor(self.fit), _LOOSE_FIT, _CLOSE_FIT)
         suits = suits * smoothstep(gained / (lost + 1e-6), _SMALL_GAIN, _LARGE_GAIN)
         return region * smoothstep(strength.max(), _SLIGHT, _CLEAR) * suits
+
+
+def novelty(source: Tensor, photograph: Tensor) -> Tensor:
+    """H×W: 0 where the photograph already has the source's shapes, so that it keeps its own."""
+    side = source[0].numel() ** 0.5
+    both = torch.stack([source, photograph])
+    bands = blurred(both, side / 128) - blurred(both, side * _SHAPE_SIGMA)
+    energies = torch.stack([(bands[0] - bands[1]).square(), bands.square().sum(0)]).mean(1)
+    gap, whole = blurred(energies, side * _SHAPE_SIGMA)
+    return smoothstep(gap / (whole + _FLAT), _SAME_SHAPE, _NEW_SHAPE)
 
 
 def matched(source: Tensor, target: Tensor, share: Tensor) -> Tensor:

@@ -36,15 +36,17 @@ _ALIKE, _UNLIKE = 5.5, 8.5
 _SCATTERED, _COHERENT = 0.25, 0.6
 # Shares of the strongest change of any thing. One that goes the other way must be stronger.
 _FAINT, _CLEAR, _OPPOSED = 0.25, 0.55, 0.55
-# If the subject changes by less than this share of the mean, the background is meant.
+# If the subject's strongest change has less than this share of the energy of the strongest of all,
+# something else is meant: the background, or hair that the cut took for it.
 _ON_SUBJECT = 0.3
 # A colour that is this rare on the subject nearby belongs to the background.
 _RARE, _COMMON = 0.15, 0.4
 _VOTERS_ACROSS, _VOTE_COLOUR_SIGMA, _VOTE_PLACE_SIGMA, _OUTER_WEIGHT = 24, 0.06, 0.3, 0.15
+_FEW_ANCHORS, _LARGEST_GAIN = 0.05, 1.2
 _AFFINITY_SCALE = 0.2
 # What is usually in the middle of a picture is the subject, whatever the cut says.
 _OFF_CENTRE, _CENTRAL = 0.3, 0.45
-_DARK, _CONTRAST_POWER, _CONTRASTS = 0.1, 0.7, (0.5, 2.0)
+_DARK, _CONTRAST_POWER, _CONTRASTS = 0.1, 0.85, (0.5, 2.5)
 _SAME_HUE, _OTHER_HUE, _MOST_PALING = 0.03, 0.14, 0.8
 
 
@@ -99,30 +101,44 @@ class Propagation:
         """`change` is what the decoder adds to the reconstruction, with no motion."""
         canvas, values = self._canvas, self._at_anchors(change)
         energy = values.square().mean(0)
-        on_subject = energy @ self._on_subject / self._on_subject.sum().clamp_min(1e-6)
-        is_on_subject = on_subject >= _ON_SUBJECT * energy.mean()
-        counted = self._on_subject if is_on_subject else torch.ones_like(energy)
-        strongest = (energy * counted).topk(max(len(energy) // 16, 1)).indices
+        count = max(len(energy) // 16, 1)
+        own, anywhere = (energy * self._on_subject).topk(count), energy.topk(count)
+        is_on_subject = own.values.sum() >= _ON_SUBJECT * anywhere.values.sum()
+        strongest = (own if is_on_subject else anywhere).indices
         peak = energy[strongest].mean().sqrt().clamp(1e-6, highest_peak)
         leading = values[:, strongest[: len(strongest) // 2 + 1]].mean(1)
 
+        explained, _ = self._regressed(values, self._own_weights, change)
         shift, colour = self._regressed(values, self._weights, canvas.image)
         strength = shift.square().mean(0, True).sqrt() / peak
         if highest_peak is None:
             along = functional.cosine_similarity(shift, leading[:, None, None], dim=0)
             strength = strength * (1 - (1 - _OPPOSED) * smoothstep(along, 0.3, -0.3))
+            shift = shift - self._counterweight(values, leading)[:, None, None]
+        # Averaging over anchors has weakened the change.
+        left = self._at_anchors(explained)[:, strongest].square().mean() / energy[strongest].mean()
+        shift = shift * left.nan_to_num(1).rsqrt().clamp(1, _LARGEST_GAIN)
         share = smoothstep(strength, _FAINT, _CLEAR)
         weights = share * self._familiar * (self._subject if is_on_subject else 1)
         ratio = (luma(colour + shift).clamp_min(0) + _DARK) / (luma(colour).clamp_min(0) + _DARK)
         contrast = ratio.pow(_CONTRAST_POWER).clamp(*_CONTRASTS)
         detail = canvas.image - colour
         added = shift + paled(detail, paling_for(shift)) - detail + (contrast - 1) * luma(detail)
-        explained, _ = self._regressed(values, self._own_weights, change)
         if is_on_subject:
             share = torch.lerp(torch.ones(()), share, self._subject)
         return Recolouring(
             added * weights, (contrast - 1) * weights, explained, canvas.cropped(share)
         )
+
+    def _counterweight(self, values: Tensor, leading: Tensor) -> Tensor:
+        """The mean change of what goes the other way on the subject.
+
+        The subject's mean colour is a control too, so the decoder darkens a face as it lightens the
+        hair. The face is spared here, and the hair must go that much further.
+        """
+        along = functional.cosine_similarity(values, leading[:, None], dim=0)
+        weights = smoothstep(along, 0, -0.5) * self._on_subject
+        return values @ weights / (weights.sum() + _FEW_ANCHORS * self._on_subject.sum() + 1e-6)
 
     def _regressed(self, values: Tensor, weights: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
         """For each pixel, the change that the anchors like it agree on, and their mean colour."""

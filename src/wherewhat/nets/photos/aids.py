@@ -8,7 +8,7 @@ from wherewhat.nets.layout import centre_weights
 from wherewhat.nets.photos.autoencoder import PhotoDecoder, PhotoEncoder
 
 # The whole way to the discriminator's taste gives speckles and burnt highlights.
-_SHARPNESS = 0.6
+_SHARPNESS = 0.7
 
 
 class PhotoAids:
