@@ -51,7 +51,7 @@ def slider_milliseconds(model, path):
     for code in range(12):
         codes, started = photo.codes.clone(), time.process_time()
         codes[code] += 2
-        quick_file(photo.preview(codes, 400))
+        quick_file(photo.preview(codes, 400, draft=True))
         times.append(1000 * (time.process_time() - started))
     return times
 
@@ -65,7 +65,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         large = Path(folder, "large.jpg")
         portrait(min((arguments.data / "celeba_identity_samples").glob("10_*.jpg")), large)
-        options = ("--shift", "1=2", "--shift", "4=1", "--out", Path(folder, "edited.jpg"))
+        options = ("--shift", "1=2", "--shift", "2=3", "--out", Path(folder, "edited.jpg"))
         timed("12 megapixels (target 10 s, 1.5 GB)", arguments.model, large, *options)
         times = slider_milliseconds(wherewhat.load(arguments.model), large)
         print(f"a slider (100 ms): median {np.median(times):.0f} ms of CPU, most {max(times):.0f}")

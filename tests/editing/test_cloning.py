@@ -7,7 +7,7 @@ from PIL import Image
 
 import wherewhat
 from tests.editing.toys import result_of
-from wherewhat.editing.cloning import Part, matched
+from wherewhat.editing.cloning import Part, matched, novelty
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.nets.layout import Layout
 from wherewhat.nets.photos.descriptions import FACING, KINDS, Descriptions
@@ -54,9 +54,11 @@ def edit():
     before = np.rint((ramp + 0.05) * 255 + 10 * (-1) ** np.arange(128)[:, None, None])
     photo = PhotoEditor(model).open(Image.fromarray(before.astype(np.uint8)), "whole")
 
-    def edited(*codes, fit=1.0):
+    def edited(*codes, fit=1.0, draft=True):
         photo.fit = fit
         photo.release()
+        if draft:
+            return before, np.asarray(photo.preview(torch.tensor(codes), draft=True), int)
         return before, result_of(photo, codes)
 
     return edited
@@ -71,6 +73,21 @@ def test_a_shape_is_cloned_from_the_sharp_picture_where_its_control_acts(edit):
     assert (after - before)[42:54, 54:74].mean() == pytest.approx(-0.3 * 255, abs=6)
     assert stripes(after) < 0.1 * stripes(before)
     assert np.abs(after - before)[108:].max() <= 2
+
+
+def test_the_written_file_has_the_photographs_texture_on_the_cloned_shape(edit):
+    before, after = edit(1.0, 0.0, draft=False)
+    assert (after - before)[42:54, 54:74].mean() == pytest.approx(-0.3 * 255, abs=8)
+    assert stripes(after) > 0.3 * stripes(before)
+
+
+def test_a_shape_that_the_photograph_already_has_is_not_cloned():
+    photograph = torch.full((3, 64, 64), 0.6)
+    photograph[:, 14:18, 8:24] = 0.2
+    source = photograph + 0.1
+    source[:, 46:50, 40:56] = 0.2
+    new = novelty(source, photograph)
+    assert not new[:32].any() and new[46:50, 40:56].min() == 1
 
 
 def test_a_slight_move_changes_the_photograph_slightly(edit):

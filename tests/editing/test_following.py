@@ -28,17 +28,41 @@ def head(codes):
     return image.clamp(0, 1)
 
 
-def test_a_colour_reaches_the_thing_outside_the_box_and_spares_the_others():
-    model = wherewhat.wrap(head, lambda images: torch.zeros(len(images), 1), 1)
+def edited_head(draw, code):
+    """A photograph with hair beyond the box, and what the edit adds to it."""
+    model = wherewhat.wrap(draw, lambda images: torch.zeros(len(images), 1), 1)
     model.photographic = True
     pixels = np.empty((192, 192, 3))
     pixels[:], pixels[8:72, 8:128], pixels[72:, 8:128] = WALL, HAIR, SKIN
     before = np.rint(pixels * 255).astype(np.uint8)
     photo = PhotoEditor(model).open(Image.fromarray(before), (32, 24, 160, 152))
-    change = result_of(photo, [1.0]) - before
+    return before, result_of(photo, [code]) - before
+
+
+def test_a_colour_reaches_the_thing_outside_the_box_and_spares_the_others():
+    _, change = edited_head(head, 1.0)
     inside, outside = change[40:60, 50:110], change[14:22, 16:28]
     assert inside.min() > 60 and np.abs(outside - inside.mean((0, 1))).max() < 6
     assert np.abs(change[88:]).max() <= 2 and np.abs(change[:, 140:]).max() <= 2
+
+
+@pytest.mark.parametrize(("skin", "expected"), [(-0.04, [0.16, 0]), (-0.12, [0.12, -0.12])])
+def test_hair_goes_further_only_by_what_the_skin_is_spared(skin, expected):
+    def opposed(codes):
+        image = head(0 * codes)
+        image[..., :12, :24] += 0.12 * codes[..., None, None]
+        image[..., 12:, :24] += skin * codes[..., None, None]
+        return image
+
+    _, change = edited_head(opposed, 1.0)
+    means = [change[rows, 50:110].mean() / 255 for rows in (np.s_[40:60], np.s_[95:130])]
+    assert means == pytest.approx(expected, abs=0.025)
+
+
+def test_darkened_hair_stops_short_of_black():
+    before, change = edited_head(head, -2.0)
+    left = (before + change)[40:60, 50:110].mean((0, 1)) / before[50, 80]
+    assert np.all((left > 0.1) & (left < 0.4))
 
 
 def test_the_foreground_is_the_side_of_the_cut_that_holds_the_middle():

@@ -10,7 +10,7 @@ sharply, the main part of it is cloned from that picture instead.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 import torch
@@ -33,13 +33,15 @@ _STRONG = Threshold(1 / 32, 0.6, 0.85, 0.3)
 # that hardly changes the picture.
 _LOCAL_MOTION, _WHOLE_MOTION, _LOCAL_AREA, _WHOLE_AREA = 0.012, 0.02, 0.3, 0.45
 _SOME_MOTION, _MOSTLY_MOTION = 0.4, 0.55
-_GAIN_SIGMA, _HUE_SIGMA, _BROAD_SIGMA, _POSED_SIGMA = 1 / 40, 1 / 32, 1 / 20, 1 / 8
+_GAIN_SIGMA, _HUE_SIGMA, _POSED_SIGMA = 1 / 40, 1 / 32, 1 / 8
 # A plain backdrop already keeps the change off the frame's edges.
 _FADE_ON_BACKDROP = 1 / 50
 _FLAT, _FLAT_IN_PHOTOGRAPH = 1e-3, 4e-3
 _LARGEST_GAIN, _LARGEST_CONTRAST = 1.5, 3.0
 # Shares of the way: where a change begins to slow, and where it ends.
 _TO_WHITE, _TO_BLACK = (0.3, 0.75), (0.55, 0.85)
+# With the first gain the photograph keeps enough of its detail, and with the second none.
+_DETAIL_GAINS = (0.85, 0.0)
 _DYED_SHARE, _HUE_SHARE = 0.5, 0.2
 
 
@@ -73,6 +75,7 @@ class Change:
     old: Tensor
     new: Tensor
     """The decoder's pictures before and after, both in the photograph's own pose."""
+    _: KW_ONLY
     flow: Tensor | None = None
     """From `new` back to `old`."""
     propagation: Propagation | None = None
@@ -113,7 +116,6 @@ class Change:
         self._recoloured = self._before
         self._contrast = torch.zeros_like(self._before[:1])
         only_moves = moves_whole * (not self.several)
-        self._cloned = torch.zeros_like(around)
         if self.part:
             cloned = self.part.share(self._content, canvas.frame.seen - self.old, self.several)
             cloned = cloned * canvas.frame_window()
@@ -128,8 +130,8 @@ class Change:
         left, whole = ((x.square() * middle).sum() for x in (self._content, self.new - self.old))
         # Where motion is most of the change, no thing is meant to change its colour.
         is_motion = smoothstep(1 - left / whole, _SOME_MOTION, _MOSTLY_MOTION).maximum(only_moves)
-        broad = blurred(self._content, self.canvas.side * _BROAD_SIGMA)
-        self._content = paled(self._content - only_moves * broad, only_moves)
+        # What a warp of the whole subject leaves unexplained would show as ghosts of its edges.
+        self._content = self._content * (1 - only_moves)
         if is_motion == 1 or not self.propagation:
             return
         highest_peak = _TOUCHED.highest_peak if self.several else None
@@ -156,16 +158,15 @@ class Change:
         is_broad = (self._region * subject).sum() > _DYED_SHARE * subject.sum()
         return bool(is_broad and hue > _HUE_SHARE * whole)
 
-    @property
-    def replaced(self) -> Tensor:
-        """H×W on the canvas: how far the decoder's pixels take the place of the photograph's."""
-        return self.canvas.padded(self._cloned)
+    def maps(self, convert: Callable[[Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+        """On the canvas: the stacked `Maps`, and a 1×H×W map of how far detail is replaced.
 
-    def maps(self, convert: Callable[[Tensor], Tensor]) -> Tensor:
-        """`Maps`, stacked, on the canvas. `convert` brings sRGB into the photograph's colours."""
+        `convert` brings sRGB into the photograph's colours.
+        """
         canvas, before = self.canvas, convert(self._before.clamp(0, 1))
         paling, extra_gain, offset = map(canvas.padded, self._content_maps(convert))
         gain = 1 + extra_gain
+        replaced = smoothstep(gain.mean(0, True), *_DETAIL_GAINS)
         if self._recoloured is not self._before:
             added = convert(self._recoloured.clamp(0, 1)) - before
             slope = _guided_slope(before, added, self._contrast) * gain
@@ -178,6 +179,7 @@ class Change:
             share = canvas.padded(self._cloned)
             gain = gain * (1 - share)
             offset = torch.lerp(offset, canvas.padded(fill), share)
+            replaced = replaced + share * (1 - replaced)
         if self.removal is not None:
             share, sources = warped(canvas.padded(self.removal), self._flow).clamp(0, 1).split(1)
             known = sources * (share < 0.05)
@@ -185,7 +187,9 @@ class Change:
             gain = gain * (1 - share)
             offset = torch.lerp(offset, fill, share)
         maps = Maps(self._flow, torch.zeros_like(paling), paling, gain - 1, offset)
-        return torch.cat(self._posed(maps, self.pose, convert) if self.pose else maps)
+        if pose := self.pose:
+            maps, replaced = self._posed(maps, pose, convert), warped(replaced, pose.flow)
+        return torch.cat(maps), replaced
 
     def _content_maps(self, convert: Callable[[Tensor], Tensor]) -> list[Tensor]:
         """At the frame's size: the paling, the gain less 1, and the offset."""
@@ -201,8 +205,6 @@ class Change:
         gain, explained = _local_fit(old, new, max(side * _GAIN_SIGMA, 0.8))
         if self.backdrop is None:
             gain = gain * explained
-        if is_scene:  # New content gets no detail from the photograph.
-            new = new + (1 - explained) * (new - blurred(new, 1))
         return [term * self._window for term in (paling, gain - 1, new - gain * old)]
 
     def _posed(self, maps: Maps, pose: Pose, convert: Callable[[Tensor], Tensor]) -> Maps:

@@ -19,7 +19,7 @@ _PLACE_POWER = 1.5
 # A slight change is not worth the photograph's own detail.
 _SLIGHT, _CLEAR = 0.018, 0.033
 # Nor is one that is small beside the detail that it would cover, such as fur or wrinkles.
-_SMALL_GAIN, _LARGE_GAIN, _DETAIL_SIGMA = 0.5, 0.8, 1 / 24
+_SMALL_GAIN, _LARGE_GAIN, _DETAIL_SIGMA = 0.5, 0.7, 1 / 24
 # A decoder that misses the photograph's own edges would put its part beside them.
 _LOOSE_FIT, _CLOSE_FIT = 0.6, 0.72
 _SHAPE_SIGMA, _FLAT, _SAME_SHAPE, _NEW_SHAPE = 1 / 20, 3e-3, 0.15, 0.35

@@ -20,7 +20,7 @@ _NOT_ENLARGED, _ENLARGED = 1.2, 2.2
 # In the model's pixels: what the filters need around a place, and how far texture may come from.
 _CONTEXT, _REACH = 3, 36
 # These bound time and memory. Beyond them, detail is made at a lower resolution and enlarged.
-_LARGEST_ZOOM_FOR_EDGES, _MOST_PIXELS = 5, 2**22
+_LARGEST_ZOOM_FOR_EDGES, _MOST_PIXELS = 4, 2**22
 
 
 def detailed(
@@ -45,8 +45,8 @@ def detailed(
         return after
     step = math.ceil((math.prod(map(len, nearby)) / _MOST_PIXELS) ** 0.5)
     samples = replace(before, raster=after)
-    image = samples.flat(_sliced(rows, columns, step))[: samples.colours]
-    example = before.flat(_sliced(*nearby, step))[: samples.colours]
+    image = samples.flat(_sliced([rows, columns], step))[: samples.colours]
+    example = before.flat(_sliced(nearby, step))[: samples.colours]
     down = cubic_weights(torch.tensor(rows[::step]), *edges[1::2], replaced.shape[0])
     across = cubic_weights(torch.tensor(columns[::step]), *edges[::2], replaced.shape[1])
     share = (down @ replaced @ across.T).clamp(0, 1)
@@ -78,5 +78,5 @@ def _around(share: Tensor, edges: Edges, margin: float, size: tuple[int, int]) -
     return spans
 
 
-def _sliced(rows: range, columns: range, step: int) -> tuple[slice, slice]:
-    return slice(rows.start, rows.stop, step), slice(columns.start, columns.stop, step)
+def _sliced(spans: list[range], step: int) -> tuple[slice, ...]:
+    return tuple(slice(span.start, span.stop, step) for span in spans)

@@ -113,7 +113,7 @@ class Photo:
         """C×H×W: the edited subject, at the model's size."""
         canvas = change.canvas
         samples = self._samples(as_raster(canvas.image), change)
-        maps = change.maps(samples.converted)
+        maps, _ = change.maps(samples.converted)
         height, width = canvas.image.shape[1:]
         values = rendered(samples, maps, (0, 0, width, height), change.backdrop).values
         edited = canvas.cropped(torch.from_numpy(values).movedim(-1, 0))
@@ -124,9 +124,17 @@ class Photo:
         return torch.lerp(self.seen, edited, view(mask, points, 1))
 
     def preview(
-        self, codes: Tensor, longest: int = 512, part: Box | None = None, mask: Mask = None
+        self,
+        codes: Tensor,
+        longest: int = 512,
+        part: Box | None = None,
+        mask: Mask = None,
+        draft: bool = False,
     ) -> Image.Image:
-        """The edited photograph, or a part of it, in sRGB, with no side over `longest`."""
+        """The edited photograph, or a part of it, in sRGB, with no side over `longest`.
+
+        A `draft` goes without the detail stage, which can take longer than all the rest.
+        """
         part = part or (0, 0, *self.size)
         if (small := self._previews.get((longest, part))) is None:
             small = self._previews[longest, part] = self._reduced(longest, part)
@@ -135,7 +143,7 @@ class Photo:
             left, top, right, bottom = np.tile(scale, 2) * part
             box = (left, top, min(right, mask.width), min(bottom, mask.height))
             mask = mask.resize(small.size, Image.Resampling.BILINEAR, box)
-        return self._rendered(small, self.subject.change(codes), part, mask).as_picture()
+        return self._rendered(small, self.subject.change(codes), part, mask, draft).as_picture()
 
     def file(self, codes: Tensor, mask: Mask = None) -> tuple[bytes, str]:
         """The edited photograph in its own format, and that format's suffix.
@@ -181,16 +189,19 @@ class Photo:
             canvas = Canvas.around(frame, self.given.picture(self._to))
         return Subject(model, canvas, self.codes, self.reconstruction, self.fit)
 
-    def _rendered(self, shown: Raster, change: Change, part: Box, mask: Mask) -> Raster:
+    def _rendered(
+        self, shown: Raster, change: Change, part: Box, mask: Mask, draft: bool = False
+    ) -> Raster:
         """`shown` is that part of the photograph, at any scale."""
         samples = self._samples(shown, change)
-        maps = torch.cat([change.maps(samples.converted), change.replaced[None]])
-        maps, edges = change.canvas.upright(maps)
+        maps, edges = change.canvas.upright(torch.cat(change.maps(samples.converted)))
         scale = np.divide(shown.size, np.subtract(part[2:], part[:2]))
         maps[:2] *= torch.tensor(scale, dtype=maps.dtype)[:, None, None]
         left, top, right, bottom = ((np.reshape(edges, (2, 2)) - part[:2]) * scale).flat
         edges, zoom = (left, top, right, bottom), float(self.frame.scale.mean() * scale.mean())
         edited = rendered(samples, maps[:-1], edges, change.backdrop, mask)
+        if draft or not self._editor.model.photographic:
+            return edited
         return detailed(samples, edited, maps[-1], edges, zoom, mask)
 
     def _samples(self, shown: Raster, change: Change) -> Samples:

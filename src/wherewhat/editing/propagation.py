@@ -111,14 +111,16 @@ class Propagation:
         explained, _ = self._regressed(values, self._own_weights, change)
         shift, colour = self._regressed(values, self._weights, canvas.image)
         strength = shift.square().mean(0, True).sqrt() / peak
-        if highest_peak is None:
+        is_one_control = highest_peak is None
+        if is_one_control:
             along = functional.cosine_similarity(shift, leading[:, None, None], dim=0)
             strength = strength * (1 - (1 - _OPPOSED) * smoothstep(along, 0.3, -0.3))
-            shift = shift - self._counterweight(values, leading)[:, None, None]
+        share = smoothstep(strength, _FAINT, _CLEAR)
+        if is_one_control:
+            shift = shift - self._counterweight(values, leading, share)
         # Averaging over anchors has weakened the change.
         left = self._at_anchors(explained)[:, strongest].square().mean() / energy[strongest].mean()
         shift = shift * left.nan_to_num(1).rsqrt().clamp(1, _LARGEST_GAIN)
-        share = smoothstep(strength, _FAINT, _CLEAR)
         weights = share * self._familiar * (self._subject if is_on_subject else 1)
         ratio = (luma(colour + shift).clamp_min(0) + _DARK) / (luma(colour).clamp_min(0) + _DARK)
         contrast = ratio.pow(_CONTRAST_POWER).clamp(*_CONTRASTS)
@@ -130,15 +132,17 @@ class Propagation:
             added * weights, (contrast - 1) * weights, explained, canvas.cropped(share)
         )
 
-    def _counterweight(self, values: Tensor, leading: Tensor) -> Tensor:
-        """The mean change of what goes the other way on the subject.
+    def _counterweight(self, values: Tensor, leading: Tensor, share: Tensor) -> Tensor:
+        """C×1×1: the mean change of the parts of the subject that go the other way, and are spared.
 
         The subject's mean colour is a control too, so the decoder darkens a face as it lightens the
         hair. The face is spared here, and the hair must go that much further.
         """
         along = functional.cosine_similarity(values, leading[:, None], dim=0)
         weights = smoothstep(along, 0, -0.5) * self._on_subject
-        return values @ weights / (weights.sum() + _FEW_ANCHORS * self._on_subject.sum() + 1e-6)
+        spared = weights * (1 - self._at(share, self._anchors).flatten())
+        total = weights.sum() + _FEW_ANCHORS * self._on_subject.sum() + 1e-6
+        return (values @ spared / total)[:, None, None]
 
     def _regressed(self, values: Tensor, weights: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
         """For each pixel, the change that the anchors like it agree on, and their mean colour."""

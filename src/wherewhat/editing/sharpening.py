@@ -26,7 +26,7 @@ def sharpened(image: Tensor, zoom: float) -> Tensor:
 def _smoothed_along_edges(image: Tensor, zoom: float) -> Tensor:
     """This removes the decoder's speckles and the steps of its pixels, and keeps its lines."""
     field = orientation(image, _ORIENTATION_SIGMA * zoom)
-    stroke = tangents(field) * field.norm(dim=0).clamp_min(_LEAST_STROKE) * _STROKE_SIGMA * zoom
+    stroke = tangents(field) * torch.hypot(*field).clamp_min(_LEAST_STROKE) * _STROKE_SIGMA * zoom
     points, weights = pixel_centres(*image.shape[1:]), (-_STOPS.square() / 2).softmax(0)
     stops = torch.stack([sampled(image, points + stop * stroke, fast=True) for stop in _STOPS])
     return torch.tensordot(weights, stops, 1)

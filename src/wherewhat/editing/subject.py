@@ -1,6 +1,6 @@
 """A located subject, and the change that other codes make to it."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -49,9 +49,9 @@ class Subject:
         is_taught = any(moved <= set(each.codes) for each in model.controls.values())
         several = len(moved) > 1 and not is_taught
         removal = self._spots.removed_by(step) if model.aids else None
+        change_to = partial(Change, canvas, old, removal=removal, pose=pose, several=several)
         if self._only_recolours(step):
-            new = decoded(model, codes[None])[0]
-            return Change(canvas, old, new, None, None, self._backdrop, removal, pose, several)
+            return change_to(decoded(model, codes[None])[0], backdrop=self._backdrop)
         steps = _FLOW_STEPS_IF_KNOWN if model.aids else _FLOW_STEPS
         path = torch.lerp(self._codes, codes, torch.linspace(0, 1, steps + 1)[:, None])
         images = torch.cat([old[None], decoded(model, path[1:])])
@@ -65,9 +65,7 @@ class Subject:
         is_local = part is not None and part.is_whole_edit
         is_broad = bool(model.aids and model.aids.local_controls) and not is_local
         propagation = None if is_local else self._propagation
-        return Change(
-            canvas, old, new, flow, propagation, None, removal, pose, several, part, is_broad
-        )
+        return change_to(new, flow=flow, propagation=propagation, part=part, is_broad=is_broad)
 
     def _part(self, codes: Tensor, moved: set[int], new: Tensor) -> Part | None:
         model, aids = self._model, self._model.aids

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from wherewhat.editing.filters import blurred, pair, pixel_centres, resampled, size_of
 from wherewhat.editing.motion import sampled
@@ -19,11 +18,11 @@ from wherewhat.editing.orientation import orientation, tangents
 # Lengths are in the model's pixels.
 _PATCH_SIDE, _STRIDE = 5, 2.5
 _SOFTNESS, _ORIENTATION_SIGMA, _COLOUR_SIGMA = 0.5, 1.5, 1.2
-_MOST_SOURCES = 8000
+_MOST_SOURCES = 5000
 _GREY_WEIGHT, _HUE_WEIGHT, _CONTRAST_WEIGHT, _FLAT = 4.0, 9.0, 0.5, 0.01
 # Of the nearest sources, a rather plain one is taken. The very nearest may put lashes on a lip.
 _NEAREST, _PLAIN = 16, 0.35
-_LARGEST_GAIN = 1.3
+_LEAST_SHARE, _LARGEST_GAIN = 0.02, 1.3
 _QUERIES_AT_ONCE = 512
 
 
@@ -47,7 +46,9 @@ def texture(image: Tensor, share: Tensor, photograph: Tensor, zoom: float) -> Te
     fine = grey - resampled(example.mean(0, True), *grey.shape[1:])
     rows, columns = (int(length / _STRIDE) + 2 for length in small.shape[1:])
     nodes = (pixel_centres(rows, columns) - 0.5) * _STRIDE
-    is_wanted = sampled(blurred(_reduced(share[None], zoom), _STRIDE / 2), nodes, fast=True)[0] > 0
+    is_wanted = sampled(_reduced(share[None], zoom), nodes, fast=True)[0] > _LEAST_SHARE
+    if not is_wanted.any():
+        return torch.zeros_like(share[None])
     wanted, sources = _patches(small, nodes[:, is_wanted]), _sources(example)
     chosen = _matches(wanted, sources, blurred(_reduced(fine.square(), zoom), 1))
 
@@ -115,10 +116,11 @@ def _pasted(matches: Tensor, points: Tensor, fine: Tensor, scale: Tensor) -> Ten
         centre, turn, gain = matches[:, node[1].long(), node[0].long()]
         offset = points - node * _STRIDE
         origins = _as_points(centre + turn * torch.complex(*offset)) * scale
-        layers.append(gain.real * sampled(fine, origins, fast=True)[0])
+        layers.append(gain.real * sampled(fine, origins)[0])
         weights.append((1 - offset.abs() / _STRIDE).prod(0))
     # The patches are independent, so a plain mean would have less contrast between the nodes.
-    return (functional.normalize(torch.stack(weights), dim=0) * torch.stack(layers)).sum(0, True)
+    shares = torch.stack(weights)
+    return (shares * torch.stack(layers)).sum(0, True) * shares.square().sum(0).rsqrt()
 
 
 def _as_points(numbers: Tensor) -> Tensor:

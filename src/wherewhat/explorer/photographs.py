@@ -95,7 +95,8 @@ def photograph_routes(model: CodeModel, turns: Turns, distance: Distance) -> API
         photo = album[key]
         part = _closeup(photo) if asked.close else None
         with turns.decoding([asked.codes]) as (codes,):
-            shown = photo.preview(_moved(photo, codes), asked.longest, part, asked.mask(photo.size))
+            mask = asked.mask(photo.size)
+            shown = photo.preview(_moved(photo, codes), asked.longest, part, mask, asked.draft)
         content, media_type = images.quick_file(shown)
         return Response(content, media_type=media_type)
 

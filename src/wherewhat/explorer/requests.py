@@ -92,6 +92,7 @@ class Edit(Brushed):
     longest: int = Field(512, ge=16, le=2048)
     close: bool = False
     """Only the subject and its surroundings."""
+    draft: bool = False
 
 
 class Sample(BaseModel):

@@ -6,8 +6,8 @@ import { showMessage } from "./message.js";
 import { guidance, showCaption } from "./page.js";
 import { isSliding } from "./row.js";
 
-// A photograph's longest side in pixels: while a slider moves, and once it rests.
-const [QUICK, SHARP] = [400, 1280];
+// How a photograph is drawn: while a slider moves, and once it rests.
+const [QUICK, SHARP] = [{ longest: 400, draft: true }, { longest: 1280 }];
 const MILLISECONDS_OF_REST = 200;
 const LARGEST_CRISP = 128;
 
@@ -69,7 +69,7 @@ function setUpSwitches(store, album) {
 }
 
 // A shot is what shows of a photograph: { photo, close, strokes }.
-const edited = async (album, { photo, close, strokes }, codes, longest) => urlOf(await album.post(photo, "picture", { codes, longest, close, strokes }));
+const edited = async (album, { photo, close, strokes }, codes, quality) => urlOf(await album.post(photo, "picture", { codes, close, strokes, ...quality }));
 
 function layOut(about, isClose, aspect) {
   const whole = [0, 0, ...(about?.size ?? [aspect, 1])];
@@ -110,7 +110,7 @@ function pictureOf(store, album) {
     if (key !== sharp.key) {
       clearTimeout(timer);
       sharp = { key };
-      if (shot && Math.max(...album.about(shot.photo).size) > QUICK) sharpenSoon(sharp, shot, codes);
+      if (shot) sharpenSoon(sharp, shot, codes);
     }
     picture.show(shot, codes, Boolean(sharp.url));
   };
