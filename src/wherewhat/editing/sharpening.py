@@ -10,7 +10,7 @@ from wherewhat.editing.orientation import orientation, tangents
 _ORIENTATION_SIGMA, _STROKE_SIGMA, _LEAST_STROKE = 1.5, 0.8, 0.3
 # In standard deviations along the stroke.
 _STOPS = torch.linspace(-2, 2, 7)
-_UNSHARP = 0.5
+_UNSHARP = 0.35
 _EDGE_SIGMA, _FAINT_EDGE, _PUSH, _ROUNDS = 0.45, 0.02, 0.25, 2
 
 
