@@ -17,7 +17,7 @@ from wherewhat.errors import SettingsError
 from wherewhat.features.weights import WeightFile
 from wherewhat.methods.adversarial.projected import ProjectedDiscriminator
 from wherewhat.methods.draws import Draws
-from wherewhat.methods.photos.adversary import pairing
+from wherewhat.methods.photos.adversary import pairing, recovery_loss
 from wherewhat.nets.layout import Layout
 from wherewhat.nets.photos.autoencoder import PhotoDecoder
 from wherewhat.nets.photos.controls import ControlReader
@@ -161,7 +161,7 @@ def test_neither_micro_batches_nor_bfloat16_change_the_gradient(data):
 
 
 @pytest.mark.parametrize(
-    ("count", "backdrop", "expected"), [(1000, False, 0.014), (999, False, 0), (1000, True, 0)]
+    ("count", "backdrop", "expected"), [(1000, False, 0.011), (999, False, 0), (1000, True, 0)]
 )
 def test_only_a_large_set_of_scenes_gets_a_discriminator(count, backdrop, expected):
     config = load_config("photos", {"photos.backdrop": backdrop, "photos.pose": "fixed"})
@@ -281,3 +281,17 @@ def test_the_report_is_told_of_too_few_pictures_and_too_short_a_run():
     assert not method_of(full).problems(full, {}, 1000)
     few, early = method_of(short).problems(short, {}, 40)
     assert few.title == "40 pictures are too few" and early.remedy.flags[0] == "--resume"
+
+
+def test_only_fakes_that_have_lost_their_latents_pay_and_the_encoder_learns_nothing_from_them():
+    encoder = tiny.untrained_photos().networks["recognizer"].details.requires_grad_()
+    fake = torch.rand(2, 3, encoder.layout.height, encoder.layout.width).requires_grad_()
+    controls = torch.zeros(2, len(encoder.explained))
+    encoder.dense = torch.nn.Linear(encoder.dense.in_features, 4)
+    latents = encoder.latents(fake, controls).detach()
+    latents[:, 0] += torch.tensor([0.5, 3.0])
+    loss = recovery_loss(encoder, fake, latents, controls, variance=torch.tensor(2.0))
+    loss.backward()
+    assert loss.item() == pytest.approx((3.0**2 - 0.45 * 2) / 2, rel=1e-4)
+    assert not fake.grad[0].any() and fake.grad[1].any()
+    assert all(weight.requires_grad and weight.grad is None for weight in encoder.parameters())

@@ -4,6 +4,9 @@ Half of its fakes are samples from the prior. The others join one picture's cont
 detail codes, as an edit does. For those it is also told the controls, so a faint pair of glasses
 fails where the control asks for a clear one. It does not see reconstructions: they must stay soft,
 so it would learn to ask for more and more texture, and samples would get too much.
+
+Left alone, the decoder would answer all unusual codes with the one face that fools the
+discriminator best. So the encoder must be able to read a fake's latents back, roughly.
 """
 
 import math
@@ -17,11 +20,13 @@ from wherewhat.methods.perception import STAGE_3, Features, Perception, overshoo
 from wherewhat.methods.phase import Batch, Phase, Terms
 from wherewhat.methods.photos.settings import PhotoConfig
 from wherewhat.nets.build import place
-from wherewhat.nets.photos.autoencoder import PhotoDecoder
+from wherewhat.nets.photos.autoencoder import DetailEncoder, PhotoDecoder
 
 # Smaller heads miss flaws that anyone sees, and samples then stop improving.
 _WIDTH, _HIDDEN = 160, 128
 _SHARP_OFFSET_STD = 0.3
+# This share of the latents' variance may be misread. A stricter loss makes all samples worse.
+_TOLERANCE, _RECOVERY_WEIGHT = 0.45, 0.25
 
 
 def pairing(controls: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
@@ -37,9 +42,29 @@ def pairing(controls: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
     return is_edit, (order ^ is_swapped[:, None]).flatten()
 
 
+def recovery_loss(
+    encoder: DetailEncoder, fake: Tensor, latents: Tensor, controls: Tensor, variance: Tensor
+) -> Tensor:
+    """The encoder gets no gradient from it, or the two would agree on a hidden signal."""
+    trained = [weight for weight in encoder.parameters() if weight.requires_grad]
+    encoder.requires_grad_(False)
+    read = encoder.latents(fake, controls)
+    for weight in trained:
+        weight.requires_grad_()
+    # The last two may be the place of a spot, which is found in another way.
+    errors = (read - latents)[:, :-2].square().sum(1)
+    return (errors - _TOLERANCE * variance).relu().mean()
+
+
 class PhotoAdversary:
-    def __init__(self, decoder: PhotoDecoder, perception: Perception, examples: Features) -> None:
-        self._decoder, self._perception = decoder, perception
+    def __init__(
+        self,
+        encoder: DetailEncoder,
+        decoder: PhotoDecoder,
+        perception: Perception,
+        examples: Features,
+    ) -> None:
+        self._encoder, self._decoder, self._perception = encoder, decoder, perception
         heads = ProjectedDiscriminator(
             examples.for_discriminator, _WIDTH, _HIDDEN, decoder.control_count, deep=True
         )
@@ -56,12 +81,16 @@ class PhotoAdversary:
         controls = codes[::2, :count]
         edits = torch.cat([controls, codes[1::2, count:]], dim=1)
         codes = torch.where(is_edit, edits, draws.normal(edits.shape[1])[::2])
-        fake = decoder.draw(decoder.latents(codes), codes[:, :count], sharp=is_edit)
-        features = self._perception(fake.clamp(-1, 1), STAGE_3, batch.images_seen).for_discriminator
+        latents = decoder.latents(codes)
+        drawn = decoder.draw(latents, codes[:, :count], sharp=is_edit)
+        fake, variance = drawn.clamp(-1, 1), decoder.to_latents.square().sum()
+        features = self._perception(fake, STAGE_3, batch.images_seen).for_discriminator
         condition = controls * is_edit
         detached = [maps.detach() for maps in features]
         batch.cache["discriminator"] = real.for_discriminator, detached, condition
-        return self.heads.generator_loss(features, condition) + OVERSHOOT_WEIGHT * overshoot(fake)
+        recovery = recovery_loss(self._encoder, fake, latents, codes[:, :count], variance)
+        penalties = OVERSHOOT_WEIGHT * overshoot(drawn) + _RECOVERY_WEIGHT * recovery
+        return self.heads.generator_loss(features, condition) + penalties
 
     def phase(self, config: PhotoConfig) -> Phase:
         """It starts with the perceptual loss, whose features of real pictures it shares."""

@@ -132,7 +132,7 @@ class Photos(Method[PhotoConfig]):
         perception = Perception(architecture.layout, device)
         adversary, helpers, later_phases = None, nn.ModuleDict(), []
         if weight := config.photos.adversarial(len(sample)):
-            adversary = PhotoAdversary(decoder, perception, perception.examples(pictures))
+            adversary = PhotoAdversary(encoder, decoder, perception, perception.examples(pictures))
             helpers["discriminator"] = adversary.heads
             later_phases.append(adversary.phase(config))
         loss = Objective(config.photos, encoder, decoder, perception, values, adversary, weight)
