@@ -25,7 +25,7 @@ from wherewhat.data.readers.pages import load_pictures
 from wherewhat.editing.photo import PhotoEditor
 
 # In standard deviations, chosen on the tuning split. A turn is a shift, and the others are set.
-VALUES = {"smile": 2.8, "fringe": 3.5, "blond": 3.5, "glasses": 5.0, "turn": 2.3}
+VALUES = {"smile": 2.8, "fringe": 3.5, "blond": 4.5, "glasses": 5.0, "turn": 2.4}
 TARGETS = {"smile": 0.85, "fringe": 0.7, "blond": 0.7, "glasses": 0.6}
 CHEEKS = (np.s_[:, 124:140, 62:74], np.s_[:, 124:140, 104:116])
 CHOOSING, CHOOSING_BY_YAW = np.s_[JUDGE_FACES : JUDGE_FACES + 1000], 200

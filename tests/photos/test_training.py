@@ -284,7 +284,7 @@ def test_the_report_is_told_of_too_few_pictures_and_too_short_a_run():
 
 
 def test_only_fakes_that_have_lost_their_latents_pay_and_the_encoder_learns_nothing_from_them():
-    encoder = tiny.untrained_photos().networks["recognizer"].details.requires_grad_()
+    encoder = untrained_photos().networks["recognizer"].details.requires_grad_()
     fake = torch.rand(2, 3, encoder.layout.height, encoder.layout.width).requires_grad_()
     controls = torch.zeros(2, len(encoder.explained))
     encoder.dense = torch.nn.Linear(encoder.dense.in_features, 4)
