@@ -6,6 +6,8 @@ from PIL import Image
 
 import wherewhat
 from tests.editing.test_cloning import Aids
+from wherewhat.editing.frames import Placement
+from wherewhat.editing.locating import Locator
 from wherewhat.editing.photo import PhotoEditor
 from wherewhat.editing.registration import similarity
 from wherewhat.editing.samples import as_tensor
@@ -36,10 +38,8 @@ def test_a_blank_picture_is_left_where_it_is():
     assert [*shift.tolist(), zoom, tilt] == pytest.approx([0, 0, 1, 0], abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("shift", "zoom", "box"), [((0, 0), 1, (0, 0, 200, 200)), ((0.02, 0), 0.92, (12, 8, 196, 192))]
-)
-def test_a_subject_that_fits_well_enough_is_still_aligned(shift, zoom, box):
+@pytest.fixture
+def editor():
     usual = as_tensor(face(64), 3)
     model = wherewhat.wrap(
         lambda codes: usual.expand(len(codes), -1, -1, -1),
@@ -47,4 +47,18 @@ def test_a_subject_that_fits_well_enough_is_still_aligned(shift, zoom, box):
         2,
     )
     model.photographic, model.aids = True, Aids()
-    assert PhotoEditor(model).open(face(200, shift, zoom)).box == pytest.approx(box, abs=2)
+    return PhotoEditor(model)
+
+
+@pytest.mark.parametrize(
+    ("shift", "zoom", "box"), [((0, 0), 1, (0, 0, 200, 200)), ((0.02, 0), 0.92, (12, 8, 196, 192))]
+)
+def test_a_subject_that_fits_well_enough_is_still_aligned(editor, shift, zoom, box):
+    assert editor.open(face(200, shift, zoom)).box == pytest.approx(box, abs=2)
+
+
+def test_alignment_does_not_lift_a_poor_fit_past_the_warning(editor, monkeypatch):
+    monkeypatch.setattr(Locator, "_search", lambda *_: Placement((0, 0, 200, 200)))
+    editor.fitter.fit = lambda pictures, *_: torch.tensor([next(fits)])
+    fits = iter([0.1, 0.44, 0.5])  # As it was cut, as it was found, and if it were aligned.
+    assert editor.open(face(200, (0.02, 0), 0.92)).fit == pytest.approx(0.44)

@@ -118,6 +118,8 @@ class Locator:
         model = self._model
         if not model.aids or model.aids.backdrop is not None or frame.codes is None:
             return frame
+        if frame.fit < POOR_FIT:  # A wrong box might gain just enough to escape the warning.
+            return frame
         # The detail codes would let the decoder follow a misplaced subject part of the way.
         controls = frame.codes * (torch.arange(model.latent_dim) < model.control_count)
         shift, zoom, tilt = similarity(frame.seen, decoded(model, controls[None])[0])
