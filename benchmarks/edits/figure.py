@@ -4,6 +4,7 @@ python benchmarks/edits/figure.py MODEL OUT.jpg PORTRAIT... --set smile=2:2.3 bl
 
 A change is TITLE=CODE:VALUE. The manual's portraits are in the public domain: NASA's of Eileen
 Collins (scikit-image's astronaut.png) and the US Navy's of Grace Hopper (matplotlib's sample data).
+Its cat is scikit-image's chelsea.png, by Stefan van der Walt (CC0).
 """
 
 import argparse
