@@ -197,7 +197,7 @@ class Change:
         new = self._moved + self._content * self._region
         old = convert(self._moved.clamp(0, 1))
         new = convert(new.clamp(0, 1))
-        # On a plain backdrop, sparing highlights would leave ghosts, and sharpening halos.
+        # On a plain backdrop, sparing highlights would leave ghosts.
         is_scene = self.backdrop is None and plain_backdrop(self.old) is None
         new = _rolled_off(old, new, *_TO_WHITE) if is_scene else new
         paling = paling_for(new - old, side * _HUE_SIGMA)
