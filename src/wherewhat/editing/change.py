@@ -174,8 +174,7 @@ class Change:
             offset = offset + added - slope * paled(before, paling)
         if self.part and self._cloned.any():
             target = canvas.cropped(gain * paled(before, paling) + offset)
-            source = convert(self.part.sharp)
-            fill = matched(source, target, self._cloned)
+            fill = matched(convert(self.part.sharp), target, self._cloned)
             share = canvas.padded(self._cloned)
             gain = gain * (1 - share)
             offset = torch.lerp(offset, canvas.padded(fill), share)

@@ -218,7 +218,7 @@ def paled(colours: Tensor, paling: Tensor) -> Tensor:
     return torch.lerp(colours, luma(colours), paling) if len(colours) == 3 else colours
 
 
-def grid_for(image: Tensor, across: int) -> tuple[int, int]:
+def grid_for(image: Tensor, across: float) -> tuple[int, int]:
     """Rows and columns, with as many cells as a square of that side."""
     height, width = image.shape[1:]
     scale = across / (height * width) ** 0.5

@@ -14,6 +14,7 @@ from torch import Tensor
 from wherewhat.editing.filters import blurred, pair, pixel_centres, resampled, size_of
 from wherewhat.editing.motion import sampled
 from wherewhat.editing.orientation import orientation, tangents
+from wherewhat.editing.propagation import grid_for
 
 # Lengths are in the model's pixels.
 _PATCH_SIDE, _STRIDE = 5, 2.5
@@ -41,14 +42,14 @@ def texture(image: Tensor, share: Tensor, photograph: Tensor, zoom: float) -> Te
     share: H×W, from 0 where the image needs none to 1.
     photograph: any part of it, at the image's scale.
     """
-    small, example = _reduced(image, zoom), _reduced(photograph, zoom)
-    grey = photograph.mean(0, True)
-    fine = grey - resampled(example.mean(0, True), *grey.shape[1:])
+    small = _reduced(image, zoom)
     rows, columns = (int(length / _STRIDE) + 2 for length in small.shape[1:])
     nodes = (pixel_centres(rows, columns) - 0.5) * _STRIDE
     is_wanted = sampled(_reduced(share[None], zoom), nodes, fast=True)[0] > _LEAST_SHARE
     if not is_wanted.any():
         return torch.zeros_like(share[None])
+    example, grey = _reduced(photograph, zoom), photograph.mean(0, True)
+    fine = grey - resampled(example.mean(0, True), *grey.shape[1:])
     wanted, sources = _patches(small, nodes[:, is_wanted]), _sources(example)
     chosen = _matches(wanted, sources, blurred(_reduced(fine.square(), zoom), 1))
 
@@ -67,9 +68,7 @@ def _reduced(image: Tensor, zoom: float) -> Tensor:
 
 def _sources(example: Tensor) -> Patches:
     """Each place twice, since the direction of an edge has no sign."""
-    height, width = example.shape[1:]
-    scale = min((_MOST_SOURCES / (height * width)) ** 0.5, 1)
-    rows, columns = (max(round(length * scale), 1) for length in (height, width))
+    rows, columns = grid_for(example, min(_MOST_SOURCES, example[0].numel()) ** 0.5)
     centres = pixel_centres(rows, columns) * size_of(example) / pair(columns, rows)
     both = (_patches(example, centres.flatten(1), sign) for sign in (1, -1))
     return Patches(*map(torch.cat, zip(*both, strict=True)))
